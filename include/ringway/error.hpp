@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <ringway/export.h>
+
+namespace ringway {
+
+enum class ErrorCode : int {
+  invalid_argument = 1,  ///< This rank's arguments or settings are wrong.
+  mismatch = 2,          ///< Ranks disagree on a call or a setting.
+  timeout = 3,           ///< A rank did not take part in time.
+  peer_lost = 4,         ///< A rank died or left.
+  unsupported = 5,       ///< The request is well formed, but Ringway cannot serve it.
+  system = 6,            ///< The operating system refused something.
+  aborted = 7,           ///< A rank called `abort`.
+};
+
+/// What every Ringway function throws. The text names each rank at fault as "rank 2".
+class RINGWAY_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message, std::vector<int> ranks = {});
+
+  [[nodiscard]] ErrorCode code() const noexcept;
+  /// The ranks at fault, in increasing order. Empty when the fault is this rank's own.
+  [[nodiscard]] std::span<const int> ranks() const noexcept;
+
+ private:
+  struct Details;
+  std::shared_ptr<const Details> details_;
+};
+
+}  // namespace ringway

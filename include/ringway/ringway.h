@@ -1,0 +1,202 @@
+/* The C API. It mirrors <ringway/communicator.hpp>, which states each call's contract.
+ *
+ * Functions that return int, other than rank, size and done, return a ringway_status. `in == out`
+ * means in place. Counts are elements; an array of counts has one for each rank. */
+#ifndef RINGWAY_RINGWAY_H
+#define RINGWAY_RINGWAY_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming): this header is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include <ringway/export.h>
+
+#ifdef __cplusplus
+/* C callers may pass any int, so C++ must be able to hold it. */
+#define RINGWAY_ENUM(name) enum name : int
+extern "C" {
+#else
+#define RINGWAY_ENUM(name) enum name
+#endif
+
+typedef struct ringway_comm ringway_comm;
+typedef struct ringway_pending ringway_pending;
+typedef struct ringway_buffer ringway_buffer;
+
+/* clang-format off */
+typedef RINGWAY_ENUM(ringway_status) {
+  RINGWAY_OK = 0,
+  RINGWAY_INVALID_ARGUMENT = 1,
+  RINGWAY_MISMATCH = 2,
+  RINGWAY_TIMEOUT = 3,
+  RINGWAY_PEER_LOST = 4,
+  RINGWAY_UNSUPPORTED = 5,
+  RINGWAY_SYSTEM = 6,
+  RINGWAY_ABORTED = 7
+} ringway_status;
+
+typedef RINGWAY_ENUM(ringway_dtype) {
+  RINGWAY_FLOAT32 = 0,
+  RINGWAY_FLOAT64 = 1,
+  RINGWAY_FLOAT16 = 2,
+  RINGWAY_BFLOAT16 = 3,
+  RINGWAY_INT8 = 4,
+  RINGWAY_UINT8 = 5,
+  RINGWAY_INT32 = 6,
+  RINGWAY_UINT32 = 7,
+  RINGWAY_INT64 = 8,
+  RINGWAY_UINT64 = 9
+} ringway_dtype;
+
+typedef RINGWAY_ENUM(ringway_op) {
+  RINGWAY_SUM = 0,
+  RINGWAY_PRODUCT = 1,
+  RINGWAY_MIN = 2,
+  RINGWAY_MAX = 3,
+  RINGWAY_AVERAGE = 4,
+  RINGWAY_BIT_AND = 5,
+  RINGWAY_BIT_OR = 6,
+  RINGWAY_BIT_XOR = 7
+} ringway_op;
+
+typedef RINGWAY_ENUM(ringway_algorithm) {
+  RINGWAY_ALGORITHM_AUTO = 0,
+  RINGWAY_ALGORITHM_RING = 1,
+  RINGWAY_ALGORITHM_TREE = 2,
+  RINGWAY_ALGORITHM_HALVING_DOUBLING = 3,
+  RINGWAY_ALGORITHM_DIRECT = 4,
+  RINGWAY_ALGORITHM_TWO_LEVEL = 5,
+  RINGWAY_ALGORITHM_ONE_SHOT = 6,
+  RINGWAY_ALGORITHM_TWO_SHOT = 7,
+  RINGWAY_ALGORITHM_RECURSIVE_DOUBLING = 8
+} ringway_algorithm;
+
+typedef RINGWAY_ENUM(ringway_transport) {
+  RINGWAY_TRANSPORT_AUTO = 0,
+  RINGWAY_TRANSPORT_TCP = 1,
+  RINGWAY_TRANSPORT_UCX = 2
+} ringway_transport;
+/* clang-format on */
+#undef RINGWAY_ENUM
+
+/* Write `ringway_options options = {.struct_size = sizeof options};`. A field left at zero takes
+ * its value from the environment. */
+typedef struct ringway_options {
+  size_t struct_size;
+  int64_t timeout_ms;
+  const char* host;
+  size_t chunk_bytes;
+  ringway_algorithm algorithm;
+  ringway_transport transport;
+  int64_t reproducible;
+} ringway_options;
+
+RINGWAY_API const char* ringway_version(void);
+
+/* The text of this thread's latest error, valid until its next one. */
+RINGWAY_API const char* ringway_last_error(void);
+/* Stores up to `capacity` of that error's ranks at fault, and returns how many there are. */
+RINGWAY_API size_t ringway_last_error_ranks(int* ranks, size_t capacity);
+
+/* Communicators. `options` may be NULL. */
+RINGWAY_API int ringway_comm_from_environment(ringway_comm** comm);
+RINGWAY_API int ringway_comm_from_environment_with(const ringway_options* options,
+                                                   ringway_comm** comm);
+RINGWAY_API int ringway_comm_connect(int rank, int size, const char* address,
+                                     const ringway_options* options, ringway_comm** comm);
+/* A negative colour gives a NULL group. */
+RINGWAY_API int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group);
+RINGWAY_API int ringway_comm_close(ringway_comm* comm);
+RINGWAY_API int ringway_comm_abort(ringway_comm* comm, const char* reason);
+RINGWAY_API void ringway_comm_destroy(ringway_comm* comm);
+RINGWAY_API int ringway_comm_rank(const ringway_comm* comm);
+RINGWAY_API int ringway_comm_size(const ringway_comm* comm);
+
+/* Zero-copy buffers. */
+RINGWAY_API int ringway_allocate(ringway_comm* comm, size_t bytes, ringway_buffer** buffer);
+RINGWAY_API void* ringway_buffer_data(const ringway_buffer* buffer);
+RINGWAY_API void ringway_buffer_destroy(ringway_buffer* buffer);
+
+/* Blocking calls. */
+RINGWAY_API int ringway_all_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                                   ringway_dtype type, ringway_op op);
+RINGWAY_API int ringway_reduce_scatter(ringway_comm* comm, const void* in, void* out,
+                                       size_t count_per_rank, ringway_dtype type, ringway_op op);
+RINGWAY_API int ringway_reduce_scatter_uneven(ringway_comm* comm, const void* in, void* out,
+                                              const size_t* counts, ringway_dtype type,
+                                              ringway_op op);
+RINGWAY_API int ringway_all_gather(ringway_comm* comm, const void* in, void* out,
+                                   size_t count_per_rank, ringway_dtype type);
+RINGWAY_API int ringway_all_gather_uneven(ringway_comm* comm, const void* in, void* out,
+                                          const size_t* counts, ringway_dtype type);
+RINGWAY_API int ringway_all_to_all(ringway_comm* comm, const void* in, void* out,
+                                   size_t count_per_rank, ringway_dtype type);
+RINGWAY_API int ringway_all_to_all_uneven(ringway_comm* comm, const void* in, void* out,
+                                          const size_t* in_counts, const size_t* out_counts,
+                                          ringway_dtype type);
+RINGWAY_API int ringway_broadcast(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
+                                  int root);
+RINGWAY_API int ringway_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                               ringway_dtype type, ringway_op op, int root);
+RINGWAY_API int ringway_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                               ringway_dtype type, int root);
+RINGWAY_API int ringway_scatter(ringway_comm* comm, const void* in, void* out,
+                                size_t count_per_rank, ringway_dtype type, int root);
+RINGWAY_API int ringway_barrier(ringway_comm* comm);
+RINGWAY_API int ringway_send(ringway_comm* comm, const void* data, size_t count, ringway_dtype type,
+                             int to, int tag);
+RINGWAY_API int ringway_receive(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
+                                int from, int tag);
+
+/* Started calls. Each pending call goes to ringway_wait exactly once, which frees it. */
+RINGWAY_API int ringway_wait(ringway_pending* pending);
+/* 1 if ringway_wait would return at once, else 0. */
+RINGWAY_API int ringway_pending_done(const ringway_pending* pending);
+
+RINGWAY_API int ringway_start_all_reduce(ringway_comm* comm, const void* in, void* out,
+                                         size_t count, ringway_dtype type, ringway_op op,
+                                         ringway_pending** pending);
+RINGWAY_API int ringway_start_reduce_scatter(ringway_comm* comm, const void* in, void* out,
+                                             size_t count_per_rank, ringway_dtype type,
+                                             ringway_op op, ringway_pending** pending);
+RINGWAY_API int ringway_start_reduce_scatter_uneven(ringway_comm* comm, const void* in, void* out,
+                                                    const size_t* counts, ringway_dtype type,
+                                                    ringway_op op, ringway_pending** pending);
+RINGWAY_API int ringway_start_all_gather(ringway_comm* comm, const void* in, void* out,
+                                         size_t count_per_rank, ringway_dtype type,
+                                         ringway_pending** pending);
+RINGWAY_API int ringway_start_all_gather_uneven(ringway_comm* comm, const void* in, void* out,
+                                                const size_t* counts, ringway_dtype type,
+                                                ringway_pending** pending);
+RINGWAY_API int ringway_start_all_to_all(ringway_comm* comm, const void* in, void* out,
+                                         size_t count_per_rank, ringway_dtype type,
+                                         ringway_pending** pending);
+RINGWAY_API int ringway_start_all_to_all_uneven(ringway_comm* comm, const void* in, void* out,
+                                                const size_t* in_counts, const size_t* out_counts,
+                                                ringway_dtype type, ringway_pending** pending);
+RINGWAY_API int ringway_start_broadcast(ringway_comm* comm, void* data, size_t count,
+                                        ringway_dtype type, int root, ringway_pending** pending);
+RINGWAY_API int ringway_start_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                                     ringway_dtype type, ringway_op op, int root,
+                                     ringway_pending** pending);
+RINGWAY_API int ringway_start_gather(ringway_comm* comm, const void* in, void* out,
+                                     size_t count_per_rank, ringway_dtype type, int root,
+                                     ringway_pending** pending);
+RINGWAY_API int ringway_start_scatter(ringway_comm* comm, const void* in, void* out,
+                                      size_t count_per_rank, ringway_dtype type, int root,
+                                      ringway_pending** pending);
+RINGWAY_API int ringway_start_barrier(ringway_comm* comm, ringway_pending** pending);
+RINGWAY_API int ringway_start_send(ringway_comm* comm, const void* data, size_t count,
+                                   ringway_dtype type, int to, int tag, ringway_pending** pending);
+RINGWAY_API int ringway_start_receive(ringway_comm* comm, void* data, size_t count,
+                                      ringway_dtype type, int from, int tag,
+                                      ringway_pending** pending);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*, readability-identifier-naming) */
+
+#endif

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+
+namespace ringway {
+
+enum class Collective : std::uint8_t {
+  all_reduce,
+  reduce_scatter,
+  all_gather,
+  all_to_all,
+  broadcast,
+  reduce,
+  gather,
+  scatter,
+  barrier,
+  send,
+  receive,
+};
+
+/// A barrier is an all-reduce of no elements.
+constexpr bool reduces(Collective collective) {
+  using enum Collective;
+  return collective == all_reduce || collective == reduce_scatter || collective == reduce ||
+         collective == barrier;
+}
+
+constexpr bool has_root(Collective collective) {
+  using enum Collective;
+  return collective == broadcast || collective == reduce || collective == gather ||
+         collective == scatter;
+}
+
+constexpr bool is_point_to_point(Collective collective) {
+  return collective == Collective::send || collective == Collective::receive;
+}
+
+/// Whether the data is one share for each rank, not one vector.
+constexpr bool has_shares(Collective collective) {
+  using enum Collective;
+  return collective == reduce_scatter || collective == all_gather || collective == all_to_all ||
+         collective == gather || collective == scatter;
+}
+
+/// How much of a collective's data a rank's input or output holds.
+enum class Holds : std::uint8_t { nothing, own_share, everything };
+
+constexpr Holds input_holds(Collective collective, bool is_root) {
+  using enum Collective;
+  if (collective == all_gather || collective == gather) return Holds::own_share;
+  if (collective == broadcast || collective == scatter) {
+    return is_root ? Holds::everything : Holds::nothing;
+  }
+  return collective == receive ? Holds::nothing : Holds::everything;
+}
+
+constexpr Holds output_holds(Collective collective, bool is_root) {
+  using enum Collective;
+  if (collective == reduce_scatter || collective == scatter) return Holds::own_share;
+  if (collective == reduce || collective == gather) {
+    return is_root ? Holds::everything : Holds::nothing;
+  }
+  return collective == send ? Holds::nothing : Holds::everything;
+}
+
+}  // namespace ringway

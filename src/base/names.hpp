@@ -1,0 +1,60 @@
+// The words that users read and type for Ringway's enumerations.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <ringway/options.hpp>
+#include <ringway/types.hpp>
+
+#include "base/collective.hpp"
+
+namespace ringway {
+
+template <class Value>
+struct Named {
+  std::string_view name;
+  Value value;
+};
+
+/// A value's first entry is its name; later ones are other accepted spellings.
+template <class Value>
+using Names = std::span<const Named<Value>>;
+
+Names<DataType> names_of(DataType /*tag*/);
+Names<Op> names_of(Op /*tag*/);
+Names<Algorithm> names_of(Algorithm /*tag*/);
+Names<Transport> names_of(Transport /*tag*/);
+Names<Collective> names_of(Collective /*tag*/);
+Names<bool> names_of(bool /*tag*/);
+
+/// Empty for a number that is no value of the enumeration.
+template <class Value>
+std::string_view name_of(Value value) {
+  const auto names = names_of(value);
+  const auto found = std::ranges::find(names, value, &Named<Value>::value);
+  return found == names.end() ? std::string_view{} : found->name;
+}
+
+/// Equality that ignores letter case, blanks, '-' and '_'.
+bool same_word(std::string_view left, std::string_view right);
+
+[[noreturn]] void throw_unknown_word(std::string_view what, std::string_view text,
+                                     std::string_view choices);
+
+/// `what` names the setting in the error, which lists the choices.
+template <class Value>
+Value parse_name(std::string_view what, std::string_view text,
+                 Names<Value> names = names_of(Value{})) {
+  std::string choices;
+  for (const auto& entry : names) {
+    if (same_word(entry.name, text)) return entry.value;
+    if (&entry != &*std::ranges::find(names, entry.value, &Named<Value>::value)) continue;
+    choices.append(choices.empty() ? "" : ", ").append(entry.name);
+  }
+  throw_unknown_word(what, text, choices);
+}
+
+}  // namespace ringway

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace ringway {
+
+inline constexpr std::size_t kKiB = 1024;
+inline constexpr std::size_t kMiB = 1024 * kKiB;
+inline constexpr std::size_t kGiB = 1024 * kMiB;
+inline constexpr std::size_t kCacheLine = 64;
+
+using Clock = std::chrono::steady_clock;
+using Duration = Clock::duration;
+using Deadline = Clock::time_point;
+
+constexpr std::size_t divide_up(std::size_t value, std::size_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+// In each parser `what` names the flag or variable, for the error.
+
+/// "8", "64K", "1.5GiB" or "2MB". K and KiB are 1024, as in nccl-tests; KB is 1000.
+std::size_t parse_bytes(std::string_view what, std::string_view text);
+/// "2s", "500ms", "10min" and so on, from 1 ns to a year. A bare number is seconds.
+Duration parse_duration(std::string_view what, std::string_view text);
+int parse_integer(std::string_view what, std::string_view text, int lowest, int highest);
+
+std::string format_bytes(std::size_t bytes);
+std::string format_duration(Duration duration);
+
+}  // namespace ringway
