@@ -1,0 +1,77 @@
+#include "plan/choice.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/units.hpp"
+
+namespace ringway {
+namespace {
+
+// Each threshold is about the number of bytes that a link moves in the time of one more step.
+constexpr std::size_t kSharedMemoryStepBytes = 8 * kKiB;
+constexpr std::size_t kCrowdedStepBytes = 32 * kKiB;
+constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
+
+/// One shot saves a step, but has every rank read all ranks' data and not twice its own.
+Algorithm choose_direct(std::size_t bytes, std::size_t ranks, std::size_t step_bytes) {
+  return bytes * (ranks - 1) <= step_bytes ? Algorithm::one_shot : Algorithm::two_shot;
+}
+
+Algorithm choose_for_network(Collective collective, std::size_t bytes, std::size_t ranks) {
+  // A ring or chain pays a step for each rank, which only long transfers repay.
+  const bool is_long = bytes / ranks >= kNetworkStepBytes;
+  if (has_root(collective)) return is_long ? Algorithm::ring : Algorithm::tree;
+  if (!has_shares(collective) && bytes <= kNetworkStepBytes) return Algorithm::recursive_doubling;
+  return is_long && !std::has_single_bit(ranks) ? Algorithm::ring : Algorithm::halving_doubling;
+}
+
+}  // namespace
+
+bool keeps_rank_order(Algorithm algorithm) {
+  using enum Algorithm;
+  return algorithm == direct || algorithm == one_shot || algorithm == two_shot ||
+         algorithm == halving_doubling || algorithm == recursive_doubling;
+}
+
+Method choose_method(Collective collective, std::size_t bytes, const Conditions& conditions) {
+  const Placement& placement = *conditions.placement;
+  const std::size_t ranks = placement.ranks();
+  const bool all_in_memory = conditions.shared_memory && placement.hosts() == 1;
+
+  Algorithm algorithm = conditions.forced;
+  if (algorithm == Algorithm::automatic) {
+    if (all_in_memory) {
+      algorithm = Algorithm::direct;
+    } else if (conditions.shared_memory && placement.most_on_a_host() > 1 &&
+               !conditions.reproducible) {
+      algorithm = Algorithm::two_level;
+    } else {
+      algorithm = choose_for_network(collective, bytes, ranks);
+    }
+    if (conditions.reproducible && reduces(collective) && !keeps_rank_order(algorithm)) {
+      algorithm = Algorithm::halving_doubling;
+    }
+  }
+
+  if (algorithm == Algorithm::two_level) {
+    return {.pattern = choose_for_network(collective, bytes, placement.hosts()), .two_level = true};
+  }
+  if (algorithm == Algorithm::direct) {
+    const std::size_t in_memory = conditions.crowded ? kCrowdedStepBytes : kSharedMemoryStepBytes;
+    algorithm = choose_direct(bytes, ranks, all_in_memory ? in_memory : kNetworkStepBytes);
+  }
+  return {.pattern = algorithm};
+}
+
+std::size_t choose_message_bytes(const Conditions& conditions, std::size_t cache_bytes) {
+  const Placement& placement = *conditions.placement;
+  if (!conditions.shared_memory) return kMiB;
+  // A rank may have a message in flight for each of its neighbours in memory.
+  const std::size_t neighbours = placement.most_on_a_host();
+  if (placement.hosts() > 1) return std::min(kMiB, std::bit_floor(16 * kMiB / neighbours));
+  const std::size_t cached = std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
+  return std::clamp(std::bit_floor(cached), 16 * kKiB, 256 * kKiB);
+}
+
+}  // namespace ringway

@@ -1,0 +1,28 @@
+// Which method runs a call, and in what portions. Every rank must come to the same answer, so these
+// are pure functions of what all ranks know.
+#pragma once
+
+#include <cstddef>
+
+#include "schedule/algorithms.hpp"
+
+namespace ringway {
+
+struct Conditions {
+  const Placement* placement = nullptr;
+  bool shared_memory = true;  ///< Whether ranks on one host use it.
+  bool crowded = false;       ///< Whether some ranks take turns on a core.
+  Algorithm forced = Algorithm::automatic;
+  bool reproducible = false;  ///< Needs a placement whose order is the rank order.
+};
+
+/// Whether the algorithm reduces in the order of `left_operands` over its members.
+bool keeps_rank_order(Algorithm algorithm);
+
+/// `bytes` is the size of the whole data: the vector, or all the shares together.
+Method choose_method(Collective collective, std::size_t bytes, const Conditions& conditions);
+
+/// The size of the largest message. `cache_bytes` is the smallest second-level cache in the job.
+std::size_t choose_message_bytes(const Conditions& conditions, std::size_t cache_bytes);
+
+}  // namespace ringway

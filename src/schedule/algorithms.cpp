@@ -1,0 +1,73 @@
+#include "schedule/algorithms.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/names.hpp"
+#include "schedule/direct.hpp"
+#include "schedule/two_level.hpp"
+
+namespace ringway {
+namespace {
+
+Schedule flat_schedule(Collective collective, const Pattern& pattern,
+                       const std::shared_ptr<const Placement>& placement, int root) {
+  const int ranks = placement->ranks();
+  Schedule schedule{.collective = collective,
+                    .ranks = ranks,
+                    .root = root,
+                    .shape = pattern.shape(collective, ranks)};
+  std::vector<int> piece_of_rank;
+  if (has_shares(collective)) {
+    piece_of_rank.resize(ranks);
+    for (int piece = 0; const int member : pattern.owners(ranks)) {
+      schedule.owners.push_back(placement->order()[member]);
+      piece_of_rank[schedule.owners.back()] = piece++;
+    }
+  }
+
+  const Pieces all{0, schedule.shape.pieces};
+  schedule.steps = [=, &pattern](int rank) {
+    const Team team{placement->order(), placement->seat(rank).position};
+    const int root_member = placement->seat(root).position;
+    Script script;
+    if (collective == Collective::reduce_scatter) {
+      pattern.reduce_scatter(script, team, all, kInput, kOutput);
+    } else if (collective == Collective::all_gather) {
+      script.copy({piece_of_rank[rank]}, kInput, kOutput);
+      pattern.all_gather(script, team, all);
+    } else if (collective == Collective::broadcast) {
+      if (rank == root) script.copy(all, kInput, kOutput);
+      pattern.broadcast(script, team, all, root_member);
+    } else if (collective == Collective::reduce) {
+      pattern.reduce(script, team, all, kInput, root_member);
+    } else {
+      pattern.all_reduce(script, team, all, kInput);
+    }
+    return std::move(script).finish();
+  };
+  return schedule;
+}
+
+}  // namespace
+
+std::string describe(Collective collective, Method method) {
+  if (is_always_direct(collective)) return "direct";
+  const std::string_view name = name_of(method.pattern);
+  if (method.two_level) return fmt::format("two-level ({})", name);
+  if (method.pattern != Algorithm::one_shot && method.pattern != Algorithm::two_shot) {
+    return std::string(name);
+  }
+  const bool shots_differ = reduces(collective) && !has_shares(collective);
+  return shots_differ ? fmt::format("direct ({})", name) : "direct";
+}
+
+Schedule make_schedule(Collective collective, Method method,
+                       const std::shared_ptr<const Placement>& placement, int root) {
+  if (is_always_direct(collective)) return direct_schedule(collective, placement->ranks(), root);
+  if (method.two_level) return two_level_schedule(collective, method.pattern, placement, root);
+  return flat_schedule(collective, pattern_of(method.pattern), placement, root);
+}
+
+}  // namespace ringway

@@ -1,0 +1,153 @@
+#include "schedule/direct.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace ringway {
+namespace {
+
+/// All members in order, with `own` in this one's place.
+std::vector<Operand> everyone(Team team, Operand own) {
+  std::vector<Operand> operands;
+  operands.reserve(team.size());
+  for (int member = 0; member < team.size(); ++member) {
+    operands.push_back(member == team.me ? own : team.at(member, own.form));
+  }
+  return operands;
+}
+
+/// Starts after this member, so that not everyone turns to the same one first.
+std::vector<Operand> the_others(Team team, Form form) {
+  std::vector<Operand> operands;
+  for (int ahead = 1; ahead < team.size(); ++ahead) {
+    operands.push_back(team.at(team.me + ahead, form));
+  }
+  return operands;
+}
+
+class TwoShot : public Pattern {
+ public:
+  [[nodiscard]] Shape shape(Collective collective, int members) const override {
+    if (collective == Collective::broadcast) return {};
+    return {.pieces = members, .footprint = members};
+  }
+
+  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+                      Operand to) const override {
+    reduce_to_owners(script, team, all, owners(team.size()), from, to);
+  }
+
+  void all_gather(Script& script, Team team, Pieces all) const override {
+    copy_from_owners(script, team, all, owners(team.size()));
+  }
+
+  void broadcast(Script& script, Team team, Pieces all, int root) const override {
+    copy_from_owners(script, team, all, std::array{root});
+  }
+};
+
+/// Whoever needs a reduction does all of it: one synchronisation, for small data.
+class OneShot final : public TwoShot {
+ public:
+  [[nodiscard]] Shape shape(Collective collective, int members) const override {
+    if (reduces(collective) && !has_shares(collective)) return {.footprint = members};
+    return TwoShot::shape(collective, members);
+  }
+
+  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
+    script.add({all, {from}, the_others(team, from.form)});
+    script.add({all, everyone(team, from), {kOutput}});
+  }
+
+  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
+    reduce_to_owners(script, team, all, std::array{root}, from, kOutput);
+  }
+};
+
+std::vector<Step> direct_steps(Collective collective, int ranks, int root, int me) {
+  using enum Collective;
+  Script script;
+  const auto send_to = [&](int rank, int piece) {
+    script.copy({piece}, kInput, rank == me ? kOutput : message(rank, Form::result));
+  };
+  const auto receive_from = [&](int rank, int piece) {
+    if (rank != me) script.copy({piece}, message(rank, Form::result), kOutput);
+  };
+
+  if (collective == send) send_to(root, 0);
+  if (collective == receive) receive_from(root, 0);
+  if (collective == gather) send_to(root, me);
+  if (collective == scatter) receive_from(root, me);
+  if (collective == all_to_all || (collective == scatter && me == root)) {
+    for (int ahead = 1; ahead <= ranks; ++ahead)
+      send_to((me + ahead) % ranks, (me + ahead) % ranks);
+  }
+  if (collective == all_to_all || (collective == gather && me == root)) {
+    for (int ahead = ranks - 1; ahead > 0; --ahead) {
+      receive_from((me + ahead) % ranks, (me + ahead) % ranks);
+    }
+  }
+  return std::move(script).finish();
+}
+
+/// Calls `visit(pieces, owner)` for the shares of others, in an order that differs by member.
+template <class Visit>
+void for_others_shares(Team team, Pieces all, std::span<const int> owners, const Visit& visit) {
+  const int shares = static_cast<int>(owners.size());
+  for (int ahead = 1; ahead <= shares; ++ahead) {
+    const int share = (team.me + ahead) % shares;
+    if (owners[share] != team.me) visit(all.part(share, shares), owners[share]);
+  }
+}
+
+/// No pieces if this member owns no share.
+Pieces own_share(Team team, Pieces all, std::span<const int> owners) {
+  const auto own = std::ranges::find(owners, team.me);
+  if (own == owners.end()) return {.count = 0};
+  return all.part(static_cast<int>(own - owners.begin()), static_cast<int>(owners.size()));
+}
+
+}  // namespace
+
+void reduce_to_owners(Script& script, Team team, Pieces all, std::span<const int> owners,
+                      Operand from, Operand to) {
+  for_others_shares(team, all, owners, [&](Pieces share, int owner) {
+    script.copy(share, from, team.at(owner, from.form));
+  });
+  script.add({own_share(team, all, owners), everyone(team, from), {to}});
+}
+
+void copy_from_owners(Script& script, Team team, Pieces all, std::span<const int> owners) {
+  script.add({own_share(team, all, owners), {kOutput}, the_others(team, Form::result)});
+  for_others_shares(team, all, owners, [&](Pieces share, int owner) {
+    script.copy(share, team.at(owner, Form::result), kOutput);
+  });
+}
+
+bool is_always_direct(Collective collective) {
+  using enum Collective;
+  return collective == gather || collective == scatter || collective == all_to_all ||
+         is_point_to_point(collective);
+}
+
+Schedule direct_schedule(Collective collective, int ranks, int root) {
+  const int shares = has_shares(collective) ? ranks : 0;
+  return {.collective = collective,
+          .ranks = ranks,
+          .root = root,
+          .shape = {.pieces = std::max(1, shares), .footprint = std::max(1, shares)},
+          .owners = first_numbers(shares),
+          .steps = [=](int me) { return direct_steps(collective, ranks, root, me); }};
+}
+
+const Pattern& two_shot_pattern() {
+  static const TwoShot kPattern;
+  return kPattern;
+}
+
+const Pattern& one_shot_pattern() {
+  static const OneShot kPattern;
+  return kPattern;
+}
+
+}  // namespace ringway

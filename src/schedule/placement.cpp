@@ -1,0 +1,42 @@
+#include "schedule/placement.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/errors.hpp"
+
+namespace ringway {
+
+Placement::Placement(std::vector<std::vector<int>> hosts) : hosts_(std::move(hosts)) {
+  for (const auto& host : hosts_) order_.insert(order_.end(), host.begin(), host.end());
+  seats_.resize(order_.size());
+  fewest_ = ranks();
+  int position = 0;
+  for (int host = 0; host < this->hosts(); ++host) {
+    int local = 0;
+    for (const int rank : hosts_[host]) {
+      if (rank < 0 || rank >= ranks() || seats_[rank].host >= 0) {
+        throw_invalid("a placement of {} ranks cannot list rank {} here", ranks(), rank);
+      }
+      seats_[rank] = {.host = host, .local = local++, .position = position++};
+    }
+    fewest_ = std::min(fewest_, local);
+    most_ = std::max(most_, local);
+  }
+  if (fewest_ == 0) throw_invalid("a placement needs a rank on every host");
+}
+
+Placement Placement::from_labels(std::span<const int> label_of_rank) {
+  std::map<int, std::size_t> host_of_label;
+  std::vector<std::vector<int>> hosts;
+  for (int rank = 0; const int label : label_of_rank) {
+    const auto [entry, is_new] = host_of_label.emplace(label, hosts.size());
+    if (is_new) hosts.emplace_back();
+    hosts[entry->second].push_back(rank++);
+  }
+  return Placement(std::move(hosts));
+}
+
+Placement Placement::on_one_host(int ranks) { return from_labels(std::vector<int>(ranks)); }
+
+}  // namespace ringway

@@ -1,0 +1,73 @@
+// Each member hears only from the one before it and speaks only to the one after it. That moves the
+// fewest bytes, in the most steps. With a root the ring is cut open into a chain.
+#include "schedule/pattern.hpp"
+
+namespace ringway {
+namespace {
+
+class Ring final : public Pattern {
+ public:
+  [[nodiscard]] Shape shape(Collective collective, int members) const override {
+    return {.pieces = has_root(collective) ? 1 : members};
+  }
+
+  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+                      Operand to) const override {
+    const int hops = team.size() - 1;
+    if (hops == 0) return script.copy(all, from, to);
+    const Operand next = team.at(team.me + 1, Form::partial);
+    const Operand first_arrival = team.at(team.me - 1, from.form);
+    const Operand arrival = team.at(team.me - 1, Form::partial);
+
+    script.copy(share_behind(team, all, 1), from, team.at(team.me + 1, from.form));
+    script.add({share_behind(team, all, 2), {first_arrival, from}, {hops == 1 ? to : next}});
+    if (hops == 1) return;
+    script.add({share_behind(team, all, 3), {arrival, from}, {next}, laps(team, all, hops - 2)});
+    script.add({share_behind(team, all, 0), {arrival, from}, {to}});
+  }
+
+  void all_gather(Script& script, Team team, Pieces all) const override {
+    const int hops = team.size() - 1;
+    if (hops == 0) return;
+    const Operand next = team.at(team.me + 1, Form::result);
+    const Operand arrival = team.at(team.me - 1, Form::result);
+
+    script.copy(share_behind(team, all, 0), kOutput, next);
+    script.add({share_behind(team, all, 1), {arrival}, {kOutput, next}, laps(team, all, hops - 1)});
+    script.copy(share_behind(team, all, hops), arrival, kOutput);
+  }
+
+  void broadcast(Script& script, Team team, Pieces all, int root) const override {
+    if (team.me != root) script.copy(all, team.at(team.me - 1, Form::result), kOutput);
+    if (team.wrap(team.me + 1) != root) {
+      script.copy(all, kOutput, team.at(team.me + 1, Form::result));
+    }
+  }
+
+  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
+    const int ahead_of_me = team.wrap(team.me - root - 1);
+    const Form sent = ahead_of_me == 0 ? from.form : Form::partial;
+    const Operand to = team.me == root ? kOutput : team.at(team.me + 1, sent);
+    if (ahead_of_me == 0) return script.copy(all, from, to);
+    const Operand arrival = team.at(team.me - 1, ahead_of_me == 1 ? from.form : Form::partial);
+    script.add({all, {arrival, from}, {to}});
+  }
+
+ private:
+  static Pieces share_behind(Team team, Pieces all, int distance) {
+    return all.part(team.wrap(team.me - distance), team.size());
+  }
+
+  static Repeat laps(Team team, Pieces all, int times) {
+    return {.times = times, .shift = -all.count / team.size(), .within = all};
+  }
+};
+
+}  // namespace
+
+const Pattern& ring_pattern() {
+  static const Ring kPattern;
+  return kPattern;
+}
+
+}  // namespace ringway

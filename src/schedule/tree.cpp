@@ -1,0 +1,149 @@
+// A balanced binary tree with the members in order from left to right, so that each subtree is a
+// run of members, and of their shares.
+#include <bit>
+
+#include "schedule/pattern.hpp"
+
+namespace ringway {
+namespace {
+
+/// A run of positions, whose middle one is at the top.
+struct Subtree {
+  int first;
+  int end;
+
+  [[nodiscard]] int size() const { return end - first; }
+  [[nodiscard]] int top() const { return first + (size() / 2); }
+  [[nodiscard]] Subtree left() const { return {first, top()}; }
+  [[nodiscard]] Subtree right() const { return {top() + 1, end}; }
+};
+
+/// One member's place in the tree. Positions are members, rotated to put `root` at the top.
+class Node {
+ public:
+  Node(Team team, int root) : team_(team), rotation_(root - (team.size() / 2)) {
+    const int position = team.wrap(team.me - rotation_);
+    for (mine_ = {0, team.size()}; mine_.top() != position; ++depth_) {
+      parent_ = mine_.top();
+      mine_ = position < parent_ ? mine_.left() : mine_.right();
+    }
+  }
+  explicit Node(Team team) : Node(team, team.size() / 2) {}
+
+  [[nodiscard]] int depth() const { return depth_; }
+  [[nodiscard]] bool is_root() const { return depth_ == 0; }
+  [[nodiscard]] Subtree mine() const { return mine_; }
+  [[nodiscard]] Operand parent(Form form) const { return team_.at(parent_ + rotation_, form); }
+  [[nodiscard]] Operand top_of(Subtree tree, Form form) const {
+    return team_.at(tree.top() + rotation_, form);
+  }
+  [[nodiscard]] std::vector<Subtree> children() const {
+    std::vector<Subtree> both{mine_.left(), mine_.right()};
+    std::erase_if(both, [](Subtree tree) { return tree.size() == 0; });
+    return both;
+  }
+
+  /// The root puts the reduction of all members in `to`.
+  void reduce_up(Script& script, Pieces all, Operand from, Operand to) const {
+    const auto sent_by = [&](Subtree tree) { return tree.size() == 1 ? from.form : Form::partial; };
+    std::vector<Operand> sources{from};
+    for (const Subtree child : children()) {
+      const auto side = child.first == mine_.first ? sources.begin() : sources.end();
+      sources.insert(side, top_of(child, sent_by(child)));
+    }
+    script.add({all, sources, {is_root() ? to : parent(sent_by(mine_))}});
+  }
+
+  void copy_down(Script& script, Pieces all, int lag) const {
+    Step step{.pieces = all, .sources = {kOutput}, .lag = lag};
+    if (!is_root()) {
+      step.sources = {parent(Form::result)};
+      step.targets = {kOutput};
+    }
+    for (const Subtree child : children()) step.targets.push_back(top_of(child, Form::result));
+    script.add(step);
+  }
+
+ private:
+  Team team_;
+  int rotation_;
+  Subtree mine_{};
+  int parent_ = 0;
+  int depth_ = 0;
+};
+
+class Tree final : public Pattern {
+ public:
+  [[nodiscard]] Shape shape(Collective collective, int members) const override {
+    const int pieces = has_shares(collective) ? members : 1;
+    const int height = std::bit_width(static_cast<unsigned>(members)) - 1;
+    const bool round_trip = !has_root(collective) && !has_shares(collective);
+    return {.pieces = pieces,
+            .widest_message = pieces,
+            .footprint = 2 * pieces,
+            .max_lag = round_trip ? lag_at(height) : 0};
+  }
+
+  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
+    const Node node(team);
+    node.reduce_up(script, all, from, kOutput);
+    node.copy_down(script, all, lag_at(node.depth()));
+  }
+
+  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
+    Node(team, root).reduce_up(script, all, from, kOutput);
+  }
+
+  void broadcast(Script& script, Team team, Pieces all, int root) const override {
+    Node(team, root).copy_down(script, all, 0);
+  }
+
+  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+                      Operand to) const override {
+    const Node node(team);
+    node.reduce_up(script, all, from, kScratch);
+    if (!node.is_root()) {
+      script.copy(shares(team, all, node.mine()), node.parent(Form::partial), kScratch);
+    }
+    for (const Subtree child : node.children()) {
+      script.copy(shares(team, all, child), kScratch, node.top_of(child, Form::partial));
+    }
+    script.copy(all.part(team.me, team.size()), kScratch, to);
+  }
+
+  void all_gather(Script& script, Team team, Pieces all) const override {
+    const Node node(team);
+    const auto copy_outside = [&](Subtree tree, Operand from, Operand to) {
+      script.copy(shares(team, all, {0, tree.first}), from, to);
+      script.copy(shares(team, all, {tree.end, team.size()}), from, to);
+    };
+    for (const Subtree child : node.children()) {
+      script.copy(shares(team, all, child), node.top_of(child, Form::result), kOutput);
+    }
+    if (!node.is_root()) {
+      script.copy(shares(team, all, node.mine()), kOutput, node.parent(Form::result));
+      copy_outside(node.mine(), node.parent(Form::result), kOutput);
+    }
+    for (const Subtree child : node.children()) {
+      copy_outside(child, kOutput, node.top_of(child, Form::result));
+    }
+  }
+
+ private:
+  /// A slice is away for one hop up and one down at each level; later slices go up meanwhile.
+  static int lag_at(int depth) { return 2 * depth; }
+
+  static Pieces shares(Team team, Pieces all, Subtree tree) {
+    const int width = all.count / team.size();
+    return {all.first + (tree.first * width), tree.size() * width};
+  }
+};
+
+}  // namespace
+
+const Pattern& tree_pattern() {
+  static const Tree kPattern;
+  return kPattern;
+}
+
+}  // namespace ringway

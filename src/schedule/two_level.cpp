@@ -1,0 +1,162 @@
+// The data is cut into *columns*. On each host the c-th rank leads column c, and it alone carries
+// that column across the network, so a byte crosses once for a host and not once for a rank.
+// Patterns that do not cut the data are for small sizes, and get a single column.
+#include "schedule/two_level.hpp"
+
+#include <algorithm>
+
+#include "schedule/direct.hpp"
+
+namespace ringway {
+namespace {
+
+class TwoLevel {
+ public:
+  TwoLevel(Collective collective, const Pattern& between,
+           const std::shared_ptr<const Placement>& placement, int root)
+      : collective_(collective),
+        between_(&between),
+        placement_(placement),
+        root_(root),
+        inner_(between.shape(collective, placement->hosts())) {
+    const bool cuts = between.shape(collective, 2).pieces > 1;
+    if (cuts && !has_root(collective)) columns_ = placement->fewest_on_a_host();
+    if (has_shares(collective)) rows_ = (placement->most_on_a_host() + columns_ - 1) / columns_;
+
+    leaders_.resize(columns_);
+    for (int column = 0; column < columns_; ++column) {
+      for (int host = 0; host < placement->hosts(); ++host) {
+        leaders_[column].push_back(placement->ranks_on(host)[local_leaders(host)[column]]);
+      }
+      if (has_shares(collective)) list_owners(column);
+    }
+  }
+
+  [[nodiscard]] const std::vector<int>& owners() const { return owners_; }
+
+  [[nodiscard]] Shape shape() const {
+    const int column = inner_.pieces * rows_;
+    return {.pieces = columns_ * column,
+            .widest_message = column,
+            .footprint = std::max(placement_->most_on_a_host() * column, inner_.footprint * rows_),
+            .max_lag = inner_.max_lag};
+  }
+
+  std::vector<Step> operator()(int rank) const {
+    const Placement::Seat seat = placement_->seat(rank);
+    const std::vector<int> leading = local_leaders(seat.host);
+    const int column = has_root(collective_) ? 0 : seat.local % columns_;
+    const Pieces all{0, shape().pieces};
+    const Role role{.host = {placement_->ranks_on(seat.host), seat.local},
+                    .leaders = {leaders_[column], seat.host},
+                    .column = all.part(column, columns_),
+                    .leads = leading[column] == seat.local};
+
+    Script script;
+    if (reduces(collective_)) reduce_to_owners(script, role.host, all, leading, kInput, kScratch);
+    if (collective_ == Collective::all_gather) move_shares(script, role, /*to_leader=*/true);
+    if (role.leads) cross_hosts(script, role);
+    if (collective_ == Collective::reduce_scatter) {
+      move_shares(script, role, /*to_leader=*/false);
+    } else if (collective_ != Collective::reduce) {
+      // A leader can pass on only what it has, however far behind that is.
+      const int lag = lag_of_results(role);
+      Script spread;
+      copy_from_owners(spread, role.host, all, leading);
+      for (Step& step : std::move(spread).finish()) {
+        step.lag = lag;
+        script.add(std::move(step));
+      }
+    }
+    return std::move(script).finish();
+  }
+
+ private:
+  struct Role {
+    Team host;
+    Team leaders;
+    Pieces column;
+    bool leads;
+  };
+
+  [[nodiscard]] std::vector<int> local_leaders(int host) const {
+    const Placement::Seat root = placement_->seat(root_);
+    if (has_root(collective_) && root.host == host) return {root.local};
+    return first_numbers(columns_);
+  }
+
+  /// In a column each host has `rows_` shares: its leader's, and those of ranks that lead nothing.
+  void list_owners(int column) {
+    for (const int host : between_->owners(placement_->hosts())) {
+      const std::span<const int> ranks = placement_->ranks_on(host);
+      for (int row = 0; row < rows_; ++row) {
+        const std::size_t local = column + (row * columns_);
+        owners_.push_back(local < ranks.size() ? ranks[local] : kNobody);
+      }
+    }
+  }
+
+  void cross_hosts(Script& script, const Role& role) const {
+    const int root_host = placement_->seat(root_).host;
+    if (collective_ == Collective::reduce_scatter) {
+      between_->reduce_scatter(script, role.leaders, role.column, kScratch, kScratch);
+    } else if (collective_ == Collective::all_gather) {
+      between_->all_gather(script, role.leaders, role.column);
+    } else if (collective_ == Collective::reduce) {
+      between_->reduce(script, role.leaders, role.column, kScratch, root_host);
+    } else if (collective_ == Collective::broadcast) {
+      if (role.leaders.me == root_host) script.copy(role.column, kInput, kOutput);
+      between_->broadcast(script, role.leaders, role.column, root_host);
+    } else {
+      between_->all_reduce(script, role.leaders, role.column, kScratch);
+    }
+  }
+
+  [[nodiscard]] int lag_of_results(const Role& role) const {
+    if (inner_.max_lag == 0) return 0;
+    Script leaders_script;
+    cross_hosts(leaders_script, role);
+    return std::move(leaders_script).finish().back().lag;
+  }
+
+  /// Between a leader and the ranks of its host whose shares are in its column, itself included.
+  void move_shares(Script& script, const Role& role, bool to_leader) const {
+    const int leader = role.host.me % columns_;
+    for (int local = leader; local < role.host.size(); local += columns_) {
+      if (!role.leads && local != role.host.me) continue;
+      const auto owner = std::ranges::find(owners_, role.host.ranks[local]);
+      Operand from = to_leader ? kInput : kScratch;
+      Operand to = kOutput;
+      if (local != leader) {
+        const Operand other = role.host.at(role.leads ? local : leader, Form::result);
+        (role.leads == to_leader ? from : to) = other;
+      }
+      script.copy({static_cast<int>(owner - owners_.begin())}, from, to);
+    }
+  }
+
+  Collective collective_;
+  const Pattern* between_;
+  std::shared_ptr<const Placement> placement_;
+  int root_;
+  Shape inner_;
+  int columns_ = 1;
+  int rows_ = 1;
+  std::vector<std::vector<int>> leaders_;  // By column, then host.
+  std::vector<int> owners_;
+};
+
+}  // namespace
+
+Schedule two_level_schedule(Collective collective, Algorithm between_hosts,
+                            const std::shared_ptr<const Placement>& placement, int root) {
+  const TwoLevel steps(collective, pattern_of(between_hosts), placement, root);
+  return {.collective = collective,
+          .ranks = placement->ranks(),
+          .root = root,
+          .shape = steps.shape(),
+          .owners = steps.owners(),
+          .steps = steps};
+}
+
+}  // namespace ringway

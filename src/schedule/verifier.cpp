@@ -1,0 +1,350 @@
+#include "schedule/verifier.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "schedule/reduction_order.hpp"
+
+namespace ringway {
+namespace {
+
+struct Fault : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+template <class... Args>
+void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) throw Fault(fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// A piece of one slice of one rank's input.
+struct Contribution {
+  int rank;
+  int piece;
+  int slice;
+  auto operator<=>(const Contribution&) const = default;
+};
+
+/// Names expressions by numbers, equal numbers for equal expressions.
+class Symbols {
+ public:
+  using Id = std::size_t;
+
+  Id of(Contribution contribution) {
+    const auto [entry, is_new] = leaves_.emplace(contribution, contents_.size());
+    if (is_new) contents_.push_back({contribution});
+    return entry->second;
+  }
+
+  Id reduce(std::span<const Id> operands) {
+    if (operands.size() == 1) return operands.front();
+    const std::size_t split = left_operands(operands.size());
+    const std::pair sides{reduce(operands.first(split)), reduce(operands.subspan(split))};
+    const auto [entry, is_new] = nodes_.emplace(sides, contents_.size());
+    if (is_new) {
+      std::vector<Contribution> both;
+      std::ranges::merge(contents_[sides.first], contents_[sides.second], std::back_inserter(both));
+      const auto twice = std::ranges::adjacent_find(both);
+      if (twice != both.end()) {
+        throw Fault(fmt::format("piece {} of rank {} is doubled", twice->piece, twice->rank));
+      }
+      contents_.push_back(std::move(both));
+    }
+    return entry->second;
+  }
+
+  /// Sorted.
+  [[nodiscard]] const std::vector<Contribution>& contents(Id id) const { return contents_[id]; }
+
+ private:
+  std::map<Contribution, Id> leaves_;
+  std::map<std::pair<Id, Id>, Id> nodes_;
+  std::vector<std::vector<Contribution>> contents_;
+};
+
+using Steps = std::vector<std::vector<Step>>;  // By participant, unrolled.
+
+bool holds(const Schedule& schedule, Place place, int participant, int piece) {
+  if (participant >= schedule.ranks) return false;
+  const auto rule = place == Place::input ? input_holds : output_holds;
+  const Holds held = rule(schedule.collective, participant == schedule.root);
+  return held == Holds::everything ||
+         (held == Holds::own_share && schedule.owners.at(piece) == participant);
+}
+
+/// One symbolic execution. Steps block only on messages, so any order of ranks gives the same end.
+class Rehearsal {
+ public:
+  Rehearsal(const Schedule& schedule, const Steps& steps, int slices, bool in_place)
+      : schedule_(schedule),
+        steps_(steps),
+        slices_(slices),
+        in_place_(in_place),
+        participants_(steps.size()) {}
+
+  /// Returns whether all reductions were in rank order.
+  bool run() {
+    for (bool moved = true; moved;) {
+      moved = false;
+      for (int me = 0; me < std::ssize(steps_); ++me) {
+        while (try_step(me)) moved = true;
+      }
+    }
+    for (int me = 0; me < std::ssize(steps_); ++me) {
+      require(finished(me), "deadlock: rank {} waits for ever in step {}", me,
+              participants_[me].turn % std::max<std::size_t>(1, steps_[me].size()));
+    }
+    for (const auto& [link, messages] : links_) {
+      require(messages.empty(), "a message from rank {} to rank {} is lost", link.first,
+              link.second);
+    }
+    bool in_rank_order = true;
+    for (int slice = 0; slice < slices_; ++slice) {
+      for (int piece = 0; piece < schedule_.shape.pieces; ++piece) {
+        if (!is_filler(piece)) in_rank_order &= check_outputs(piece, slice);
+      }
+    }
+    return in_rank_order;
+  }
+
+ private:
+  using Id = Symbols::Id;
+  using Cell = std::pair<int, int>;  // Piece and slice.
+
+  struct Message {
+    Form form;
+    std::vector<Id> values;
+  };
+
+  struct Participant {
+    std::size_t turn = 0;  // Counts steps over all passes through the list.
+    std::map<Cell, Id> output;
+    std::map<Cell, Id> scratch;
+  };
+
+  [[nodiscard]] bool is_filler(int piece) const {
+    return !schedule_.owners.empty() && schedule_.owners.at(piece) == kNobody;
+  }
+
+  [[nodiscard]] bool finished(int me) const {
+    return participants_[me].turn == steps_[me].size() * (slices_ + schedule_.shape.max_lag);
+  }
+
+  bool try_step(int me) {
+    if (finished(me)) return false;
+    std::size_t& turn = participants_[me].turn;
+    const Step& step = steps_[me][turn % steps_[me].size()];
+    const int slice = static_cast<int>(turn / steps_[me].size()) - step.lag;
+    if (slice >= 0 && slice < slices_) {
+      for (const Operand source : step.sources) {
+        if (source.place == Place::peer && links_[{source.peer, me}].empty()) return false;
+      }
+      for (const Operand target : step.targets) {
+        if (target.place == Place::peer && links_[{me, target.peer}].size() >= kLinkDepth) {
+          return false;
+        }
+      }
+      perform(me, step, slice);
+    }
+    ++turn;
+    return true;
+  }
+
+  void perform(int me, const Step& step, int slice) {
+    std::vector<int> pieces;
+    for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+      if (!is_filler(piece)) pieces.push_back(piece);
+    }
+    std::vector<std::vector<Id>> operands(pieces.size());
+    for (const Operand source : step.sources) {
+      const std::vector<Id> values = read(me, source, pieces, slice);
+      for (std::size_t i = 0; i < pieces.size(); ++i) operands[i].push_back(values[i]);
+    }
+    std::vector<Id> results;
+    results.reserve(operands.size());
+    for (const auto& list : operands) results.push_back(symbols_.reduce(list));
+    for (const Operand target : step.targets) write(me, target, pieces, slice, results);
+  }
+
+  std::vector<Id> read(int me, Operand source, std::span<const int> pieces, int slice) {
+    if (source.place == Place::peer) {
+      auto& link = links_[{source.peer, me}];
+      Message arrived = std::move(link.front());
+      link.pop_front();
+      require(arrived.form == source.form && arrived.values.size() == pieces.size(),
+              "rank {} expects another message than rank {} sent", me, source.peer);
+      return std::move(arrived.values);
+    }
+    const Participant& self = participants_[me];
+    std::vector<Id> values;
+    for (const int piece : pieces) {
+      if (source.place == Place::input) {
+        require(holds(schedule_, Place::input, me, piece), "rank {} has no input piece {}", me,
+                piece);
+        require(!in_place_ || !self.output.contains({piece, slice}),
+                "in place, rank {} reads piece {} after overwriting it", me, piece);
+        values.push_back(symbols_.of({me, piece, slice}));
+      } else {
+        const auto& area = source.place == Place::output ? self.output : self.scratch;
+        const auto found = area.find(cell(source.place, piece, slice));
+        require(found != area.end(), "rank {} reads piece {} before it has it", me, piece);
+        values.push_back(found->second);
+      }
+    }
+    return values;
+  }
+
+  void write(int me, Operand target, std::span<const int> pieces, int slice,
+             const std::vector<Id>& values) {
+    if (target.place == Place::peer) {
+      return links_[{me, target.peer}].push_back({target.form, values});
+    }
+    Participant& self = participants_[me];
+    for (std::size_t i = 0; i < pieces.size(); ++i) {
+      const Cell where = cell(target.place, pieces[i], slice);
+      if (target.place == Place::scratch) {
+        self.scratch[where] = values[i];
+        continue;
+      }
+      require(holds(schedule_, Place::output, me, pieces[i]), "rank {} has no output piece {}", me,
+              pieces[i]);
+      require(self.output.emplace(where, values[i]).second, "rank {} writes piece {} twice", me,
+              pieces[i]);
+    }
+  }
+
+  /// Scratch is reused as soon as no step can still be working on the slice.
+  [[nodiscard]] Cell cell(Place place, int piece, int slice) const {
+    return {piece, place == Place::scratch ? slice % (schedule_.shape.max_lag + 1) : slice};
+  }
+
+  [[nodiscard]] std::vector<Contribution> due(int rank, int piece, int slice) const {
+    if (schedule_.collective == Collective::all_to_all) return {{piece, rank, slice}};
+    std::vector<Contribution> contributions;
+    for (int giver = 0; giver < schedule_.ranks; ++giver) {
+      if (holds(schedule_, Place::input, giver, piece)) {
+        contributions.push_back({giver, piece, slice});
+      }
+    }
+    return contributions;
+  }
+
+  bool check_outputs(int piece, int slice) {
+    std::optional<Id> agreed;
+    bool in_rank_order = true;
+    for (int rank = 0; rank < schedule_.ranks; ++rank) {
+      if (!holds(schedule_, Place::output, rank, piece)) continue;
+      const auto& output = participants_[rank].output;
+      const auto found = output.find({piece, slice});
+      require(found != output.end(), "piece {} is lost: rank {} never gets it", piece, rank);
+      if (agreed == found->second && schedule_.collective != Collective::all_to_all) continue;
+
+      const std::vector<Contribution> expected = due(rank, piece, slice);
+      require(symbols_.contents(found->second) == expected,
+              "a contribution to piece {} on rank {} is lost or foreign", piece, rank);
+      require(!agreed || !reduces(schedule_.collective),
+              "rank {} reduces piece {} in another order than lower ranks", rank, piece);
+      agreed = found->second;
+
+      std::vector<Id> by_rank;
+      by_rank.reserve(expected.size());
+      for (const Contribution contribution : expected) by_rank.push_back(symbols_.of(contribution));
+      in_rank_order &= symbols_.reduce(by_rank) == agreed;
+    }
+    return in_rank_order;
+  }
+
+  const Schedule& schedule_;
+  const Steps& steps_;
+  int slices_;
+  bool in_place_;
+  Symbols symbols_;
+  std::vector<Participant> participants_;
+  std::map<std::pair<int, int>, std::deque<Message>> links_;
+};
+
+void check_forms(const Schedule& schedule, int me, const Step& step) {
+  const Form made = step.targets.front().form;
+  for (const Operand target : step.targets) {
+    require(target.form == made && target.place != Place::input, "rank {} has a bad target", me);
+  }
+  if (!reduces(schedule.collective)) return;
+  const bool copies = step.sources.size() == 1 && step.sources.front().form == made;
+  require(copies || made != Form::original, "rank {} rounds an unfinished reduction", me);
+  for (const Operand source : step.sources) {
+    if (source.form != Form::result) continue;
+    require(copies, "rank {} reduces a result that is already rounded", me);
+    // The executor relies on this to write results straight into a peer's output.
+    require(source.place != Place::peer || me >= schedule.ranks ||
+                std::ranges::count(step.targets, kOutput) == 1,
+            "rank {} receives a result and does not keep it", me);
+  }
+}
+
+/// Returns how many of the operands are messages.
+int check_peers(std::span<const Operand> operands, int me, int participants) {
+  std::set<int> peers;
+  for (const Operand operand : operands) {
+    if (operand.place != Place::peer) continue;
+    require(operand.peer >= 0 && operand.peer < participants && operand.peer != me &&
+                peers.insert(operand.peer).second,
+            "rank {} cannot have rank {} as a peer in this step", me, operand.peer);
+  }
+  return static_cast<int>(peers.size());
+}
+
+/// What can be checked without running the steps.
+void check_structure(const Schedule& schedule, const Steps& steps) {
+  const Shape shape = schedule.shape;
+  const int participants = static_cast<int>(steps.size());
+  std::map<int, int> channel_of_piece;
+  for (int me = 0; me < participants; ++me) {
+    std::set<int> in_scratch;
+    for (const Step& step : steps[me]) {
+      require(!step.sources.empty() && !step.targets.empty() && step.pieces.first >= 0 &&
+                  step.pieces.end() <= shape.pieces && step.lag >= 0 && step.lag <= shape.max_lag,
+              "rank {} has a malformed step", me);
+      check_forms(schedule, me, step);
+      const int arriving = check_peers(step.sources, me, participants);
+      const int leaving = check_peers(step.targets, me, participants);
+      for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+        require(channel_of_piece.emplace(piece, step.channel).first->second == step.channel,
+                "piece {} is on two channels", piece);
+        if (std::ranges::count(step.targets, kScratch) > 0) in_scratch.insert(piece);
+      }
+      require(arriving + leaving == 0 || step.pieces.count <= shape.widest_message,
+              "rank {} has a message wider than the shape allows", me);
+      require(arriving * step.pieces.count <= shape.footprint &&
+                  std::ssize(in_scratch) <= shape.footprint,
+              "rank {} has a larger footprint than the shape allows", me);
+    }
+  }
+}
+
+}  // namespace
+
+Verdict verify(const Schedule& schedule) {
+  Steps steps;
+  for (int participant = 0; participant < schedule.ranks + schedule.switches; ++participant) {
+    steps.push_back(unrolled(schedule.steps(participant)));
+  }
+  try {
+    check_structure(schedule, steps);
+    // Enough slices to fill the pipeline and then every link.
+    const int many = schedule.shape.max_lag == 0 ? 2 : schedule.shape.max_lag + kLinkDepth + 1;
+    const bool single = Rehearsal(schedule, steps, 1, /*in_place=*/false).run();
+    const bool several = Rehearsal(schedule, steps, many, /*in_place=*/true).run();
+    return {.fault = "", .in_rank_order = single && several};
+  } catch (const Fault& fault) {
+    return {.fault = fault.what()};
+  }
+}
+
+}  // namespace ringway
