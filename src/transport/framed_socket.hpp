@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "transport/socket.hpp"
+
+namespace ringway {
+
+/// Small messages, each behind its length, over a socket that never blocks. It reads no further
+/// than the end of a message, so the socket can be put to another use after any one.
+class FramedSocket {
+ public:
+  explicit FramedSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
+
+  /// Queues the message and sends what it can.
+  void send(std::string_view message);
+  /// Returns whether nothing is left that could still be sent.
+  bool flush();
+  /// A whole message, if one has arrived. One longer than `limit` breaks the connection.
+  std::optional<std::string> receive(std::size_t limit);
+
+  /// Why nothing more will arrive. Empty while the connection works.
+  [[nodiscard]] const std::string& broken() const { return broken_; }
+  /// Whether any byte has been sent, which shows that a dialled connection was made.
+  [[nodiscard]] bool has_sent() const { return has_sent_; }
+  [[nodiscard]] pollfd event() const;
+  [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
+  FileDescriptor release() { return std::move(socket_); }
+
+ private:
+  bool fill(std::size_t size);
+
+  FileDescriptor socket_;
+  std::string incoming_;
+  std::string outgoing_;
+  std::string broken_;
+  bool has_sent_ = false;
+};
+
+}  // namespace ringway

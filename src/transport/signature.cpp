@@ -1,0 +1,38 @@
+#include "transport/signature.hpp"
+
+#include <fmt/core.h>
+
+#include "base/names.hpp"
+
+namespace ringway {
+
+std::string describe(const Signature& signature) {
+  const Collective collective = signature.collective;
+  std::string text(name_of(collective));
+  if (signature.purpose == Purpose::split) return "split";
+  if (signature.purpose == Purpose::allocate) return "allocate";
+  if (signature.purpose == Purpose::close) {
+    return fmt::format("close, after calls with digest {:016x}", signature.detail);
+  }
+  if (signature.purpose == Purpose::refused) return text + " with arguments that were refused";
+  if (collective == Collective::barrier) return text;
+
+  if (reduces(collective)) text += fmt::format(" ({})", name_of(Op{signature.op}));
+  const std::string_view type = name_of(DataType{signature.type});
+  if (signature.purpose == Purpose::uneven) {
+    // In an all-to-all only a single message has a count that two ranks share.
+    return collective == Collective::all_to_all
+               ? fmt::format("{} with uneven shares of {}", text, type)
+               : fmt::format("{} of {} {} in uneven shares with digest {:016x}", text,
+                             signature.count, type, signature.detail);
+  }
+  text += fmt::format(" of {} {}", signature.count, type);
+  if (has_shares(collective)) text += " a share";
+  if (has_root(collective)) text += fmt::format(" with root {}", signature.detail);
+  if (is_point_to_point(collective)) {
+    text += fmt::format(" with tag {}", static_cast<int>(signature.detail));
+  }
+  return text;
+}
+
+}  // namespace ringway

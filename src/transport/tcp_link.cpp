@@ -1,0 +1,89 @@
+#include "transport/tcp_link.hpp"
+
+#include <sys/uio.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace ringway {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "elements travel as they lie in memory");
+
+/// The rest of a signature and then a payload, for one system call.
+class Remainder {
+ public:
+  Remainder(const Signature& signature, std::size_t done, std::span<const std::byte> payload)
+      : parts_{as_part(std::as_bytes(std::span{&signature, 1}).subspan(done)), as_part(payload)} {
+    header_.msg_iov = parts_.data();
+    header_.msg_iovlen = parts_.size();
+  }
+  msghdr* header() { return &header_; }
+
+ private:
+  static iovec as_part(std::span<const std::byte> bytes) {
+    return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+  }
+
+  std::array<iovec, 2> parts_;
+  msghdr header_{};
+};
+
+}  // namespace
+
+void TcpLink::send(const Signature& signature, std::span<const std::byte> payload,
+                   bool payload_stays) {
+  Outgoing& message = queue_[(oldest_ + queued_++) % queue_.size()];
+  message.signature = signature;
+  message.signature_sent = 0;
+  message.unsent = payload;
+  if (flush() || payload_stays) return;
+  message.copy.assign(message.unsent.begin(), message.unsent.end());
+  message.unsent = message.copy;
+}
+
+bool TcpLink::flush() {
+  while (queued_ > 0 && push(queue_[oldest_])) {
+    // Starting again from the front keeps few of the copies in use.
+    oldest_ = --queued_ == 0 ? 0 : (oldest_ + 1) % queue_.size();
+  }
+  return queued_ == 0;
+}
+
+bool TcpLink::push(Outgoing& message) {
+  Remainder rest(message.signature, message.signature_sent, message.unsent);
+  const ssize_t sent = sendmsg(socket_.get(), rest.header(), MSG_NOSIGNAL);
+  if (sent < 0) {
+    cannot_send_ = !would_block();
+    return false;
+  }
+  *progress_ += sent;
+  const auto of_signature = std::min<std::size_t>(sent, sizeof(Signature) - message.signature_sent);
+  message.signature_sent += of_signature;
+  message.unsent = message.unsent.subspan(sent - of_signature);
+  return message.signature_sent == sizeof(Signature) && message.unsent.empty();
+}
+
+bool TcpLink::receive(std::span<std::byte> payload) {
+  const std::size_t whole = sizeof signature_ + payload.size();
+  if (received_ < whole) {
+    const std::size_t of_signature = std::min(received_, sizeof signature_);
+    Remainder rest(signature_, of_signature, payload.subspan(received_ - of_signature));
+    const ssize_t got = recvmsg(socket_.get(), rest.header(), 0);
+    if (got > 0) {
+      received_ += got;
+      *progress_ += got;
+    } else if (got == 0 || !would_block()) {
+      cannot_receive_ = true;
+    }
+  }
+  awaiting_ = received_ < whole;
+  return !awaiting_;
+}
+
+pollfd TcpLink::event() const {
+  const auto events = static_cast<short>((awaiting_ ? POLLIN : 0) | (queued_ > 0 ? POLLOUT : 0));
+  return {events == 0 || is_broken() ? -1 : socket_.get(), events, 0};
+}
+
+}  // namespace ringway

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "schedule/schedule.hpp"
+#include "transport/signature.hpp"
+#include "transport/socket.hpp"
+
+namespace ringway {
+
+/// Messages to and from one peer over TCP: a signature, then as many bytes as both sides expect.
+/// Nothing blocks. A broken connection merely stops moving; the caller finds out who is to blame.
+class TcpLink {
+ public:
+  /// Adds the bytes that it moves to `progress`.
+  TcpLink(FileDescriptor socket, std::size_t& progress)
+      : socket_(std::move(socket)), progress_(&progress) {}
+
+  [[nodiscard]] bool has_room() const { return queued_ < queue_.size(); }
+  [[nodiscard]] bool is_flushed() const { return queued_ == 0; }
+  /// Sends what the socket takes and queues the rest: by reference if `payload` stays as it is
+  /// until it has been sent, and otherwise as a copy.
+  void send(const Signature& signature, std::span<const std::byte> payload, bool payload_stays);
+  bool flush();
+
+  /// Reads on into `payload`, and returns whether the message is whole. Call it with the same
+  /// payload until `consume`.
+  bool receive(std::span<std::byte> payload);
+  /// The arriving message's signature, or null if that is not here yet.
+  [[nodiscard]] const Signature* arriving() const {
+    return received_ >= sizeof signature_ ? &signature_ : nullptr;
+  }
+  void consume() { received_ = 0; }
+
+  [[nodiscard]] bool is_broken() const { return cannot_send_ || cannot_receive_; }
+  /// What the link is waiting for; a negative descriptor if nothing.
+  [[nodiscard]] pollfd event() const;
+
+ private:
+  struct Outgoing {
+    Signature signature;
+    std::size_t signature_sent = 0;
+    std::span<const std::byte> unsent;
+    std::vector<std::byte> copy;
+  };
+
+  bool push(Outgoing& message);
+
+  FileDescriptor socket_;
+  std::size_t* progress_;
+  std::array<Outgoing, kLinkDepth> queue_;
+  std::size_t oldest_ = 0;
+  std::size_t queued_ = 0;
+  Signature signature_;
+  std::size_t received_ = 0;  // Of the signature and the payload together.
+  bool awaiting_ = false;
+  bool cannot_send_ = false;
+  bool cannot_receive_ = false;
+};
+
+}  // namespace ringway
