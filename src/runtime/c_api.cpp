@@ -1,0 +1,377 @@
+#include <algorithm>
+#include <cstring>
+#include <memory>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include <ringway/ringway.h>
+#include <ringway/ringway.hpp>
+
+#include "base/errors.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming): the names are C's.
+struct ringway_comm : ringway::Communicator {};
+struct ringway_pending : ringway::Pending {};
+struct ringway_buffer : ringway::Buffer {};
+// NOLINTEND(readability-identifier-naming)
+
+namespace {
+
+using namespace ringway;
+
+struct LastError {
+  std::string text;
+  std::vector<int> ranks;
+};
+
+LastError& last_error() {
+  thread_local LastError error;
+  return error;
+}
+
+template <class Body>
+int guarded(const Body& body) noexcept {
+  try {
+    body();
+    return RINGWAY_OK;
+  } catch (const Error& error) {
+    last_error() = {error.what(), {error.ranks().begin(), error.ranks().end()}};
+    return static_cast<int>(error.code());
+  } catch (const std::exception& error) {
+    last_error() = {error.what(), {}};
+    return RINGWAY_SYSTEM;
+  }
+}
+
+template <class T>
+T& required(T* pointer, const char* what) {
+  if (pointer == nullptr) throw_invalid("{} is a null pointer", what);
+  return *pointer;
+}
+
+template <class Body>
+int with(ringway_comm* comm, const Body& body) noexcept {
+  return guarded([&] { body(required(comm, "the communicator")); });
+}
+
+/// Stores a new handle to what `make` returns, or null if that fails.
+template <class Handle, class Make>
+int create(Handle** handle, const Make& make) noexcept {
+  return guarded([&] {
+    required(handle, "the place for the result") = nullptr;
+    *handle = new Handle{make()};
+  });
+}
+
+template <class Handle, class Make>
+int create_with(ringway_comm* comm, Handle** handle, const Make& make) noexcept {
+  return create(handle, [&] { return make(required(comm, "the communicator")); });
+}
+
+Options translate(const ringway_options* given) {
+  if (given == nullptr) return {};
+  if (given->struct_size < sizeof given->struct_size) {
+    throw_invalid("the options' struct_size must be set to their sizeof");
+  }
+  ringway_options known{};
+  std::memcpy(&known, given, std::min(given->struct_size, sizeof known));
+  return {.timeout = std::chrono::milliseconds{known.timeout_ms},
+          .host = known.host,
+          .chunk_bytes = known.chunk_bytes,
+          .algorithm = Algorithm{known.algorithm},
+          .transport = Transport{known.transport},
+          .reproducible = known.reproducible != 0};
+}
+
+template <class Void>
+BasicView<Void> view(Void* data, size_t count, ringway_dtype type) {
+  return {data, count, DataType{type}};
+}
+
+/// Null counts become none, which the call refuses.
+Counts by_rank(const Communicator& comm, const size_t* counts) {
+  return {counts, counts == nullptr ? 0 : static_cast<size_t>(comm.size())};
+}
+
+size_t total(const Communicator& comm, const size_t* counts) {
+  const Counts all = by_rank(comm, counts);
+  return std::reduce(all.begin(), all.end());
+}
+
+/// A product that overflows stays too large, so that the call refuses it.
+size_t all_shares(const Communicator& comm, size_t count) {
+  size_t product = 0;
+  return __builtin_mul_overflow(count, comm.size(), &product) ? count : product;
+}
+
+size_t own(const Communicator& comm, const size_t* counts) {
+  return counts == nullptr ? 0 : counts[comm.rank()];
+}
+
+}  // namespace
+
+const char* ringway_version(void) { return version(); }
+
+const char* ringway_last_error(void) { return last_error().text.c_str(); }
+
+size_t ringway_last_error_ranks(int* ranks, size_t capacity) {
+  const std::vector<int>& all = last_error().ranks;
+  if (ranks != nullptr) std::copy_n(all.begin(), std::min(capacity, all.size()), ranks);
+  return all.size();
+}
+
+int ringway_comm_from_environment(ringway_comm** comm) {
+  return ringway_comm_from_environment_with(nullptr, comm);
+}
+
+int ringway_comm_from_environment_with(const ringway_options* options, ringway_comm** comm) {
+  return create(comm, [&] { return Communicator::from_environment(translate(options)); });
+}
+
+int ringway_comm_connect(int rank, int size, const char* address, const ringway_options* options,
+                         ringway_comm** comm) {
+  return create(comm, [&] {
+    return Communicator::connect(rank, size, address == nullptr ? "" : address, translate(options));
+  });
+}
+
+int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group) {
+  return with(comm, [&](Communicator& c) {
+    required(group, "the place for the result") = nullptr;
+    if (auto made = c.split(color, key)) *group = new ringway_comm{std::move(*made)};
+  });
+}
+
+int ringway_comm_close(ringway_comm* comm) {
+  return with(comm, [](Communicator& c) { c.close(); });
+}
+
+int ringway_comm_abort(ringway_comm* comm, const char* reason) {
+  return with(comm, [&](Communicator& c) { c.abort(reason == nullptr ? "" : reason); });
+}
+
+void ringway_comm_destroy(ringway_comm* comm) { delete comm; }
+int ringway_comm_rank(const ringway_comm* comm) { return comm == nullptr ? -1 : comm->rank(); }
+int ringway_comm_size(const ringway_comm* comm) { return comm == nullptr ? -1 : comm->size(); }
+
+int ringway_allocate(ringway_comm* comm, size_t bytes, ringway_buffer** buffer) {
+  return create_with(comm, buffer, [&](Communicator& c) { return c.allocate(bytes); });
+}
+
+void* ringway_buffer_data(const ringway_buffer* buffer) {
+  return buffer == nullptr ? nullptr : buffer->data();
+}
+
+void ringway_buffer_destroy(ringway_buffer* buffer) { delete buffer; }
+
+int ringway_wait(ringway_pending* pending) {
+  const std::unique_ptr<ringway_pending> owner(pending);
+  return guarded([&] { required(pending, "the pending call").wait(); });
+}
+
+int ringway_pending_done(const ringway_pending* pending) {
+  return pending == nullptr || pending->done() ? 1 : 0;
+}
+
+int ringway_all_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                       ringway_dtype type, ringway_op op) {
+  return with(comm, [&](Communicator& c) {
+    c.all_reduce(view(in, count, type), view(out, count, type), Op{op});
+  });
+}
+
+int ringway_start_all_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                             ringway_dtype type, ringway_op op, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_all_reduce(view(in, count, type), view(out, count, type), Op{op});
+  });
+}
+
+int ringway_reduce_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                           ringway_dtype type, ringway_op op) {
+  return with(comm, [&](Communicator& c) {
+    c.reduce_scatter(view(in, all_shares(c, count_per_rank), type), view(out, count_per_rank, type),
+                     Op{op});
+  });
+}
+
+int ringway_start_reduce_scatter(ringway_comm* comm, const void* in, void* out,
+                                 size_t count_per_rank, ringway_dtype type, ringway_op op,
+                                 ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_reduce_scatter(view(in, all_shares(c, count_per_rank), type),
+                                  view(out, count_per_rank, type), Op{op});
+  });
+}
+
+int ringway_reduce_scatter_uneven(ringway_comm* comm, const void* in, void* out,
+                                  const size_t* counts, ringway_dtype type, ringway_op op) {
+  return with(comm, [&](Communicator& c) {
+    c.reduce_scatter(view(in, total(c, counts), type), view(out, own(c, counts), type),
+                     by_rank(c, counts), Op{op});
+  });
+}
+
+int ringway_start_reduce_scatter_uneven(ringway_comm* comm, const void* in, void* out,
+                                        const size_t* counts, ringway_dtype type, ringway_op op,
+                                        ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_reduce_scatter(view(in, total(c, counts), type), view(out, own(c, counts), type),
+                                  by_rank(c, counts), Op{op});
+  });
+}
+
+int ringway_all_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                       ringway_dtype type) {
+  return with(comm, [&](Communicator& c) {
+    c.all_gather(view(in, count_per_rank, type), view(out, all_shares(c, count_per_rank), type));
+  });
+}
+
+int ringway_start_all_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                             ringway_dtype type, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_all_gather(view(in, count_per_rank, type),
+                              view(out, all_shares(c, count_per_rank), type));
+  });
+}
+
+int ringway_all_gather_uneven(ringway_comm* comm, const void* in, void* out, const size_t* counts,
+                              ringway_dtype type) {
+  return with(comm, [&](Communicator& c) {
+    c.all_gather(view(in, own(c, counts), type), view(out, total(c, counts), type),
+                 by_rank(c, counts));
+  });
+}
+
+int ringway_start_all_gather_uneven(ringway_comm* comm, const void* in, void* out,
+                                    const size_t* counts, ringway_dtype type,
+                                    ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_all_gather(view(in, own(c, counts), type), view(out, total(c, counts), type),
+                              by_rank(c, counts));
+  });
+}
+
+int ringway_all_to_all(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                       ringway_dtype type) {
+  return with(comm, [&](Communicator& c) {
+    c.all_to_all(view(in, all_shares(c, count_per_rank), type),
+                 view(out, all_shares(c, count_per_rank), type));
+  });
+}
+
+int ringway_start_all_to_all(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                             ringway_dtype type, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_all_to_all(view(in, all_shares(c, count_per_rank), type),
+                              view(out, all_shares(c, count_per_rank), type));
+  });
+}
+
+int ringway_all_to_all_uneven(ringway_comm* comm, const void* in, void* out,
+                              const size_t* in_counts, const size_t* out_counts,
+                              ringway_dtype type) {
+  return with(comm, [&](Communicator& c) {
+    c.all_to_all(view(in, total(c, in_counts), type), view(out, total(c, out_counts), type),
+                 by_rank(c, in_counts), by_rank(c, out_counts));
+  });
+}
+
+int ringway_start_all_to_all_uneven(ringway_comm* comm, const void* in, void* out,
+                                    const size_t* in_counts, const size_t* out_counts,
+                                    ringway_dtype type, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_all_to_all(view(in, total(c, in_counts), type),
+                              view(out, total(c, out_counts), type), by_rank(c, in_counts),
+                              by_rank(c, out_counts));
+  });
+}
+
+int ringway_broadcast(ringway_comm* comm, void* data, size_t count, ringway_dtype type, int root) {
+  return with(comm, [&](Communicator& c) { c.broadcast(view(data, count, type), root); });
+}
+
+int ringway_start_broadcast(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
+                            int root, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_broadcast(view(data, count, type), root);
+  });
+}
+
+int ringway_reduce(ringway_comm* comm, const void* in, void* out, size_t count, ringway_dtype type,
+                   ringway_op op, int root) {
+  return with(comm, [&](Communicator& c) {
+    c.reduce(view(in, count, type), view(out, count, type), root, Op{op});
+  });
+}
+
+int ringway_start_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
+                         ringway_dtype type, ringway_op op, int root, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_reduce(view(in, count, type), view(out, count, type), root, Op{op});
+  });
+}
+
+int ringway_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                   ringway_dtype type, int root) {
+  return with(comm, [&](Communicator& c) {
+    c.gather(view(in, count_per_rank, type), view(out, all_shares(c, count_per_rank), type), root);
+  });
+}
+
+int ringway_start_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                         ringway_dtype type, int root, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_gather(view(in, count_per_rank, type),
+                          view(out, all_shares(c, count_per_rank), type), root);
+  });
+}
+
+int ringway_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                    ringway_dtype type, int root) {
+  return with(comm, [&](Communicator& c) {
+    c.scatter(view(in, all_shares(c, count_per_rank), type), view(out, count_per_rank, type), root);
+  });
+}
+
+int ringway_start_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
+                          ringway_dtype type, int root, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_scatter(view(in, all_shares(c, count_per_rank), type),
+                           view(out, count_per_rank, type), root);
+  });
+}
+
+int ringway_barrier(ringway_comm* comm) {
+  return with(comm, [&](Communicator& c) { c.barrier(); });
+}
+
+int ringway_start_barrier(ringway_comm* comm, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) { return c.start_barrier(); });
+}
+
+int ringway_send(ringway_comm* comm, const void* data, size_t count, ringway_dtype type, int to,
+                 int tag) {
+  return with(comm, [&](Communicator& c) { c.send(view(data, count, type), to, tag); });
+}
+
+int ringway_start_send(ringway_comm* comm, const void* data, size_t count, ringway_dtype type,
+                       int to, int tag, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_send(view(data, count, type), to, tag);
+  });
+}
+
+int ringway_receive(ringway_comm* comm, void* data, size_t count, ringway_dtype type, int from,
+                    int tag) {
+  return with(comm, [&](Communicator& c) { c.receive(view(data, count, type), from, tag); });
+}
+
+int ringway_start_receive(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
+                          int from, int tag, ringway_pending** pending) {
+  return create_with(comm, pending, [&](Communicator& c) {
+    return c.start_receive(view(data, count, type), from, tag);
+  });
+}

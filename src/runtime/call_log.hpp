@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "base/digest.hpp"
+#include "transport/signature.hpp"
+
+namespace ringway {
+
+/// This rank's latest collective calls. The calling thread writes it, with no lock and no fence,
+/// and the service thread reads it to answer "which call are you in?".
+class CallLog {
+ public:
+  /// Gives the signature the next sequence number.
+  void record(Signature& signature) {
+    signature.sequence = latest_.load(std::memory_order_relaxed) + 1;
+    const auto words = std::bit_cast<Words>(signature);
+    for (std::size_t word = 0; word < words.size(); ++word) {
+      entries_[signature.sequence % kLength][word].store(words[word], std::memory_order_release);
+      digest_ = mix(digest_, words[word]);
+    }
+    latest_.store(signature.sequence, std::memory_order_release);
+  }
+
+  [[nodiscard]] bool has_entered(std::uint32_t sequence) const {
+    return !is_before(latest_.load(std::memory_order_acquire), sequence);
+  }
+
+  /// Nothing if the call has not been made, or was too long ago.
+  [[nodiscard]] std::optional<Signature> find(std::uint32_t sequence) const {
+    if (!has_entered(sequence)) return std::nullopt;
+    Words words{};
+    for (std::size_t word = 0; word < words.size(); ++word) {
+      words[word] = entries_[sequence % kLength][word].load(std::memory_order_acquire);
+    }
+    const bool maybe_overwritten = has_entered(sequence + kLength - 1);
+    return maybe_overwritten ? std::nullopt : std::optional{std::bit_cast<Signature>(words)};
+  }
+
+  /// Of all calls so far. For the calling thread only.
+  [[nodiscard]] std::uint64_t digest() const { return digest_; }
+
+ private:
+  static constexpr std::uint32_t kLength = 256;
+  using Words = std::array<std::uint64_t, 3>;
+
+  std::atomic<std::uint32_t> latest_ = 0;
+  std::uint64_t digest_ = 0;
+  std::array<std::array<std::atomic<std::uint64_t>, 3>, kLength> entries_{};
+};
+
+}  // namespace ringway

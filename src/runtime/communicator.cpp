@@ -1,0 +1,278 @@
+#include <cstring>
+
+#include <ringway/communicator.hpp>
+
+#include "base/errors.hpp"
+#include "runtime/engine.hpp"
+
+namespace ringway {
+namespace {
+
+/// A program built against an older version passes fewer fields.
+Options complete(const Options& given) {
+  Options options;
+  std::memcpy(static_cast<void*>(&options), &given, std::min(given.struct_size, sizeof options));
+  return options;
+}
+
+Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
+  return {.collective = collective, .in = in, .out = out, .op = op, .root = root};
+}
+
+Call uneven(Collective collective, ConstView in, View out, Counts in_counts, Counts out_counts,
+            Op op = Op::sum) {
+  return {.collective = collective,
+          .in = in,
+          .out = out,
+          .op = op,
+          .purpose = Purpose::uneven,
+          .in_counts = in_counts,
+          .out_counts = out_counts};
+}
+
+Call message_call(Collective collective, ConstView in, View out, int peer, int tag) {
+  return {.collective = collective,
+          .in = in,
+          .out = out,
+          .root = peer,
+          .tag = static_cast<std::uint64_t>(tag)};
+}
+
+}  // namespace
+
+struct Pending::State {
+  std::shared_ptr<Errand> errand;
+  Driver* driver;  // Alive until the errand is done.
+  ProcessMark process{};
+
+  void finish() const {
+    if (!errand->done && !process.forked_since()) driver->wait(*errand);
+  }
+};
+
+Pending::Pending() noexcept = default;
+Pending::Pending(Pending&& other) noexcept = default;
+
+Pending& Pending::operator=(Pending&& other) noexcept {
+  Pending previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Pending::~Pending() {
+  if (state_) state_->finish();
+}
+
+void Pending::wait() {
+  if (!state_) return;
+  state_->finish();
+  if (!state_->errand->done) throw_invalid("a forked child cannot wait for its parent's call");
+  if (const auto& failure = state_->errand->failure) throw Error(*failure);
+}
+
+bool Pending::done() const noexcept { return !state_ || state_->errand->done; }
+
+struct Buffer::State {
+  std::shared_ptr<Allocation> allocation;
+};
+
+Buffer::Buffer() noexcept = default;
+Buffer::Buffer(Buffer&& other) noexcept = default;
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  Buffer previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (state_) state_->allocation->release();
+}
+
+std::byte* Buffer::data() const noexcept {
+  return state_ ? state_->allocation->own().data() : nullptr;
+}
+
+std::size_t Buffer::size() const noexcept { return state_ ? state_->allocation->own().size() : 0; }
+
+struct Communicator::State : Engine {
+  using Engine::Engine;
+
+  static Communicator join(const Membership& membership, const Options& options) {
+    const Settings settings = Settings::from(complete(options));
+    Meeting meeting = meet(membership, settings);
+    const Load load = Load::of(meeting.cards, meeting.rank);
+    return Communicator(std::make_unique<State>(std::move(meeting), settings, load));
+  }
+
+  Pending begin(const Call& call) {
+    Pending pending;
+    pending.state_ = std::make_unique<Pending::State>(Pending::State{start(call), &driver()});
+    return pending;
+  }
+
+  void check_rank(int rank) const {
+    Membership{.rank = rank, .size = size(), .address = {}}.check();
+  }
+};
+
+Communicator Communicator::from_environment(const Options& options) {
+  return State::join(Membership::from_environment(), options);
+}
+
+Communicator Communicator::connect(int rank, int size, std::string_view address,
+                                   const Options& options) {
+  return State::join({rank, size, std::string(address)}, options);
+}
+
+Communicator::Communicator(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
+Communicator::Communicator(Communicator&& other) noexcept = default;
+
+Communicator& Communicator::operator=(Communicator&& other) noexcept {
+  Communicator previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Communicator::~Communicator() {
+  // Its threads do not exist in a forked child, so they cannot be joined.
+  if (state_ && state_->is_orphan()) std::ignore = state_.release();
+}
+
+int Communicator::rank() const noexcept { return state_->rank(); }
+int Communicator::size() const noexcept { return state_->size(); }
+
+std::string Communicator::host(int rank) const {
+  state_->check_rank(rank);
+  return state_->cards()[rank].host;
+}
+
+std::string Communicator::transport(int rank, int other) const {
+  state_->check_rank(rank);
+  state_->check_rank(other);
+  return state_->layout().share_memory(rank, other) ? "shared-memory" : "tcp";
+}
+
+std::string Communicator::last_algorithm() const { return state_->last_algorithm(); }
+
+std::optional<Communicator> Communicator::split(int color, int key) {
+  std::optional<Meeting> meeting = state_->split(color, key);
+  if (!meeting) return std::nullopt;
+  return Communicator(
+      std::make_unique<State>(std::move(*meeting), state_->settings(), state_->load()));
+}
+
+Buffer Communicator::allocate(std::size_t bytes) {
+  Buffer buffer;
+  buffer.state_ = std::make_unique<Buffer::State>(Buffer::State{state_->allocate(bytes)});
+  return buffer;
+}
+
+void Communicator::close() { state_->close(); }
+void Communicator::abort(std::string_view reason) { state_->abort(reason); }
+
+void Communicator::all_reduce(View data, Op op) {
+  state_->run(even(Collective::all_reduce, data, data, op));
+}
+Pending Communicator::start_all_reduce(View data, Op op) {
+  return state_->begin(even(Collective::all_reduce, data, data, op));
+}
+
+void Communicator::all_reduce(ConstView in, View out, Op op) {
+  state_->run(even(Collective::all_reduce, in, out, op));
+}
+Pending Communicator::start_all_reduce(ConstView in, View out, Op op) {
+  return state_->begin(even(Collective::all_reduce, in, out, op));
+}
+
+void Communicator::reduce_scatter(ConstView in, View out, Op op) {
+  state_->run(even(Collective::reduce_scatter, in, out, op));
+}
+Pending Communicator::start_reduce_scatter(ConstView in, View out, Op op) {
+  return state_->begin(even(Collective::reduce_scatter, in, out, op));
+}
+
+void Communicator::reduce_scatter(ConstView in, View out, Counts counts, Op op) {
+  state_->run(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+}
+Pending Communicator::start_reduce_scatter(ConstView in, View out, Counts counts, Op op) {
+  return state_->begin(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+}
+
+void Communicator::all_gather(ConstView in, View out) {
+  state_->run(even(Collective::all_gather, in, out));
+}
+Pending Communicator::start_all_gather(ConstView in, View out) {
+  return state_->begin(even(Collective::all_gather, in, out));
+}
+
+void Communicator::all_gather(ConstView in, View out, Counts counts) {
+  state_->run(uneven(Collective::all_gather, in, out, counts, counts));
+}
+Pending Communicator::start_all_gather(ConstView in, View out, Counts counts) {
+  return state_->begin(uneven(Collective::all_gather, in, out, counts, counts));
+}
+
+void Communicator::all_to_all(ConstView in, View out) {
+  state_->run(even(Collective::all_to_all, in, out));
+}
+Pending Communicator::start_all_to_all(ConstView in, View out) {
+  return state_->begin(even(Collective::all_to_all, in, out));
+}
+
+void Communicator::all_to_all(ConstView in, View out, Counts in_counts, Counts out_counts) {
+  state_->run(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+}
+Pending Communicator::start_all_to_all(ConstView in, View out, Counts in_counts,
+                                       Counts out_counts) {
+  return state_->begin(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+}
+
+void Communicator::broadcast(View data, int root) {
+  state_->run(even(Collective::broadcast, data, data, Op::sum, root));
+}
+Pending Communicator::start_broadcast(View data, int root) {
+  return state_->begin(even(Collective::broadcast, data, data, Op::sum, root));
+}
+
+void Communicator::reduce(ConstView in, View out, int root, Op op) {
+  state_->run(even(Collective::reduce, in, out, op, root));
+}
+Pending Communicator::start_reduce(ConstView in, View out, int root, Op op) {
+  return state_->begin(even(Collective::reduce, in, out, op, root));
+}
+
+void Communicator::gather(ConstView in, View out, int root) {
+  state_->run(even(Collective::gather, in, out, Op::sum, root));
+}
+Pending Communicator::start_gather(ConstView in, View out, int root) {
+  return state_->begin(even(Collective::gather, in, out, Op::sum, root));
+}
+
+void Communicator::scatter(ConstView in, View out, int root) {
+  state_->run(even(Collective::scatter, in, out, Op::sum, root));
+}
+Pending Communicator::start_scatter(ConstView in, View out, int root) {
+  return state_->begin(even(Collective::scatter, in, out, Op::sum, root));
+}
+
+void Communicator::barrier() { state_->run(even(Collective::barrier, {}, {})); }
+Pending Communicator::start_barrier() { return state_->begin(even(Collective::barrier, {}, {})); }
+
+void Communicator::send(ConstView data, int to, int tag) {
+  state_->run(message_call(Collective::send, data, {}, to, tag));
+}
+Pending Communicator::start_send(ConstView data, int to, int tag) {
+  return state_->begin(message_call(Collective::send, data, {}, to, tag));
+}
+
+void Communicator::receive(View data, int from, int tag) {
+  state_->run(message_call(Collective::receive, {}, data, from, tag));
+}
+Pending Communicator::start_receive(View data, int from, int tag) {
+  return state_->begin(message_call(Collective::receive, {}, data, from, tag));
+}
+
+const char* version() noexcept { return RINGWAY_VERSION; }
+
+}  // namespace ringway

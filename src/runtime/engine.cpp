@@ -1,0 +1,109 @@
+#include "runtime/engine.hpp"
+
+#include "base/errors.hpp"
+
+namespace ringway {
+
+using namespace std::chrono_literals;
+
+Engine::Engine(Meeting meeting, Settings settings, const Load& load)
+    : rank_(meeting.rank),
+      size_(static_cast<int>(meeting.cards.size())),
+      settings_(std::move(settings)),
+      cards_(std::move(meeting.cards)),
+      load_(load),
+      layout_(cards_, rank_, settings_, load),
+      messages_(size_),
+      control_(rank_, cards_, std::move(meeting.endpoint.listener), log_),
+      watchdog_(rank_, cards_, settings_.timeout, control_, log_),
+      file_(std::make_shared<const FileDescriptor>(obtain_shared_file(meeting.endpoint.inbox))),
+      links_(*file_, layout_.neighbours, rank_, size_, layout_.station.message_bytes, control_,
+             watchdog_),
+      heap_(file_, links_.memory().bytes()),
+      executor_(links_, heap_, watchdog_, size_),
+      programs_(layout_),
+      driver_(executor_, links_, watchdog_, load.crowded_here) {}
+
+/// The first of the neighbours makes it and hands it to the others.
+FileDescriptor Engine::obtain_shared_file(FileInbox& inbox) {
+  const int first = layout_.neighbours.front();
+  if (rank_ == first) {
+    FileDescriptor file = create_shared_file();
+    // A neighbour that is gone already is named by the first call that needs it.
+    for (const int neighbour : std::span{layout_.neighbours}.subspan(1)) {
+      FileInbox::deliver(file, cards_[neighbour].inbox);
+    }
+    return file;
+  }
+  for (Stall stall;; watchdog_.check(stall, Signature{}, first, /*link_is_broken=*/false)) {
+    if (FileDescriptor file = inbox.collect(20ms)) return file;
+  }
+}
+
+void Engine::run(const Call& call) {
+  if (!driver_.is_idle()) [[unlikely]] {
+    const std::shared_ptr<Errand> errand = start(call);
+    driver_.wait(*errand);
+    if (errand->failure) throw Error(*errand->failure);
+    return;
+  }
+  Run run;
+  prepare(call, run);
+  driver_.finish(run);
+}
+
+std::shared_ptr<Errand> Engine::start(const Call& call) {
+  auto errand = std::make_shared<Errand>();
+  errand->keeps_program_alive = prepare(call, errand->run);
+  if (is_point_to_point(call.collective)) errand->peer = call.root;
+  errand->is_send = call.collective == Collective::send;
+  driver_.start(errand);
+  return errand;
+}
+
+inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const Call& call,
+                                                                         Run& run) {
+  if (closed_ || is_orphan()) [[unlikely]] {
+    refuse_all_calls();
+  }
+  watchdog_.throw_if_failed();
+  const bool is_message = is_point_to_point(call.collective);
+  try {
+    check_call(call, rank_, size_, run.signature, run);
+  } catch (const Error&) {
+    // It takes up a number, so that no peer pairs its own attempt with this rank's next call.
+    Signature refused{.collective = call.collective, .purpose = Purpose::refused};
+    if (!is_message) log_.record(refused);
+    throw;
+  }
+  const auto& entry = programs_.find(call, run.signature, run.in_place);
+  run.program = &entry->program;
+  if (is_message) {
+    MessageCounts& counts = messages_[call.root];
+    run.signature.sequence =
+        ++(call.collective == Collective::send ? counts.sent : counts.received);
+    run.signature.collective = Collective::send;
+  } else {
+    log_.record(run.signature);
+  }
+  return entry;
+}
+
+void Engine::refuse_all_calls() const {
+  if (closed_) throw_invalid("the communicator is closed");
+  throw_invalid("a forked child cannot use its parent's communicator");
+}
+
+void Engine::abort(std::string_view reason) {
+  if (is_orphan()) refuse_all_calls();
+  watchdog_.blame_self(ErrorCode::aborted, fmt::format("aborted{}{}", reason.empty() ? "" : ": ",
+                                                       reason.substr(0, kKiB)));
+  links_.wake();
+}
+
+std::string Engine::last_algorithm() const {
+  const ProgramCache::Entry* const latest = programs_.latest();
+  return latest == nullptr ? "" : describe(latest->signature.collective, latest->method);
+}
+
+}  // namespace ringway

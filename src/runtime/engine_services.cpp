@@ -1,0 +1,110 @@
+// The collective services of an engine: split, allocate and close.
+#include <algorithm>
+#include <array>
+
+#include "base/errors.hpp"
+#include "runtime/engine.hpp"
+
+namespace ringway {
+
+std::optional<Meeting> Engine::split(int color, int key) {
+  Meeting meeting{0, Endpoint(Address::resolve(cards_[rank_].address).front(), settings_.host), {}};
+  const std::string card = color < 0 ? "" : meeting.endpoint.card.serialize();
+
+  struct Wish {
+    int color;
+    int key;
+    int card_size;
+  };
+  const Wish mine{color, key, static_cast<int>(card.size())};
+  std::vector<Wish> wishes(size_);
+  run({.collective = Collective::all_gather,
+       .in = std::as_bytes(std::span{&mine, 1}),
+       .out = std::as_writable_bytes(std::span{wishes}),
+       .purpose = Purpose::split});
+
+  std::vector<std::size_t> sizes;
+  std::vector<std::size_t> starts{0};
+  std::vector<std::pair<int, int>> members;  // Key and old rank.
+  for (int rank = 0; rank < size_; ++rank) {
+    sizes.push_back(wishes[rank].card_size);
+    starts.push_back(starts.back() + sizes.back());
+    if (wishes[rank].color == color) members.emplace_back(wishes[rank].key, rank);
+  }
+  std::string cards(starts.back(), '\0');
+  run({.collective = Collective::all_gather,
+       .in = card,
+       .out = cards,
+       .purpose = Purpose::uneven,
+       .in_counts = sizes,
+       .out_counts = sizes});
+  if (color < 0) return std::nullopt;
+
+  std::ranges::sort(members);
+  for (const auto& [its_key, rank] : members) {
+    if (rank == rank_) meeting.rank = static_cast<int>(meeting.cards.size());
+    meeting.cards.push_back(Card::parse(cards.substr(starts[rank], sizes[rank])));
+  }
+  return meeting;
+}
+
+std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {
+  std::vector<std::size_t> sizes(size_);
+  run({.collective = Collective::all_gather,
+       .in = std::span{&bytes, 1},
+       .out = sizes,
+       .purpose = Purpose::allocate});
+  std::vector<std::size_t> local_sizes;
+  for (const int neighbour : layout_.neighbours) local_sizes.push_back(sizes[neighbour]);
+
+  std::shared_ptr<Allocation> made;
+  std::string cause;
+  try {
+    made = heap_.allocate(local_sizes, layout_.station.local_of_rank[rank_]);
+  } catch (const Error& error) {
+    cause = std::string(": ") + error.what();
+  }
+
+  // One reduction finds the earlier allocations that nobody holds any more, and who failed.
+  std::vector<int> news;
+  for (const auto& earlier : allocations_) news.push_back(earlier->is_released() ? 0 : 1);
+  news.push_back(made ? -1 : rank_);
+  run({.collective = Collective::all_reduce,
+       .in = news,
+       .out = news,
+       .op = Op::max,
+       .purpose = Purpose::allocate});
+  for (std::size_t index = 0; index < allocations_.size(); ++index) {
+    if (news[index] == 0) heap_.forget(*std::exchange(allocations_[index], nullptr));
+  }
+  std::erase(allocations_, nullptr);
+
+  if (news.back() < 0) return allocations_.emplace_back(made);
+  const int failed = made ? news.back() : rank_;
+  if (made) {
+    made->release();
+    heap_.forget(*made);
+  }
+  throw Error(ErrorCode::system,
+              fmt::format("{} cannot allocate {}{}", name_ranks({&failed, 1}, cards_),
+                          format_bytes(sizes[failed]), cause),
+              {failed});
+}
+
+void Engine::close() {
+  if (closed_) return;
+  std::array<std::uint32_t, 1> unreceived{};
+  for (const MessageCounts& counts : messages_) unreceived[0] += counts.sent - counts.received;
+  run({.collective = Collective::all_reduce,
+       .in = unreceived,
+       .out = unreceived,
+       .purpose = Purpose::close,
+       .tag = log_.digest()});
+  closed_ = true;
+  if (unreceived[0] != 0) {
+    throw Error(ErrorCode::mismatch,
+                fmt::format("at close, {} sent messages had not been received", unreceived[0]));
+  }
+}
+
+}  // namespace ringway

@@ -1,0 +1,31 @@
+// Start-up and control messages are JSON objects.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include <ringway/error.hpp>
+
+namespace ringway {
+
+using Json = nlohmann::json;
+
+/// Host names and reasons come from users, and need not be valid UTF-8.
+inline std::string encode(const Json& message) {
+  return message.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+inline std::string encode_failure(const Error& error) {
+  return encode({{"failure", error.what()},
+                 {"code", error.code()},
+                 {"ranks", std::vector(error.ranks().begin(), error.ranks().end())}});
+}
+
+inline Error decode_failure(const Json& message) {
+  return {message.at("code").get<ErrorCode>(), message.at("failure").get<std::string>(),
+          message.at("ranks").get<std::vector<int>>()};
+}
+
+}  // namespace ringway

@@ -1,0 +1,274 @@
+#include "runtime/program.hpp"
+
+#include <numeric>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
+
+namespace ringway {
+namespace {
+
+/// Where one rank's shares lie in a buffer.
+struct Shares {
+  std::vector<std::size_t> counts;
+  std::vector<std::size_t> starts;
+
+  Shares(std::span<const std::size_t> uneven, std::size_t even, int ranks)
+      : counts(uneven.begin(), uneven.end()), starts(ranks + 1) {
+    counts.resize(ranks, even);
+    std::partial_sum(counts.begin(), counts.end(), starts.begin() + 1);
+  }
+
+  [[nodiscard]] std::size_t held(Holds holds, int rank) const {
+    if (holds == Holds::nothing) return 0;
+    return holds == Holds::own_share ? counts[rank] : starts.back();
+  }
+};
+
+bool has_place(std::span<const Operand> operands, Place place) {
+  return std::ranges::count(operands, place, &Operand::place) > 0;
+}
+
+class Compiler {
+ public:
+  Compiler(const Schedule& schedule, const Workload& workload, const Station& station)
+      : schedule_(schedule),
+        workload_(workload),
+        station_(station),
+        steps_(unrolled(schedule.steps(station.rank))),
+        reduces_(reduces(schedule.collective)),
+        has_shares_(has_shares(schedule.collective)),
+        // Only the two ranks of a pair know the size of its share.
+        by_pair_(schedule.collective == Collective::all_to_all && !workload.input_counts.empty()),
+        input_holds_(input_holds(schedule.collective, station.rank == schedule.root)),
+        output_holds_(output_holds(schedule.collective, station.rank == schedule.root)),
+        input_(workload.input_counts, workload.count, has_shares_ ? schedule.ranks : 1),
+        output_(workload.output_counts, workload.count, has_shares_ ? schedule.ranks : 1) {}
+
+  Program run() && {
+    measure_buffers();
+    cut_slices();
+    survey_pieces();
+    for (const Step& step : steps_) program_.instructions.push_back(translate(step));
+    for (std::vector<int>* peers :
+         {&program_.memory_targets, &program_.tcp_targets, &program_.tcp_peers}) {
+      std::ranges::sort(*peers);
+      peers->erase(std::unique(peers->begin(), peers->end()), peers->end());
+    }
+    return std::move(program_);
+  }
+
+ private:
+  struct PieceUse {
+    int input_reads = 0;
+    bool in_output = false;
+    bool in_scratch = false;
+    std::size_t scratch_offset = 0;
+  };
+
+  void measure_buffers() {
+    const int rank = station_.rank;
+    program_.element_bytes = size_of(workload_.type);
+    program_.partial_bytes =
+        size_of(reduces_ ? partial_type(workload_.type, workload_.op) : workload_.type);
+    if (reduces_) program_.reduce = reduction_kernel(workload_.type, workload_.op);
+    program_.input_count = input_.held(input_holds_, rank);
+    program_.output_count = output_.held(output_holds_, rank);
+    // In place, the lines are in the cache already from being read.
+    const std::size_t touched = program_.input_count + program_.output_count;
+    program_.streams = touched * program_.element_bytes > station_.cache_bytes &&
+                       !(workload_.in_place && reduces_);
+  }
+
+  /// Slices are as few as the limits allow, and then as equal as cache lines allow.
+  void cut_slices() {
+    const Shape shape = schedule_.shape;
+    program_.scratch_areas = shape.max_lag + 1;
+    const std::size_t line = kCacheLine / program_.element_bytes;
+    std::size_t longest = std::min(station_.message_bytes / shape.widest_message,
+                                   kWorkspaceLimit / (shape.footprint * program_.scratch_areas)) /
+                          program_.partial_bytes;
+    longest = std::max<std::size_t>(1, longest < line ? longest : longest / line * line);
+
+    const std::size_t per_piece =
+        has_shares_ ? std::max(std::ranges::max(input_.counts), std::ranges::max(output_.counts))
+                    : divide_up(workload_.count, shape.pieces);
+    const std::size_t slices = std::max<std::size_t>(1, divide_up(per_piece, longest));
+    chunk_ = by_pair_ ? longest : std::min(longest, round_up(divide_up(per_piece, slices), line));
+    program_.slices = per_piece == 0 ? 1 : divide_up(per_piece, chunk_);
+    program_.passes = program_.slices + shape.max_lag;
+    program_.stride = has_shares_ ? chunk_ : chunk_ * shape.pieces;
+  }
+
+  void survey_pieces() {
+    uses_.resize(schedule_.shape.pieces);
+    for (const Step& step : steps_) {
+      const int reads = has_place(step.sources, Place::input) ? 1 : 0;
+      const bool to_output = has_place(step.targets, Place::output);
+      const bool to_scratch = has_place(step.targets, Place::scratch);
+      // In place, a rank's own copy from input to output writes nothing.
+      const bool overwrites = to_output && step.sources != std::vector{kInput};
+      for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+        uses_[piece].input_reads += reads;
+        uses_[piece].in_output |= overwrites;
+        uses_[piece].in_scratch |= to_scratch;
+      }
+    }
+    std::size_t scratch = 0;
+    for (int piece = 0; piece < schedule_.shape.pieces; ++piece) {
+      uses_[piece].scratch_offset = scratch;
+      if (uses_[piece].in_scratch) scratch += locate(piece, input_).length;
+    }
+    program_.scratch_bytes = round_up(scratch * program_.partial_bytes, kCacheLine);
+
+    // A result depends on this rank's contribution. If that was read only once, then by the time
+    // the result exists nobody needs the input any more, and it may be overwritten.
+    results_follow_reads_ = reduces_ && std::ranges::all_of(uses_, [](const PieceUse& use) {
+                              return use.input_reads <= 1;
+                            });
+    program_.accepts_delivery = reduces_ && !has_shares_ && output_holds_ == Holds::everything &&
+                                (results_follow_reads_ || !workload_.in_place);
+  }
+
+  /// A vector's slices are runs of adjacent chunks, one for each piece. A share is one piece.
+  [[nodiscard]] Segment locate(int piece, const Shares& sized_by) const {
+    Segment segment{.scratch = uses_[piece].scratch_offset};
+    if (!has_shares_) {
+      segment.input = segment.output = std::min(piece * chunk_, workload_.count);
+      segment.total = workload_.count - segment.input;
+    } else if (const int owner = schedule_.owners[piece]; owner != kNobody) {
+      segment.input = input_holds_ == Holds::everything ? input_.starts[owner] : 0;
+      segment.output = output_holds_ == Holds::everything ? output_.starts[owner] : 0;
+      segment.total = sized_by.counts[owner];
+    }
+    segment.length = std::min(chunk_, segment.total);
+    return segment;
+  }
+
+  [[nodiscard]] std::vector<Segment> segments_of(const Step& step) const {
+    const Shares& sized_by = has_place(step.sources, Place::input) ? input_ : output_;
+    std::vector<Segment> segments;
+    for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+      const Segment next = locate(piece, sized_by);
+      if (next.length == 0) continue;
+      if (segments.empty() || !adjoins(segments.back(), next)) {
+        segments.push_back(next);
+        continue;
+      }
+      segments.back().length += next.length;
+      if (has_shares_) segments.back().total += next.total;
+    }
+    return segments;
+  }
+
+  [[nodiscard]] bool adjoins(const Segment& before, const Segment& next) const {
+    if (!has_shares_) return true;
+    const bool in_input = input_holds_ == Holds::everything;
+    return program_.slices == 1 && (in_input ? before.input + before.length == next.input
+                                             : before.output + before.length == next.output);
+  }
+
+  [[nodiscard]] std::uint8_t bytes_of(Form form) const {
+    return static_cast<std::uint8_t>(form == Form::partial ? program_.partial_bytes
+                                                           : program_.element_bytes);
+  }
+  [[nodiscard]] bool is_wide(Form form) const { return bytes_of(form) > program_.element_bytes; }
+
+  Instruction::Source translate(Operand source) {
+    using From = Instruction::From;
+    Instruction::Source made{From::input, bytes_of(source.form), is_wide(source.form), 0};
+    if (source.place == Place::output) made.from = From::output;
+    if (source.place == Place::scratch) made.from = From::scratch;
+    if (source.place == Place::peer) {
+      const int local = station_.local_of_rank[source.peer];
+      made.from = local >= 0 ? From::memory : From::tcp;
+      made.link = local >= 0 ? local : source.peer;
+      if (local < 0) program_.tcp_peers.push_back(source.peer);
+    }
+    return made;
+  }
+
+  Instruction translate(const Step& step) {
+    Instruction made;
+    made.segments = segments_of(step);
+    made.lag = step.lag;
+    for (const Operand source : step.sources) made.sources.push_back(translate(source));
+    made.to_output = has_place(step.targets, Place::output);
+    made.to_scratch = has_place(step.targets, Place::scratch);
+    for (const Operand target : step.targets) {
+      if (target.place != Place::peer) continue;
+      if (const int local = station_.local_of_rank[target.peer]; local >= 0) {
+        made.memory_targets.push_back(local);
+        program_.memory_targets.push_back(local);
+      } else {
+        made.tcp_targets.push_back(target.peer);
+        program_.tcp_targets.push_back(target.peer);
+        program_.tcp_peers.push_back(target.peer);
+      }
+    }
+
+    const Form form = step.targets.front().form;
+    const Form first = step.sources.front().form;
+    made.element_bytes = bytes_of(form);
+    made.wide = is_wide(form);
+    if (reduces_ && workload_.op == Op::average && form == Form::result && first != Form::result) {
+      made.divisor = schedule_.ranks;
+    }
+    made.copies =
+        step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
+    made.result_stays = made.segments.size() == 1 && result_stays(step, made);
+    made.delivers = reduces_ && !has_shares_ && form == Form::result;
+
+    made.signed_count = workload_.count;
+    if (by_pair_) made.signed_count = made.segments.empty() ? 0 : made.segments.front().total;
+    reserve_staging(made);
+    return made;
+  }
+
+  [[nodiscard]] bool result_stays(const Step& step, const Instruction& made) const {
+    const Place source = step.sources.front().place;
+    if (made.to_output || (made.copies && source == Place::output)) return true;
+    if (!made.copies || source != Place::input) return false;
+    if (!workload_.in_place || (results_follow_reads_ && step.targets.size() == 1)) return true;
+    return std::ranges::none_of(std::span{uses_}.subspan(step.pieces.first, step.pieces.count),
+                                &PieceUse::in_output);
+  }
+
+  /// Room for the result, and for each message that arrives over TCP.
+  void reserve_staging(const Instruction& made) {
+    std::size_t elements = 0;
+    for (const Segment& segment : made.segments) elements += segment.length;
+    const std::size_t messages =
+        1 + std::ranges::count(made.sources, Instruction::From::tcp, &Instruction::Source::from);
+    program_.staging_bytes = std::max(
+        program_.staging_bytes, messages * round_up(elements * program_.partial_bytes, kCacheLine));
+  }
+
+  const Schedule& schedule_;
+  const Workload& workload_;
+  const Station& station_;
+  std::vector<Step> steps_;
+  bool reduces_;
+  bool has_shares_;
+  bool by_pair_;
+  Holds input_holds_;
+  Holds output_holds_;
+  Shares input_;
+  Shares output_;
+  std::size_t chunk_ = 0;  // Elements of one piece in one slice.
+  std::vector<PieceUse> uses_;
+  bool results_follow_reads_ = false;
+  Program program_;
+};
+
+}  // namespace
+
+Program compile(const Schedule& schedule, const Workload& workload, const Station& station) {
+  if (schedule.switches > 0) {
+    throw Error(ErrorCode::unsupported, "a schedule that reduces in a switch cannot be run");
+  }
+  return Compiler(schedule, workload, station).run();
+}
+
+}  // namespace ringway

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/call.hpp"
+#include "runtime/layout.hpp"
+
+namespace ringway {
+
+/// Chooses, makes and compiles the schedule for each kind of call, once.
+class ProgramCache {
+ public:
+  struct Entry {
+    Signature signature;
+    int root;
+    bool in_place;
+    std::vector<std::size_t> in_counts;
+    std::vector<std::size_t> out_counts;
+    Method method;
+    Program program;
+  };
+
+  explicit ProgramCache(const Layout& layout) : layout_(layout) {}
+
+  /// `signature` has no sequence number. The reference is valid until the next `find`.
+  const std::shared_ptr<const Entry>& find(const Call& call, const Signature& signature,
+                                           bool in_place) {
+    if (!latest_ || !serves(*latest_, call, signature, in_place)) [[unlikely]] {
+      latest_ = look_up(call, signature, in_place);
+    }
+    return latest_;
+  }
+
+  /// Null before the first call.
+  [[nodiscard]] const Entry* latest() const { return latest_.get(); }
+
+ private:
+  static bool serves(const Entry& entry, const Call& call, const Signature& signature,
+                     bool in_place) {
+    return entry.signature == signature && entry.root == call.root && entry.in_place == in_place &&
+           (call.purpose != Purpose::uneven ||
+            (std::ranges::equal(entry.in_counts, call.in_counts) &&
+             std::ranges::equal(entry.out_counts, call.out_counts)));
+  }
+  std::shared_ptr<const Entry> look_up(const Call& call, const Signature& signature, bool in_place);
+  [[nodiscard]] Entry make(const Call& call, const Signature& signature, bool in_place) const;
+
+  const Layout& layout_;
+  std::shared_ptr<const Entry> latest_;
+  std::unordered_map<std::uint64_t, std::shared_ptr<const Entry>> by_digest_;
+};
+
+}  // namespace ringway

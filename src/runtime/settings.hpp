@@ -1,0 +1,39 @@
+// Everything that Ringway reads from the environment.
+#pragma once
+
+#include <string>
+
+#include <ringway/options.hpp>
+
+#include "base/units.hpp"
+
+namespace ringway {
+
+inline constexpr int kMostRanks = 65536;
+
+struct Settings {
+  Duration timeout = std::chrono::minutes{10};
+  std::string host;
+  std::size_t chunk_bytes = 0;  ///< 0 leaves it to the plan.
+  Algorithm algorithm = Algorithm::automatic;
+  Transport transport = Transport::automatic;
+  bool reproducible = false;
+
+  /// Fills what `options` leaves open from the environment, and checks the result.
+  static Settings from(const Options& options);
+  /// Those that all ranks must share, as the variables that would set them.
+  [[nodiscard]] std::string shared_part() const;
+};
+
+/// A rank's place in a job.
+struct Membership {
+  int rank = 0;
+  int size = 1;
+  std::string address;  ///< Where rank 0 listens; unused in a job of one.
+
+  /// From the innermost launcher that has set variables. With none, a job of one.
+  static Membership from_environment();
+  void check() const;
+};
+
+}  // namespace ringway

@@ -1,0 +1,176 @@
+#include "runtime/watchdog.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include <fmt/core.h>
+
+namespace ringway {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration kQuestionInterval = 100ms;
+/// A rank that left because it heard of a failure is not to blame, and its news may be on the way.
+constexpr Duration kGrace = 200ms;
+constexpr Duration kSurveyTime = 500ms;
+
+bool is_collective(const Signature& call) {
+  return call.sequence != 0 && !is_point_to_point(call.collective);
+}
+
+std::string title(const Signature& call) {
+  if (call.sequence == 0) return "start-up";
+  return fmt::format("{} {}, {},", is_collective(call) ? "call" : "message", call.sequence,
+                     describe(call));
+}
+
+std::optional<Control::Answer> answer_about(const Control::News& news, std::uint32_t sequence) {
+  return news.answer && news.answer->sequence == sequence ? news.answer : std::nullopt;
+}
+
+/// Ranks that made the same call.
+struct Faction {
+  Signature call;
+  std::vector<int> ranks;
+};
+
+std::vector<Faction> factions_of(std::span<const Control::News> news, std::uint32_t sequence) {
+  std::vector<Faction> factions;
+  for (int rank = 0; rank < std::ssize(news); ++rank) {
+    const auto answer = answer_about(news[rank], sequence);
+    if (!answer || !answer->signature) continue;
+    auto faction = std::ranges::find(factions, *answer->signature, &Faction::call);
+    if (faction == factions.end()) faction = factions.insert(faction, {*answer->signature, {}});
+    faction->ranks.push_back(rank);
+  }
+  std::ranges::stable_sort(factions, std::greater{},
+                           [](const Faction& faction) { return faction.ranks.size(); });
+  return factions;
+}
+
+}  // namespace
+
+void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is_broken) {
+  throw_if_failed();
+  const Deadline now = Clock::now();
+  if (now - stall.since < std::min(kQuestionInterval, timeout_)) return;
+  if (std::exchange(stall.suspect, peer) != peer) stall.suspect_gone_since.reset();
+
+  const Control::News news = control_.news_of(peer);
+  const auto answer = answer_about(news, call.sequence);
+  if (is_collective(call) && answer && answer->signature && answer->signature != call) {
+    mismatch(call, peer, *answer->signature);
+  }
+  if (!news.gone.empty() || link_is_broken) {
+    if (!stall.suspect_gone_since) stall.suspect_gone_since = now;
+    if (now - *stall.suspect_gone_since < kGrace) return;
+    blame(ErrorCode::peer_lost,
+          fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
+                      title(call), news.gone.empty() ? "Data connection broken" : news.gone),
+          {peer});
+  }
+  if (now - stall.since >= timeout_) time_out(call, peer);
+  if (now >= stall.next_question) {
+    control_.ask(peer, call.sequence);
+    stall.next_question = now + std::clamp<Duration>(now - stall.since, kQuestionInterval, 500ms);
+  }
+}
+
+/// What every rank, this one included, says about a call. Late ranks get a moment to enter it.
+std::vector<Control::News> Watchdog::survey(std::uint32_t sequence) {
+  std::vector<Control::News> news(cards_.size());
+  news[rank_].answer = {sequence, true, log_.find(sequence)};
+  const Deadline deadline = Clock::now() + kSurveyTime;
+  for (Duration pause = 2ms;; pause *= 2) {
+    throw_if_failed();
+    bool complete = true;
+    for (int rank = 0; rank < std::ssize(news); ++rank) {
+      if (rank != rank_) news[rank] = control_.news_of(rank);
+      const auto answer = answer_about(news[rank], sequence);
+      if (!news[rank].gone.empty() || (answer && answer->entered)) continue;
+      complete = false;
+      control_.ask(rank, sequence);
+    }
+    if (complete || Clock::now() >= deadline) return news;
+    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
+  }
+}
+
+void Watchdog::mismatch(const Signature& mine, int peer, const Signature& theirs) {
+  if (is_collective(mine) && is_collective(theirs)) {
+    // A stray message from an earlier call means that the ranks parted ways there.
+    const std::uint32_t sequence =
+        is_before(theirs.sequence, mine.sequence) ? theirs.sequence : mine.sequence;
+    std::vector<Control::News> news = survey(sequence);
+    // The sender may have left since, but its message speaks for it.
+    if (theirs.sequence == sequence && !answer_about(news[peer], sequence)) {
+      news[peer].answer = {sequence, true, theirs};
+    }
+    std::vector<Faction> factions = factions_of(news, sequence);
+    if (factions.size() > 1) {
+      const bool majority = 2 * factions.front().ranks.size() > cards_.size();
+      std::string text = fmt::format("ranks disagree on call {}", sequence);
+      std::vector<int> guilty;
+      std::ranges::reverse(factions);
+      for (const Faction& faction : factions) {
+        const bool innocent = majority && &faction == &factions.back();
+        if (!innocent) guilty.insert(guilty.end(), faction.ranks.begin(), faction.ranks.end());
+        text += fmt::format("{} {} called {}", &faction == &factions.front() ? ":" : ";",
+                            innocent ? fmt::format("{} others", faction.ranks.size())
+                                     : name_ranks(faction.ranks, cards_),
+                            describe(faction.call));
+      }
+      blame(ErrorCode::mismatch, text, guilty);
+    }
+  }
+  const auto with_share = [](const Signature& call) {
+    const bool by_pair =
+        call.purpose == Purpose::uneven && call.collective == Collective::all_to_all;
+    return title(call) + (by_pair ? fmt::format(" a share of {},", call.count) : "");
+  };
+  blame(ErrorCode::mismatch,
+        fmt::format("ranks disagree: {} sent {} where {} expected {} instead", name(peer),
+                    with_share(theirs), name(rank_), with_share(mine)),
+        {rank_, peer});
+}
+
+void Watchdog::time_out(const Signature& call, int peer) {
+  std::vector<int> late;
+  std::vector<int> silent;
+  if (is_collective(call)) {
+    const std::vector<Control::News> news = survey(call.sequence);
+    for (int rank = 0; rank < std::ssize(news); ++rank) {
+      // One that has left may well have finished the call first.
+      if (!news[rank].gone.empty()) continue;
+      const auto answer = answer_about(news[rank], call.sequence);
+      if (!answer) silent.push_back(rank);
+      if (answer && !answer->entered) late.push_back(rank);
+    }
+  }
+  std::string why;
+  if (!late.empty()) why = name_ranks(late, cards_) + " did not enter it";
+  if (!silent.empty()) {
+    why += (why.empty() ? "" : "; ") + name_ranks(silent, cards_) + " did not answer";
+  }
+  late.insert(late.end(), silent.begin(), silent.end());
+  if (late.empty()) {
+    why = name(peer) + " did not do its part";
+    late = {peer};
+  }
+  blame(ErrorCode::timeout,
+        fmt::format("{} timed out after {}: {}", title(call), format_duration(timeout_), why),
+        late);
+}
+
+const Error& Watchdog::blame_self(ErrorCode code, std::string_view what_happened) {
+  return control_.fail({code, fmt::format("{} {}", name(rank_), what_happened), {rank_}});
+}
+
+void Watchdog::blame(ErrorCode code, const std::string& text, std::vector<int> ranks) {
+  throw Error(control_.fail({code, text, std::move(ranks)}));
+}
+
+std::string Watchdog::name(int rank) const { return name_ranks({&rank, 1}, cards_); }
+
+}  // namespace ringway

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/control.hpp"
+
+namespace ringway {
+
+/// A wait that has outlasted the spinning.
+struct Stall {
+  Deadline since = Clock::now();
+  Deadline next_question{};
+  std::optional<Deadline> suspect_gone_since{};
+  int suspect = -1;
+};
+
+/// Decides when a wait has gone wrong, and whose fault that is. Each verdict fails the communicator
+/// on all ranks, and the failure that stands is thrown.
+class Watchdog {
+ public:
+  Watchdog(int rank, std::span<const Card> cards, Duration timeout, Control& control,
+           const CallLog& log)
+      : rank_(rank), cards_(cards), timeout_(timeout), control_(control), log_(log) {}
+
+  void throw_if_failed() const {
+    if (control_.has_failed()) [[unlikely]] {
+      throw Error(control_.failure());
+    }
+  }
+
+  /// Call it now and then while `call` waits for `peer`. Sequence number 0 is the start-up.
+  void check(Stall& stall, const Signature& call, int peer, bool link_is_broken);
+  /// `peer` sent a message under another signature than this rank's.
+  [[noreturn]] void mismatch(const Signature& mine, int peer, const Signature& theirs);
+  /// This rank cannot go on, for a reason of its own.
+  const Error& blame_self(ErrorCode code, std::string_view what_happened);
+
+ private:
+  std::vector<Control::News> survey(std::uint32_t sequence);
+  [[noreturn]] void time_out(const Signature& call, int peer);
+  [[noreturn]] void blame(ErrorCode code, const std::string& text, std::vector<int> ranks);
+  [[nodiscard]] std::string name(int rank) const;
+
+  int rank_;
+  std::span<const Card> cards_;
+  Duration timeout_;
+  Control& control_;
+  const CallLog& log_;
+};
+
+}  // namespace ringway
