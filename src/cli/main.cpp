@@ -1,1 +1,41 @@
-int main() {}
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include <ringway/ringway.hpp>
+
+#include "base/errors.hpp"
+#include "cli/command.hpp"
+
+namespace ringway {
+namespace {
+
+int dispatch(std::vector<std::string> arguments) {
+  CLI::App app("Collective communication between processes.", "ringway");
+  app.set_version_flag("--version", fmt::format("ringway {}", version()));
+  app.option_defaults()->take_last();
+  app.require_subcommand(0, 1);
+  const std::vector commands{add_run_command(app), add_bench_command(app)};
+
+  // What follows "--" belongs to another program, and the parser must not interpret it.
+  const auto dashes = std::ranges::find(arguments, "--");
+  const std::vector<std::string> foreign(dashes, arguments.end());
+  try {
+    app.parse(std::vector(std::make_reverse_iterator(dashes), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw_invalid("{} (see --help)", error.what());
+  }
+  for (const Command& command : commands) {
+    if (command.parser->parsed()) return command.execute(foreign);
+  }
+  throw_invalid("a command is needed (see --help)");
+}
+
+}  // namespace
+}  // namespace ringway
+
+int main(int argc, char** argv) {
+  return ringway::status_of([&] { return ringway::dispatch({argv + 1, argv + argc}); });
+}

@@ -58,6 +58,10 @@ struct Envelope {
 
 std::size_t page_size() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
 
+std::size_t physical_memory() {
+  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
+}
+
 FileDescriptor create_shared_file() {
   return {"create shared memory", [] { return memfd_create("ringway", MFD_CLOEXEC); }};
 }

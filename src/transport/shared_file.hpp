@@ -14,6 +14,7 @@ namespace ringway {
 inline constexpr std::size_t kHugePage = 2 * kMiB;
 
 std::size_t page_size();
+std::size_t physical_memory();
 
 FileDescriptor create_shared_file();
 

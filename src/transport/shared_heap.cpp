@@ -56,7 +56,7 @@ void Allocation::release() {
 
 std::shared_ptr<Allocation> SharedHeap::allocate(std::span<const std::size_t> sizes, int me) {
   // The file has no quota: asking for too much would end in the out-of-memory killer.
-  const std::size_t memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * page_size();
+  const std::size_t memory = physical_memory();
   if (std::ranges::max(sizes) > memory || total_size(sizes) > memory) {
     throw Error(ErrorCode::system,
                 "the buffers of this host's ranks exceed its memory of " + format_bytes(memory));

@@ -1,0 +1,170 @@
+#include <memory>
+#include <optional>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "cli/command.hpp"
+#include "cli/launcher.hpp"
+#include "cli/sweep.hpp"
+#include "runtime/settings.hpp"
+
+namespace ringway {
+namespace {
+
+constexpr std::size_t kUsualBytes = 32 * kMiB;
+constexpr std::size_t kMostSizes = 100'000;
+constexpr int kMostCalls = 1'000'000'000;
+
+using Text = std::optional<std::string>;
+
+/// Kept as typed, so that every mistake gets one of Ringway's own messages.
+struct Flags {
+  std::string collective;
+  Text ranks, algorithm, timeout, smallest, largest;
+  std::string device = "cpu", step = "1M", factor = "1", calls = "20", warm_ups = "1";
+  std::string type = "float", op = "sum", root = "0", checks = "1", average = "1";
+  std::string threads = "1", gpus = "1";
+  bool allocate = false;
+  bool json = false;
+};
+
+Collective parse_collective(std::string_view text) {
+  using enum Collective;
+  // clang-format off
+  static constexpr auto kNames = std::to_array<Named<Collective>>({
+      {"allreduce", all_reduce}, {"reducescatter", reduce_scatter}, {"allgather", all_gather},
+      {"alltoall", all_to_all}, {"broadcast", broadcast}, {"reduce", reduce}, {"gather", gather},
+      {"scatter", scatter}, {"barrier", barrier}, {"sendrecv", send}});
+  // clang-format on
+  return parse_name<Collective>("the collective", text, kNames);
+}
+
+std::vector<std::size_t> parse_sizes(const Flags& flags) {
+  std::size_t first = flags.smallest ? parse_bytes("-b", *flags.smallest) : kUsualBytes;
+  const std::size_t last =
+      flags.largest ? parse_bytes("-e", *flags.largest) : std::max(first, kUsualBytes);
+  if (!flags.smallest) first = std::min(first, last);
+  if (first > last) {
+    throw_invalid("-b ({}) is larger than -e ({})", format_bytes(first), format_bytes(last));
+  }
+  const std::size_t factor = parse_integer("-f", flags.factor, 1, kMostCalls);
+  const std::size_t step = parse_bytes("-i", flags.step);
+  if (factor == 1 && step == 0) throw_invalid("-i must be at least one byte");
+
+  std::vector<std::size_t> sizes;
+  for (std::size_t size = first; size <= last;) {
+    if (sizes.size() == kMostSizes)
+      throw_invalid("that is over {} sizes; raise -i or use -f", kMostSizes);
+    sizes.push_back(size);
+    if (size > last / factor) break;
+    size = factor > 1 ? std::max<std::size_t>(1, size * factor) : size + step;
+  }
+  return sizes;
+}
+
+template <class Value, std::size_t kCount>
+std::vector<Value> parse_one_or_all(std::string_view what, std::string_view text,
+                                    const std::array<Value, kCount>& all) {
+  if (same_word(text, "all")) return {all.begin(), all.end()};
+  return {parse_name<Value>(what, text)};
+}
+
+Sweep parse_sweep(const Flags& flags) {
+  Sweep sweep{.collective = parse_collective(flags.collective),
+              .sizes = parse_sizes(flags),
+              .root = parse_integer("the root (-r)", flags.root, 0, kMostRanks - 1),
+              .calls = parse_integer("-n", flags.calls, 1, kMostCalls),
+              .warm_ups = parse_integer("-w", flags.warm_ups, 0, kMostCalls),
+              .checks = parse_integer("-c", flags.checks, 0, kMostCalls),
+              .over_ranks = Sweep::OverRanks{parse_integer("-a", flags.average, 0, 3)},
+              .allocate = flags.allocate};
+  std::vector<Op> ops = parse_one_or_all("the operation (-o)", flags.op, kOps);
+  if (!reduces(sweep.collective) || sweep.collective == Collective::barrier) ops = {Op::sum};
+  if (sweep.collective == Collective::barrier) sweep.sizes = {0};
+  for (const DataType type : parse_one_or_all("the type (-d)", flags.type, kDataTypes)) {
+    for (const Op op : ops) {
+      if (is_integer(type) || !is_bitwise(op)) sweep.kinds.emplace_back(type, op);
+    }
+  }
+  if (sweep.kinds.empty())
+    throw_invalid("-o {} needs an integer type, not {}", flags.op, flags.type);
+  return sweep;
+}
+
+Options parse_options(const Flags& flags) {
+  if (flags.threads != "1" || flags.gpus != "1") {
+    throw_invalid("-t and -g must be 1, since each rank is a process; use --ranks");
+  }
+  static constexpr auto kDevices = std::to_array<Named<bool>>({{"cpu", false}, {"cuda", true}});
+  if (parse_name<bool>("the device", flags.device, kDevices)) {
+    throw Error(ErrorCode::unsupported, "this build has no GPU support; use --device cpu");
+  }
+  Options options;
+  if (flags.algorithm) options.algorithm = parse_name<Algorithm>("the algorithm", *flags.algorithm);
+  if (flags.timeout) {
+    options.timeout =
+        std::chrono::ceil<std::chrono::milliseconds>(parse_duration("-T", *flags.timeout));
+  }
+  Settings::from(options);  // Refuses a wrong variable once, before any rank is started.
+  return options;
+}
+
+int bench(const Flags& flags) {
+  const Sweep sweep = parse_sweep(flags);
+  const Options options = parse_options(flags);
+  const auto take_part = [&] {
+    Communicator world = Communicator::from_environment(options);
+    try {
+      sweep.check(world.size(), 1);
+    } catch (const Error&) {
+      if (world.rank() == 0) throw;
+      return kWrongUsage;
+    }
+    return run_sweep(world, sweep, flags.json) ? kDone : kFailed;
+  };
+  if (!flags.ranks) return take_part();
+  const int ranks = parse_integer("--ranks", *flags.ranks, 1, kMostLocalRanks);
+  sweep.check(ranks, ranks);
+  return launch({.ranks = ranks}, take_part);
+}
+
+}  // namespace
+
+Command add_bench_command(CLI::App& app) {
+  CLI::App* const parser =
+      app.add_subcommand("bench", "Time and check a collective, like nccl-tests");
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const char* names, auto& value, const char* kind, const char* help) {
+    return parser->add_option(names, value, help)->type_name(kind)->capture_default_str();
+  };
+  add("collective", flags->collective, "NAME",
+      "allreduce, reducescatter, allgather, alltoall, broadcast, reduce, gather, scatter, barrier "
+      "or sendrecv")
+      ->required();
+  add("--ranks", flags->ranks, "N", "Start N ranks here; without it, join the launcher's job");
+  add("--algorithm", flags->algorithm, "NAME", "ring, tree, halving-doubling, direct or two-level");
+  add("--device", flags->device, "NAME", "Where the buffers are");
+  parser->add_flag("--allocate", flags->allocate, "Use zero-copy buffers");
+  parser->add_flag("--json", flags->json, "Print one JSON object");
+  add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size");
+  add("-e,--maxbytes", flags->largest, "SIZE=32M", "Largest size");
+  add("-i,--stepbytes", flags->step, "SIZE", "Step between sizes");
+  add("-f,--stepfactor", flags->factor, "N", "Factor between sizes, in place of the step");
+  add("-n,--iters", flags->calls, "N", "Timed calls");
+  add("-w,--warmup_iters", flags->warm_ups, "N", "Untimed calls before them");
+  add("-c,--check", flags->checks, "N", "Calls whose results are checked");
+  add("-d,--datatype", flags->type, "NAME", "Element type, or all");
+  add("-o,--op", flags->op, "NAME", "sum, prod, min, max, avg, and, or, xor, or all");
+  add("-r,--root", flags->root, "RANK", "Root");
+  add("-a,--average", flags->average, "N", "Time over ranks: 0 the first, 1 mean, 2 least, 3 most");
+  add("-T,--timeout", flags->timeout, "TIME", "Longest wait without progress");
+  add("-t,--nthreads", flags->threads, "N", "")->group("");
+  add("-g,--ngpus", flags->gpus, "N", "")->group("");
+  return {parser, [=](const std::vector<std::string>& foreign) {
+            if (foreign.size() > 1) throw_invalid("bench takes nothing after --");
+            return bench(*flags);
+          }};
+}
+
+}  // namespace ringway

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/exit_status.hpp"
+
+namespace ringway {
+
+struct Command {
+  CLI::App* parser;
+  /// Gets the arguments from "--" on, and returns the exit status.
+  std::function<int(const std::vector<std::string>& foreign)> execute;
+};
+
+Command add_run_command(CLI::App& app);
+Command add_bench_command(CLI::App& app);
+
+}  // namespace ringway

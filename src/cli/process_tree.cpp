@@ -1,0 +1,48 @@
+#include "cli/process_tree.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+
+#include "cli/exit_status.hpp"
+
+namespace ringway {
+namespace {
+
+/// Returns how many it could signal. A child's id cannot be reused before it has been reaped.
+int kill_children() {
+  int killed = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+    std::ostringstream text;
+    text << std::ifstream(entry.path() / "stat").rdbuf();
+    const std::string stat = text.str();  // "id (name) state parent ..."
+    pid_t process = 0;
+    pid_t parent = 0;
+    char state = 0;
+    std::istringstream(stat) >> process;
+    std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent;
+    if (process > 0 && parent == getpid() && kill(process, SIGKILL) == 0) ++killed;
+  }
+  return killed;
+}
+
+}  // namespace
+
+void kill_descendants() noexcept {
+  status_of([] {
+    // The orphans of one generation are the children of the next round.
+    while (waitpid(-1, nullptr, WNOHANG) >= 0) {
+      int killed = kill_children();
+      if (killed == 0) break;
+      for (; killed > 0; --killed) waitpid(-1, nullptr, 0);
+    }
+    return kDone;
+  });
+}
+
+}  // namespace ringway

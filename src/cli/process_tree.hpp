@@ -1,0 +1,8 @@
+#pragma once
+
+namespace ringway {
+
+/// Kills and reaps all that descend from this process, which must be a subreaper.
+void kill_descendants() noexcept;
+
+}  // namespace ringway

@@ -1,0 +1,81 @@
+#include <unistd.h>
+
+#include <filesystem>
+#include <memory>
+#include <sstream>
+
+#include "base/errors.hpp"
+#include "cli/command.hpp"
+#include "cli/launcher.hpp"
+
+namespace ringway {
+namespace {
+
+struct Flags {
+  std::string ranks;
+  std::string grace = "5s";
+  bool keep_going = false;
+  bool no_bind = false;
+};
+
+/// Said once here, where each rank would say it again.
+void require_program(const std::string& name) {
+  const auto is_program = [](const std::filesystem::path& path) {
+    return access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path);
+  };
+  if (name.find('/') != std::string::npos) {
+    if (!is_program(name)) throw_invalid("'{}' is not an executable file", name);
+    return;
+  }
+  const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
+  std::istringstream folders(path == nullptr ? "/bin:/usr/bin" : path);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (is_program(std::filesystem::path(folder) / name)) return;
+  }
+  throw_invalid("the program '{}' is not on the PATH", name);
+}
+
+int run(const Flags& flags, std::vector<std::string> program) {
+  const Launch plan{.ranks = parse_integer("-n", flags.ranks, 1, kMostLocalRanks),
+                    .keep_going = flags.keep_going,
+                    .bind = !flags.no_bind,
+                    .grace = parse_duration("--grace", flags.grace)};
+  if (!program.empty() && program.front() == "--") {
+    program.erase(program.begin());
+  } else if (!program.empty() && program.front().starts_with('-')) {
+    throw_invalid("run has no flag {} (see --help)", program.front());
+  }
+  if (program.empty()) throw_invalid("run needs a program, as in: ringway run -n 4 -- ./train");
+  require_program(program.front());
+
+  std::vector<char*> arguments;
+  arguments.reserve(program.size() + 1);
+  for (std::string& argument : program) arguments.push_back(argument.data());
+  arguments.push_back(nullptr);
+  return launch(plan, [&]() -> int {
+    execvp(arguments.front(), arguments.data());
+    throw_errno("run " + program.front());
+  });
+}
+
+}  // namespace
+
+Command add_run_command(CLI::App& app) {
+  CLI::App* const parser = app.add_subcommand("run", "Start a program as N ranks on this host");
+  parser->prefix_command();
+  parser->footer("The program and its arguments come last: ringway run -n 4 -- ./train --epochs 3");
+  const auto flags = std::make_shared<Flags>();
+  parser->add_option("-n,--ranks", flags->ranks, "Number of ranks")->required()->type_name("N");
+  parser->add_flag("--keep-going", flags->keep_going, "Leave the other ranks alive when one fails");
+  parser->add_flag("--no-bind", flags->no_bind, "Let every rank run on all processors");
+  parser->add_option("--grace", flags->grace, "Time from asking ranks to end, to killing them")
+      ->type_name("TIME")
+      ->capture_default_str();
+  return {parser, [=](const std::vector<std::string>& foreign) {
+            std::vector<std::string> program = parser->remaining();
+            program.insert(program.end(), foreign.begin(), foreign.end());
+            return run(*flags, std::move(program));
+          }};
+}
+
+}  // namespace ringway

@@ -1,0 +1,186 @@
+#include "cli/sweep.hpp"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <numeric>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "cli/trial.hpp"
+#include "report/bench_report.hpp"
+#include "runtime/machine.hpp"
+#include "transport/shared_file.hpp"
+
+namespace ringway {
+namespace {
+
+/// An input and an output, on huge pages as a framework's tensors usually are.
+class Memory {
+ public:
+  Memory(Communicator& world, std::size_t bytes, bool allocate)
+      : half_(round_up(bytes, kHugePage) + kStagger) {
+    if (allocate) {
+      shared_ = world.allocate(2 * half_);
+      return;
+    }
+    const std::size_t size = round_up(2 * half_, kHugePage);
+    private_.reset(static_cast<std::byte*>(std::aligned_alloc(kHugePage, size)));
+    if (!private_) throw_errno("allocate the buffers");
+    madvise(private_.get(), size, MADV_HUGEPAGE);
+  }
+
+  [[nodiscard]] std::byte* input() const { return private_ ? private_.get() : shared_.data(); }
+  [[nodiscard]] std::byte* output() const { return input() + half_; }
+
+ private:
+  static constexpr std::size_t kStagger = 4 * kKiB;
+  std::size_t half_;
+  Buffer shared_;
+  std::unique_ptr<std::byte, void (*)(void*)> private_{nullptr, std::free};
+};
+
+std::vector<std::vector<int>> gather_cpus(Communicator& world) {
+  const std::vector<int> mine = allowed_cpus();
+  std::vector<std::size_t> counts(world.size());
+  world.all_gather(std::array{mine.size()}, counts);
+  std::vector<int> all(std::reduce(counts.begin(), counts.end()));
+  world.all_gather(mine, all, counts);
+  std::vector<std::vector<int>> by_rank;
+  for (const int* next = all.data(); const std::size_t count : counts) {
+    by_rank.emplace_back(next, next + count);
+    next += count;
+  }
+  return by_rank;
+}
+
+class Bench {
+ public:
+  Bench(Communicator& world, const Sweep& sweep)
+      : world_(world), sweep_(sweep), memory_(world, sweep.sizes.back(), sweep.allocate) {}
+
+  [[nodiscard]] Trial trial(DataType type, Op op, std::size_t bytes, bool in_place) const {
+    return {world_,
+            sweep_.collective,
+            type,
+            op,
+            sweep_.root,
+            bytes,
+            memory_.input(),
+            in_place ? memory_.input() : memory_.output()};
+  }
+
+  /// Makes one call of each size, to see which algorithm it gets.
+  BenchHeading heading() {
+    BenchHeading heading{.collective = sweep_.collective,
+                         .calls = sweep_.calls,
+                         .warm_ups = sweep_.warm_ups,
+                         .checks = sweep_.checks,
+                         .allocated = sweep_.allocate};
+    for (int rank = 0; std::vector<int> & cpus : gather_cpus(world_)) {
+      heading.ranks.push_back({world_.host(rank++), std::move(cpus)});
+    }
+    // Two ranks that share memory each meet the first rank of their host that way too.
+    std::map<std::string, int> first_on_host;
+    for (int rank = 0; rank < world_.size(); ++rank) {
+      const int first = first_on_host.emplace(world_.host(rank), rank).first->second;
+      if (rank > 0) heading.transports.insert(world_.transport(rank, rank == first ? 0 : first));
+    }
+    const auto [type, op] = sweep_.kinds.front();
+    for (const std::size_t bytes : sweep_.sizes) {
+      Trial probe = trial(type, op, bytes, /*in_place=*/false);
+      probe.fill();
+      probe.call();
+      if (heading.algorithms.empty() || heading.algorithms.back().name != world_.last_algorithm()) {
+        heading.algorithms.push_back({world_.last_algorithm(), probe.bytes()});
+      }
+    }
+    return heading;
+  }
+
+  BenchRow measure(DataType type, Op op, std::size_t bytes) {
+    Trial apart = trial(type, op, bytes, /*in_place=*/false);
+    Trial together = trial(type, op, bytes, /*in_place=*/true);
+    BenchRow row{.bytes = apart.bytes(),
+                 .count = apart.count(),
+                 .type = type,
+                 .op = op,
+                 .root = sweep_.root};
+    row.out_of_place = measure(apart, row.algorithm);
+    row.in_place = measure(apart.works_in_place() ? together : apart, row.algorithm);
+    return row;
+  }
+
+ private:
+  BenchRow::Half measure(Trial& trial, std::string& algorithm) {
+    trial.fill();
+    for (int call = 0; call < sweep_.warm_ups; ++call) trial.call();
+    world_.barrier();
+    const Deadline start = Clock::now();
+    for (int call = 0; call < sweep_.calls; ++call) trial.call();
+    const std::chrono::duration<double> elapsed = Clock::now() - start;
+    algorithm = world_.last_algorithm();
+    const double seconds = over_ranks(elapsed.count() / sweep_.calls);
+    if (sweep_.checks == 0) return {seconds, std::nullopt};
+
+    std::array<std::size_t, 1> wrong{};
+    for (int check = 0; check < sweep_.checks; ++check) {
+      trial.fill();
+      trial.call();
+      wrong[0] += trial.count_wrong();
+    }
+    world_.all_reduce(wrong);
+    return {seconds, wrong[0]};
+  }
+
+  double over_ranks(double seconds) {
+    using enum Sweep::OverRanks;
+    std::array value{seconds};
+    if (sweep_.over_ranks == first) world_.broadcast(value, 0);
+    if (sweep_.over_ranks == mean) world_.all_reduce(value, Op::average);
+    if (sweep_.over_ranks == least) world_.all_reduce(value, Op::min);
+    if (sweep_.over_ranks == most) world_.all_reduce(value, Op::max);
+    return value[0];
+  }
+
+  Communicator& world_;
+  const Sweep& sweep_;
+  Memory memory_;
+};
+
+}  // namespace
+
+void Sweep::check(int ranks, int ranks_here) const {
+  if (root >= ranks)
+    throw_invalid("the root (-r) is {}, but ranks go from 0 to {}", root, ranks - 1);
+  if (collective == Collective::send && ranks < 2) throw_invalid("sendrecv needs at least 2 ranks");
+  if (const std::size_t needed = 2 * sizes.back() * ranks_here; needed > physical_memory()) {
+    throw_invalid("a size of {} needs {} of buffers, but this machine has {}",
+                  format_bytes(sizes.back()), format_bytes(needed),
+                  format_bytes(physical_memory()));
+  }
+}
+
+bool run_sweep(Communicator& world, const Sweep& sweep, bool json) {
+  Bench bench(world, sweep);
+  BenchReport report(bench.heading());
+  const auto print = [&](const std::string& text) {
+    if (world.rank() != 0) return;
+    fmt::print("{}", text);
+    std::fflush(stdout);
+  };
+  if (!json) print(report.table_head());
+  for (const auto& [type, op] : sweep.kinds) {
+    for (const std::size_t bytes : sweep.sizes) {
+      report.add(bench.measure(type, op, bytes));
+      if (!json) print(report.table_row());
+    }
+  }
+  print(json ? report.json() : report.table_foot());
+  world.close();
+  return report.wrong() == 0;
+}
+
+}  // namespace ringway

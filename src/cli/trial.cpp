@@ -1,0 +1,185 @@
+#include "cli/trial.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/digest.hpp"
+#include "base/elements.hpp"
+
+namespace ringway {
+namespace {
+
+/// Inputs repeat after a prime number of elements, so that a misplaced chunk does not match.
+constexpr std::size_t kPeriod = 4099;
+constexpr std::size_t kShareAlignment = 16;  // As in nccl-tests.
+
+template <class T>
+using Exact = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+
+template <class T>
+T stored(Exact<T> value) {
+  if constexpr (std::same_as<T, Float16>) {
+    return to_float16(value);
+  } else if constexpr (std::same_as<T, BFloat16>) {
+    return to_bfloat16(value);
+  } else {
+    return value;
+  }
+}
+
+/// Floats are small whole numbers, so that no order of reduction rounds them.
+template <class T>
+T input_value(Op op, int rank, std::size_t index) {
+  const std::uint64_t random = mix(mix(0, index), rank);
+  if constexpr (std::integral<T>) {
+    return static_cast<T>(op == Op::product ? random | 1U : random);
+  } else if (op == Op::product) {
+    return static_cast<T>((random % 2 == 0 ? 1 : -1) * (rank < 8 && random % 3 == 0 ? 2 : 1));
+  } else {
+    return static_cast<T>(static_cast<int>(random % 201) - 100);
+  }
+}
+
+template <class T>
+T combine(Op op, T left, T right) {
+  if (op == Op::min) return std::min(left, right);
+  if (op == Op::max) return std::max(left, right);
+  if constexpr (std::integral<T>) {
+    if (op == Op::bit_and) return left & right;
+    if (op == Op::bit_or) return left | right;
+    if (op == Op::bit_xor) return left ^ right;
+  }
+  using Wrapping = std::conditional_t<std::integral<T>, std::uint64_t, T>;
+  const auto a = static_cast<Wrapping>(+left);
+  const auto b = static_cast<Wrapping>(+right);
+  return static_cast<T>(op == Op::product ? a * b : a + b);
+}
+
+/// One period of the reduction of `ranks` ranks' inputs, starting with rank `first`.
+std::vector<std::byte> one_period(DataType type, Op op, int first, int ranks) {
+  std::vector<std::byte> bytes(kPeriod * size_of(type));
+  visit_type(type, [&]<class T>(T /*tag*/) {
+    for (std::size_t index = 0; index < kPeriod; ++index) {
+      auto value = input_value<Exact<T>>(op, first, index);
+      for (int rank = first + 1; rank < first + ranks; ++rank) {
+        value = combine(op, value, input_value<Exact<T>>(op, rank, index));
+      }
+      using Wide = std::common_type_t<Exact<T>, int>;
+      if (op == Op::average) value = static_cast<Exact<T>>(value / static_cast<Wide>(ranks));
+      const T element = stored<T>(value);
+      std::memcpy(&bytes[index * sizeof(T)], &element, sizeof(T));
+    }
+  });
+  return bytes;
+}
+
+/// Calls `visit(part, values)` for successive parts of `bytes` and the periodic values for them.
+template <class Visit>
+void along(std::span<std::byte> bytes, std::span<const std::byte> period, std::size_t phase,
+           const Visit& visit) {
+  std::span<const std::byte> values = period.subspan(phase % kPeriod * (period.size() / kPeriod));
+  for (; !bytes.empty(); values = period) {
+    const std::size_t length = std::min(bytes.size(), values.size());
+    visit(bytes.first(length), values.first(length));
+    bytes = bytes.subspan(length);
+  }
+}
+
+std::span<std::byte> bytes_of(View view) {
+  return {static_cast<std::byte*>(view.data), view.count * size_of(view.type)};
+}
+
+}  // namespace
+
+Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, int root,
+             std::size_t bytes, std::byte* input, std::byte* output)
+    : world_(world), collective_(collective), op_(op), root_(root), count_(bytes / size_of(type)) {
+  const std::size_t shares = has_shares(collective) ? world.size() : 1;
+  if (has_shares(collective))
+    count_ = bytes / shares / kShareAlignment * kShareAlignment / size_of(type);
+  const auto view = [&](std::byte* buffer, Holds holds) {
+    if (holds != Holds::own_share)
+      return View(buffer, holds == Holds::nothing ? 0 : shares * count_, type);
+    return View(buffer + (input == output ? world.rank() * count_ * size_of(type) : 0), count_,
+                type);
+  };
+  const bool is_root = world.rank() == root;
+  in_ = view(input, input_holds(collective, is_root));
+  out_ =
+      view(collective == Collective::broadcast ? input : output,
+           collective == Collective::send ? Holds::everything : output_holds(collective, is_root));
+}
+
+std::size_t Trial::bytes() const {
+  return count_ * size_of(in_.type) * (has_shares(collective_) ? world_.size() : 1);
+}
+
+bool Trial::works_in_place() const { return collective_ != Collective::send; }
+
+std::vector<Trial::Expectation> Trial::expectations() const {
+  const int rank = world_.rank();
+  const int ranks = world_.size();
+  const std::span<std::byte> out = bytes_of(out_);
+  const bool own_share_of_input =
+      has_shares(collective_) && input_holds(collective_, true) == Holds::everything;
+  const std::size_t phase = own_share_of_input ? rank * count_ : 0;
+  const auto from = [&](int first, int count) { return one_period(out_.type, op_, first, count); };
+
+  if (out.empty()) return {};
+  if (reduces(collective_)) return {{out, from(0, ranks), phase}};
+  if (collective_ == Collective::send) return {{out, from((rank + ranks - 1) % ranks, 1), 0}};
+  if (input_holds(collective_, false) == Holds::nothing) return {{out, from(root_, 1), phase}};
+  std::vector<Expectation> shares;
+  shares.reserve(ranks);
+  const std::size_t share = out.size() / ranks;
+  for (int giver = 0; giver < ranks; ++giver) {
+    shares.push_back({out.subspan(giver * share, share), from(giver, 1), phase});
+  }
+  return shares;
+}
+
+void Trial::fill() {
+  for (const auto& [bytes, values, phase] : expectations()) {
+    along(bytes, values, phase, [](auto part, auto right) {
+      std::ranges::transform(right, part.begin(), std::bit_not{});
+    });
+  }
+  along(bytes_of(in_), one_period(in_.type, op_, world_.rank(), 1), 0,
+        [](auto part, auto values) { std::ranges::copy(values, part.begin()); });
+}
+
+void Trial::call() {
+  // clang-format off
+  switch (collective_) {
+    case Collective::all_reduce: return world_.all_reduce(in_, out_, op_);
+    case Collective::reduce_scatter: return world_.reduce_scatter(in_, out_, op_);
+    case Collective::all_gather: return world_.all_gather(in_, out_);
+    case Collective::all_to_all: return world_.all_to_all(in_, out_);
+    case Collective::broadcast: return world_.broadcast(out_, root_);
+    case Collective::reduce: return world_.reduce(in_, out_, root_, op_);
+    case Collective::gather: return world_.gather(in_, out_, root_);
+    case Collective::scatter: return world_.scatter(in_, out_, root_);
+    case Collective::barrier: return world_.barrier();
+    default: break;
+  }
+  // clang-format on
+  Pending sending = world_.start_send(in_, (world_.rank() + 1) % world_.size());
+  world_.receive(out_, (world_.rank() + world_.size() - 1) % world_.size());
+  sending.wait();
+}
+
+std::size_t Trial::count_wrong() const {
+  const std::size_t size = size_of(out_.type);
+  std::size_t wrong = 0;
+  for (const auto& [bytes, values, phase] : expectations()) {
+    along(bytes, values, phase, [&](auto part, auto right) {
+      if (std::memcmp(part.data(), right.data(), part.size()) == 0) return;
+      for (std::size_t at = 0; at < part.size(); at += size) {
+        if (std::memcmp(&part[at], &right[at], size) != 0) ++wrong;
+      }
+    });
+  }
+  return wrong;
+}
+
+}  // namespace ringway

@@ -1,0 +1,175 @@
+#include "report/bench_report.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <ringway/communicator.hpp>
+
+#include "base/names.hpp"
+#include "base/units.hpp"
+
+namespace ringway {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+double algbw(const BenchRow& row, const BenchRow::Half& half) {
+  return static_cast<double>(row.bytes) / half.seconds / 1e9;
+}
+
+std::string command_name(Collective collective) {
+  std::string name(collective == Collective::send ? "sendrecv" : name_of(collective));
+  std::erase(name, '_');
+  return name;
+}
+
+std::string_view type_column(DataType type) {
+  if (type == DataType::float32) return "float";
+  if (type == DataType::float64) return "double";
+  return type == DataType::float16 ? "half" : name_of(type);
+}
+
+std::string_view op_column(Collective collective, Op op) {
+  return reduces(collective) && collective != Collective::barrier ? name_of(op) : "none";
+}
+
+int root_column(Collective collective, int root) { return has_root(collective) ? root : -1; }
+
+/// Such as "0-3,8".
+std::string cpu_list(const std::vector<int>& cpus) {
+  std::vector<std::string> runs;
+  for (auto first = cpus.begin(); first != cpus.end();) {
+    auto last = std::adjacent_find(first, cpus.end(), [](int a, int b) { return b != a + 1; });
+    if (last == cpus.end()) --last;
+    runs.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
+    first = last + 1;
+  }
+  return fmt::format("{}", fmt::join(runs, ","));
+}
+
+std::vector<std::string> hosts_of(const BenchHeading& heading) {
+  std::set<std::string> seen;
+  std::vector<std::string> hosts;
+  for (const BenchHeading::Rank& rank : heading.ranks) {
+    if (seen.insert(rank.host).second) hosts.push_back(rank.host);
+  }
+  return hosts;
+}
+
+std::string transport_of(const BenchHeading& heading) {
+  if (heading.transports.empty()) return "none";
+  return fmt::format("{}", fmt::join(heading.transports, " and "));
+}
+
+std::string algorithm_of(const BenchHeading& heading) {
+  std::string text = heading.algorithms.front().name;
+  for (const auto& [name, from_bytes] : std::span{heading.algorithms}.subspan(1)) {
+    text += fmt::format(", {} from {}", name, format_bytes(from_bytes));
+  }
+  return text;
+}
+
+}  // namespace
+
+double bus_factor(Collective collective, std::size_t ranks) {
+  const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
+  if (collective == Collective::all_reduce) return 2 * others;
+  return has_shares(collective) ? others : 1;
+}
+
+double BenchReport::busbw(const BenchRow& row, const BenchRow::Half& half) const {
+  return algbw(row, half) * bus_factor(heading_.collective, heading_.ranks.size());
+}
+
+std::size_t BenchReport::wrong() const {
+  std::size_t total = 0;
+  for (const BenchRow& row : rows_) {
+    total += row.out_of_place.wrong.value_or(0) + row.in_place.wrong.value_or(0);
+  }
+  return total;
+}
+
+std::string BenchReport::table_head() const {
+  const std::vector<std::string> hosts = hosts_of(heading_);
+  std::string text = fmt::format(
+      "# Ringway version {}: {}, iters: {} warmup iters: {} validation: {} buffers: {}\n"
+      "# Hosts: {} ({})\n# Placement: {} ranks\n",
+      version(), command_name(heading_.collective), heading_.calls, heading_.warm_ups,
+      heading_.checks, heading_.allocated ? "allocated" : "plain", hosts.size(),
+      fmt::join(hosts, ", "), heading_.ranks.size());
+  for (int rank = 0; const auto& [host, cpus] : heading_.ranks) {
+    text += fmt::format("#  Rank {:>2} on {} cpus {}\n", rank++, host, cpu_list(cpus));
+  }
+  text += fmt::format("# Transport: {}\n# Algorithm: {}\n#\n", transport_of(heading_),
+                      algorithm_of(heading_));
+  text += fmt::format("#{:>51}  {:^33}  {:^33}\n", "", "out-of-place", "in-place");
+  constexpr const char* kLine =
+      "#{:>11}  {:>12}  {:>8}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}  "
+      "{:>6}\n";
+  text += fmt::format(kLine, "size", "count", "type", "redop", "root", "time", "algbw", "busbw",
+                      "#wrong", "time", "algbw", "busbw", "#wrong");
+  return text + fmt::format(kLine, "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "",
+                            "(us)", "(GB/s)", "(GB/s)", "");
+}
+
+std::string BenchReport::table_row() const {
+  const BenchRow& row = rows_.back();
+  const auto columns = [&](const BenchRow::Half& half) {
+    return fmt::format("{:>9.{}f}  {:>6.2f}  {:>6.2f}  {:>6}", half.seconds * 1e6,
+                       half.seconds < 1e-3 ? 2 : 0, algbw(row, half), busbw(row, half),
+                       half.wrong ? std::to_string(*half.wrong) : "N/A");
+  };
+  return fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}  {}  {}\n", row.bytes, row.count,
+                     type_column(row.type), op_column(heading_.collective, row.op),
+                     root_column(heading_.collective, row.root), columns(row.out_of_place),
+                     columns(row.in_place));
+}
+
+std::string BenchReport::table_foot() const {
+  double total = 0;
+  for (const BenchRow& row : rows_)
+    total += busbw(row, row.out_of_place) + busbw(row, row.in_place);
+  const std::string verdict = fmt::format("{} {}", wrong(), wrong() == 0 ? "OK" : "FAILED");
+  return fmt::format("# Out of bounds values : {}\n# Avg bus bandwidth    : {:.4g}\n",
+                     heading_.checks > 0 ? verdict : "N/A",
+                     total / static_cast<double>(2 * rows_.size()));
+}
+
+std::string BenchReport::json() const {
+  Json placement = Json::array();
+  for (int rank = 0; const auto& [host, cpus] : heading_.ranks) {
+    placement.push_back({{"rank", rank++}, {"host", host}, {"cpus", cpus}});
+  }
+  Json results = Json::array();
+  for (const BenchRow& row : rows_) {
+    const auto figures = [&](const BenchRow::Half& half, std::size_t more_wrong) {
+      return Json{{"seconds", half.seconds},
+                  {"algbw", algbw(row, half)},
+                  {"busbw", busbw(row, half)},
+                  {"wrong", half.wrong ? Json(*half.wrong + more_wrong) : Json()}};
+    };
+    Json& result = results.emplace_back(Json{{"bytes", row.bytes},
+                                             {"count", row.count},
+                                             {"type", name_of(row.type)},
+                                             {"op", op_column(heading_.collective, row.op)},
+                                             {"root", root_column(heading_.collective, row.root)},
+                                             {"algorithm", row.algorithm}});
+    result.update(figures(row.out_of_place, row.in_place.wrong.value_or(0)));
+    result["in_place"] = figures(row.in_place, 0);
+  }
+  const Json whole{{"format", 1},
+                   {"version", version()},
+                   {"collective", command_name(heading_.collective)},
+                   {"ranks", heading_.ranks.size()},
+                   {"hosts", hosts_of(heading_)},
+                   {"placement", placement},
+                   {"transport", transport_of(heading_)},
+                   {"algorithm", algorithm_of(heading_)},
+                   {"buffers", heading_.allocated ? "allocated" : "plain"},
+                   {"results", results}};
+  return whole.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace ringway
