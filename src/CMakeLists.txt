@@ -15,7 +15,7 @@ add_library(ringway SHARED $<TARGET_OBJECTS:ringway_core>)
 add_library(ringway::ringway ALIAS ringway)
 target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(ringway INTERFACE $<$<COMPILE_LANGUAGE:CXX>:cxx_std_20>)
+target_compile_features(ringway INTERFACE cxx_std_20)
 target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy Threads::Threads)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}

@@ -1,0 +1,104 @@
+"""Races Ringway against MPI and Gloo. Start it through scripts/race."""
+
+import argparse
+import contextlib
+import json
+import os
+import statistics
+import sys
+from collections import defaultdict
+from dataclasses import asdict
+from pathlib import Path
+
+import contenders
+from results import CASES, Case, Result, markdown, plot
+
+TURN_SECONDS = 0.02
+LAUNCHES = 3  # Times also depend on which physical pages a process happens to get.
+HOPELESS = 8  # A peer this many times slower than the best one gets no further turns.
+
+
+def race_one_size(jobs: list[contenders.Job], case: Case, size: int, rounds: int) -> list[dict[str, float]]:
+    """Each round gives every contender one turn. Ringway's job is the first."""
+    calls: dict[str, int] = {}
+    trial: dict[str, float] = {}
+    for job in jobs:
+        name = job.contender.name
+        trial[name] = job.seconds(case.collective, size, 1)
+        if trial[name] < TURN_SECONDS / 100:
+            trial[name] = job.seconds(case.collective, size, 100)
+        calls[name] = max(3, round(TURN_SECONDS / trial[name]))
+    best = min(trial[job.contender.name] for job in jobs[1:])
+    jobs = jobs[:1] + [job for job in jobs[1:] if trial[job.contender.name] < HOPELESS * best]
+
+    timings = []
+    for turn in range(rounds):
+        order = jobs[turn % len(jobs) :] + jobs[: turn % len(jobs)]
+        timings.append(
+            trial | {
+                job.contender.name: job.seconds(case.collective, size, calls[job.contender.name])
+                for job in order
+            }
+        )
+    return timings
+
+
+def summarise(size: int, rounds: list[dict[str, float]]) -> Result:
+    medians = {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
+    peer = min(list(medians)[1:], key=medians.__getitem__)
+    ratios = [times[peer] / times["Ringway"] for times in rounds]
+    low, ratio, high = statistics.quantiles(ratios, n=4, method="inclusive")
+    return Result(size, medians, peer, ratio, (low, high))
+
+
+def race(case: Case, options: argparse.Namespace, versions: set[str]) -> list[Result]:
+    field = [
+        contenders.ringway(options.programs, case.ranks, tcp=case.tcp, allocate=case.allocate),
+        *contenders.peers(options.programs, options.peers, case.ranks, tcp=case.tcp),
+    ]
+    sizes = options.sizes or case.sizes
+    rounds: dict[int, list[dict[str, float]]] = defaultdict(list)
+    for _ in range(options.launches):
+        with contextlib.ExitStack() as stack:
+            jobs = [
+                stack.enter_context(contenders.started(contender, case.ranks, max(sizes)))
+                for contender in field
+                if case.collective not in contender.lacks
+            ]
+            versions.update(job.version for job in jobs)
+            for size in sizes:
+                rounds[size] += race_one_size(jobs, case, size, options.rounds)
+    return [summarise(size, rounds[size]) for size in sizes]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {', '.join(CASES)}")
+    parser.add_argument("--programs", type=Path, required=True, help="the build's bin folder")
+    parser.add_argument("--peers", type=Path, required=True, help="holds openmpi/ and mpich/")
+    parser.add_argument("--sizes", type=int, nargs="+", help="in bytes")
+    parser.add_argument("--launches", type=int, default=LAUNCHES)
+    parser.add_argument("--rounds", type=int, default=5, help="for each launch; at least 2")
+    parser.add_argument("--json", type=Path, help="where to write every contender's median times")
+    parser.add_argument("--plot", type=Path, help="where to write a plot of the ratios")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
+
+    versions: set[str] = set()
+    results: dict[Case, list[Result]] = {}
+    for name in options.cases or CASES:
+        print(f"racing {name}", file=sys.stderr)
+        results[CASES[name]] = race(CASES[name], options, versions)
+
+    print(f"{len(os.sched_getaffinity(0))} cores; {'; '.join(sorted(versions))}\n")
+    print(markdown(results))
+    if options.json:
+        rows = {case.title: [asdict(result) for result in row] for case, row in results.items()}
+        options.json.write_text(json.dumps(rows, indent=1))
+    if options.plot:
+        plot(results, options.plot)
+
+
+if __name__ == "__main__":
+    main()

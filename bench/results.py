@@ -1,0 +1,113 @@
+"""The cases of the race, their goals, and the table and plot of their results."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+SIZES = (8, 1 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20)
+
+
+@dataclass(frozen=True)
+class Case:
+    collective: str
+    ranks: int
+    goal: float
+    floor: float
+    tcp: bool = False
+    allocate: bool = False
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return SIZES[2:] if self.allocate else SIZES
+
+    @property
+    def name(self) -> str:
+        return f"{self.collective}-{self.ranks}{'-tcp' * self.tcp}{'-allocate' * self.allocate}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.collective}, {self.ranks} ranks{', TCP' * self.tcp}{', allocate' * self.allocate}"
+
+
+CASES = {
+    case.name: case
+    for case in [
+        Case("allreduce", 2, goal=1.8, floor=1.0),
+        *(Case("allreduce", ranks, goal=2.2, floor=1.0) for ranks in (4, 8)),
+        *(Case("allreduce", ranks, goal=2.8, floor=1.5, allocate=True) for ranks in (2, 4, 8)),
+        Case("allreduce", 2, goal=1.4, floor=1.0, tcp=True),
+        *(
+            Case(collective, ranks, goal=1.3, floor=0.8)
+            for collective in ("allgather", "reducescatter", "broadcast")
+            for ranks in (2, 4, 8)
+        ),
+    ]
+}
+
+
+@dataclass(frozen=True)
+class Result:
+    size: int
+    seconds: dict[str, float]  # Each contender's median.
+    fastest_peer: str
+    ratio: float  # The median over the rounds of that peer's time over Ringway's.
+    quartiles: tuple[float, float]
+
+
+def size_text(size: int) -> str:
+    power = min((size.bit_length() - 1) // 10, 3)
+    return f"{size / 1024**power:g} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
+def microseconds(seconds: float) -> str:
+    return f"{seconds * 1e6:.3g}" if seconds < 1e-4 else f"{seconds * 1e6:.0f}"
+
+
+def table(rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+
+
+def markdown(results: dict[Case, list[Result]]) -> str:
+    sizes = sorted({result.size for row in results.values() for result in row})
+    ratios = [["Times faster", *map(size_text, sizes), "Mean", "Goal, floor"]]
+    times = [["Microseconds: Ringway / fastest peer", *map(size_text, sizes)]]
+    for case, row in results.items():
+        mean = statistics.geometric_mean(result.ratio for result in row)
+        met = mean >= case.goal and min(result.ratio for result in row) >= case.floor
+        ratio = {result.size: f"{result.ratio:.2f}" for result in row}
+        time = {
+            result.size: f"{microseconds(result.seconds['Ringway'])} / "
+            f"{microseconds(result.seconds[result.fastest_peer])} {result.fastest_peer}"
+            for result in row
+        }
+        goal = f"{case.goal}, {case.floor}: {'met' if met else 'missed'}"
+        ratios.append([case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**", goal])
+        times.append([case.title, *(time.get(size, "") for size in sizes)])
+    return f"{table(ratios)}\n{table(times)}"
+
+
+def plot(results: dict[Case, list[Result]], path: Path) -> None:
+    import matplotlib.pyplot as plt  # noqa: PLC0415 - only plotting needs it
+
+    collectives = list(dict.fromkeys(case.collective for case in results))
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "race", "font.size": 9})
+    figure, panels = plt.subplot_mosaic(
+        [collectives[:1] * max(1, len(collectives) - 1), *filter(None, [collectives[1:]])],
+        figsize=(10, 7),
+        layout="constrained",
+    )
+    for case, row in results.items():
+        panel = panels[case.collective]
+        sizes = [result.size for result in row]
+        label = case.title.partition(", ")[2]
+        (line,) = panel.plot(sizes, [result.ratio for result in row], marker="o", label=label)
+        low, high = zip(*(result.quartiles for result in row), strict=True)
+        panel.fill_between(sizes, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+    for collective, panel in panels.items():
+        panel.set(title=collective, xscale="log", yscale="log", ylabel="times the fastest peer")
+        panel.set_xticks(SIZES, [size_text(size) for size in SIZES], rotation=45)
+        panel.set_yticks([1, 2, 4, 8], ["1", "2", "4", "8"])
+        panel.minorticks_off()
+        panel.axhline(1, color="black", linewidth=0.8)
+        panel.legend(frameon=False)
+    figure.savefig(path, metadata={"Date": None})
