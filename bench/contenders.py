@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO
 
-PATIENCE_SECONDS = 300
+# For one turn, which takes the fastest peer under a second at the largest size.
+PATIENCE_SECONDS = 10
 
 # The peers' scratch memory comes from malloc: keep it mapped, and on huge pages.
 MALLOC_TUNING = {
@@ -80,27 +81,36 @@ class Job:
     contender: Contender
     version: str
     ranks: list[TextIO]
+    launcher: "subprocess.Popen[bytes]"
 
     def seconds(self, collective: str, size: int, calls: int) -> float:
-        """The slowest rank's mean time for one call."""
+        """The slowest rank's mean time for one call. Raises TimeoutError after the patience."""
         for rank in self.ranks:
             print(collective, size, calls, file=rank, flush=True)
-        answers = [rank.readline().strip() for rank in self.ranks]
+        try:
+            answers = [rank.readline().strip() for rank in self.ranks]
+        except TimeoutError:
+            raise TimeoutError(f"{self.contender.name} is too slow at {size} B") from None
         if "wrong" in answers or "" in answers:
             raise RuntimeError(f"{self.contender.name} failed {collective} of {size} B: {answers}")
         return max(map(float, answers))
+
+    def retire(self) -> None:
+        self.launcher.terminate()
+        self.launcher.wait()
 
 
 @contextlib.contextmanager
 def started(contender: Contender, ranks: int, largest: int) -> Iterator[Job]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        listener = stack.enter_context(socket.create_server(f"{folder}/referee", family=socket.AF_UNIX))
-        listener.settimeout(60)
+        listener = socket.create_server(f"{folder}/referee", family=socket.AF_UNIX)
+        stack.enter_context(listener).settimeout(60)
         launcher = subprocess.Popen(
             [*contender.command, folder, str(largest), *contender.flags],
             env=os.environ | contender.environment,
             stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
         )
         stack.callback(stop, launcher)
         streams: list[TextIO] = []
@@ -109,7 +119,7 @@ def started(contender: Contender, ranks: int, largest: int) -> Iterator[Job]:
             connection.settimeout(PATIENCE_SECONDS)
             streams.append(stack.enter_context(connection.makefile("rw")))
         versions = {" ".join(stream.readline().split()) for stream in streams}
-        yield Job(contender, versions.pop(), streams)
+        yield Job(contender, versions.pop(), streams, launcher)
 
 
 def stop(launcher: "subprocess.Popen[bytes]") -> None:

@@ -18,16 +18,30 @@ LAUNCHES = 3  # Times also depend on which physical pages a process happens to g
 HOPELESS = 8  # A peer this many times slower than the best one gets no further turns.
 
 
-def race_one_size(jobs: list[contenders.Job], case: Case, size: int, rounds: int) -> list[dict[str, float]]:
-    """Each round gives every contender one turn. Ringway's job is the first."""
-    calls: dict[str, int] = {}
+def try_out(jobs: list[contenders.Job], case: Case, size: int) -> dict[str, float]:
+    """A rough time for each job. A peer that outlasts the patience is ended and leaves `jobs`."""
     trial: dict[str, float] = {}
-    for job in jobs:
-        name = job.contender.name
-        trial[name] = job.seconds(case.collective, size, 1)
-        if trial[name] < TURN_SECONDS / 100:
-            trial[name] = job.seconds(case.collective, size, 100)
-        calls[name] = max(3, round(TURN_SECONDS / trial[name]))
+    for job in jobs.copy():
+        try:
+            seconds = job.seconds(case.collective, size, 1)
+            if seconds < TURN_SECONDS / 100:
+                seconds = job.seconds(case.collective, size, 100)
+            trial[job.contender.name] = seconds
+        except TimeoutError as error:
+            if job is jobs[0]:
+                raise
+            print(f"  {error}, and retires", file=sys.stderr)
+            job.retire()
+            jobs.remove(job)
+    return trial
+
+
+def race_one_size(
+    jobs: list[contenders.Job], case: Case, size: int, rounds: int
+) -> list[dict[str, float]]:
+    """Each round gives every contender one turn. Ringway's job is the first."""
+    trial = try_out(jobs, case, size)
+    calls = {name: max(3, round(TURN_SECONDS / seconds)) for name, seconds in trial.items()}
     best = min(trial[job.contender.name] for job in jobs[1:])
     jobs = jobs[:1] + [job for job in jobs[1:] if trial[job.contender.name] < HOPELESS * best]
 
@@ -35,7 +49,8 @@ def race_one_size(jobs: list[contenders.Job], case: Case, size: int, rounds: int
     for turn in range(rounds):
         order = jobs[turn % len(jobs) :] + jobs[: turn % len(jobs)]
         timings.append(
-            trial | {
+            trial
+            | {
                 job.contender.name: job.seconds(case.collective, size, calls[job.contender.name])
                 for job in order
             }
@@ -44,7 +59,8 @@ def race_one_size(jobs: list[contenders.Job], case: Case, size: int, rounds: int
 
 
 def summarise(size: int, rounds: list[dict[str, float]]) -> Result:
-    medians = {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
+    names = [name for name in rounds[0] if all(name in times for times in rounds)]
+    medians = {name: statistics.median(times[name] for times in rounds) for name in names}
     peer = min(list(medians)[1:], key=medians.__getitem__)
     ratios = [times[peer] / times["Ringway"] for times in rounds]
     low, ratio, high = statistics.quantiles(ratios, n=4, method="inclusive")
@@ -89,7 +105,8 @@ def main() -> None:
     results: dict[Case, list[Result]] = {}
     for name in options.cases or CASES:
         print(f"racing {name}", file=sys.stderr)
-        results[CASES[name]] = race(CASES[name], options, versions)
+        row = results[CASES[name]] = race(CASES[name], options, versions)
+        print(" ", *(f"{result.ratio:.2f}" for result in row), file=sys.stderr)
 
     print(f"{len(os.sched_getaffinity(0))} cores; {'; '.join(sorted(versions))}\n")
     print(markdown(results))

@@ -64,7 +64,9 @@ def microseconds(seconds: float) -> str:
 
 
 def table(rows: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+    return "".join(
+        f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    )
 
 
 def markdown(results: dict[Case, list[Result]]) -> str:
@@ -81,7 +83,9 @@ def markdown(results: dict[Case, list[Result]]) -> str:
             for result in row
         }
         goal = f"{case.goal}, {case.floor}: {'met' if met else 'missed'}"
-        ratios.append([case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**", goal])
+        ratios.append(
+            [case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**", goal]
+        )
         times.append([case.title, *(time.get(size, "") for size in sizes)])
     return f"{table(ratios)}\n{table(times)}"
 
