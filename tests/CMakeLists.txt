@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC ringway_core GTest::gmock rapidcheck)
+
+function(add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support ringway_core)
+  target_compile_options(${name} PRIVATE -O1 -Wno-sign-compare -Wno-dangling-else)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
+endfunction()
+
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER test_sources EXCLUDE REGEX resources_test)
+add_test_program(ringway_tests ${test_sources})
+
+# Sanitizers allocate, call the system and take memory of their own.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_test_program(ringway_resource_tests runtime/resources_test.cpp)
+endif()
+
+add_subdirectory(install)
+
+# Tests of whole programs.
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+foreach(script ${scripts})
+  add_test(NAME ${script} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${script}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${script} PROPERTIES TIMEOUT 900 ENVIRONMENT
+                       "RINGWAY_TEST_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

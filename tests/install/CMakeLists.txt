@@ -1,0 +1,10 @@
+# A user's project. test_install.py builds it against an installed Ringway.
+cmake_minimum_required(VERSION 3.22)
+project(user LANGUAGES C CXX)
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(ringway 0.1 REQUIRED)
+endif()
+add_executable(use_from_c use_from_c.c)
+add_executable(use_from_cpp use_from_cpp.cpp)
+target_link_libraries(use_from_c PRIVATE ringway::ringway)
+target_link_libraries(use_from_cpp PRIVATE ringway::ringway)

@@ -1,0 +1,15 @@
+#include <array>
+#include <cstdio>
+
+#include <ringway/ringway.hpp>
+
+int main() {
+  auto world = ringway::Communicator::from_environment();
+  std::array ones{1.0F, 1.0F};
+  world.all_reduce(std::span{ones});
+  try {
+    world.broadcast(ones, -1);
+  } catch (const ringway::Error&) {  // Its type must be visible across the library's boundary.
+    std::printf("rank %d of %g\n", world.rank(), ones[1]);
+  }
+}

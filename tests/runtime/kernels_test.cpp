@@ -1,0 +1,94 @@
+#include "runtime/kernels.hpp"
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include "base/elements.hpp"
+#include "base/names.hpp"
+#include "support/reference.hpp"
+
+namespace ringway::test {
+namespace {
+
+/// Runs each test once for every instruction set that this processor has.
+class Kernels : public testing::TestWithParam<std::int64_t> {
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+};
+
+/// Returns the results for one, two or three targets, which are misaligned and partly streamed.
+std::vector<Bytes> apply(Kernel kernel, std::span<const Bytes> inputs, Pass pass,
+                         std::mt19937_64& random) {
+  std::vector<Pass::Source> sources;
+  for (const Bytes& input : inputs) sources.push_back({input.data(), false});
+  const std::ptrdiff_t skip = static_cast<std::ptrdiff_t>(random() % 2 == 0 ? 16 : random() % 64);
+  std::vector results(1 + (random() % 3), Bytes(inputs.front().size() + skip));
+  std::vector<Pass::Target> targets;
+  targets.reserve(results.size());
+  for (Bytes& result : results) targets.push_back({result.data() + skip, random() % 2 == 0});
+  pass.sources = sources;
+  pass.targets = targets;
+  kernel(pass);
+  for (Bytes& result : results) result.erase(result.begin(), result.begin() + skip);
+  return results;
+}
+
+TEST_P(Kernels, EqualTheSerialReference) {
+  std::mt19937_64 random(1);
+  for (const DataType type : kDataTypes) {
+    for (const Op op : kOps) {
+      if (is_bitwise(op) && !is_integer(type)) continue;
+      for (const int ranks : {2, 3, 4, 5, 6, 7, 8, 9, 13, 33}) {
+        const std::size_t count = random() % (ranks % 3 == 0 ? 20 : 3000);
+        std::vector<Bytes> inputs(ranks);
+        for (Bytes& input : inputs) input = random_elements(random, type, count, Values::any);
+        const Bytes expected = reduce_serially(inputs, type, op);
+        const Pass pass{{}, {}, count, false, op == Op::average ? ranks : 1};
+        for (const Bytes& result : apply(reduction_kernel(type, op), inputs, pass, random)) {
+          ASSERT_TRUE(result == expected)
+              << name_of(op) << " of " << ranks << " x " << count << ' ' << name_of(type);
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Kernels, CopyAnyLength) {
+  std::mt19937_64 random(2);
+  for (std::size_t bytes = 1; bytes < 300'000; bytes += 1 + (bytes / 16)) {
+    const std::array input{random_elements(random, DataType::uint8, bytes, Values::any)};
+    for (const Bytes& result : apply(copy_kernel(), input, {{}, {}, bytes}, random)) {
+      ASSERT_TRUE(result == input.front()) << bytes;
+    }
+  }
+}
+
+template <class T>
+T reduce_pair(T left, T right, Op op) {
+  T result{};
+  const std::array<Pass::Source, 2> sources{{{reinterpret_cast<std::byte*>(&left), false},
+                                             {reinterpret_cast<std::byte*>(&right), false}}};
+  const Pass::Target target{reinterpret_cast<std::byte*>(&result), false};
+  reduction_kernel(data_type_of<T>(),
+                   op)({sources, {&target, 1}, 1, false, op == Op::average ? 2 : 1});
+  return result;
+}
+
+TEST_P(Kernels, TreatEdgeCasesAsDocumented) {
+  EXPECT_EQ(reduce_pair<std::int8_t>(127, 1, Op::sum), -128);
+  EXPECT_EQ(reduce_pair<std::uint8_t>(200, 100, Op::average), 22);
+  EXPECT_EQ(reduce_pair(-3, 0, Op::average), -1);
+  EXPECT_TRUE(std::isnan(reduce_pair(NAN, 1.0F, Op::min)));
+  EXPECT_TRUE(std::isnan(reduce_pair(1.0F, NAN, Op::max)));
+  EXPECT_TRUE(std::signbit(reduce_pair(0.0, -0.0, Op::min)));
+  EXPECT_FALSE(std::signbit(reduce_pair(-0.0, 0.0, Op::max)));
+  EXPECT_EQ(to_float(reduce_pair(to_bfloat16(256), to_bfloat16(1), Op::sum)), 256);
+  EXPECT_EQ(to_float(reduce_pair(to_bfloat16(256), to_bfloat16(3), Op::sum)), 260);
+  EXPECT_EQ(to_float(reduce_pair(to_float16(60000), to_float16(60000), Op::average)), 60000);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Kernels, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& target) { return hwy::TargetName(target.param); });
+
+}  // namespace
+}  // namespace ringway::test

@@ -1,0 +1,111 @@
+// What calls cost, apart from time. It is a program of its own, since it replaces operator new.
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <latch>
+#include <thread>
+
+#include "base/units.hpp"
+#include "support/job.hpp"
+
+namespace {
+thread_local std::size_t allocations = 0;
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t bytes) {
+  ++allocations;
+  void* const memory = std::malloc(bytes);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*bytes*/) noexcept {
+  std::free(memory);
+}
+
+namespace ringway::test {
+namespace {
+
+TEST(Resources, ARepeatedCallWhosePeerIsReadyNeedsNoAllocationSystemCallOrClock) {
+  constexpr int kCalls = 8;
+  std::latch sent(1);
+  std::atomic<bool> confined = false;
+  std::atomic<int> clean_calls = 0;
+  run({.ranks = 2}, [&](Communicator& world) {
+    std::vector data(256, 1);
+    const auto call = [&] { world.reduce(data, data, 0); };
+    call();
+    world.barrier();
+    if (world.rank() == 1) {
+      for (int done = 0; done < kCalls; ++done) call();
+      return sent.count_down();
+    }
+    sent.wait();
+    std::jthread([&] {
+      // From here a system call, or a look at the time-stamp counter, is the end of the thread.
+      confined = prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0;
+      for (int done = 0; done < kCalls; ++done) {
+        call();
+        if (allocations == 0) ++clean_calls;
+      }
+      syscall(SYS_exit, 0);
+    }).join();
+    EXPECT_EQ(data.back(), 2 + kCalls);
+  });
+  EXPECT_EQ(clean_calls, kCalls);
+  if (!confined) GTEST_SKIP() << "no strict seccomp here, so only allocations were checked";
+}
+
+std::size_t peak_memory() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * kKiB;
+}
+
+TEST(Resources, ScratchDoesNotGrowWithTheMessage) {
+  constexpr std::size_t kBytes = 128 * kMiB;
+  std::array<std::vector<BFloat16>, 3> buffers;
+  for (auto& buffer : buffers) buffer.assign(kBytes / sizeof(BFloat16), to_bfloat16(1));
+  const std::size_t before = peak_memory();
+  for (const Job& job : on_every_fabric({3})) {
+    run(job, [&](Communicator& world) { world.all_reduce(buffers[world.rank()]); });
+  }
+  EXPECT_EQ(to_float(buffers[1].back()), 27);
+  EXPECT_LT(peak_memory() - before, kBytes);
+}
+
+class Huge : public testing::TestWithParam<Job> {
+  void SetUp() override {
+    if (std::getenv("RINGWAY_TEST_FULL") == nullptr) {  // NOLINT(concurrency-mt-unsafe)
+      GTEST_SKIP() << "needs 5 GiB of memory; run scripts/test --full";
+    }
+  }
+};
+
+TEST_P(Huge, CountsAndOffsetsPassTwoToThe31) {
+  constexpr std::size_t kCount = (std::size_t{1} << 31U) + 5;
+  run(GetParam(), [&](Communicator& world) {
+    std::vector<std::uint8_t> data(kCount, 1 + world.rank());
+    data.back() = 10;
+    world.all_reduce(data);
+    EXPECT_EQ(std::ranges::count(data, 3), kCount - 1);
+    EXPECT_EQ(data.back(), 20);
+
+    const std::array<std::size_t, 2> counts{kCount - 2, 2};
+    const auto mine = std::span{data}.subspan(world.rank() * counts[0], counts[world.rank()]);
+    std::ranges::fill(mine, 7 + world.rank());
+    world.all_gather(mine, data, counts);
+    EXPECT_EQ(std::ranges::count(data, 7), kCount - 2);
+    EXPECT_EQ(data.back(), 8);
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Huge, testing::Values(Job{2, Fabric::memory}, Job{2, Fabric::tcp}),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace ringway::test

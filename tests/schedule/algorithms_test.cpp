@@ -1,0 +1,88 @@
+#include "schedule/algorithms.hpp"
+
+#include <random>
+#include <set>
+
+#include <gtest/gtest.h>
+
+#include "base/names.hpp"
+#include "plan/choice.hpp"
+#include "schedule/verifier.hpp"
+
+namespace ringway {
+namespace {
+
+using enum Collective;
+
+constexpr int kMostProven = 33;
+
+auto on_one_host(int ranks) { return std::make_shared<Placement>(Placement::on_one_host(ranks)); }
+
+void prove(Method method, const std::shared_ptr<const Placement>& placement,
+           std::initializer_list<Collective> collectives = {all_reduce, reduce_scatter, all_gather,
+                                                            broadcast, reduce}) {
+  const int ranks = placement->ranks();
+  for (const Collective collective : collectives) {
+    std::set roots{0};
+    if (has_root(collective)) roots.insert({ranks / 3, ranks / 2, ranks - 1});
+    for (const int root : roots) {
+      SCOPED_TRACE(testing::Message() << name_of(collective) << " on " << ranks << " ranks and "
+                                      << placement->hosts() << " hosts, root " << root);
+      const Verdict verdict = verify(make_schedule(collective, method, placement, root));
+      ASSERT_EQ(verdict.fault, "");
+      const bool promised = !method.two_level && keeps_rank_order(method.pattern);
+      ASSERT_TRUE(verdict.in_rank_order || !promised);
+    }
+  }
+}
+
+class Patterns : public testing::TestWithParam<Algorithm> {};
+
+TEST_P(Patterns, AreProven) {
+  for (int ranks = 1; ranks <= kMostProven; ++ranks) prove({GetParam()}, on_one_host(ranks));
+}
+
+TEST_P(Patterns, AreProvenBetweenHosts) {
+  std::mt19937 random(1);
+  for (int ranks = 1; ranks <= kMostProven; ++ranks) {
+    std::vector<int> in_blocks(ranks);
+    std::vector<int> scattered(ranks);
+    const int hosts = 1 + static_cast<int>(random() % 7);
+    for (int rank = 0; rank < ranks; ++rank) {
+      in_blocks[rank] = rank / 4;
+      scattered[rank] = static_cast<int>(random() % hosts);
+    }
+    for (const std::vector<int>& labels : {in_blocks, scattered}) {
+      prove({GetParam(), true}, std::make_shared<Placement>(Placement::from_labels(labels)));
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Patterns,
+                         testing::Values(Algorithm::ring, Algorithm::tree,
+                                         Algorithm::halving_doubling, Algorithm::recursive_doubling,
+                                         Algorithm::one_shot, Algorithm::two_shot),
+                         [](const auto& pattern) {
+                           std::string name(name_of(pattern.param));
+                           std::ranges::replace(name, '-', '_');
+                           return name;
+                         });
+
+TEST(DirectSchedules, AreProven) {
+  for (int ranks = 1; ranks <= kMostProven; ++ranks) {
+    prove({}, on_one_host(ranks), {gather, scatter, all_to_all, barrier});
+  }
+}
+
+TEST(Ring, DoesNotKeepRankOrder) {
+  EXPECT_FALSE(verify(make_schedule(all_reduce, {Algorithm::ring}, on_one_host(4))).in_rank_order);
+}
+
+TEST(Ring, TakesFewStepsToDescribeAtAnySize) {
+  const Schedule ring = make_schedule(all_reduce, {Algorithm::ring}, on_one_host(16384));
+  EXPECT_LT(ring.steps(777).size(), 10);
+  EXPECT_GT(unrolled(ring.steps(777)).size(), 32'000);
+}
+
+}  // namespace
+}  // namespace ringway

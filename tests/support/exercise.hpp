@@ -1,0 +1,55 @@
+// One collective call, with every rank's input and the output that a serial program expects.
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include <ringway/ringway.hpp>
+
+#include "base/collective.hpp"
+#include "support/reference.hpp"
+
+namespace ringway::test {
+
+enum class Overlap { apart, at_own_share, at_start };
+
+struct CallKind {
+  Collective collective = Collective::all_reduce;
+  DataType type = DataType::float32;
+  Op op = Op::sum;
+  std::size_t count = 0;  ///< Of the vector or of a share; for uneven shares, the most.
+  int root = 0;
+  bool uneven = false;
+  Overlap overlap = Overlap::apart;
+  bool started = false;
+  unsigned allocated = 0;  ///< Bits 2r and 2r + 1: rank r's input and output are from `allocate`.
+  std::size_t misalignment = 0;
+  std::uint64_t seed = 0;
+};
+
+std::ostream& operator<<(std::ostream& stream, const CallKind& kind);
+
+class Exercise {
+ public:
+  Exercise(const CallKind& kind, int ranks, Values values);
+
+  /// Makes the call, and says what was wrong afterwards; nothing if all is well.
+  [[nodiscard]] std::string perform(Communicator& world) const;
+
+ private:
+  void draw_counts(std::mt19937_64& random);
+  [[nodiscard]] Bytes expected_output(int rank) const;
+  [[nodiscard]] Bytes share(const Bytes& whole, const std::vector<std::size_t>& counts,
+                            int owner) const;
+  [[nodiscard]] std::vector<std::size_t> counts_for(int rank) const;
+  void call(Communicator& world, ConstView in, View out) const;
+
+  CallKind kind_;
+  int ranks_;
+  std::size_t element_bytes_;
+  std::vector<std::vector<std::size_t>> counts_;  // Each rank's shares; equal but in an all-to-all.
+  std::vector<Bytes> inputs_;
+  Bytes reduced_;
+};
+
+}  // namespace ringway::test

@@ -1,0 +1,117 @@
+#include "support/job.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "transport/socket.hpp"
+
+namespace ringway {
+
+void PrintTo(const Error& error, std::ostream* stream) {  // NOLINT(*-identifier-naming)
+  *stream << "error " << static_cast<int>(error.code()) << ": " << error.what();
+}
+
+namespace test {
+
+Communicator Job::join(int rank, const std::string& address) const {
+  static constexpr std::array kHosts{"a", "b", "a", "b", "a", "c", "a", "c"};
+  Options own = options;
+  own.host = fabric == Fabric::mixed ? kHosts.at(rank % kHosts.size()) : "a";
+  own.transport = fabric == Fabric::tcp ? Transport::tcp : Transport::automatic;
+  return Communicator::connect(rank, ranks, address, own);
+}
+
+std::ostream& operator<<(std::ostream& stream, const Job& job) {
+  static constexpr std::array kNames{"memory", "tcp", "mixed"};
+  return stream << kNames.at(static_cast<std::size_t>(job.fabric)) << job.ranks;
+}
+
+std::vector<Job> on_every_fabric(std::initializer_list<int> rank_counts) {
+  std::vector<Job> jobs;
+  for (const Fabric fabric : {Fabric::memory, Fabric::tcp, Fabric::mixed}) {
+    for (const int ranks : rank_counts) jobs.push_back({.ranks = ranks, .fabric = fabric});
+  }
+  return jobs;
+}
+
+Port::Port() : socket_(bind_to(Address::loopback())) {}
+
+std::string Port::address() const { return Address::local_end(socket_).text(); }
+
+Outcome error_of(const std::function<void()>& action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+std::vector<Outcome> on_threads(int ranks, const std::function<void(int)>& action) {
+  std::vector<Outcome> outcomes(ranks);
+  std::vector<std::jthread> threads;
+  threads.reserve(ranks);
+  for (int rank = 0; rank < ranks; ++rank) {
+    threads.emplace_back([&, rank] { outcomes[rank] = error_of([&] { action(rank); }); });
+  }
+  threads.clear();
+  return outcomes;
+}
+
+std::vector<Outcome> outcomes_of(const Job& job, const Body& body) {
+  const Port port;
+  return on_threads(job.ranks, [&](int rank) {
+    Communicator world = job.join(rank, port.address());
+    body(world);
+  });
+}
+
+void run(const Job& job, const Body& body) {
+  for (const Outcome& outcome : outcomes_of(job, body)) {
+    if (outcome) ADD_FAILURE() << job << ": " << outcome->what();
+  }
+}
+
+Child::Child(const std::function<void()>& body) : process_(fork()) {
+  if (process_ < 0) throw_errno("fork");
+  if (process_ > 0) return;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  _exit(error_of(body) || testing::Test::HasFailure() ? 1 : 0);
+}
+
+Child::~Child() {
+  if (process_ == 0) return;
+  signal(SIGKILL);
+  waitpid(process_, nullptr, 0);
+}
+
+void Child::signal(int number) const { kill(process_, number); }
+
+bool Child::succeeds() {
+  int status = -1;
+  waitpid(std::exchange(process_, 0), &status, 0);
+  return status == 0;
+}
+
+testing::Matcher<Outcome> fails_with(ErrorCode code, const std::string& text) {
+  using namespace testing;
+  return Optional(AllOf(Property(&Error::code, code), Property(&Error::what, HasSubstr(text))));
+}
+
+testing::Matcher<Outcome> blames(ErrorCode code, const std::vector<int>& ranks) {
+  const auto guilty = [](const Error& error) {
+    return std::vector(error.ranks().begin(), error.ranks().end());
+  };
+  return testing::AllOf(fails_with(code, "rank " + std::to_string(ranks.front())),
+                        testing::Optional(testing::ResultOf(guilty, ranks)));
+}
+
+}  // namespace test
+}  // namespace ringway
