@@ -32,6 +32,10 @@ using Target = Pass::Target;
 
 constexpr std::size_t kBlockBytes = 2048;  // Intermediate results stay in the first-level cache.
 
+std::size_t gap_to_line(const std::byte* address) {
+  return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
+}
+
 template <class Codec, class Operation>
 class Reducer {
  public:
@@ -115,82 +119,97 @@ class Reducer {
     sweep<2>({at(0), at(1)}, targets, finish, count);
   }
 
-  template <std::size_t kSources, class D>
-  HWY_INLINE static hn::Vec<D> reduce(D d, const std::array<Source, kSources>& sources,
-                                      std::size_t index) {
-    const auto load = [&](std::size_t which) HWY_ATTR {
+  /// Where the innermost loop is. It must stay in registers: nothing may take its address.
+  template <std::size_t kSources, std::size_t kTargets>
+  struct Cursor {
+    std::array<Source, kSources> sources;
+    std::array<Target, kTargets> targets;
+    Finish finish;
+
+    template <class D>
+    HWY_INLINE hn::Vec<D> load(D d, std::size_t which, std::size_t index) const {
       const auto [data, wide] = sources[which];
       return Codec::load(d, data + (index * Codec::size(wide)), wide);
-    };
-    if constexpr (kSources == 1) {
-      return load(0);
-    } else {
-      const auto pair = Operation::apply(d, load(0), load(1));
-      if constexpr (kSources == 2) return pair;
-      if constexpr (kSources == 3) return Operation::apply(d, pair, load(2));
-      if constexpr (kSources == 4) {
-        return Operation::apply(d, pair, Operation::apply(d, load(2), load(3)));
-      }
     }
-  }
 
-  /// The innermost loop, for one or two targets.
-  template <std::size_t kSources>
-  HWY_NOINLINE static void sweep(const std::array<Source, kSources>& given,
-                                 std::span<const Target> targets, Finish finish,
-                                 std::size_t count) {
-    const std::array<Source, kSources> sources = given;  // Stores cannot alias a local.
-    const std::size_t size = Codec::size(finish.wide);
-    const bool two = targets.size() == 2;
-    Target one = targets.front();
-    Target other = targets.back();
-
-    const auto compute = [&](auto d, std::size_t index) HWY_ATTR {
-      auto value = reduce<kSources>(d, sources, index);
+    template <class D>
+    HWY_INLINE hn::Vec<D> result(D d, std::size_t index) const {
+      auto value = load(d, 0, index);
+      if constexpr (kSources > 1) value = Operation::apply(d, value, load(d, 1, index));
+      if constexpr (kSources == 3) value = Operation::apply(d, value, load(d, 2, index));
+      if constexpr (kSources == 4) {
+        value =
+            Operation::apply(d, value, Operation::apply(d, load(d, 2, index), load(d, 3, index)));
+      }
       if constexpr (Operation::kAverages) {
         if (HWY_UNLIKELY(finish.divisor != 1)) value = divide(d, value, finish.divisor);
       }
       return with_one_nan(d, value);
-    };
-    const auto singly = [&](auto d, std::size_t index) HWY_ATTR {
-      const auto value = compute(d, index);
-      Codec::store(d, value, one.data + (index * size), finish.wide, false);
-      if (two) Codec::store(d, value, other.data + (index * size), finish.wide, false);
-    };
+    }
 
+    template <class D>
+    HWY_INLINE void store(D d, hn::Vec<D> value, std::byte* data, std::size_t index,
+                          bool stream) const {
+      Codec::store(d, value, data + (index * Codec::size(finish.wide)), finish.wide, stream);
+    }
+
+    template <class D>
+    HWY_INLINE void one_vector(D d, std::size_t index) const {
+      const auto value = result(d, index);
+      store(d, value, targets[0].data, index, false);
+      if constexpr (kTargets == 2) store(d, value, targets[1].data, index, false);
+    }
+
+    template <class D>
+    HWY_INLINE void two_vectors(D d, std::size_t index) const {
+      const auto low = result(d, index);
+      const auto high = result(d, index + kLanes<D>);
+      store_two(d, low, high, targets[0], index);
+      if constexpr (kTargets == 2) store_two(d, low, high, targets[1], index);
+    }
+
+    template <class D>
+    HWY_INLINE void store_two(D d, hn::Vec<D> low, hn::Vec<D> high, Target target,
+                              std::size_t index) const {
+      if (target.stream) {
+        store(d, low, target.data, index, true);
+        store(d, high, target.data, index + kLanes<D>, true);
+      } else {
+        store(d, low, target.data, index, false);
+        store(d, high, target.data, index + kLanes<D>, false);
+      }
+    }
+  };
+
+  /// The innermost loop, for one or two targets.
+  template <std::size_t kSources>
+  HWY_INLINE static void sweep(const std::array<Source, kSources>& sources,
+                               std::span<const Target> targets, Finish finish, std::size_t count) {
+    if (targets.size() == 1)
+      return sweep(Cursor<kSources, 1>{sources, {targets[0]}, finish}, count);
+    sweep(Cursor<kSources, 2>{sources, {targets[0], targets[1]}, finish}, count);
+  }
+
+  template <std::size_t kSources, std::size_t kTargets>
+  HWY_NOINLINE static void sweep(const Cursor<kSources, kTargets>& given, std::size_t count) {
+    Cursor<kSources, kTargets> cursor = given;  // Stores cannot alias a local.
     const hn::ScalableTag<Lane> full;
     const hn::CappedTag<Lane, 1> single;
     const std::size_t lanes = hn::Lanes(full);
     std::size_t index = 0;
-    if (count >= 4 * lanes) {
-      // Streaming needs alignment, and other stores gain from it.
-      const auto gap = [](const std::byte* address) {
-        return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
-      };
-      const std::size_t head = gap(other.stream ? other.data : one.data) / size;
-      if (one.stream || other.stream) {
-        for (; index < std::min(head, count); ++index) singly(single, index);
-      }
-      one.stream = one.stream && gap(one.data + (index * size)) == 0;
-      other.stream = other.stream && gap(other.data + (index * size)) == 0;
 
-      for (; index + (4 * lanes) <= count; index += 4 * lanes) {
-        const auto v0 = compute(full, index);
-        const auto v1 = compute(full, index + lanes);
-        const auto v2 = compute(full, index + (2 * lanes));
-        const auto v3 = compute(full, index + (3 * lanes));
-        const auto store = [&](std::byte* data, bool stream) HWY_ATTR {
-          Codec::store(full, v0, data + (index * size), finish.wide, stream);
-          Codec::store(full, v1, data + ((index + lanes) * size), finish.wide, stream);
-          Codec::store(full, v2, data + ((index + (2 * lanes)) * size), finish.wide, stream);
-          Codec::store(full, v3, data + ((index + (3 * lanes)) * size), finish.wide, stream);
-        };
-        one.stream ? store(one.data, true) : store(one.data, false);
-        if (two) other.stream ? store(other.data, true) : store(other.data, false);
-      }
+    Target& one = cursor.targets.front();
+    Target& other = cursor.targets.back();
+    if (one.stream || other.stream) {  // Streaming needs alignment.
+      const std::size_t size = Codec::size(cursor.finish.wide);
+      const std::size_t head = gap_to_line(other.stream ? other.data : one.data) / size;
+      for (; index < std::min(head, count); ++index) cursor.one_vector(single, index);
+      one.stream = one.stream && gap_to_line(one.data + (index * size)) == 0;
+      other.stream = other.stream && gap_to_line(other.data + (index * size)) == 0;
     }
-    for (; index + lanes <= count; index += lanes) singly(full, index);
-    for (; index < count; ++index) singly(single, index);
+    for (; index + (2 * lanes) <= count; index += 2 * lanes) cursor.two_vectors(full, index);
+    for (; index + lanes <= count; index += lanes) cursor.one_vector(full, index);
+    for (; index < count; ++index) cursor.one_vector(single, index);
   }
 
   template <class, class>
