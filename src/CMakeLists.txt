@@ -1,17 +1,19 @@
+file(GLOB base_sources CONFIGURE_DEPENDS base/*.cpp)
+add_library(ringway_base OBJECT ${base_sources})
+target_include_directories(ringway_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads)
+
 # The library's code, which the command and the tests link directly to reach its internals.
-file(GLOB core_sources CONFIGURE_DEPENDS
-     base/*.cpp schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp)
 add_library(ringway_core OBJECT ${core_sources})
-target_include_directories(ringway_core PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(ringway_core
-                      PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(ringway_core PUBLIC ringway_base nlohmann_json::nlohmann_json)
 target_compile_options(ringway_core PRIVATE -fno-semantic-interposition)
 set_source_files_properties(runtime/communicator.cpp PROPERTIES
                             COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would round differently from one processor to the next.
 set_source_files_properties(runtime/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
-add_library(ringway SHARED $<TARGET_OBJECTS:ringway_core>)
+add_library(ringway SHARED $<TARGET_OBJECTS:ringway_base> $<TARGET_OBJECTS:ringway_core>)
 add_library(ringway::ringway ALIAS ringway)
 target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -23,7 +25,12 @@ target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
 set_target_properties(ringway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                                          LINK_DEPENDS ${exports})
 
+# Readers of users' tables. They are no part of the library.
+file(GLOB table_sources CONFIGURE_DEPENDS tables/*.cpp)
+add_library(ringway_tables STATIC ${table_sources})
+target_link_libraries(ringway_tables PUBLIC ringway_base PRIVATE ${CSV_LIBRARY})
+
 file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
 add_executable(ringway_command ${command_sources})
-target_link_libraries(ringway_command PRIVATE ringway_core CLI11::CLI11 PkgConfig::hwloc)
+target_link_libraries(ringway_command PRIVATE ringway_base ringway_core CLI11::CLI11 PkgConfig::hwloc)
 set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway)

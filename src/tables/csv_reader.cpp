@@ -1,0 +1,131 @@
+#include "tables/csv_reader.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "tables/number_text.hpp"
+
+namespace ringway {
+namespace {
+
+constexpr std::size_t kPortionBytes = 64 * kKiB;
+constexpr std::size_t kSampleLines = 100;
+
+std::string read_portion(std::istream& text) {
+  std::string portion(kPortionBytes, '\0');
+  portion.resize(text.read(portion.data(), std::ssize(portion)).gcount());
+  if (text.bad()) throw_invalid("it cannot be read");
+  if (portion.find('\0') != std::string::npos) {
+    throw_invalid("it is not UTF-8 text; save it as CSV in UTF-8");
+  }
+  return portion;
+}
+
+std::string read_sample(std::istream& text) {
+  std::string sample;
+  for (std::size_t lines = 0;
+       text && lines < kSampleLines && sample.size() <= CsvRecords::kMostRecordBytes;) {
+    const std::string portion = read_portion(text);
+    lines += std::max(std::ranges::count(portion, '\n'), std::ranges::count(portion, '\r'));
+    sample += portion;
+  }
+  if (sample.starts_with("\ufeff")) sample.erase(0, 3);
+  if (!text) sample += '\n';
+  return sample;
+}
+
+}  // namespace
+
+CsvReader::CsvReader(std::istream& text, char decimal_mark)
+    : CsvReader(text, decimal_mark, read_sample(text)) {}
+
+CsvReader::CsvReader(std::istream& text, char decimal_mark, const std::string& sample)
+    : text_(text),
+      separator_(find_separator(sample)),
+      decimal_mark_(decimal_mark),
+      records_(separator_ == decimal_mark && sample.find('"') == std::string::npos ? ';'
+                                                                                   : separator_),
+      batch_(records_.feed(sample)),
+      layout_(batch_) {
+  for (const CsvRecord& record : batch_) {
+    if (!layout_.is_data(record) || record.cells.size() != layout_.width) continue;
+    for (const std::size_t column : layout_.number_columns)
+      learn_decimal_mark(record.cells[column]);
+  }
+  const CsvRecord& first = batch_.front();
+  if (decimal_mark_ == 0 && separator_ == ',' && layout_.width == 2 && first.cells.size() == 1 &&
+      layout_.header.empty() && layout_.text_columns.empty()) {
+    throw_invalid(
+        "line {}: is '{}' a title above two columns, or the name of one with decimal commas? "
+        "Say --decimal . or --decimal ,",
+        first.line, first.cells.front());
+  }
+}
+
+std::vector<std::string> CsvReader::number_columns() const { return names(layout_.number_columns); }
+std::vector<std::string> CsvReader::text_columns() const { return names(layout_.text_columns); }
+
+std::vector<std::string> CsvReader::names(std::span<const std::size_t> columns) const {
+  std::vector<std::string> names;
+  for (const std::size_t column : columns) names.push_back(layout_.name(column));
+  return names;
+}
+
+bool CsvReader::read(std::vector<double>& row) {
+  while (next_ == batch_.size() || !layout_.is_data(batch_[next_])) {
+    if (next_ < batch_.size()) {
+      ++next_;
+    } else if (!refill()) {
+      return false;
+    }
+  }
+  CsvRecord& record = batch_[next_++];
+  line_ = record.line;
+  while (record.cells.size() > layout_.width && record.cells.back().empty())
+    record.cells.pop_back();
+  if (record.cells.size() > layout_.width || record.cells.size() <= layout_.number_columns.back()) {
+    throw_invalid("line {} has {} cells, but the table has {} columns", line_, record.cells.size(),
+                  layout_.width);
+  }
+  row.clear();
+  for (const std::size_t column : layout_.number_columns) row.push_back(number(record, column));
+  return true;
+}
+
+bool CsvReader::refill() {
+  if (at_end_) return false;
+  const std::string portion = read_portion(text_);
+  at_end_ = portion.empty();
+  batch_ = records_.feed(portion);
+  next_ = 0;
+  return true;
+}
+
+void CsvReader::learn_decimal_mark(std::string_view cell) {
+  if (decimal_mark_ != 0) return;
+  const bool by_point = parse_number(cell, '.').has_value();
+  if (by_point != parse_number(cell, ',').has_value()) decimal_mark_ = by_point ? '.' : ',';
+}
+
+double CsvReader::number(const CsvRecord& record, std::size_t column) {
+  const std::string& cell = record.cells[column];
+  if (decimal_mark_ == 0 && cell.find_first_of(".,") != std::string::npos) {
+    learn_decimal_mark(cell);
+    // Semicolons are the custom where 1.234 is more than a thousand.
+    const bool is_usual = separator_ == ',' || (separator_ != ';' && cell.find(',') == cell.npos);
+    if (decimal_mark_ == 0 && is_number(cell) && !is_usual) {
+      throw_invalid("line {}: '{}' has decimals or thousands; say --decimal . or --decimal ,",
+                    record.line, cell);
+    }
+    if (decimal_mark_ == 0 && is_number(cell)) decimal_mark_ = '.';
+  }
+  if (const auto value = parse_number(cell, decimal_mark_ == ',' ? ',' : '.')) return *value;
+  if (is_missing(cell)) return std::numeric_limits<double>::quiet_NaN();
+  throw_invalid(
+      "line {}, {}: '{:.40}' {}", record.line, layout_.name(column), cell,
+      is_number(cell) ? "has another decimal mark than the other numbers" : "is not a number");
+}
+
+}  // namespace ringway

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <istream>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "tables/csv_layout.hpp"
+
+namespace ringway {
+
+/// Reads the numbers of a CSV table row by row, in bounded memory. It finds the separator, the
+/// header and the decimal mark itself, and throws with the line where it cannot be sure.
+class CsvReader {
+ public:
+  /// `decimal_mark` is '.' or ',', or 0 to tell it from the numbers.
+  explicit CsvReader(std::istream& text, char decimal_mark = 0);
+
+  [[nodiscard]] std::vector<std::string> number_columns() const;
+  /// These are left out of the rows.
+  [[nodiscard]] std::vector<std::string> text_columns() const;
+
+  /// Fills `row`, with NaN for a missing value. False at the end.
+  bool read(std::vector<double>& row);
+  /// Of the latest row.
+  [[nodiscard]] std::size_t line() const { return line_; }
+
+ private:
+  CsvReader(std::istream& text, char decimal_mark, const std::string& sample);
+  bool refill();
+  void learn_decimal_mark(std::string_view cell);
+  double number(const CsvRecord& record, std::size_t column);
+  [[nodiscard]] std::vector<std::string> names(std::span<const std::size_t> columns) const;
+
+  std::istream& text_;
+  char separator_;
+  char decimal_mark_;
+  CsvRecords records_;
+  std::vector<CsvRecord> batch_;
+  CsvLayout layout_;
+  std::size_t next_ = 0;
+  std::size_t line_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace ringway

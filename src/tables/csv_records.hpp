@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ringway {
+
+struct CsvRecord {
+  std::size_t line = 0;  ///< Where it begins, from 1.
+  std::vector<std::string> cells;
+};
+
+/// Cuts CSV text, fed in any portions, into records. Empty rows are left out.
+class CsvRecords {
+ public:
+  static constexpr std::size_t kMostRecordBytes = std::size_t{16} << 20U;
+
+  /// A blank as the separator stands for any run of blanks.
+  explicit CsvRecords(char separator);
+  CsvRecords(const CsvRecords&) = delete;
+  CsvRecords& operator=(const CsvRecords&) = delete;
+  ~CsvRecords();
+
+  /// Returns the records that `text` completes. Empty text marks the end.
+  std::vector<CsvRecord> feed(std::string_view text);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ringway

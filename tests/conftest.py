@@ -1,0 +1,46 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BUILD = Path(os.environ.get("RINGWAY_TEST_BUILD", ROOT / "build/release"))
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith("RINGWAY_") and not name.startswith("RINGWAY_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PATH", f"{BUILD / 'bin'}:{os.environ['PATH']}")
+
+
+@pytest.fixture
+def root():
+    return ROOT
+
+
+@pytest.fixture
+def build():
+    return BUILD
+
+
+@pytest.fixture
+def run():
+    """Runs a command, with the build's programs first on the PATH, and checks its status."""
+
+    def run(*command, status=0, stdin="", **variables):
+        result = subprocess.run(
+            [str(word) for word in command],
+            env=os.environ | {name: str(value) for name, value in variables.items()},
+            input=stdin,
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run

@@ -1,0 +1,103 @@
+#include "tables/csv_reader.hpp"
+
+#include <cmath>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <ringway/error.hpp>
+
+#include "tables/number_text.hpp"
+
+namespace ringway {
+namespace {
+
+using testing::HasSubstr;
+
+/// Such as "a b: 1 2; 3 4", or the error's text.
+std::string read(const std::string& text, char decimal_mark = 0) {
+  try {
+    std::istringstream stream(text);
+    CsvReader reader(stream, decimal_mark);
+    std::vector<std::string> rows;
+    for (std::vector<double> row; reader.read(row);) {
+      rows.push_back(fmt::format("{}", fmt::join(row, " ")));
+    }
+    return fmt::format("{}: {}", fmt::join(reader.number_columns(), " "), fmt::join(rows, "; "));
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
+TEST(CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
+  for (const char* text : {
+           "a,b\n1.5,2\n-3,4000\n",
+           "a,b\r\n1.5,2\r\n-3,4000",
+           "a,b\r1.5,2\r-3,4000\r",
+           "\ufeffa;b\n1,5;2\n-3;4.000\n",
+           "sep=;\na;b\n1.5;2\n-3;4000\n",
+           "a\tb\n1,5\t2\n\u22123\t4\u00a0000\n",
+           "a|b\n1.5|2\n-3|4e3\n",
+           "  a    b\n1.5    2\n -3 4000\n",
+           "\"a\", \"b\"\n\"1.5\", +2\n(3), \"4,000\"\n",
+           "Sales in 2024,,\n,,\na,b,\n1.5,2,\n,,\n\n-3,4000,\n,,\n",
+           "Report\nmade on,2024-01-02\n\nwho,a,b\n\"Li,\nMei\",1.5,2\nBo,-3,4000\n",
+           "# a,b\n1.5,2\n# a remark\n-3,4000\n",
+           "a,b\nkg,m\n1.5,2\na,b\n-3,4000\n",
+           ",a,b\n,150%,$2\n,-3,4000\n",
+       }) {
+    EXPECT_EQ(read(text), "a b: 1.5 2; -3 4000") << text;
+  }
+}
+
+TEST(CsvReader, NamesColumnsWithoutAHeader) {
+  EXPECT_EQ(read("1,2\n3,4\n"), "column 1 column 2: 1 2; 3 4");
+  EXPECT_EQ(read("0,1,2\n5,6,7\n0,1,2\n"), "0 1 2: 5 6 7; 0 1 2");
+  EXPECT_EQ(read("Title\nx\n1.5\n2\n"), "x: 1.5; 2");
+}
+
+TEST(CsvReader, ReadsMissingValuesAsNan) {
+  EXPECT_EQ(read("a,b,c\n1,,\nN/A,2,\n"), "a b c: 1 nan nan; nan 2 nan");
+}
+
+TEST(CsvReader, AsksWhereItCannotBeSure) {
+  EXPECT_THAT(read("a;b\n1.234;2\n"), HasSubstr("line 2: '1.234' has decimals or thousands"));
+  EXPECT_EQ(read("a;b\n1.234;2\n", ','), "a b: 1234 2");
+  EXPECT_EQ(read("a;b\n1.234;2\n", '.'), "a b: 1.234 2");
+  EXPECT_THAT(read("x\n1,5\n2,5\n"), HasSubstr("--decimal"));
+  EXPECT_EQ(read("x\n1,5\n2,5\n", ','), "x: 1.5; 2.5");
+}
+
+TEST(CsvReader, NamesTheLineOfAFault) {
+  EXPECT_EQ(read("a,b\r\n\r\n1,x\r\n3,4\r\n5,6\r\n"), "line 3, b: 'x' is not a number");
+  EXPECT_EQ(read("t,a,b\n\"x\ny\",1,2\nz,3,4\nz,5\n"),
+            "line 5 has 2 cells, but the table has 3 columns");
+  EXPECT_EQ(read("a,b\n1,2\n3,4\n5,\"6\n"), "line 4: a quote is never closed");
+  EXPECT_THAT(read("a;b\n1,5;2\n1.5;2\n"), HasSubstr("line 3, a: '1.5' has another decimal mark"));
+  EXPECT_THAT(read(std::string("a\0,\0b\0", 6)), HasSubstr("not UTF-8"));
+  EXPECT_EQ(read(""), "there is no row of numbers");
+  EXPECT_EQ(read("a,b\n"), "there is no row of numbers");
+  EXPECT_THAT(read("1,\"" + std::string(17 << 20, 'x')), HasSubstr("longer than 16 MiB"));
+}
+
+TEST(CsvReader, ReadsOnPastItsSample) {
+  std::stringstream text;
+  for (int row = 0; row < 50'000; ++row) text << row << ";" << row << ",5\r\n";
+  CsvReader reader(text);
+  std::size_t rows = 0;
+  for (std::vector<double> row; reader.read(row); ++rows) {
+    ASSERT_THAT(row, testing::ElementsAre(rows, rows + 0.5));
+    ASSERT_EQ(reader.line(), rows + 1);
+  }
+  EXPECT_EQ(rows, 50'000);
+}
+
+TEST(NumberText, RefusesWhatOnlyLooksLikeANumber) {
+  for (const char* text : {"", "-", "--1", "1-2", "2024-01-02", "1.2.3", "12,34,5", "1 2", "1e"}) {
+    EXPECT_FALSE(is_number(text)) << text;
+  }
+}
+
+}  // namespace
+}  // namespace ringway
