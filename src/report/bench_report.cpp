@@ -104,12 +104,11 @@ std::string BenchReport::table_head() const {
   }
   text += fmt::format("# Transport: {}\n# Algorithm: {}\n#\n", transport_of(heading_),
                       algorithm_of(heading_));
-  text += fmt::format("#{:>51}  {:^33}  {:^33}\n", "", "out-of-place", "in-place");
+  text += fmt::format("#{:>74}{:>33}\n", "out-of-place", "in-place");
   constexpr const char* kLine =
-      "#{:>11}  {:>12}  {:>8}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}  "
-      "{:>6}\n";
+      "#{:>11}  {:>12}  {:>8}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}  {:>6}  {:>9}  {:>6}  {:>6}{}\n";
   text += fmt::format(kLine, "size", "count", "type", "redop", "root", "time", "algbw", "busbw",
-                      "#wrong", "time", "algbw", "busbw", "#wrong");
+                      "#wrong", "time", "algbw", "busbw", "  #wrong");
   return text + fmt::format(kLine, "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "",
                             "(us)", "(GB/s)", "(GB/s)", "");
 }

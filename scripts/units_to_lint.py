@@ -1,0 +1,26 @@
+"""Prints the translation units that cover the changed files named on standard input."""
+
+import json
+import sys
+from pathlib import Path
+
+
+def cover(changed: set[Path], units: set[Path]) -> set[Path]:
+    """A header is linted through one unit that includes it, if possible one chosen already."""
+    chosen = changed & units
+    for header in sorted(path for path in changed if path.suffix in (".h", ".hpp")):
+        users = [unit for unit in sorted(units) if header.name in unit.read_text()]
+        if users and chosen.isdisjoint(users):
+            chosen.add(users[0])
+    return chosen
+
+
+def main() -> None:
+    commands = json.loads(Path(sys.argv[1]).read_text())
+    units = {Path(command["file"]).resolve() for command in commands}
+    for unit in sorted(cover({Path(name).resolve() for name in sys.stdin.read().split()}, units)):
+        print(unit.relative_to(Path.cwd()))
+
+
+if __name__ == "__main__":
+    main()
