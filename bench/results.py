@@ -26,7 +26,8 @@ class Case:
 
     @property
     def title(self) -> str:
-        return f"{self.collective}, {self.ranks} ranks{', TCP' * self.tcp}{', allocate' * self.allocate}"
+        how = ", TCP" * self.tcp + ", allocate" * self.allocate
+        return f"{self.collective}, {self.ranks} ranks{how}"
 
 
 CASES = {
@@ -95,11 +96,12 @@ def plot(results: dict[Case, list[Result]], path: Path) -> None:
 
     collectives = list(dict.fromkeys(case.collective for case in results))
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "race", "font.size": 9})
-    figure, panels = plt.subplot_mosaic(
-        [collectives[:1] * max(1, len(collectives) - 1), *filter(None, [collectives[1:]])],
-        figsize=(10, 7),
-        layout="constrained",
-    )
+    figure = plt.figure(figsize=(10, 7), layout="constrained")
+    columns = min(2, len(collectives))
+    panels = {
+        collective: figure.add_subplot((len(collectives) + 1) // 2, columns, index)
+        for index, collective in enumerate(collectives, 1)
+    }
     for case, row in results.items():
         panel = panels[case.collective]
         sizes = [result.size for result in row]

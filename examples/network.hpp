@@ -19,7 +19,8 @@ class Network {
 
   [[nodiscard]] std::size_t size() const { return weights_.size(); }
   /// Sums the samples' scores, and writes the gradient of that loss.
-  Score differentiate(std::span<const Sample> samples, std::span<double> gradient) const;
+  [[nodiscard]] Score differentiate(std::span<const Sample> samples,
+                                    std::span<double> gradient) const;
   /// One step of gradient descent with momentum.
   void descend(std::span<const double> gradient, double rate);
 

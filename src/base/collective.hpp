@@ -17,6 +17,7 @@ enum class Collective : std::uint8_t {
   send,
   receive,
 };
+inline constexpr int kCollectives = static_cast<int>(Collective::receive) + 1;
 
 /// A barrier is an all-reduce of no elements.
 constexpr bool reduces(Collective collective) {

@@ -17,12 +17,12 @@ struct FileDescriptor::Registry {
 
   static Registry& instance() {
     // Never destroyed: a communicator in a static variable may outlive any other static.
-    static Registry* const registry = [] {
+    static Registry* const kRegistry = [] {
       pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
                      [] { instance().close_in_child(); });
       return new Registry;
     }();
-    return *registry;
+    return *kRegistry;
   }
 
   void close_in_child() {

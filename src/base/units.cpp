@@ -20,9 +20,9 @@ std::string_view trimmed(std::string_view text) {
 double parse_quantity(std::string_view what, std::string_view text, Names<double> units,
                       std::string_view expected) {
   const std::string_view word = trimmed(text);
-  const char* const end = word.data() + word.size();
+  const char* const end = word.end();
   double number = 0;
-  const auto [rest, failure] = std::from_chars(word.data(), end, number);
+  const auto [rest, failure] = std::from_chars(word.begin(), end, number);
   if (failure == std::errc{} && number >= 0 && word.back() != '-') {
     for (const auto& unit : units) {
       if (same_word(unit.name, {rest, end})) return number * unit.value;
@@ -63,9 +63,9 @@ Duration parse_duration(std::string_view what, std::string_view text) {
 
 int parse_integer(std::string_view what, std::string_view text, int lowest, int highest) {
   const std::string_view word = trimmed(text);
-  const char* const end = word.data() + word.size();
+  const char* const end = word.end();
   int number = 0;
-  const auto [rest, failure] = std::from_chars(word.data(), end, number);
+  const auto [rest, failure] = std::from_chars(word.begin(), end, number);
   if (failure != std::errc{} || rest != end || number < lowest || number > highest) {
     throw_invalid("{} '{}' is not a whole number from {} to {}", what, text, lowest, highest);
   }

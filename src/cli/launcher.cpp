@@ -2,7 +2,6 @@
 // leave behind, and can still clean up if the launcher itself is killed.
 #include "cli/launcher.hpp"
 
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -82,7 +82,8 @@ class Warden {
       set_variable("RINGWAY_RANK", std::to_string(rank));
       const pid_t child = spawn(SIGKILL, [&] {
         if (!shares.empty()) run_on(shares[rank]);
-        if (rank > 0) dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        if (rank > 0 && std::freopen("/dev/null", "r", stdin) == nullptr)
+          throw_errno("close the input");
         pthread_sigmask(SIG_SETMASK, &their_mask, nullptr);
         return body();
       });

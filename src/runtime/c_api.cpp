@@ -60,7 +60,7 @@ template <class Handle, class Make>
 int create(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
     required(handle, "the place for the result") = nullptr;
-    *handle = new Handle{make()};
+    *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): it is guarded.
   });
 }
 

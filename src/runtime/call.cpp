@@ -1,7 +1,9 @@
 #include "runtime/call.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
+#include <utility>
 
 #include "base/digest.hpp"
 #include "base/elements.hpp"
@@ -33,7 +35,7 @@ struct Extent {
   }
 };
 
-Extent uneven_extent(const Call& call, Counts counts, int rank, int ranks) {
+[[gnu::noinline]] Extent uneven_extent(const Call& call, Counts counts, int rank, int ranks) {
   if (std::ssize(counts) != ranks) refuse(call, "{} counts for {} ranks", counts.size(), ranks);
   if (const std::size_t most = std::ranges::max(counts); most > kMostElements) {
     refuse(call, "a count of {} is over the limit of 2^47", most);
@@ -43,7 +45,7 @@ Extent uneven_extent(const Call& call, Counts counts, int rank, int ranks) {
           .before_share = std::reduce(counts.begin(), counts.begin() + rank)};
 }
 
-void check_kinds(const Call& call, DataType type, int rank, int ranks) {
+void check_kinds(const Call& call, Collective collective, DataType type, int rank, int ranks) {
   if (static_cast<std::size_t>(type) >= kDataTypes.size()) {
     refuse(call, "{} is no element type", static_cast<int>(type));
   }
@@ -54,10 +56,10 @@ void check_kinds(const Call& call, DataType type, int rank, int ranks) {
     refuse(call, "bitwise '{}' needs integers, not {}", name_of(call.op), name_of(type));
   }
   if (call.root < 0 || call.root >= ranks) {
-    refuse(call, "the {} is {}, but ranks go from 0 to {}",
-           has_root(call.collective) ? "root" : "peer", call.root, ranks - 1);
+    refuse(call, "the {} is {}, but ranks go from 0 to {}", has_root(collective) ? "root" : "peer",
+           call.root, ranks - 1);
   }
-  if (is_point_to_point(call.collective) && call.root == rank) {
+  if (is_point_to_point(collective) && call.root == rank) {
     refuse(call, "the peer is the caller itself");
   }
 }
@@ -91,17 +93,15 @@ void place_in_one_buffer(const Call& call, std::size_t in_bytes, std::size_t out
   }
 }
 
-}  // namespace
-
-[[gnu::flatten]] void check_call(const Call& call, int rank, int ranks, Signature& signature,
-                                 Buffers& buffers) {
-  const Collective collective = call.collective;
+template <Collective collective>
+[[gnu::flatten]] void check(const Call& call, int rank, int ranks, Signature& signature,
+                            Buffers& buffers) {
   const Holds in_holds = input_holds(collective, rank == call.root);
   const Holds out_holds = output_holds(collective, rank == call.root);
   // The smallest buffer that this rank uses sets the type and the count.
   const bool by_output = in_holds == Holds::nothing || out_holds == Holds::own_share;
   const ConstView leading = by_output ? ConstView(call.out) : call.in;
-  check_kinds(call, leading.type, rank, ranks);
+  check_kinds(call, collective, leading.type, rank, ranks);
 
   signature = {.count = leading.count,
                .detail = has_root(collective) ? static_cast<std::uint64_t>(call.root) : call.tag,
@@ -142,11 +142,21 @@ void place_in_one_buffer(const Call& call, std::size_t in_bytes, std::size_t out
   const std::size_t size = size_of(leading.type);
   const std::size_t in_bytes = in.of(in_holds) * size;
   const std::size_t out_bytes = out.of(out_holds) * size;
-  const std::less<const std::byte*> before;
+  const std::less<> before;
   if (in_bytes > 0 && out_bytes > 0 && before(buffers.input, buffers.output + out_bytes) &&
       before(buffers.output, buffers.input + in_bytes)) {
     place_in_one_buffer(call, in_bytes, out_bytes, in.before_share * size, buffers);
   }
+}
+
+}  // namespace
+
+void check_call(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers) {
+  // Each collective's copy is left with the few checks that apply to it.
+  static constexpr auto kChecks = []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return std::array{check<Collective{kIndex}>...};
+  }(std::make_index_sequence<kCollectives>{});
+  kChecks[static_cast<std::size_t>(call.collective)](call, rank, ranks, signature, buffers);
 }
 
 }  // namespace ringway

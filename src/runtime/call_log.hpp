@@ -4,6 +4,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <numeric>
 #include <optional>
 
 #include "base/digest.hpp"
@@ -15,15 +16,19 @@ namespace ringway {
 /// and the service thread reads it to answer "which call are you in?".
 class CallLog {
  public:
-  /// Gives the signature the next sequence number.
+  /// Gives a signature that has no sequence number the next one.
   void record(Signature& signature) {
-    signature.sequence = latest_.load(std::memory_order_relaxed) + 1;
-    const auto words = std::bit_cast<Words>(signature);
+    const std::uint32_t sequence = latest_.load(std::memory_order_relaxed) + 1;
+    auto words = std::bit_cast<Words>(signature);
+    // As a whole word, because reading one that was just stored in parts stalls.
+    words[2] |= std::bit_cast<Words>(Signature{.sequence = sequence, .collective = {}})[2];
+    signature = std::bit_cast<Signature>(words);
+    auto& entry = entries_[sequence % kLength];
     for (std::size_t word = 0; word < words.size(); ++word) {
-      entries_[signature.sequence % kLength][word].store(words[word], std::memory_order_release);
-      digest_ = mix(digest_, words[word]);
+      entry[word].store(words[word], std::memory_order_release);
     }
-    latest_.store(signature.sequence, std::memory_order_release);
+    digest_ = std::accumulate(words.begin(), words.end(), digest_, mix);
+    latest_.store(sequence, std::memory_order_release);
   }
 
   [[nodiscard]] bool has_entered(std::uint32_t sequence) const {

@@ -20,7 +20,7 @@ Engine::Engine(Meeting meeting, Settings settings, const Load& load)
       links_(*file_, layout_.neighbours, rank_, size_, layout_.station.message_bytes, control_,
              watchdog_),
       heap_(file_, links_.memory().bytes()),
-      executor_(links_, heap_, watchdog_, size_),
+      executor_(links_, heap_, watchdog_, size_, load.crowded_here),
       programs_(layout_),
       driver_(executor_, links_, watchdog_, load.crowded_here) {}
 
@@ -44,7 +44,7 @@ void Engine::run(const Call& call) {
   if (!driver_.is_idle()) [[unlikely]] {
     const std::shared_ptr<Errand> errand = start(call);
     driver_.wait(*errand);
-    if (errand->failure) throw Error(*errand->failure);
+    if (const auto& failure = errand->failure) throw Error(*failure);
     return;
   }
   Run run;

@@ -55,6 +55,7 @@ std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {
        .out = sizes,
        .purpose = Purpose::allocate});
   std::vector<std::size_t> local_sizes;
+  local_sizes.reserve(layout_.neighbours.size());
   for (const int neighbour : layout_.neighbours) local_sizes.push_back(sizes[neighbour]);
 
   std::shared_ptr<Allocation> made;
@@ -67,6 +68,7 @@ std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {
 
   // One reduction finds the earlier allocations that nobody holds any more, and who failed.
   std::vector<int> news;
+  news.reserve(allocations_.size() + 1);
   for (const auto& earlier : allocations_) news.push_back(earlier->is_released() ? 0 : 1);
   news.push_back(made ? -1 : rank_);
   run({.collective = Collective::all_reduce,

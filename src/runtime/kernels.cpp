@@ -7,6 +7,7 @@
 #include <functional>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/units.hpp"
@@ -48,7 +49,9 @@ class Reducer {
       run_in_blocks(pass, finish);
     }
     // Streaming stores are not ordered with the release that will announce them.
-    if (std::ranges::any_of(pass.targets, &Target::stream)) hwy::FlushStream();
+    for (const Target& target : pass.targets) {
+      if (target.stream) return hwy::FlushStream();
+    }
   }
 
  private:
@@ -80,10 +83,10 @@ class Reducer {
       }
       Block result;
       tree(pass.sources, first, std::array{Target{result.bytes.data(), false}}, finish, count);
+      const Source made{result.bytes.data(), false};
       for (const Target target : pass.targets) {
-        Reducer<Plain<std::uint8_t>, Or>::template sweep<1>({Source{result.bytes.data(), false}},
-                                                            std::array{moved(target)}, {false, 1},
-                                                            count * Codec::size(finish.wide));
+        Reducer<Plain<std::uint8_t>, Or>::template sweep<1>(
+            &made, 0, std::array{moved(target)}, {false, 1}, count * Codec::size(finish.wide));
       }
     }
   }
@@ -100,23 +103,19 @@ class Reducer {
          count);
     tree(sources.subspan(split), first, std::array{Target{right.bytes.data(), false}}, kUnfinished,
          count);
-    sweep<2>({Source{left.bytes.data(), true}, Source{right.bytes.data(), true}}, targets, finish,
-             count);
+    const std::array halves{Source{left.bytes.data(), true}, Source{right.bytes.data(), true}};
+    sweep<2>(halves.data(), 0, targets, finish, count);
   }
 
   HWY_INLINE static void loop(std::span<const Source> sources, std::size_t first,
                               std::span<const Target> targets, Finish finish, std::size_t count) {
-    const auto at = [&](std::size_t index) {
-      const auto [data, wide] = sources[index];
-      return Source{data + (first * Codec::size(wide)), wide};
-    };
-    if (sources.size() == 1) return sweep<1>({at(0)}, targets, finish, count);
+    const Source* const from = sources.data();
+    if (sources.size() == 1) return sweep<1>(from, first, targets, finish, count);
     if constexpr (kMostAtOnce == 4) {
-      if (sources.size() == 3) return sweep<3>({at(0), at(1), at(2)}, targets, finish, count);
-      if (sources.size() == 4)
-        return sweep<4>({at(0), at(1), at(2), at(3)}, targets, finish, count);
+      if (sources.size() == 3) return sweep<3>(from, first, targets, finish, count);
+      if (sources.size() == 4) return sweep<4>(from, first, targets, finish, count);
     }
-    sweep<2>({at(0), at(1)}, targets, finish, count);
+    sweep<2>(from, first, targets, finish, count);
   }
 
   /// Where the innermost loop is. It must stay in registers: nothing may take its address.
@@ -181,18 +180,29 @@ class Reducer {
     }
   };
 
-  /// The innermost loop, for one or two targets.
+  /// The innermost loop, from element `first` of the sources, for one or two targets.
   template <std::size_t kSources>
-  HWY_INLINE static void sweep(const std::array<Source, kSources>& sources,
+  HWY_INLINE static void sweep(const Source* sources, std::size_t first,
                                std::span<const Target> targets, Finish finish, std::size_t count) {
     if (targets.size() == 1)
-      return sweep(Cursor<kSources, 1>{sources, {targets[0]}, finish}, count);
-    sweep(Cursor<kSources, 2>{sources, {targets[0], targets[1]}, finish}, count);
+      return sweep_to<kSources, 1>(sources, first, targets.data(), finish, count);
+    sweep_to<kSources, 2>(sources, first, targets.data(), finish, count);
   }
 
   template <std::size_t kSources, std::size_t kTargets>
-  HWY_NOINLINE static void sweep(const Cursor<kSources, kTargets>& given, std::size_t count) {
-    Cursor<kSources, kTargets> cursor = given;  // Stores cannot alias a local.
+  HWY_NOINLINE static void sweep_to(const Source* sources, std::size_t first, const Target* targets,
+                                    Finish finish, std::size_t count) {
+    // Field by field, as they were stored a moment ago: a wider load would stall.
+    const auto source = [&](std::size_t index) {
+      const bool wide = sources[index].wide;
+      return Source{sources[index].data + (first * Codec::size(wide)), wide};
+    };
+    auto cursor = [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) HWY_ATTR {
+      return Cursor<kSources, kTargets>{{source(kIndex)...}, {}, finish};
+    }(std::make_index_sequence<kSources>{});
+    cursor.targets.front() = {targets[0].data, targets[0].stream};
+    cursor.targets.back() = {targets[kTargets - 1].data, targets[kTargets - 1].stream};
+
     const hn::ScalableTag<Lane> full;
     const hn::CappedTag<Lane, 1> single;
     const std::size_t lanes = hn::Lanes(full);
@@ -223,6 +233,24 @@ void copy(const Pass& pass) {
   std::memcpy(pass.targets.front().data, pass.sources.front().data, pass.count);
 }
 
+void refill(Target out, std::span<std::byte> slot, const std::byte* in) {
+  const hn::ScalableTag<std::uint8_t> d;
+  const auto by_bytes = [&](std::size_t first, std::size_t end) {
+    std::memcpy(out.data + first, slot.data() + first, end - first);
+    std::memcpy(slot.data() + first, in + first, end - first);
+  };
+  std::size_t index = std::min(gap_to_line(out.data), slot.size());
+  by_bytes(0, index);
+  for (; index + kCacheLine <= slot.size(); index += kCacheLine) {
+    for (std::size_t at = index; at < index + kCacheLine; at += kLanes<decltype(d)>) {
+      store_lanes(d, load_lanes(d, slot.data() + at), out.data + at, out.stream);
+    }
+    std::memcpy(slot.data() + index, in + index, kCacheLine);
+  }
+  by_bytes(index, slot.size());
+  if (out.stream) hwy::FlushStream();
+}
+
 template <class Operation, std::size_t kElementBytes>
 void bitwise(const Pass& pass) {
   Pass in_bytes = pass;
@@ -246,14 +274,14 @@ Kernel kernel_for(Op op) {
   return Reducer<Codec, Sum>::run;
 }
 
-}  // namespace
-
 Kernel find_reduction(DataType type, Op op) {
   return visit_type(type, [](auto value) { return &kernel_for<decltype(value)>; })(op);
 }
 
 Kernel find_copy() { return copy; }
+RefillKernel find_refill() { return refill; }
 
+}  // namespace
 }  // namespace ringway::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -262,12 +290,14 @@ namespace ringway {
 
 HWY_EXPORT(find_reduction);
 HWY_EXPORT(find_copy);
+HWY_EXPORT(find_refill);
 
 Kernel reduction_kernel(DataType type, Op op) {
   return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op);
 }
 
 Kernel copy_kernel() { return HWY_DYNAMIC_DISPATCH(find_copy)(); }
+RefillKernel refill_kernel() { return HWY_DYNAMIC_DISPATCH(find_refill)(); }
 
 }  // namespace ringway
 #endif

@@ -35,4 +35,8 @@ Kernel reduction_kernel(DataType type, Op op);
 /// Copies one source; `count` is in bytes.
 Kernel copy_kernel();
 
+/// Copies `slot` to `out` and then `in` to `slot`, in one pass.
+using RefillKernel = void (*)(Pass::Target out, std::span<std::byte> slot, const std::byte* in);
+RefillKernel refill_kernel();
+
 }  // namespace ringway

@@ -5,9 +5,12 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "transport/memory_link.hpp"
 
 namespace ringway {
 namespace {
+
+using From = Instruction::From;
 
 /// Where one rank's shares lie in a buffer.
 struct Shares {
@@ -51,10 +54,11 @@ class Compiler {
     cut_slices();
     survey_pieces();
     for (const Step& step : steps_) program_.instructions.push_back(translate(step));
+    fuse_across_slices();
     for (std::vector<int>* peers :
          {&program_.memory_targets, &program_.tcp_targets, &program_.tcp_peers}) {
       std::ranges::sort(*peers);
-      peers->erase(std::unique(peers->begin(), peers->end()), peers->end());
+      peers->erase(std::ranges::unique(*peers).begin(), peers->end());
     }
     return std::move(program_);
   }
@@ -73,10 +77,11 @@ class Compiler {
     program_.partial_bytes =
         size_of(reduces_ ? partial_type(workload_.type, workload_.op) : workload_.type);
     if (reduces_) program_.reduce = reduction_kernel(workload_.type, workload_.op);
+    program_.signs_each_pair = by_pair_;
     program_.input_count = input_.held(input_holds_, rank);
     program_.output_count = output_.held(output_holds_, rank);
-    // In place, the lines are in the cache already from being read.
     const std::size_t touched = program_.input_count + program_.output_count;
+    // A reduction in place has just read the lines that it writes, so they are in the cache.
     program_.streams = touched * program_.element_bytes > station_.cache_bytes &&
                        !(workload_.in_place && reduces_);
   }
@@ -176,7 +181,6 @@ class Compiler {
   [[nodiscard]] bool is_wide(Form form) const { return bytes_of(form) > program_.element_bytes; }
 
   Instruction::Source translate(Operand source) {
-    using From = Instruction::From;
     Instruction::Source made{From::input, bytes_of(source.form), is_wide(source.form), 0};
     if (source.place == Place::output) made.from = From::output;
     if (source.place == Place::scratch) made.from = From::scratch;
@@ -192,6 +196,7 @@ class Compiler {
   Instruction translate(const Step& step) {
     Instruction made;
     made.segments = segments_of(step);
+    if (made.segments.empty()) made.segments.emplace_back();
     made.lag = step.lag;
     for (const Operand source : step.sources) made.sources.push_back(translate(source));
     made.to_output = has_place(step.targets, Place::output);
@@ -219,9 +224,7 @@ class Compiler {
         step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
     made.result_stays = made.segments.size() == 1 && result_stays(step, made);
     made.delivers = reduces_ && !has_shares_ && form == Form::result;
-
-    made.signed_count = workload_.count;
-    if (by_pair_) made.signed_count = made.segments.empty() ? 0 : made.segments.front().total;
+    made.scope = scope_of(made);
     reserve_staging(made);
     return made;
   }
@@ -235,12 +238,35 @@ class Compiler {
                                 &PieceUse::in_output);
   }
 
+  [[nodiscard]] Scope scope_of(const Instruction& made) const {
+    const auto is_general = [](const Instruction::Source& source) {
+      return source.from == From::tcp || source.from == From::scratch;
+    };
+    if (made.segments.size() > 1 || made.to_scratch || !made.tcp_targets.empty() ||
+        std::ranges::any_of(made.sources, is_general)) {
+      return Scope::general;
+    }
+    const bool fits = made.segments.front().length * program_.partial_bytes <= kInlineBytes;
+    return fits && program_.slices == 1 ? Scope::cells : Scope::memory;
+  }
+
+  void fuse_across_slices() {
+    if (program_.instructions.empty() || program_.passes != program_.slices) return;
+    const auto only_copies = [](const Instruction& made, From from, bool to_output) {
+      return made.scope == Scope::memory && made.copies && made.sources.front().from == from &&
+             made.to_output == to_output && made.memory_targets.size() == (to_output ? 0 : 1);
+    };
+    Instruction& last = program_.instructions.back();
+    last.refills = only_copies(last, From::memory, true) &&
+                   only_copies(program_.instructions.front(), From::input, false);
+  }
+
   /// Room for the result, and for each message that arrives over TCP.
   void reserve_staging(const Instruction& made) {
     std::size_t elements = 0;
     for (const Segment& segment : made.segments) elements += segment.length;
     const std::size_t messages =
-        1 + std::ranges::count(made.sources, Instruction::From::tcp, &Instruction::Source::from);
+        1 + std::ranges::count(made.sources, From::tcp, &Instruction::Source::from);
     program_.staging_bytes = std::max(
         program_.staging_bytes, messages * round_up(elements * program_.partial_bytes, kCacheLine));
   }

@@ -25,6 +25,13 @@ struct Segment {
   }
 };
 
+/// How much an instruction needs. The executor's code is compiled for each, without the rest.
+enum class Scope : std::uint8_t {
+  cells,   ///< As `memory`, and there is one slice, whose messages fit into their cells.
+  memory,  ///< One segment, no scratch and no TCP.
+  general,
+};
+
 struct Instruction {
   enum class From : std::uint8_t { input, output, scratch, memory, tcp };
   struct Source {
@@ -41,6 +48,7 @@ struct Instruction {
   bool to_output = false;
   bool to_scratch = false;
 
+  Scope scope = Scope::general;
   bool copies = false;  ///< The result is the only source, byte for byte.
   bool wide = false;    ///< Whether the result is, as in `Pass`.
   std::uint8_t element_bytes = 0;
@@ -48,9 +56,10 @@ struct Instruction {
   bool result_stays = false;
   /// The result may be written straight into the receivers' outputs.
   bool delivers = false;
+  /// It empties a slot, and all that the next slice's first instruction does is to fill one.
+  bool refills = false;
   int divisor = 1;
   std::size_t lag = 0;
-  std::size_t signed_count = 0;  ///< The count in its messages' signatures.
 };
 
 struct Program {
@@ -68,6 +77,7 @@ struct Program {
 
   std::size_t input_count = 0;
   std::size_t output_count = 0;
+  bool signs_each_pair = false;  ///< A message's signature has the count of its own share.
   bool accepts_delivery = false;
   bool streams = false;  ///< The output is too large for the cache to be of use.
 

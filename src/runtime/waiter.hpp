@@ -25,8 +25,8 @@ class Waiter {
   /// do.
   void pause(std::span<Run* const> stuck, bool eager) {
     if (links_.progress() != seen_progress_) start_again();
-    // The processor's pause instruction can take as long as a whole message.
-    if (++polls_ > spins_ / 8) rest(stuck, eager);
+    ++polls_;
+    rest(stuck, eager);
   }
 
   void start_again() {
@@ -39,7 +39,7 @@ class Waiter {
   }
 
  private:
-  static constexpr std::size_t kSpins = 2048;
+  static constexpr std::size_t kSpins = 256;
 
   void rest(std::span<Run* const> stuck, bool eager);
 

@@ -3,6 +3,7 @@
 // each pair is a *guest*: it hands its data to the first and waits for the result.
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "schedule/pattern.hpp"
 
@@ -81,9 +82,9 @@ class Walk {
 
   void gather() {
     if (is_guest()) return;
-    for (auto edge = edges_.rbegin(); edge != edges_.rend(); ++edge) {
-      script_.copy(edge->kept, kOutput, across(*edge, Form::result));
-      script_.copy(edge->given, across(*edge, Form::result), kOutput);
+    for (const auto& edge : edges_ | std::views::reverse) {
+      script_.copy(edge.kept, kOutput, across(edge, Form::result));
+      script_.copy(edge.given, across(edge, Form::result), kOutput);
     }
   }
 

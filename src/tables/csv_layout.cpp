@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "base/errors.hpp"
 #include "tables/number_text.hpp"
@@ -41,13 +42,49 @@ Body find_body(std::span<const CsvRecord> records) {
   return body;
 }
 
-/// The header that pandas writes for columns without names, with or without its index.
-bool counts_from_zero(std::span<const std::string> cells) {
-  if (cells.front().empty()) cells = cells.subspan(1);
-  for (std::size_t index = 0; index < cells.size(); ++index) {
-    if (cells[index] != std::to_string(index)) return false;
+/// What each column holds, in the rows that have any number.
+struct Census {
+  std::vector<std::size_t> values;
+  std::vector<std::size_t> texts;
+
+  Census(std::span<const CsvRecord> records, std::size_t width) : values(width), texts(width) {
+    for (const CsvRecord& record : records) {
+      if (record.cells.size() != width || is_comment(record)) continue;
+      if (std::ranges::none_of(record.cells, is_value)) continue;
+      for (std::size_t column = 0; column < width; ++column) {
+        values[column] += is_value(record.cells[column]) ? 1 : 0;
+        texts[column] += is_text(record.cells[column]) ? 1 : 0;
+      }
+    }
   }
-  return cells.size() >= 3;
+
+  /// Whether the record has a cell of that kind in a column of numbers.
+  [[nodiscard]] bool finds(bool (*is_kind)(std::string_view), const CsvRecord& record) const {
+    for (std::size_t column = 0; column < std::min(values.size(), record.cells.size()); ++column) {
+      const bool has_numbers = values[column] > 0 && values[column] >= texts[column];
+      if (has_numbers && is_kind(record.cells[column])) return true;
+    }
+    return false;
+  }
+};
+
+/// The first of at least three numbers that go up in ones, if the row has no others.
+std::optional<double> start_of_count(const CsvRecord& record) {
+  std::vector<double> numbers;
+  for (const std::string& cell : record.cells) {
+    if (const auto number = parse_number(cell, '.')) numbers.push_back(*number);
+  }
+  const auto gap =
+      std::ranges::adjacent_find(numbers, [](double a, double b) { return b != a + 1; });
+  return numbers.size() >= 3 && gap == numbers.end() ? std::optional{numbers.front()}
+                                                     : std::nullopt;
+}
+
+/// Years are names, and so are the numbers from 0 that pandas writes for columns that have none.
+bool begins_with_numbers_as_names(std::span<const CsvRecord> rows) {
+  const auto start = start_of_count(rows.front());
+  return start && (*start == 0 || (*start >= 1800 && *start <= 2200)) && rows.size() > 1 &&
+         !start_of_count(rows[1]);
 }
 
 }  // namespace
@@ -70,43 +107,28 @@ char find_separator(std::string_view sample) {
 }
 
 CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample).width) {
-  std::vector<std::size_t> values(width);
-  std::vector<std::size_t> texts(width);
-  for (const CsvRecord& record : sample) {
-    if (record.cells.size() != width || is_comment(record)) continue;
-    if (std::ranges::none_of(record.cells, is_value)) continue;
-    for (std::size_t column = 0; column < width; ++column) {
-      values[column] += is_value(record.cells[column]) ? 1 : 0;
-      texts[column] += is_text(record.cells[column]) ? 1 : 0;
-    }
-  }
-  const auto has_in_number_columns = [&](const CsvRecord& record, auto is_kind) {
-    for (std::size_t column = 0; column < std::min(width, record.cells.size()); ++column) {
-      if (values[column] > 0 && values[column] >= texts[column] && is_kind(record.cells[column])) {
-        return true;
-      }
-    }
-    return false;
-  };
+  const Census census(sample, width);
   const auto first_clean = std::ranges::find_if(sample, [&](const CsvRecord& record) {
-    return record.cells.size() == width && !is_comment(record) &&
-           has_in_number_columns(record, is_value) && !has_in_number_columns(record, is_text);
+    return record.cells.size() == width && !is_comment(record) && census.finds(is_value, record) &&
+           !census.finds(is_text, record);
   });
   if (first_clean == sample.end()) throw_invalid("there is no row of numbers");
   first_data_line = first_clean->line;
 
-  // The header is the fullest row above that. Later rows with numbers are data, if faulty.
+  // The header is the fullest row above that. Rows of mostly numbers are data, if faulty.
   const CsvRecord* heading = nullptr;
   for (const CsvRecord& record : std::span{sample.begin(), first_clean}) {
     const std::size_t least = heading == nullptr ? (width / 2) : filled_cells(*heading);
     const bool fits = record.cells.size() + 1 >= width && filled_cells(record) <= width;
-    if (fits && (filled_cells(record) > least || width == 1)) {
+    const std::size_t numbers = std::ranges::count_if(record.cells, is_value);
+    const bool has_names = 2 * numbers <= width || start_of_count(record);
+    if (fits && has_names && (filled_cells(record) > least || width == 1)) {
       heading = &record;
-    } else if (heading != nullptr && has_in_number_columns(record, is_value)) {
+    } else if (census.finds(is_value, record) && (heading != nullptr || !has_names)) {
       first_data_line = std::min(first_data_line, record.line);
     }
   }
-  if (heading == nullptr && counts_from_zero(first_clean->cells)) {
+  if (heading == nullptr && begins_with_numbers_as_names({first_clean, sample.end()})) {
     heading = &*first_clean;
     ++first_data_line;
   }
@@ -117,9 +139,9 @@ CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample
 
   for (std::size_t column = 0; column < width; ++column) {
     const bool is_named = column < header.size() && !header[column].empty();
-    if (values[column] < texts[column]) {
+    if (census.values[column] < census.texts[column]) {
       text_columns.push_back(column);
-    } else if (values[column] > 0 || is_named) {
+    } else if (census.values[column] > 0 || is_named) {
       number_columns.push_back(column);
     }
   }
@@ -127,7 +149,7 @@ CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample
 
 bool CsvLayout::is_data(const CsvRecord& record) const {
   return record.line >= first_data_line && !is_comment(record) &&
-         (record.cells != header || counts_from_zero(header));
+         (record.cells != header || std::ranges::none_of(header, is_text));
 }
 
 std::string CsvLayout::name(std::size_t column) const {

@@ -1,9 +1,12 @@
 #include "tables/csv_reader.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <utility>
 
 #include "base/errors.hpp"
+#include "base/names.hpp"
 #include "base/units.hpp"
 #include "tables/number_text.hpp"
 
@@ -34,6 +37,14 @@ std::string read_sample(std::istream& text) {
   if (sample.starts_with("\ufeff")) sample.erase(0, 3);
   if (!text) sample += '\n';
   return sample;
+}
+
+bool is_totals(const CsvRecord& record) {
+  const std::string& label = record.cells.front();
+  if (label.empty() || std::string_view("TtGgSs").find(label.front()) == std::string::npos)
+    return false;
+  constexpr std::array kLabels{"total", "total:", "totals", "grand total", "sum"};
+  return std::ranges::any_of(kLabels, [&](const char* word) { return same_word(label, word); });
 }
 
 }  // namespace
@@ -73,7 +84,8 @@ std::vector<std::string> CsvReader::names(std::span<const std::size_t> columns) 
   return names;
 }
 
-bool CsvReader::read(std::vector<double>& row) {
+/// Moves `next_` to a row of data, if there is one.
+bool CsvReader::find_row() {
   while (next_ == batch_.size() || !layout_.is_data(batch_[next_])) {
     if (next_ < batch_.size()) {
       ++next_;
@@ -81,13 +93,20 @@ bool CsvReader::read(std::vector<double>& row) {
       return false;
     }
   }
-  CsvRecord& record = batch_[next_++];
+  return true;
+}
+
+bool CsvReader::read(std::vector<double>& row) {
+  if (!find_row()) return false;
+  CsvRecord record = std::move(batch_[next_++]);
+  // A last row of totals is no data, unless such rows are a habit of the table.
+  if (is_totals(record) && !std::exchange(has_totals_, true) && !find_row()) return false;
   line_ = record.line;
   while (record.cells.size() > layout_.width && record.cells.back().empty())
     record.cells.pop_back();
   if (record.cells.size() > layout_.width || record.cells.size() <= layout_.number_columns.back()) {
-    throw_invalid("line {} has {} cells, but the table has {} columns", line_, record.cells.size(),
-                  layout_.width);
+    throw_invalid("line {}: the table has {} columns, but this row has {}", line_, layout_.width,
+                  record.cells.size());
   }
   row.clear();
   for (const std::size_t column : layout_.number_columns) row.push_back(number(record, column));
@@ -114,7 +133,8 @@ double CsvReader::number(const CsvRecord& record, std::size_t column) {
   if (decimal_mark_ == 0 && cell.find_first_of(".,") != std::string::npos) {
     learn_decimal_mark(cell);
     // Semicolons are the custom where 1.234 is more than a thousand.
-    const bool is_usual = separator_ == ',' || (separator_ != ';' && cell.find(',') == cell.npos);
+    const bool is_usual =
+        separator_ == ',' || (separator_ != ';' && cell.find(',') == std::string::npos);
     if (decimal_mark_ == 0 && is_number(cell) && !is_usual) {
       throw_invalid("line {}: '{}' has decimals or thousands; say --decimal . or --decimal ,",
                     record.line, cell);

@@ -28,6 +28,7 @@ class CsvReader {
 
  private:
   CsvReader(std::istream& text, char decimal_mark, const std::string& sample);
+  bool find_row();
   bool refill();
   void learn_decimal_mark(std::string_view cell);
   double number(const CsvRecord& record, std::size_t column);
@@ -42,6 +43,7 @@ class CsvReader {
   std::size_t next_ = 0;
   std::size_t line_ = 0;
   bool at_end_ = false;
+  bool has_totals_ = false;
 };
 
 }  // namespace ringway

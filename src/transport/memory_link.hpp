@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <vector>
 
@@ -39,6 +40,21 @@ struct alignas(kLinePair) Cell {
     std::array<std::byte, kInlineBytes> bytes;
     Parcel parcel;
   };
+
+  /// The shortest payloads need no call and no loop.
+  void fill(const std::byte* from, std::size_t size) {
+    const auto both_ends = [&]<std::size_t kBytes>() {
+      std::memcpy(bytes.data(), from, kBytes);
+      std::memcpy(bytes.data() + size - kBytes, from + size - kBytes, kBytes);
+    };
+    if (size >= 4 && size <= 8) {
+      both_ends.operator()<4>();
+    } else if (size > 8 && size <= 16) {
+      both_ends.operator()<8>();
+    } else if (size > 0) {
+      std::memcpy(bytes.data(), from, size);
+    }
+  }
 };
 static_assert(sizeof(Cell) == kLinePair);
 
@@ -61,14 +77,20 @@ class MemoryLink {
   MemoryLink(Lane in, Lane out, std::uint32_t depth, Doorbell* peers_bell)
       : in_(in), out_(out), mask_(depth - 1), peers_bell_(peers_bell), loans_(depth) {}
 
-  /// The next message, or null. It stays valid until `consume`.
-  [[nodiscard]] const Cell* arriving() const {
-    const Cell& cell = in_.cells[received_ & mask_];
-    return cell.ticket.load(std::memory_order_acquire) == received_ + 1 ? &cell : nullptr;
+  /// Whether the next message is there, after looking again up to `retries` times.
+  [[nodiscard]] bool has_message(unsigned retries) const {
+    const std::atomic<std::uint32_t>& ticket = message().ticket;
+    for (const std::uint32_t next = received_ + 1;
+         ticket.load(std::memory_order_acquire) != next;) {
+      if (retries-- == 0) return false;
+    }
+    return true;
   }
+  /// Valid from `has_message` until `consume`.
+  [[nodiscard]] const Cell& message() const { return in_.cells[received_ & mask_]; }
 
   void consume() {
-    acknowledge(in_.cells[received_ & mask_].consumed);
+    acknowledge(message().consumed);
     in_.receipt->consumed.store(++received_, std::memory_order_release);
     peers_bell_->ring();
   }
@@ -79,7 +101,7 @@ class MemoryLink {
   }
 
   /// The cell that `post` will send, for its payload to be filled in.
-  Cell& draft() { return out_.cells[sent_ & mask_]; }
+  [[nodiscard]] Cell& draft() const { return out_.cells[sent_ & mask_]; }
 
   void post(const Signature& signature) {
     Cell& cell = draft();

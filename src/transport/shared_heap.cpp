@@ -101,8 +101,10 @@ void SharedHeap::withdraw(std::span<const std::byte> bytes) {
   const std::size_t first = owner->offset_of(bytes.data()) / page * page;
   const std::size_t size = round_up(owner->offset_of(bytes.data()) + bytes.size(), page) - first;
   // Copy on write, with every page written now: other threads lose nothing that they store nearby.
-  mmap(address_of(first), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE,
-       file_->get(), static_cast<off_t>(first));
+  // The call has failed already, and if this does too, nothing more can be done.
+  std::ignore =
+      mmap(address_of(first), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE,
+           file_->get(), static_cast<off_t>(first));
 }
 
 }  // namespace ringway

@@ -21,7 +21,7 @@ std::vector<Bytes> apply(Kernel kernel, std::span<const Bytes> inputs, Pass pass
                          std::mt19937_64& random) {
   std::vector<Pass::Source> sources;
   for (const Bytes& input : inputs) sources.push_back({input.data(), false});
-  const std::ptrdiff_t skip = static_cast<std::ptrdiff_t>(random() % 2 == 0 ? 16 : random() % 64);
+  const auto skip = static_cast<std::ptrdiff_t>(random() % 2 == 0 ? 16 : random() % 64);
   std::vector results(1 + (random() % 3), Bytes(inputs.front().size() + skip));
   std::vector<Pass::Target> targets;
   targets.reserve(results.size());

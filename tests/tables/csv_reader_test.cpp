@@ -43,6 +43,7 @@ TEST(CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
            "\"a\", \"b\"\n\"1.5\", +2\n(3), \"4,000\"\n",
            "Sales in 2024,,\n,,\na,b,\n1.5,2,\n,,\n\n-3,4000,\n,,\n",
            "Report\nmade on,2024-01-02\n\nwho,a,b\n\"Li,\nMei\",1.5,2\nBo,-3,4000\n",
+           "who,a,b\nLi,1.5,2\nBo,-3,4000\n\nTotal,-1.5,4002\n",
            "# a,b\n1.5,2\n# a remark\n-3,4000\n",
            "a,b\nkg,m\n1.5,2\na,b\n-3,4000\n",
            ",a,b\n,150%,$2\n,-3,4000\n",
@@ -53,7 +54,9 @@ TEST(CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
 
 TEST(CsvReader, NamesColumnsWithoutAHeader) {
   EXPECT_EQ(read("1,2\n3,4\n"), "column 1 column 2: 1 2; 3 4");
-  EXPECT_EQ(read("0,1,2\n5,6,7\n0,1,2\n"), "0 1 2: 5 6 7; 0 1 2");
+  EXPECT_EQ(read("0,1,2\n5,9,7\n0,1,2\n"), "0 1 2: 5 9 7; 0 1 2");
+  EXPECT_EQ(read("0,1,2\n3,4,5\n"), "column 1 column 2 column 3: 0 1 2; 3 4 5");
+  EXPECT_EQ(read("land,2019,2020,2021\nPeru,5,9,7\n"), "2019 2020 2021: 5 9 7");
   EXPECT_EQ(read("Title\nx\n1.5\n2\n"), "x: 1.5; 2");
 }
 
@@ -72,7 +75,8 @@ TEST(CsvReader, AsksWhereItCannotBeSure) {
 TEST(CsvReader, NamesTheLineOfAFault) {
   EXPECT_EQ(read("a,b\r\n\r\n1,x\r\n3,4\r\n5,6\r\n"), "line 3, b: 'x' is not a number");
   EXPECT_EQ(read("t,a,b\n\"x\ny\",1,2\nz,3,4\nz,5\n"),
-            "line 5 has 2 cells, but the table has 3 columns");
+            "line 5: the table has 3 columns, but this row has 2");
+  EXPECT_EQ(read("x,2,9\n3,4,1\n5,6,1\n"), "line 1, column 1: 'x' is not a number");
   EXPECT_EQ(read("a,b\n1,2\n3,4\n5,\"6\n"), "line 4: a quote is never closed");
   EXPECT_THAT(read("a;b\n1,5;2\n1.5;2\n"), HasSubstr("line 3, a: '1.5' has another decimal mark"));
   EXPECT_THAT(read(std::string("a\0,\0b\0", 6)), HasSubstr("not UTF-8"));

@@ -1,0 +1,329 @@
+// The executor's inner step. Only executor.cpp includes it.
+#pragma once
+
+#include <utility>
+
+#include "runtime/executor.hpp"
+
+namespace ringway {
+
+/// Below this, waiting for a peer to finish with a buffer costs more than copying from it.
+inline constexpr std::size_t kLendFromBytes = 2 * kKiB;
+
+/// One instruction on one slice.
+template <Scope kScope>
+class Task {
+ public:
+  Task(Executor& executor, Run& run, const Instruction& instruction, std::size_t slice)
+      : executor_(executor),
+        memory_(executor.memory_),
+        run_(run),
+        program_(*run.program),
+        instruction_(instruction),
+        inputs_(instruction.sources),
+        neighbours_(instruction.memory_targets),
+        sources_(executor.sources_.data()),
+        slice_(kScope == Scope::cells ? 0 : slice),
+        skipped_(slice_ * program_.stride) {
+    for (const Segment& segment : segments()) count_ += segment.count(skipped_);
+    bytes_ = count_ * instruction.element_bytes;
+  }
+
+  /// Does all of it, or nothing but reading ahead from sockets.
+  bool attempt() {
+    // The first slice's messages go even if empty, for their signatures.
+    if (count_ == 0 && slice_ > 0) return true;
+    if (!gather() || !find_room()) return false;
+    if (pool_ != nullptr) take_slot();
+    pack(is_fused() ? nullptr : compute());
+    // In this order, the new messages also tell their receivers which old ones are done with.
+    release_sources();
+    for (const int local : neighbours_) memory_.link(local).post(signature());
+    ++executor_.links_.progress();
+    return true;
+  }
+
+ private:
+  using From = Instruction::From;
+  using Source = Instruction::Source;
+  static constexpr bool kGeneral = kScope == Scope::general;
+
+  static bool fits_cell(std::size_t bytes) {
+    return kScope == Scope::cells || bytes <= kInlineBytes;
+  }
+  [[nodiscard]] std::span<const Segment> segments() const {
+    return {instruction_.segments.data(), kGeneral ? instruction_.segments.size() : 1};
+  }
+  [[nodiscard]] std::span<const int> sockets() const {
+    return kGeneral ? std::span{instruction_.tcp_targets} : std::span<const int>{};
+  }
+  [[nodiscard]] Signature signature() const {
+    Signature signature = run_.signature;
+    if (program_.signs_each_pair) signature.count = segments().front().total;
+    return signature;
+  }
+  [[nodiscard]] bool to_scratch() const { return kGeneral && instruction_.to_scratch; }
+  [[nodiscard]] const std::byte* in_input(const Segment& segment) const {
+    return run_.input + ((segment.input + skipped_) * program_.element_bytes);
+  }
+  [[nodiscard]] std::byte* in_output(const Segment& segment) const {
+    return run_.output + ((segment.output + skipped_) * program_.element_bytes);
+  }
+  [[nodiscard]] std::byte* in_scratch(const Segment& segment) const {
+    return executor_.scratch_ + (slice_ % program_.scratch_areas * program_.scratch_bytes) +
+           (segment.scratch * program_.partial_bytes);
+  }
+
+  /// Points `sources_` at the data, if it has all arrived.
+  bool gather() {
+    bool complete = true;
+    std::byte* staged = executor_.staging_;
+    Pass::Source* next = sources_;
+    for (const Source& source : inputs_) {
+      Pass::Source& found = *next++;
+      found.wide = source.wide;
+      if (kGeneral && source.from == From::tcp) {
+        // Read on even while another source is missing, so that all senders keep moving.
+        staged += round_up(count_ * program_.partial_bytes, kCacheLine);
+        if (!receive(source, staged, found) && complete) {
+          complete = Executor::await_socket(run_, source.link);
+        }
+      } else if (source.from != From::memory) {
+        found.data = find_own(source.from, segments().front());
+      } else if (complete && memory_.link(source.link).has_message(executor_.retries_)) {
+        found.data = open_message(source);
+      } else if (complete) {
+        complete = executor_.await_neighbour(run_, source.link);
+        if (!kGeneral) return false;
+      }
+    }
+    return complete;
+  }
+
+  [[nodiscard]] const std::byte* find_own(From from, const Segment& segment) const {
+    if (kGeneral && from == From::scratch) return in_scratch(segment);
+    return from == From::input ? in_input(segment) : in_output(segment);
+  }
+
+  bool receive(const Source& source, std::byte* place, Pass::Source& found) {
+    if (instruction_.copies && instruction_.to_output && segments().size() == 1) {
+      place = in_output(segments().front());
+    }
+    found.data = place;
+    TcpLink& link = executor_.links_.tcp(source.link);
+    const bool whole = link.receive({place, count_ * source.element_bytes});
+    if (link.arriving() != nullptr && *link.arriving() != signature()) {
+      executor_.watchdog_.mismatch(signature(), source.link, *link.arriving());
+    }
+    return whole;
+  }
+
+  const std::byte* open_message(const Source& source) {
+    const Cell& cell = memory_.link(source.link).message();
+    if (cell.signature != signature()) [[unlikely]] {
+      const int rank = executor_.links_.rank_of_neighbour(source.link);
+      executor_.watchdog_.mismatch(signature(), rank, cell.signature);
+    }
+    const std::size_t bytes = count_ * source.element_bytes;
+    if (fits_cell(bytes)) return cell.bytes.data();
+    const Parcel& parcel = cell.parcel;
+    executor_.neighbours_output_[source.link] = parcel.senders_output;
+    if (parcel.kind == Parcel::Kind::senders_buffer)
+      return executor_.heap_.address_of(parcel.offset);
+    if (parcel.kind == Parcel::Kind::delivered) return in_output(segments().front());
+    return memory_.pool_for(bytes).address(parcel.slot);
+  }
+
+  /// The slot that comes with this source's message, if it is a gift.
+  [[nodiscard]] const SlotPool::Slot* gift_from(const Source& source) const {
+    if (source.from != From::memory || fits_cell(count_ * source.element_bytes)) return nullptr;
+    const Parcel& parcel = memory_.link(source.link).message().parcel;
+    return parcel.kind == Parcel::Kind::given_slot ? &parcel.slot : nullptr;
+  }
+
+  [[nodiscard]] bool is_delivered(int local) const {
+    return !fits_cell(bytes_) && instruction_.delivers &&
+           executor_.neighbours_output_[local] != kNotShared;
+  }
+
+  /// Decides how the result reaches its receivers, if they all have room for it.
+  bool find_room() {
+    for (const int rank : sockets()) {
+      if (!executor_.links_.tcp(rank).has_room()) return Executor::await_socket(run_, rank);
+    }
+    for (const int local : neighbours_) {
+      if (!memory_.link(local).has_room()) return executor_.await_neighbour(run_, local);
+      if (!is_delivered(local)) ++readers_;
+    }
+    if (readers_ == 0 || fits_cell(bytes_)) return true;
+
+    if (instruction_.result_stays && bytes_ >= kLendFromBytes) {
+      const bool is_input = instruction_.copies && inputs_.front().from == From::input;
+      const Segment& segment = segments().front();
+      const std::size_t buffer = is_input ? run_.shared_input : run_.shared_output;
+      if (buffer != kNotShared) {
+        const std::size_t first = (is_input ? segment.input : segment.output) + skipped_;
+        shared_offset_ = buffer + (first * instruction_.element_bytes);
+        return true;
+      }
+    }
+    pool_ = &memory_.pool_for(bytes_);
+    for (const int local : neighbours_) {
+      if (!memory_.link(local).may_borrow_from(*pool_))
+        return executor_.await_neighbour(run_, local);
+    }
+    return true;
+  }
+
+  /// Best is a slot that arrives with this very step: the result then replaces a source in place.
+  void take_slot() {
+    for (const Source& source : inputs_) {
+      const SlotPool::Slot* const gift = gift_from(source);
+      if (gift == nullptr || source.element_bytes != instruction_.element_bytes) continue;
+      pool_->accept_gift(*gift);
+      slot_came_with_ = &source;
+      break;
+    }
+    slot_ = pool_->take();
+  }
+
+  /// Emptying a slot waits for another core, and filling one waits for memory. In one pass the two
+  /// waits overlap. True if this task's data has been moved in that way.
+  bool is_fused() {
+    if (kScope != Scope::memory) return false;
+    const std::byte* const refilled = std::exchange(run_.refilled, nullptr);
+    if (pool_ != nullptr) return pool_->address(slot_) == refilled;
+    if (!instruction_.refills || run_.shared_input != kNotShared) return false;
+
+    const SlotPool::Slot* const gift = gift_from(inputs_.front());
+    const Segment& next = program_.instructions.front().segments.front();
+    if (gift == nullptr || slice_ + 1 == program_.slices ||
+        next.count(skipped_ + program_.stride) != count_) {
+      return false;
+    }
+    std::byte* const slot = memory_.pool_for(bytes_).address(*gift);
+    executor_.refill_({in_output(segments().front()), program_.streams}, {slot, bytes_},
+                      in_input(next) + (program_.stride * program_.element_bytes));
+    run_.refilled = slot;
+    return true;
+  }
+
+  /// Returns where the whole result can be read, if TCP or a cell needs it.
+  const std::byte* compute() {
+    const bool read_back = !sockets().empty() || (fits_cell(bytes_) && !neighbours_.empty());
+    const bool has_home = instruction_.copies || instruction_.to_output || to_scratch();
+    const bool staged = read_back && (!has_home || segments().size() > 1);
+    const bool stream = program_.streams && !read_back && shared_offset_ == kNotShared;
+
+    std::size_t done = 0;  // Elements of the message.
+    for (const Segment& segment : segments()) {
+      const std::size_t count = kGeneral ? segment.count(skipped_) : count_;
+      if (count == 0) continue;
+      if (kGeneral) aim_at_own(segment);
+      compute_segment(segment, count, done * instruction_.element_bytes, staged, stream);
+      done += count;
+      if (!kGeneral || done == count_) break;
+      for (std::size_t index = 0; index < inputs_.size(); ++index) {
+        sources_[index].data += count * inputs_[index].element_bytes;
+      }
+    }
+    if (staged) return executor_.staging_;
+    if (instruction_.to_output) return in_output(segments().front());
+    return to_scratch() ? in_scratch(segments().front()) : sources_[0].data;
+  }
+
+  void aim_at_own(const Segment& segment) {
+    for (std::size_t index = 0; index < inputs_.size(); ++index) {
+      const From from = inputs_[index].from;
+      if (from != From::memory && from != From::tcp) sources_[index].data = find_own(from, segment);
+    }
+  }
+
+  /// `offset` is the segment's place in the message, in bytes.
+  void compute_segment(const Segment& segment, std::size_t count, std::size_t offset, bool staged,
+                       bool stream) {
+    Pass::Target* const targets = executor_.targets_.data();
+    std::size_t added = 0;
+    const std::byte* const unmoved = instruction_.copies ? sources_[0].data : nullptr;
+    const auto add_target = [&](std::byte* data, bool streaming) {
+      if (data != unmoved) targets[added++] = {data, streaming};
+    };
+    if (instruction_.to_output) add_target(in_output(segment), stream);
+    if (to_scratch()) add_target(in_scratch(segment), false);
+    if (staged) add_target(executor_.staging_ + offset, false);
+    if (pool_ != nullptr) add_target(pool_->address(slot_) + offset, false);
+    for (const int local : neighbours_) {
+      if (!is_delivered(local)) continue;
+      std::byte* const theirs = executor_.heap_.address_of(executor_.neighbours_output_[local]);
+      add_target(theirs + (in_output(segment) - run_.output), program_.streams);
+    }
+    if (added == 0) return;
+    (instruction_.copies ? executor_.copy_ : program_.reduce)(
+        {.sources = {sources_, inputs_.size()},
+         .targets = {targets, added},
+         .count = instruction_.copies ? count * instruction_.element_bytes : count,
+         .wide_result = instruction_.wide,
+         .divisor = instruction_.divisor});
+  }
+
+  /// Sends the result over TCP, and fills in the cells for the neighbours.
+  void pack(const std::byte* result) {
+    for (const int rank : sockets()) {
+      executor_.links_.send(rank, signature(), {result, bytes_}, instruction_.result_stays);
+    }
+    for (const int local : neighbours_) {
+      MemoryLink& link = memory_.link(local);
+      if (fits_cell(bytes_)) {
+        link.draft().fill(result, bytes_);
+        continue;
+      }
+      Parcel::Kind kind = Parcel::Kind::given_slot;
+      if (is_delivered(local)) {
+        kind = Parcel::Kind::delivered;
+      } else if (pool_ == nullptr) {
+        kind = Parcel::Kind::senders_buffer;
+        link.lend_buffer();
+        run_.has_lent_buffers = true;
+      } else if (readers_ > 1 || !pool_->try_give()) {
+        kind = Parcel::Kind::lent_slot;
+        link.lend(*pool_, slot_);
+      }
+      link.draft().parcel = {kind, slot_, shared_offset_,
+                             program_.accepts_delivery ? run_.shared_output : kNotShared};
+    }
+  }
+
+  void release_sources() {
+    for (const Source& source : inputs_) {
+      if (kGeneral && source.from == From::tcp) executor_.links_.tcp(source.link).consume();
+      if (source.from != From::memory) continue;
+      if (const auto* const gift = gift_from(source);
+          gift != nullptr && &source != slot_came_with_) {
+        memory_.pool_for(count_ * source.element_bytes).accept_gift(*gift);
+      }
+      memory_.link(source.link).consume();
+    }
+  }
+
+  Executor& executor_;
+  HostLinks& memory_;
+  Run& run_;
+  const Program& program_;
+  const Instruction& instruction_;
+  std::span<const Source> inputs_;
+  std::span<const int> neighbours_;  // That get the result.
+  Pass::Source* sources_;            // Where the inputs' data is.
+  std::size_t slice_;
+  std::size_t skipped_;  // Elements before the slice.
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;  // Of the result.
+
+  // Where the result goes for neighbours that do not get it delivered: a slot, or else it stays.
+  std::size_t readers_ = 0;
+  SlotPool* pool_ = nullptr;
+  SlotPool::Slot slot_ = 0;
+  const Source* slot_came_with_ = nullptr;
+  std::size_t shared_offset_ = kNotShared;
+};
+
+}  // namespace ringway
