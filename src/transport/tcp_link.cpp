@@ -10,11 +10,17 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements travel as they lie in memory");
 
-/// The rest of a signature and then a payload, for one system call.
+/// Makes the message a whole number of cache lines. The kernel packs what it sends end to end, and
+/// some processors copy several times slower between addresses that are aligned differently.
+std::size_t head_bytes(std::size_t payload_bytes) {
+  return round_up(sizeof(Signature) + payload_bytes, kCacheLine) - payload_bytes;
+}
+
+/// The rest of a head and then of a payload, for one system call.
 class Remainder {
  public:
-  Remainder(const Signature& signature, std::size_t done, std::span<const std::byte> payload)
-      : parts_{as_part(std::as_bytes(std::span{&signature, 1}).subspan(done)), as_part(payload)} {
+  Remainder(std::span<const std::byte> head, std::span<const std::byte> payload)
+      : parts_{as_part(head), as_part(payload)} {
     header_.msg_iov = parts_.data();
     header_.msg_iovlen = parts_.size();
   }
@@ -34,8 +40,8 @@ class Remainder {
 void TcpLink::send(const Signature& signature, std::span<const std::byte> payload,
                    bool payload_stays) {
   Outgoing& message = queue_[(oldest_ + queued_++) % queue_.size()];
-  message.signature = signature;
-  message.signature_sent = 0;
+  message.head.signature = signature;
+  message.unsent_head = message.head.first(head_bytes(payload.size()));
   message.unsent = payload;
   if (flush() || payload_stays) return;
   message.copy.assign(message.unsent.begin(), message.unsent.end());
@@ -51,24 +57,25 @@ bool TcpLink::flush() {
 }
 
 bool TcpLink::push(Outgoing& message) {
-  Remainder rest(message.signature, message.signature_sent, message.unsent);
+  Remainder rest(message.unsent_head, message.unsent);
   const ssize_t sent = sendmsg(socket_.get(), rest.header(), MSG_NOSIGNAL);
   if (sent < 0) {
     cannot_send_ = !would_block();
     return false;
   }
   *progress_ += sent;
-  const auto of_signature = std::min<std::size_t>(sent, sizeof(Signature) - message.signature_sent);
-  message.signature_sent += of_signature;
-  message.unsent = message.unsent.subspan(sent - of_signature);
-  return message.signature_sent == sizeof(Signature) && message.unsent.empty();
+  const auto of_head = std::min<std::size_t>(sent, message.unsent_head.size());
+  message.unsent_head = message.unsent_head.subspan(of_head);
+  message.unsent = message.unsent.subspan(sent - of_head);
+  return message.unsent_head.empty() && message.unsent.empty();
 }
 
 bool TcpLink::receive(std::span<std::byte> payload) {
-  const std::size_t whole = sizeof signature_ + payload.size();
+  const std::span head = head_.first(head_bytes(payload.size()));
+  const std::size_t whole = head.size() + payload.size();
   if (received_ < whole) {
-    const std::size_t of_signature = std::min(received_, sizeof signature_);
-    Remainder rest(signature_, of_signature, payload.subspan(received_ - of_signature));
+    const std::size_t of_head = std::min(received_, head.size());
+    Remainder rest(head.subspan(of_head), payload.subspan(received_ - of_head));
     const ssize_t got = recvmsg(socket_.get(), rest.header(), 0);
     if (got > 0) {
       received_ += got;

@@ -5,14 +5,16 @@
 #include <span>
 #include <vector>
 
+#include "base/units.hpp"
 #include "schedule/schedule.hpp"
 #include "transport/signature.hpp"
 #include "transport/socket.hpp"
 
 namespace ringway {
 
-/// Messages to and from one peer over TCP: a signature, then as many bytes as both sides expect.
-/// Nothing blocks. A broken connection merely stops moving; the caller finds out who is to blame.
+/// Messages to and from one peer over TCP: a signature, padding, and as many bytes as both sides
+/// expect. Nothing blocks. A broken connection merely stops moving; the caller finds out who is to
+/// blame.
 class TcpLink {
  public:
   /// Adds the bytes that it moves to `progress`.
@@ -31,7 +33,7 @@ class TcpLink {
   bool receive(std::span<std::byte> payload);
   /// The arriving message's signature, or null if that is not here yet.
   [[nodiscard]] const Signature* arriving() const {
-    return received_ >= sizeof signature_ ? &signature_ : nullptr;
+    return received_ >= sizeof(Signature) ? &head_.signature : nullptr;
   }
   void consume() { received_ = 0; }
 
@@ -40,9 +42,18 @@ class TcpLink {
   [[nodiscard]] pollfd event() const;
 
  private:
-  struct Outgoing {
+  struct Head {
     Signature signature;
-    std::size_t signature_sent = 0;
+    std::array<std::byte, kCacheLine> padding{};
+
+    [[nodiscard]] std::span<const std::byte> first(std::size_t bytes) const {
+      return std::as_bytes(std::span{this, 1}).first(bytes);
+    }
+  };
+
+  struct Outgoing {
+    Head head;
+    std::span<const std::byte> unsent_head;
     std::span<const std::byte> unsent;
     std::vector<std::byte> copy;
   };
@@ -54,8 +65,8 @@ class TcpLink {
   std::array<Outgoing, kLinkDepth> queue_;
   std::size_t oldest_ = 0;
   std::size_t queued_ = 0;
-  Signature signature_;
-  std::size_t received_ = 0;  // Of the signature and the payload together.
+  Head head_;
+  std::size_t received_ = 0;  // Of the head and the payload together.
   bool awaiting_ = false;
   bool cannot_send_ = false;
   bool cannot_receive_ = false;
