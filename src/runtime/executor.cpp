@@ -7,10 +7,6 @@
 namespace ringway {
 namespace {
 
-/// About the time that a message takes between distant cores. Polling for that long in place is
-/// quicker than coming back.
-constexpr unsigned kRetries = 1024;
-
 std::span<const std::byte> input_of(const Run& run) {
   return {run.input, run.program->input_count * run.program->element_bytes};
 }
@@ -39,7 +35,7 @@ Executor::Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks
       memory_(links.memory()),
       heap_(heap),
       watchdog_(watchdog),
-      retries_(crowded ? 0 : kRetries),
+      crowded_(crowded),
       sources_(ranks),
       targets_(links.neighbours() + 3),
       neighbours_output_(links.neighbours(), kNotShared) {}

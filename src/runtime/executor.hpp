@@ -6,6 +6,7 @@
 #include "runtime/links.hpp"
 #include "runtime/program.hpp"
 #include "transport/shared_heap.hpp"
+#include "transport/store_trial.hpp"
 
 namespace ringway {
 
@@ -32,7 +33,7 @@ struct Run : Buffers {
 /// receives on different links.
 class Executor {
  public:
-  /// `crowded`: whether even a moment's polling would keep a peer off this core.
+  /// `crowded`: whether ranks take turns on a core.
   Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks, bool crowded);
 
   /// Does all that can be done now, and returns whether the call is finished. If not, the run says
@@ -54,9 +55,10 @@ class Executor {
   HostLinks& memory_;
   SharedHeap& heap_;
   Watchdog& watchdog_;
-  unsigned retries_;
+  bool crowded_;
   Kernel copy_ = copy_kernel();
   RefillKernel refill_ = refill_kernel();
+  StoreTrial store_trial_;
 
   std::vector<std::byte> workspace_;
   std::byte* scratch_ = nullptr;

@@ -82,7 +82,7 @@ class Compiler {
     program_.output_count = output_.held(output_holds_, rank);
     const std::size_t touched = program_.input_count + program_.output_count;
     // A reduction in place has just read the lines that it writes, so they are in the cache.
-    program_.streams = touched * program_.element_bytes > station_.cache_bytes &&
+    program_.streams = touched * program_.element_bytes >= station_.cache_bytes &&
                        !(workload_.in_place && reduces_);
   }
 

@@ -35,7 +35,7 @@ class Task {
     if (count_ == 0 && slice_ > 0) return true;
     if (!gather() || !find_room()) return false;
     if (pool_ != nullptr) take_slot();
-    pack(is_fused() ? nullptr : compute());
+    pack(produce());
     // In this order, the new messages also tell their receivers which old ones are done with.
     release_sources();
     for (const int local : neighbours_) memory_.link(local).post(signature());
@@ -46,6 +46,9 @@ class Task {
  private:
   using From = Instruction::From;
   using Source = Instruction::Source;
+  /// About the time that a message takes between distant cores. Polling for that long in place is
+  /// quicker than coming back.
+  static constexpr unsigned kRetries = 1024;
   static constexpr bool kGeneral = kScope == Scope::general;
 
   static bool fits_cell(std::size_t bytes) {
@@ -90,7 +93,8 @@ class Task {
         }
       } else if (source.from != From::memory) {
         found.data = find_own(source.from, segments().front());
-      } else if (complete && memory_.link(source.link).has_message(executor_.retries_)) {
+      } else if (complete &&
+                 memory_.link(source.link).has_message(executor_.crowded_ ? 0 : kRetries)) {
         found.data = open_message(source);
       } else if (complete) {
         complete = executor_.await_neighbour(run_, source.link);
@@ -131,7 +135,12 @@ class Task {
     if (parcel.kind == Parcel::Kind::senders_buffer)
       return executor_.heap_.address_of(parcel.offset);
     if (parcel.kind == Parcel::Kind::delivered) return in_output(segments().front());
-    return memory_.pool_for(bytes).address(parcel.slot);
+    std::byte* const slot = memory_.pool_for(bytes).address(parcel.slot);
+    if (parcel.kind == Parcel::Kind::claimable_slot &&
+        source.element_bytes == instruction_.element_bytes) {
+      claimable_ = slot;
+    }
+    return slot;
   }
 
   /// The slot that comes with this source's message, if it is a gift.
@@ -185,6 +194,7 @@ class Task {
       break;
     }
     slot_ = pool_->take();
+    gives_slot_ = readers_ == 1 && pool_->try_give();
   }
 
   /// Emptying a slot waits for another core, and filling one waits for memory. In one pass the two
@@ -209,6 +219,18 @@ class Task {
   }
 
   /// Returns where the whole result can be read, if TCP or a cell needs it.
+  const std::byte* produce() {
+    if (is_fused()) return nullptr;
+    if (pool_ == nullptr || gives_slot_ || bytes_ < StoreTrial::kLeastBytes) return compute();
+    StoreTrial& trial = executor_.store_trial_;
+    streams_slot_ = trial.streams();
+    const auto now = [&] { return trial.is_timed() ? Clock::now() : Deadline{}; };
+    const Deadline start = now();
+    const std::byte* const result = compute();
+    trial.record(bytes_, now() - start);
+    return result;
+  }
+
   const std::byte* compute() {
     const bool read_back = !sockets().empty() || (fits_cell(bytes_) && !neighbours_.empty());
     const bool has_home = instruction_.copies || instruction_.to_output || to_scratch();
@@ -251,13 +273,18 @@ class Task {
     if (instruction_.to_output) add_target(in_output(segment), stream);
     if (to_scratch()) add_target(in_scratch(segment), false);
     if (staged) add_target(executor_.staging_ + offset, false);
-    if (pool_ != nullptr) add_target(pool_->address(slot_) + offset, false);
+    if (pool_ != nullptr) add_target(pool_->address(slot_) + offset, streams_slot_);
     for (const int local : neighbours_) {
       if (!is_delivered(local)) continue;
       std::byte* const theirs = executor_.heap_.address_of(executor_.neighbours_output_[local]);
       add_target(theirs + (in_output(segment) - run_.output), program_.streams);
     }
     if (added == 0) return;
+    // A line that is only read stays shared, and its next writer must wait to recall it. Storing
+    // to it as it arrives halves the time between cores that have no cache in common.
+    if (added == 1 && claimable_ != nullptr && !executor_.crowded_) {
+      targets[added++] = {claimable_ + offset, false};
+    }
     (instruction_.copies ? executor_.copy_ : program_.reduce)(
         {.sources = {sources_, inputs_.size()},
          .targets = {targets, added},
@@ -284,8 +311,9 @@ class Task {
         kind = Parcel::Kind::senders_buffer;
         link.lend_buffer();
         run_.has_lent_buffers = true;
-      } else if (readers_ > 1 || !pool_->try_give()) {
-        kind = Parcel::Kind::lent_slot;
+      } else if (!gives_slot_) {
+        kind =
+            readers_ > 1 || streams_slot_ ? Parcel::Kind::lent_slot : Parcel::Kind::claimable_slot;
         link.lend(*pool_, slot_);
       }
       link.draft().parcel = {kind, slot_, shared_offset_,
@@ -316,12 +344,15 @@ class Task {
   std::size_t slice_;
   std::size_t skipped_;  // Elements before the slice.
   std::size_t count_ = 0;
-  std::size_t bytes_ = 0;  // Of the result.
+  std::size_t bytes_ = 0;           // Of the result.
+  std::byte* claimable_ = nullptr;  // A source's slot.
 
   // Where the result goes for neighbours that do not get it delivered: a slot, or else it stays.
   std::size_t readers_ = 0;
   SlotPool* pool_ = nullptr;
   SlotPool::Slot slot_ = 0;
+  bool gives_slot_ = false;
+  bool streams_slot_ = false;
   const Source* slot_came_with_ = nullptr;
   std::size_t shared_offset_ = kNotShared;
 };

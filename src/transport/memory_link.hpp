@@ -20,6 +20,7 @@ inline constexpr std::size_t kNotShared = ~std::size_t{0};
 struct Parcel {
   enum class Kind : std::uint32_t {
     lent_slot,
+    claimable_slot,  ///< Lent to nobody else, and in the sender's cache.
     given_slot,
     senders_buffer,  ///< At `offset` in the shared file.
     delivered,       ///< Already in the receiver's output.
