@@ -18,44 +18,40 @@ LAUNCHES = 3  # Times also depend on which physical pages a process happens to g
 HOPELESS = 8  # A peer this many times slower than the best one gets no further turns.
 
 
-def try_out(jobs: list[contenders.Job], case: Case, size: int) -> dict[str, float]:
-    """A rough time for each job. A peer that outlasts the patience is ended and leaves `jobs`."""
-    trial: dict[str, float] = {}
-    for job in jobs.copy():
+def take_turns(
+    jobs: list[contenders.Job], case: Case, size: int, calls: dict[str, int], first: int = 0
+) -> dict[str, float]:
+    """Times the jobs in `calls`. A peer that outlasts the patience is ended and leaves `jobs`."""
+    times = {}
+    entrants = [job for job in jobs if job.contender.name in calls]
+    first %= max(1, len(entrants))
+    for job in entrants[first:] + entrants[:first]:
+        name = job.contender.name
         try:
-            seconds = job.seconds(case.collective, size, 1)
-            if seconds < TURN_SECONDS / 100:
-                seconds = job.seconds(case.collective, size, 100)
-            trial[job.contender.name] = seconds
+            times[name] = job.seconds(case.collective, size, calls[name])
         except TimeoutError as error:
             if job is jobs[0]:
                 raise
             print(f"  {error}, and retires", file=sys.stderr)
             job.retire()
             jobs.remove(job)
-    return trial
+    return times
 
 
 def race_one_size(
     jobs: list[contenders.Job], case: Case, size: int, rounds: int
 ) -> list[dict[str, float]]:
     """Each round gives every contender one turn. Ringway's job is the first."""
-    trial = try_out(jobs, case, size)
-    calls = {name: max(3, round(TURN_SECONDS / seconds)) for name, seconds in trial.items()}
-    best = min(trial[job.contender.name] for job in jobs[1:])
-    jobs = jobs[:1] + [job for job in jobs[1:] if trial[job.contender.name] < HOPELESS * best]
-
-    timings = []
-    for turn in range(rounds):
-        order = jobs[turn % len(jobs) :] + jobs[: turn % len(jobs)]
-        timings.append(
-            trial
-            | {
-                job.contender.name: job.seconds(case.collective, size, calls[job.contender.name])
-                for job in order
-            }
-        )
-    return timings
+    trial = take_turns(jobs, case, size, {job.contender.name: 1 for job in jobs})
+    quick = {name: 100 for name, seconds in trial.items() if seconds < TURN_SECONDS / 100}
+    trial |= take_turns(jobs, case, size, quick)
+    best = min(list(trial.values())[1:])
+    calls = {
+        name: max(3, round(TURN_SECONDS / seconds))
+        for name, seconds in trial.items()
+        if name == "Ringway" or seconds < HOPELESS * best
+    }
+    return [trial | take_turns(jobs, case, size, calls, first) for first in range(rounds)]
 
 
 def summarise(size: int, rounds: list[dict[str, float]]) -> Result:

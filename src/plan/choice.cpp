@@ -18,6 +18,18 @@ Algorithm choose_direct(std::size_t bytes, std::size_t ranks, std::size_t step_b
   return bytes * (ranks - 1) <= step_bytes ? Algorithm::one_shot : Algorithm::two_shot;
 }
 
+/// Ranks that take turns also share a core's cache. A ring keeps less in it, since it passes one
+/// slot on, but it cannot work in shared buffers without copies, and it sends partial results.
+Algorithm choose_for_memory(Collective collective, std::size_t bytes,
+                            const Conditions& conditions) {
+  const std::size_t ranks = conditions.placement->ranks();
+  const bool suits_ring = collective == Collective::all_reduce && conditions.crowded && ranks > 2 &&
+                          bytes / ranks >= 2 * kCrowdedStepBytes;
+  const bool bars_ring =
+      conditions.has_shared_buffers || conditions.widens || conditions.reproducible;
+  return suits_ring && !bars_ring ? Algorithm::ring : Algorithm::direct;
+}
+
 Algorithm choose_for_network(Collective collective, std::size_t bytes, std::size_t ranks) {
   // A ring or chain pays a step for each rank, which only long transfers repay.
   const bool is_long = bytes / ranks >= kNetworkStepBytes;
@@ -42,7 +54,7 @@ Method choose_method(Collective collective, std::size_t bytes, const Conditions&
   Algorithm algorithm = conditions.forced;
   if (algorithm == Algorithm::automatic) {
     if (all_in_memory) {
-      algorithm = Algorithm::direct;
+      algorithm = choose_for_memory(collective, bytes, conditions);
     } else if (conditions.shared_memory && placement.most_on_a_host() > 1 &&
                !conditions.reproducible) {
       algorithm = Algorithm::two_level;
@@ -70,7 +82,10 @@ std::size_t choose_message_bytes(const Conditions& conditions, std::size_t cache
   // A rank may have a message in flight for each of its neighbours in memory.
   const std::size_t neighbours = placement.most_on_a_host();
   if (placement.hosts() > 1) return std::min(kMiB, std::bit_floor(16 * kMiB / neighbours));
-  const std::size_t cached = std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
+  // Between two turns on a core the cache is lost anyway, and longer turns save switches.
+  const std::size_t cached = conditions.crowded
+                                 ? 4 * cache_bytes / neighbours
+                                 : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
   return std::clamp(std::bit_floor(cached), 16 * kKiB, 256 * kKiB);
 }
 

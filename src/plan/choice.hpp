@@ -10,8 +10,10 @@ namespace ringway {
 
 struct Conditions {
   const Placement* placement = nullptr;
-  bool shared_memory = true;  ///< Whether ranks on one host use it.
-  bool crowded = false;       ///< Whether some ranks take turns on a core.
+  bool shared_memory = true;        ///< Whether ranks on one host use it.
+  bool crowded = false;             ///< Whether some ranks take turns on a core.
+  bool has_shared_buffers = false;  ///< Whether `allocate` has been called.
+  bool widens = false;  ///< Whether partial results have a wider type than the elements.
   Algorithm forced = Algorithm::automatic;
   bool reproducible = false;  ///< Needs a placement whose order is the rank order.
 };

@@ -54,6 +54,7 @@ std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {
        .in = std::span{&bytes, 1},
        .out = sizes,
        .purpose = Purpose::allocate});
+  programs_.expect_shared_buffers();
   std::vector<std::size_t> local_sizes;
   local_sizes.reserve(layout_.neighbours.size());
   for (const int neighbour : layout_.neighbours) local_sizes.push_back(sizes[neighbour]);

@@ -233,22 +233,31 @@ void copy(const Pass& pass) {
   std::memcpy(pass.targets.front().data, pass.sources.front().data, pass.count);
 }
 
-void refill(Target out, std::span<std::byte> slot, const std::byte* in) {
+HWY_INLINE void copy_line(std::byte* to, const std::byte* from, bool stream) {
   const hn::ScalableTag<std::uint8_t> d;
-  const auto by_bytes = [&](std::size_t first, std::size_t end) {
-    std::memcpy(out.data + first, slot.data() + first, end - first);
-    std::memcpy(slot.data() + first, in + first, end - first);
-  };
-  std::size_t index = std::min(gap_to_line(out.data), slot.size());
-  by_bytes(0, index);
-  for (; index + kCacheLine <= slot.size(); index += kCacheLine) {
-    for (std::size_t at = index; at < index + kCacheLine; at += kLanes<decltype(d)>) {
-      store_lanes(d, load_lanes(d, slot.data() + at), out.data + at, out.stream);
-    }
-    std::memcpy(slot.data() + index, in + index, kCacheLine);
+  for (std::size_t at = 0; at < kCacheLine; at += hn::Lanes(d)) {
+    store_lanes(d, load_lanes(d, from + at), to + at, stream);
   }
-  by_bytes(index, slot.size());
-  if (out.stream) hwy::FlushStream();
+}
+
+void refill(const Refill& given) {
+  const Refill pass = given;  // Stores cannot alias a local.
+  std::byte* const slot = pass.slot.data();
+  const auto by_bytes = [&](std::size_t first, std::size_t end) {
+    std::memcpy(pass.out + first, slot + first, end - first);
+    std::memcpy(slot + first, pass.in + first, end - first);
+    if (pass.also != nullptr) std::memcpy(pass.also + first, pass.in + first, end - first);
+  };
+  const bool streams_also = pass.stream && gap_to_line(pass.also) == gap_to_line(pass.out);
+  std::size_t index = std::min(gap_to_line(pass.out), pass.slot.size());
+  by_bytes(0, index);
+  for (; index + kCacheLine <= pass.slot.size(); index += kCacheLine) {
+    copy_line(pass.out + index, slot + index, pass.stream);
+    copy_line(slot + index, pass.in + index, false);
+    if (pass.also != nullptr) copy_line(pass.also + index, pass.in + index, streams_also);
+  }
+  by_bytes(index, pass.slot.size());
+  if (pass.stream) hwy::FlushStream();
 }
 
 template <class Operation, std::size_t kElementBytes>

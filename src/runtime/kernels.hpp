@@ -35,8 +35,15 @@ Kernel reduction_kernel(DataType type, Op op);
 /// Copies one source; `count` is in bytes.
 Kernel copy_kernel();
 
-/// Copies `slot` to `out` and then `in` to `slot`, in one pass.
-using RefillKernel = void (*)(Pass::Target out, std::span<std::byte> slot, const std::byte* in);
+/// Two copies in one pass: `slot` to `out`, and then `in` to `slot` and, if not null, to `also`.
+struct Refill {
+  std::span<std::byte> slot;
+  std::byte* out;
+  const std::byte* in;
+  std::byte* also;
+  bool stream;  ///< For `out` and `also`.
+};
+using RefillKernel = void (*)(const Refill&);
 RefillKernel refill_kernel();
 
 }  // namespace ringway

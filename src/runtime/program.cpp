@@ -252,13 +252,13 @@ class Compiler {
 
   void fuse_across_slices() {
     if (program_.instructions.empty() || program_.passes != program_.slices) return;
-    const auto only_copies = [](const Instruction& made, From from, bool to_output) {
+    const auto copies = [](const Instruction& made, From from, std::size_t neighbours) {
       return made.scope == Scope::memory && made.copies && made.sources.front().from == from &&
-             made.to_output == to_output && made.memory_targets.size() == (to_output ? 0 : 1);
+             made.memory_targets.size() == neighbours;
     };
     Instruction& last = program_.instructions.back();
-    last.refills = only_copies(last, From::memory, true) &&
-                   only_copies(program_.instructions.front(), From::input, false);
+    last.refills =
+        copies(last, From::memory, 0) && copies(program_.instructions.front(), From::input, 1);
   }
 
   /// Room for the result, and for each message that arrives over TCP.

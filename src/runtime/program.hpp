@@ -56,7 +56,7 @@ struct Instruction {
   bool result_stays = false;
   /// The result may be written straight into the receivers' outputs.
   bool delivers = false;
-  /// It empties a slot, and all that the next slice's first instruction does is to fill one.
+  /// It copies a message to the output, and the next slice begins by sending input to one rank.
   bool refills = false;
   int divisor = 1;
   std::size_t lag = 0;

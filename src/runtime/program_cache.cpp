@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "base/digest.hpp"
 #include "base/elements.hpp"
@@ -33,6 +34,12 @@ std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(const Call& cal
   return entry;
 }
 
+void ProgramCache::expect_shared_buffers() {
+  if (std::exchange(has_shared_buffers_, true)) return;
+  by_digest_.clear();
+  latest_.reset();
+}
+
 ProgramCache::Entry ProgramCache::make(const Call& call, const Signature& signature,
                                        bool in_place) const {
   const Workload workload{.type = DataType{signature.type},
@@ -44,7 +51,10 @@ ProgramCache::Entry ProgramCache::make(const Call& call, const Signature& signat
   const bool counts_one_share = has_shares(call.collective) && call.purpose != Purpose::uneven;
   const std::size_t bytes =
       signature.count * size_of(workload.type) * (counts_one_share ? layout_.hosts->ranks() : 1);
-  const Method method = choose_method(call.collective, bytes, layout_.conditions);
+  Conditions conditions = layout_.conditions;
+  conditions.has_shared_buffers = has_shared_buffers_;
+  conditions.widens = partial_type(workload.type, call.op) != workload.type;
+  const Method method = choose_method(call.collective, bytes, conditions);
   const Schedule schedule = make_schedule(call.collective, method, layout_.order, call.root);
   return {.signature = signature,
           .root = call.root,

@@ -34,6 +34,9 @@ class ProgramCache {
     return latest_;
   }
 
+  /// Changes later choices, so all ranks must call it between the same two calls.
+  void expect_shared_buffers();
+
   /// Null before the first call.
   [[nodiscard]] const Entry* latest() const { return latest_.get(); }
 
@@ -49,6 +52,7 @@ class ProgramCache {
   [[nodiscard]] Entry make(const Call& call, const Signature& signature, bool in_place) const;
 
   const Layout& layout_;
+  bool has_shared_buffers_ = false;
   std::shared_ptr<const Entry> latest_;
   std::unordered_map<std::uint64_t, std::shared_ptr<const Entry>> by_digest_;
 };

@@ -1,6 +1,8 @@
 // The executor's inner step. Only executor.cpp includes it.
 #pragma once
 
+#include <sched.h>
+
 #include <utility>
 
 #include "runtime/executor.hpp"
@@ -48,7 +50,7 @@ class Task {
   using Source = Instruction::Source;
   /// About the time that a message takes between distant cores. Polling for that long in place is
   /// quicker than coming back.
-  static constexpr unsigned kRetries = 1024;
+  static constexpr unsigned kRetries = 2048;
   static constexpr bool kGeneral = kScope == Scope::general;
 
   static bool fits_cell(std::size_t bytes) {
@@ -93,8 +95,7 @@ class Task {
         }
       } else if (source.from != From::memory) {
         found.data = find_own(source.from, segments().front());
-      } else if (complete &&
-                 memory_.link(source.link).has_message(executor_.crowded_ ? 0 : kRetries)) {
+      } else if (complete && has_message(source)) {
         found.data = open_message(source);
       } else if (complete) {
         complete = executor_.await_neighbour(run_, source.link);
@@ -102,6 +103,21 @@ class Task {
       }
     }
     return complete;
+  }
+
+  bool has_message(const Source& source) {
+    const MemoryLink& link = memory_.link(source.link);
+    if (!executor_.crowded_) return link.has_message(kRetries);
+    if (link.has_message(0)) return true;
+    // Giving up the core pays only if that lets one of the missing senders run.
+    const int cpu = sched_getcpu();
+    memory_.doorbell().set_cpu(cpu);
+    for (const Source& other : std::span{&source, std::to_address(inputs_.end())}) {
+      if (other.from != From::memory) continue;
+      const MemoryLink& its_link = memory_.link(other.link);
+      if (its_link.peers_cpu() == cpu && !its_link.has_message(0)) return false;
+    }
+    return link.has_message(kRetries);
   }
 
   [[nodiscard]] const std::byte* find_own(From from, const Segment& segment) const {
@@ -206,14 +222,18 @@ class Task {
     if (!instruction_.refills || run_.shared_input != kNotShared) return false;
 
     const SlotPool::Slot* const gift = gift_from(inputs_.front());
-    const Segment& next = program_.instructions.front().segments.front();
-    if (gift == nullptr || slice_ + 1 == program_.slices ||
-        next.count(skipped_ + program_.stride) != count_) {
-      return false;
-    }
+    if (gift == nullptr || slice_ + 1 == program_.slices) return false;
+    const Task next(executor_, run_, program_.instructions.front(), slice_ + 1);
+    if (next.bytes_ != bytes_) return false;
+    const std::byte* const in = next.in_input(next.segments().front());
+    std::byte* const also =
+        next.instruction_.to_output ? next.in_output(next.segments().front()) : nullptr;
     std::byte* const slot = memory_.pool_for(bytes_).address(*gift);
-    executor_.refill_({in_output(segments().front()), program_.streams}, {slot, bytes_},
-                      in_input(next) + (program_.stride * program_.element_bytes));
+    executor_.refill_({.slot = {slot, bytes_},
+                       .out = in_output(segments().front()),
+                       .in = in,
+                       .also = also == in ? nullptr : also,
+                       .stream = program_.streams});
     run_.refilled = slot;
     return true;
   }

@@ -39,7 +39,7 @@ class Waiter {
   }
 
  private:
-  static constexpr std::size_t kSpins = 256;
+  static constexpr std::size_t kSpins = 128;
 
   void rest(std::span<Run* const> stuck, bool eager);
 

@@ -26,10 +26,17 @@ class alignas(kLinePair) Doorbell {
   void disarm() { armed_.store(0, std::memory_order_relaxed); }
   void sleep(Duration longest);
 
+  /// The processor that the rank last waited on. Only ranks that take turns keep it up to date.
+  [[nodiscard]] int cpu() const { return cpu_.load(std::memory_order_relaxed); }
+  void set_cpu(int cpu) {
+    if (cpu != this->cpu()) cpu_.store(cpu, std::memory_order_relaxed);
+  }
+
  private:
   void wake();
 
   std::atomic<std::uint32_t> armed_;
+  std::atomic<int> cpu_;
 };
 
 }  // namespace ringway

@@ -96,6 +96,8 @@ class MemoryLink {
     peers_bell_->ring();
   }
 
+  [[nodiscard]] int peers_cpu() const { return peers_bell_->cpu(); }
+
   bool has_room() {
     if (unconsumed() > mask_) refresh();
     return unconsumed() <= mask_;

@@ -17,6 +17,9 @@ std::string chosen(const std::vector<int>& hosts, std::size_t bytes, Conditions 
 TEST(Choice, FollowsSizeRankCountAndHosts) {
   EXPECT_EQ(chosen({0, 0, 0, 0}, 8), "direct (one-shot)");
   EXPECT_EQ(chosen({0, 0, 0, 0}, kMiB), "direct (two-shot)");
+  EXPECT_EQ(chosen({0, 0, 0, 0}, kMiB, {.crowded = true}), "ring");
+  EXPECT_EQ(chosen({0, 0, 0, 0}, kMiB, {.crowded = true, .has_shared_buffers = true}),
+            "direct (two-shot)");
   EXPECT_EQ(chosen({0, 1, 2, 3}, 8), "recursive-doubling");
   EXPECT_EQ(chosen({0, 1, 2, 3}, kGiB), "halving-doubling");
   EXPECT_EQ(chosen({0, 1, 2}, kGiB), "ring");
@@ -32,8 +35,8 @@ TEST(Choice, IsProvenToKeepRankOrderWhenReproducible) {
     for (const Collective collective :
          {Collective::all_reduce, Collective::reduce_scatter, Collective::reduce}) {
       for (std::size_t bytes = 1; bytes <= kGiB; bytes *= 8) {
-        const Method method =
-            choose_method(collective, bytes, {.placement = &placement, .reproducible = true});
+        const Method method = choose_method(
+            collective, bytes, {.placement = &placement, .crowded = true, .reproducible = true});
         EXPECT_TRUE(verify(make_schedule(collective, method, by_number, 3)).in_rank_order);
       }
     }

@@ -1,6 +1,7 @@
 // One rank's fault must become an error on all of them, and name that rank.
 #include <csignal>
 #include <latch>
+#include <numeric>
 #include <thread>
 
 #include "base/units.hpp"
@@ -86,6 +87,17 @@ TEST_P(Failure, DifferentUnevenCountsAreAMismatch) {
     world.all_gather(std::vector<int>(counts[world.rank()]), std::vector<int>(8), counts);
   });
   EXPECT_THAT(outcomes, Each(blames(ErrorCode::mismatch, {kOdd})));
+}
+
+TEST_P(Failure, WaitingForALateRankWithOtherSharesIsNone) {
+  run(GetParam(), [](Communicator& world) {
+    if (world.rank() == kOdd) std::this_thread::sleep_for(std::chrono::milliseconds{400});
+    std::vector<std::size_t> counts;
+    for (int other = 0; other < world.size(); ++other) counts.push_back(world.rank() + other);
+    std::vector<int> data(std::reduce(counts.begin(), counts.end()), world.rank());
+    world.all_to_all(data, data, counts, counts);
+    EXPECT_EQ(data.back(), world.size() - 1);
+  });
 }
 
 TEST_P(Failure, AMessageWithAnotherTagIsAMismatch) {

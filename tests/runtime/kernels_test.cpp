@@ -63,6 +63,25 @@ TEST_P(Kernels, CopyAnyLength) {
   }
 }
 
+TEST_P(Kernels, RefillAnyLengthAndAlignment) {
+  std::mt19937_64 random(3);
+  for (std::size_t bytes = 1; bytes < 3000; bytes += 1 + (bytes / 32)) {
+    const Bytes held = random_elements(random, DataType::uint8, bytes, Values::any);
+    const Bytes in = random_elements(random, DataType::uint8, bytes, Values::any);
+    const std::size_t out_at = random() % 64;
+    const std::size_t also_at = out_at + 3072 + (random() % 2);
+    const bool has_also = random() % 4 > 0;
+    Bytes slot = held;
+    Bytes output(6400);
+    Bytes expected = output;
+    refill_kernel()({slot, &output[out_at], in.data(), has_also ? &output[also_at] : nullptr,
+                     random() % 2 == 0});
+    std::ranges::copy(held, &expected[out_at]);
+    if (has_also) std::ranges::copy(in, &expected[also_at]);
+    ASSERT_TRUE(output == expected && slot == in) << bytes;
+  }
+}
+
 template <class T>
 T reduce_pair(T left, T right, Op op) {
   T result{};
