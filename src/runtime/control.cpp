@@ -12,6 +12,9 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kLongestGreeting = kKiB;
 constexpr std::size_t kLongestMessage = kMiB;
+/// Longer than a waiting rank stays silent, its own survey included.
+constexpr Duration kStillWaiting = std::chrono::milliseconds{700};
+
 using SignatureWords = std::array<std::uint64_t, 3>;
 
 }  // namespace
@@ -180,13 +183,15 @@ void Control::obey(Connection& connection, const std::string& text) {
   } else if (message.contains("ask")) {
     if (failure_) return connection.socket.send(encode_failure(*failure_));
     const std::uint32_t sequence = message.at("ask");
-    Json answer{{"answer", sequence}, {"entered", log_.has_entered(sequence)}};
+    Json answer{{"answer", sequence},
+                {"entered", log_.has_entered(sequence)},
+                {"waits", Clock::now() - waited_at_.load() < kStillWaiting}};
     if (const auto found = log_.find(sequence)) {
       answer["signature"] = std::bit_cast<SignatureWords>(*found);
     }
     connection.socket.send(encode(answer));
   } else {
-    Answer answer{message.at("answer"), message.at("entered"), std::nullopt};
+    Answer answer{message.at("answer"), message.at("entered"), std::nullopt, message.at("waits")};
     if (message.contains("signature")) {
       answer.signature = std::bit_cast<Signature>(message.at("signature").get<SignatureWords>());
     }

@@ -37,6 +37,7 @@ class Control {
     std::uint32_t sequence = 0;
     bool entered = false;
     std::optional<Signature> signature;  ///< Missing if the call is long past.
+    bool waits = false;  ///< Whether it is itself waiting for a peer, in whichever call.
   };
   struct News {
     std::optional<Answer> answer;  ///< The latest.
@@ -45,6 +46,8 @@ class Control {
   /// Asks what the peer's call with this number is.
   void ask(int peer, std::uint32_t sequence);
   [[nodiscard]] News news_of(int peer) const;
+  /// A rank says this again and again while it waits for a peer.
+  void note_waiting() { waited_at_ = Clock::now(); }
 
   /// Sees to it that a data connection is made, and hands it over, once, if it is there within
   /// `longest`.
@@ -86,6 +89,7 @@ class Control {
   std::vector<Peer> peers_;
   std::optional<Error> failure_;
   std::atomic<bool> failed_ = false;
+  std::atomic<Deadline> waited_at_{};
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -55,6 +55,7 @@ void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is
   throw_if_failed();
   const Deadline now = Clock::now();
   if (now - stall.since < std::min(kQuestionInterval, timeout_)) return;
+  control_.note_waiting();
   if (std::exchange(stall.suspect, peer) != peer) stall.suspect_gone_since.reset();
 
   const Control::News news = control_.news_of(peer);
@@ -138,6 +139,7 @@ void Watchdog::mismatch(const Signature& mine, int peer, const Signature& theirs
 void Watchdog::time_out(const Signature& call, int peer) {
   std::vector<int> late;
   std::vector<int> silent;
+  std::vector<int> held_up;
   if (is_collective(call)) {
     const std::vector<Control::News> news = survey(call.sequence);
     for (int rank = 0; rank < std::ssize(news); ++rank) {
@@ -145,9 +147,11 @@ void Watchdog::time_out(const Signature& call, int peer) {
       if (!news[rank].gone.empty()) continue;
       const auto answer = answer_about(news[rank], call.sequence);
       if (!answer) silent.push_back(rank);
-      if (answer && !answer->entered) late.push_back(rank);
+      if (answer && !answer->entered) (answer->waits ? held_up : late).push_back(rank);
     }
   }
+  // Ranks that wait in an earlier call are victims, if there is anyone else to wait for.
+  if (late.empty() && silent.empty()) late = held_up;
   std::string why;
   if (!late.empty()) why = name_ranks(late, cards_) + " did not enter it";
   if (!silent.empty()) {

@@ -128,6 +128,20 @@ TEST_P(Failure, AnAbsentRankIsNamedAtTheDeadline) {
   EXPECT_THAT(outcomes, Each(fails_with(ErrorCode::timeout, "call 2, all_reduce")));
 }
 
+TEST_P(Failure, ARankThatWaitsForTheAbsentOneInAnEarlierCallIsNotBlamed) {
+  std::vector<Outcome> outcomes = outcomes_together(impatient(), [](Communicator& world) {
+    world.barrier();
+    if (world.rank() == kOdd) return;
+    if (world.rank() == 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{700});
+      world.receive(std::vector<int>(1), kOdd);
+    }
+    world.barrier();
+  });
+  outcomes.erase(outcomes.begin() + kOdd);
+  EXPECT_THAT(outcomes, Each(blames(ErrorCode::timeout, {kOdd})));
+}
+
 TEST_P(Failure, AFrozenRankIsNamedAtTheDeadline) {
   const auto outcomes =
       beside_process(impatient(), kOdd, [](Communicator& world, const Child* child) {
