@@ -102,18 +102,22 @@ def plot(results: dict[Case, list[Result]], path: Path) -> None:
         collective: figure.add_subplot((len(collectives) + 1) // 2, columns, index)
         for index, collective in enumerate(collectives, 1)
     }
+    colours: dict[str, str] = {}
     for case, row in results.items():
         panel = panels[case.collective]
         sizes = [result.size for result in row]
         label = case.title.partition(", ")[2]
-        (line,) = panel.plot(sizes, [result.ratio for result in row], marker="o", label=label)
+        colour = colours.setdefault(label, f"C{len(colours)}")
+        panel.plot(sizes, [result.ratio for result in row], "o-", color=colour, label=label)
         low, high = zip(*(result.quartiles for result in row), strict=True)
-        panel.fill_between(sizes, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+        panel.fill_between(sizes, low, high, color=colour, alpha=0.15, linewidth=0)
     for collective, panel in panels.items():
         panel.set(title=collective, xscale="log", yscale="log", ylabel="times the fastest peer")
         panel.set_xticks(SIZES, [size_text(size) for size in SIZES], rotation=45)
         panel.set_yticks([1, 2, 4, 8], ["1", "2", "4", "8"])
         panel.minorticks_off()
         panel.axhline(1, color="black", linewidth=0.8)
-        panel.legend(frameon=False)
+    lines = {line.get_label(): line for panel in panels.values() for line in panel.get_lines()}
+    named = [line for label, line in lines.items() if label in colours]
+    figure.legend(handles=named, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, metadata={"Date": None})
