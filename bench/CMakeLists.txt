@@ -1,3 +1,11 @@
+add_executable(merge_cost merge_cost.cpp)
+add_library(race_sketch MODULE sketch_contender.cpp)
+target_link_libraries(merge_cost PRIVATE ringway::ringway)
+target_link_libraries(race_sketch PRIVATE ringway::ringway)
+
+if(NOT RINGWAY_RACE)
+  return()
+endif()
 set(RINGWAY_PEERS "" CACHE PATH "Holds the installations openmpi/ and mpich/")
 
 add_library(timing_loop OBJECT timing_loop.cpp)

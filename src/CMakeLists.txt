@@ -1,12 +1,14 @@
 file(GLOB base_sources CONFIGURE_DEPENDS base/*.cpp)
 add_library(ringway_base OBJECT ${base_sources})
 target_include_directories(ringway_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library's code, which the command and the tests link directly to reach its internals.
-file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp
+     runtime/star/*.cpp sketch/*.cpp)
 add_library(ringway_core OBJECT ${core_sources})
-target_link_libraries(ringway_core PUBLIC ringway_base nlohmann_json::nlohmann_json)
+target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
+                      nlohmann_json::nlohmann_json)
 target_compile_options(ringway_core PRIVATE -fno-semantic-interposition)
 set_source_files_properties(runtime/communicator.cpp PROPERTIES
                             COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
@@ -18,12 +20,27 @@ add_library(ringway::ringway ALIAS ringway)
 target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
-target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy Threads::Threads)
+target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib Threads::Threads
+                      ${CMAKE_DL_LIBS})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 set_target_properties(ringway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
-                                         LINK_DEPENDS ${exports})
+                                         LINK_DEPENDS ${exports} INSTALL_RPATH $ORIGIN)
+
+# A module lies beside the library, and is loaded only by the version that it was built with.
+set(tls_module ringway-tls-${PROJECT_VERSION})
+set_source_files_properties(transport/tls.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RINGWAY_TLS_MODULE="lib${tls_module}.so")
+if(OpenSSL_FOUND)
+  add_library(ringway_tls MODULE transport/openssl/module.cpp)
+  target_include_directories(ringway_tls PRIVATE .)
+  target_link_libraries(ringway_tls PRIVATE OpenSSL::SSL)
+  set_target_properties(ringway_tls PROPERTIES OUTPUT_NAME ${tls_module})
+  add_dependencies(ringway_core ringway_tls)
+else()
+  message(WARNING "Without OpenSSL 3 there will be no federated mode")
+endif()
 
 # Readers of users' tables. They are no part of the library.
 file(GLOB table_sources CONFIGURE_DEPENDS tables/*.cpp)
@@ -32,5 +49,9 @@ target_link_libraries(ringway_tables PUBLIC ringway_base PRIVATE ${CSV_LIBRARY})
 
 file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
 add_executable(ringway_command ${command_sources})
-target_link_libraries(ringway_command PRIVATE ringway_base ringway_core CLI11::CLI11 PkgConfig::hwloc)
-set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway)
+target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables CLI11::CLI11
+                      PkgConfig::hwloc)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+# It exports the C API to the merges that `ringway coordinator` loads.
+set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway ENABLE_EXPORTS ON
+                                                 INSTALL_RPATH $ORIGIN/${bin_to_lib})

@@ -18,6 +18,8 @@ endfunction()
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX resources_test)
 add_test_program(ringway_tests ${test_sources})
+set_source_files_properties(federation/federation_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            RINGWAY_CERTIFICATES="${PROJECT_SOURCE_DIR}/examples/certificates.sh")
 
 # Sanitizers allocate, call the system and take memory of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
@@ -25,6 +27,11 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
 endif()
 
 add_subdirectory(install)
+
+add_executable(party federation/party.c)
+target_link_libraries(party PRIVATE ringway::ringway)
+add_library(test_merges MODULE federation/merges.cpp)
+target_include_directories(test_merges PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # Tests of whole programs.
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)

@@ -9,6 +9,7 @@
 
 #include <ringway/error.hpp>
 #include <ringway/export.h>
+#include <ringway/merge.hpp>
 #include <ringway/options.hpp>
 #include <ringway/types.hpp>
 
@@ -70,6 +71,7 @@ using Counts = std::span<const std::size_t>;
 class Communicator {
  public:
   /// Joins the job that the launcher's variables describe. With no launcher it has one rank.
+  /// With a coordinator among the options or variables, it joins that federation instead.
   RINGWAY_API static Communicator from_environment(const Options& options = {});
   /// Joins a job of `size` ranks whose rank 0 listens at `address`, given as "host:port".
   RINGWAY_API static Communicator connect(int rank, int size, std::string_view address,
@@ -82,8 +84,12 @@ class Communicator {
 
   [[nodiscard]] RINGWAY_API int rank() const noexcept;
   [[nodiscard]] RINGWAY_API int size() const noexcept;
+  /// Whether the ranks are parties that talk only to a coordinator. Calls that would hand one's
+  /// input to another are then refused.
+  [[nodiscard]] RINGWAY_API bool is_federated() const noexcept;
+  /// In a federation, the party's name.
   [[nodiscard]] RINGWAY_API std::string host(int rank) const;
-  /// What carries data between two ranks: "shared-memory" or "tcp".
+  /// What carries data between two ranks: "shared-memory", "tcp" or "tls".
   [[nodiscard]] RINGWAY_API std::string transport(int rank, int other) const;
   /// The name of the algorithm chosen for the latest call.
   [[nodiscard]] RINGWAY_API std::string last_algorithm() const;
@@ -108,6 +114,12 @@ class Communicator {
   /// `in` matters on the root only.
   RINGWAY_API void scatter(ConstView in, View out, int root);
   RINGWAY_API void barrier();
+
+  /// Every rank gets the merge of all ranks' payloads, which may have any sizes. They combine in a
+  /// balanced tree that depends only on the rank count, so a rank holds a few payloads at most.
+  [[nodiscard]] RINGWAY_API Bytes all_reduce_v(ByteView payload, const Merge& merge);
+  /// The same, and the ranks must agree on the name. A federation has only this form.
+  [[nodiscard]] RINGWAY_API Bytes all_reduce_v(ByteView payload, const NamedMerge& merge);
 
   /// Messages between two ranks arrive in order; count, type and tag must equal the receiver's.
   /// A send may wait for its receive, so ranks that exchange messages start one of the two.

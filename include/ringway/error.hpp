@@ -18,6 +18,8 @@ enum class ErrorCode : int {
   unsupported = 5,       ///< The request is well formed, but Ringway cannot serve it.
   system = 6,            ///< The operating system refused something.
   aborted = 7,           ///< A rank called `abort`.
+  merge_failed = 8,      ///< The merge of an `all_reduce_v` threw.
+  too_large = 9,         ///< A payload is over the limit.
 };
 
 /// What every Ringway function throws. The text names each rank at fault as "rank 2".

@@ -24,7 +24,7 @@ enum class Transport : int {
 };
 
 /// A field left as it is takes its value from the environment variable named beside it. All ranks
-/// must agree on `algorithm`, `transport`, `chunk_bytes` and `reproducible`.
+/// must agree on `algorithm`, `transport`, `chunk_bytes`, `reproducible` and `payload_limit`.
 struct Options {
   std::size_t struct_size = sizeof(Options);  ///< Lets later versions add fields. Leave it alone.
   /// RINGWAY_TIMEOUT, else 10 minutes: the longest that a rank waits without progress.
@@ -37,6 +37,15 @@ struct Options {
   Transport transport = Transport::automatic;  ///< RINGWAY_TRANSPORT
   /// RINGWAY_REPRODUCIBLE: every reduction follows one order over the rank numbers.
   bool reproducible = false;
+  /// RINGWAY_PAYLOAD_LIMIT, else 1 GiB: the largest payload of `all_reduce_v`, merged or not.
+  std::size_t payload_limit = 0;
+
+  /// RINGWAY_COORDINATOR, as "host:port". If set, this process joins as a party of a federation.
+  const char* coordinator = nullptr;
+  // The paths of a federation's PEM files.
+  const char* certificate = nullptr;  ///< RINGWAY_CERTIFICATE
+  const char* key = nullptr;          ///< RINGWAY_KEY
+  const char* authority = nullptr;    ///< RINGWAY_AUTHORITY
 };
 
 }  // namespace ringway

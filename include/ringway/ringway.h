@@ -23,6 +23,7 @@ extern "C" {
 typedef struct ringway_comm ringway_comm;
 typedef struct ringway_pending ringway_pending;
 typedef struct ringway_buffer ringway_buffer;
+typedef struct ringway_bytes ringway_bytes;
 
 /* clang-format off */
 typedef RINGWAY_ENUM(ringway_status) {
@@ -33,7 +34,9 @@ typedef RINGWAY_ENUM(ringway_status) {
   RINGWAY_PEER_LOST = 4,
   RINGWAY_UNSUPPORTED = 5,
   RINGWAY_SYSTEM = 6,
-  RINGWAY_ABORTED = 7
+  RINGWAY_ABORTED = 7,
+  RINGWAY_MERGE_FAILED = 8,
+  RINGWAY_TOO_LARGE = 9
 } ringway_status;
 
 typedef RINGWAY_ENUM(ringway_dtype) {
@@ -90,6 +93,11 @@ typedef struct ringway_options {
   ringway_algorithm algorithm;
   ringway_transport transport;
   int64_t reproducible;
+  size_t payload_limit;
+  const char* coordinator;
+  const char* certificate;
+  const char* key;
+  const char* authority;
 } ringway_options;
 
 RINGWAY_API const char* ringway_version(void);
@@ -148,6 +156,26 @@ RINGWAY_API int ringway_send(ringway_comm* comm, const void* data, size_t count,
                              int to, int tag);
 RINGWAY_API int ringway_receive(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
                                 int from, int tag);
+
+/* Bytes that can grow. `create` and `resize` return NULL only if memory runs out; `resize` keeps
+ * the contents, adds zeros, and returns the data. */
+RINGWAY_API ringway_bytes* ringway_bytes_create(void);
+RINGWAY_API void ringway_bytes_destroy(ringway_bytes* bytes);
+RINGWAY_API void* ringway_bytes_resize(ringway_bytes* bytes, size_t size);
+RINGWAY_API void* ringway_bytes_data(ringway_bytes* bytes);
+RINGWAY_API size_t ringway_bytes_size(const ringway_bytes* bytes);
+
+/* Variable-size reduce. A merge writes its result into `out`, which is empty, and returns 0; any
+ * other value fails the call on all ranks. `left` stands for the lower ranks. */
+typedef int (*ringway_merge)(void* context, const void* left, size_t left_size, const void* right,
+                             size_t right_size, ringway_bytes* out);
+/* `in` may be the data of `out`, which changes only on success. */
+RINGWAY_API int ringway_all_reduce_v(ringway_comm* comm, const void* in, size_t size,
+                                     ringway_merge merge, void* context, ringway_bytes* out);
+/* A federation's parties use this form, and may pass a NULL merge. */
+RINGWAY_API int ringway_all_reduce_v_named(ringway_comm* comm, const void* in, size_t size,
+                                           const char* name, ringway_merge merge, void* context,
+                                           ringway_bytes* out);
 
 /* Started calls. Each pending call goes to ringway_wait exactly once, which frees it. */
 RINGWAY_API int ringway_wait(ringway_pending* pending);

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <ringway/communicator.hpp>
+#include <ringway/coordinator.hpp>
 #include <ringway/error.hpp>
+#include <ringway/merge.hpp>
 #include <ringway/options.hpp>
+#include <ringway/quantiles.hpp>
 #include <ringway/types.hpp>

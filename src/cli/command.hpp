@@ -18,5 +18,7 @@ struct Command {
 
 Command add_run_command(CLI::App& app);
 Command add_bench_command(CLI::App& app);
+Command add_quantiles_command(CLI::App& app);
+Command add_coordinator_command(CLI::App& app);
 
 }  // namespace ringway

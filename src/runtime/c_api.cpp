@@ -9,6 +9,7 @@
 #include <ringway/ringway.hpp>
 
 #include "base/errors.hpp"
+#include "runtime/c_merge.hpp"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are C's.
 struct ringway_comm : ringway::Communicator {};
@@ -81,7 +82,12 @@ Options translate(const ringway_options* given) {
           .chunk_bytes = known.chunk_bytes,
           .algorithm = Algorithm{known.algorithm},
           .transport = Transport{known.transport},
-          .reproducible = known.reproducible != 0};
+          .reproducible = known.reproducible != 0,
+          .payload_limit = known.payload_limit,
+          .coordinator = known.coordinator,
+          .certificate = known.certificate,
+          .key = known.key,
+          .authority = known.authority};
 }
 
 template <class Void>
@@ -107,6 +113,11 @@ size_t all_shares(const Communicator& comm, size_t count) {
 
 size_t own(const Communicator& comm, const size_t* counts) {
   return counts == nullptr ? 0 : counts[comm.rank()];
+}
+
+ByteView payload(const void* data, size_t size) {
+  if (data == nullptr && size > 0) throw_invalid("all_reduce_v: the input is a null pointer");
+  return {static_cast<const std::byte*>(data), size};
 }
 
 }  // namespace
@@ -164,6 +175,23 @@ void* ringway_buffer_data(const ringway_buffer* buffer) {
 }
 
 void ringway_buffer_destroy(ringway_buffer* buffer) { delete buffer; }
+
+int ringway_all_reduce_v(ringway_comm* comm, const void* in, size_t size, ringway_merge merge,
+                         void* context, ringway_bytes* out) {
+  return with(comm, [&](Communicator& c) {
+    Bytes& result = required(out, "the output").bytes;
+    result = c.all_reduce_v(payload(in, size), merge_from_c(merge, context));
+  });
+}
+
+int ringway_all_reduce_v_named(ringway_comm* comm, const void* in, size_t size, const char* name,
+                               ringway_merge merge, void* context, ringway_bytes* out) {
+  return with(comm, [&](Communicator& c) {
+    Bytes& result = required(out, "the output").bytes;
+    const NamedMerge named{&required(name, "the name"), merge_from_c(merge, context)};
+    result = c.all_reduce_v(payload(in, size), named);
+  });
+}
 
 int ringway_wait(ringway_pending* pending) {
   const std::unique_ptr<ringway_pending> owner(pending);

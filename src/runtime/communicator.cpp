@@ -1,18 +1,23 @@
-#include <cstring>
-
 #include <ringway/communicator.hpp>
 
 #include "base/errors.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/star/party.hpp"
 
 namespace ringway {
 namespace {
 
-/// A program built against an older version passes fewer fields.
-Options complete(const Options& given) {
-  Options options;
-  std::memcpy(static_cast<void*>(&options), &given, std::min(given.struct_size, sizeof options));
-  return options;
+std::unique_ptr<Backend> join_peers(const Membership& membership, const Settings& settings) {
+  // Ranks that expect a federation's privacy must never get plain connections instead.
+  if (!settings.coordinator.empty()) {
+    throw_invalid("a federation is joined with from_environment, not with connect");
+  }
+  if (!settings.credentials.certificate.empty()) {
+    throw_invalid("RINGWAY_CERTIFICATE is set but RINGWAY_COORDINATOR is not");
+  }
+  Meeting meeting = meet(membership, settings);
+  const Load load = Load::of(meeting.cards, meeting.rank);
+  return std::make_unique<Engine>(std::move(meeting), settings, load);
 }
 
 Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
@@ -41,12 +46,12 @@ Call message_call(Collective collective, ConstView in, View out, int peer, int t
 }  // namespace
 
 struct Pending::State {
-  std::shared_ptr<Errand> errand;
-  Driver* driver;  // Alive until the errand is done.
+  std::shared_ptr<Completion> errand;
+  Backend* backend;  // Alive until the errand is done.
   ProcessMark process{};
 
   void finish() const {
-    if (!errand->done && !process.forked_since()) driver->wait(*errand);
+    if (!errand->done && !process.forked_since()) backend->wait(*errand);
   }
 };
 
@@ -95,34 +100,36 @@ std::byte* Buffer::data() const noexcept {
 
 std::size_t Buffer::size() const noexcept { return state_ ? state_->allocation->own().size() : 0; }
 
-struct Communicator::State : Engine {
-  using Engine::Engine;
+struct Communicator::State {
+  std::unique_ptr<Backend> backend;
 
-  static Communicator join(const Membership& membership, const Options& options) {
-    const Settings settings = Settings::from(complete(options));
-    Meeting meeting = meet(membership, settings);
-    const Load load = Load::of(meeting.cards, meeting.rank);
-    return Communicator(std::make_unique<State>(std::move(meeting), settings, load));
+  static Communicator around(std::unique_ptr<Backend> backend) {
+    return Communicator(std::make_unique<State>(State{std::move(backend)}));
   }
 
-  Pending begin(const Call& call) {
+  void run(const Call& call) const { backend->run(call); }
+
+  [[nodiscard]] Pending begin(const Call& call) const {
     Pending pending;
-    pending.state_ = std::make_unique<Pending::State>(Pending::State{start(call), &driver()});
+    pending.state_ =
+        std::make_unique<Pending::State>(Pending::State{backend->start(call), backend.get()});
     return pending;
   }
 
   void check_rank(int rank) const {
-    Membership{.rank = rank, .size = size(), .address = {}}.check();
+    Membership{.rank = rank, .size = backend->size(), .address = {}}.check();
   }
 };
 
 Communicator Communicator::from_environment(const Options& options) {
-  return State::join(Membership::from_environment(), options);
+  const Settings settings = Settings::from(options);
+  if (!settings.coordinator.empty()) return State::around(star::join_as_party(settings));
+  return State::around(join_peers(Membership::from_environment(), settings));
 }
 
 Communicator Communicator::connect(int rank, int size, std::string_view address,
                                    const Options& options) {
-  return State::join({rank, size, std::string(address)}, options);
+  return State::around(join_peers({rank, size, std::string(address)}, Settings::from(options)));
 }
 
 Communicator::Communicator(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
@@ -136,40 +143,40 @@ Communicator& Communicator::operator=(Communicator&& other) noexcept {
 
 Communicator::~Communicator() {
   // Its threads do not exist in a forked child, so they cannot be joined.
-  if (state_ && state_->is_orphan()) std::ignore = state_.release();
+  if (state_ && state_->backend->is_orphan()) std::ignore = state_.release();
 }
 
-int Communicator::rank() const noexcept { return state_->rank(); }
-int Communicator::size() const noexcept { return state_->size(); }
+int Communicator::rank() const noexcept { return state_->backend->rank(); }
+int Communicator::size() const noexcept { return state_->backend->size(); }
+bool Communicator::is_federated() const noexcept { return state_->backend->is_federated(); }
 
 std::string Communicator::host(int rank) const {
   state_->check_rank(rank);
-  return state_->cards()[rank].host;
+  return state_->backend->host(rank);
 }
 
 std::string Communicator::transport(int rank, int other) const {
   state_->check_rank(rank);
   state_->check_rank(other);
-  return state_->layout().share_memory(rank, other) ? "shared-memory" : "tcp";
+  return state_->backend->transport(rank, other);
 }
 
-std::string Communicator::last_algorithm() const { return state_->last_algorithm(); }
+std::string Communicator::last_algorithm() const { return state_->backend->last_algorithm(); }
 
 std::optional<Communicator> Communicator::split(int color, int key) {
-  std::optional<Meeting> meeting = state_->split(color, key);
-  if (!meeting) return std::nullopt;
-  return Communicator(
-      std::make_unique<State>(std::move(*meeting), state_->settings(), state_->load()));
+  std::unique_ptr<Backend> group = state_->backend->split(color, key);
+  if (!group) return std::nullopt;
+  return State::around(std::move(group));
 }
 
 Buffer Communicator::allocate(std::size_t bytes) {
   Buffer buffer;
-  buffer.state_ = std::make_unique<Buffer::State>(Buffer::State{state_->allocate(bytes)});
+  buffer.state_ = std::make_unique<Buffer::State>(Buffer::State{state_->backend->allocate(bytes)});
   return buffer;
 }
 
-void Communicator::close() { state_->close(); }
-void Communicator::abort(std::string_view reason) { state_->abort(reason); }
+void Communicator::close() { state_->backend->close(); }
+void Communicator::abort(std::string_view reason) { state_->backend->abort(reason); }
 
 void Communicator::all_reduce(View data, Op op) {
   state_->run(even(Collective::all_reduce, data, data, op));
@@ -258,6 +265,14 @@ Pending Communicator::start_scatter(ConstView in, View out, int root) {
 
 void Communicator::barrier() { state_->run(even(Collective::barrier, {}, {})); }
 Pending Communicator::start_barrier() { return state_->begin(even(Collective::barrier, {}, {})); }
+
+Bytes Communicator::all_reduce_v(ByteView payload, const Merge& merge) {
+  // By reference, so that a merge with a state keeps it.
+  return state_->backend->all_reduce_v(payload, {"", merge ? Merge(std::cref(merge)) : Merge()});
+}
+Bytes Communicator::all_reduce_v(ByteView payload, const NamedMerge& merge) {
+  return state_->backend->all_reduce_v(payload, merge);
+}
 
 void Communicator::send(ConstView data, int to, int tag) {
   state_->run(message_call(Collective::send, data, {}, to, tag));

@@ -48,12 +48,22 @@ void Driver::start(std::shared_ptr<Errand> errand) {
   if (joins_others) links_.wake();
 }
 
-void Driver::wait(const Errand& errand) {
+void Driver::wait(const Completion& errand) {
   Lock lock(mutex_);
   ++waiting_callers_;
   while (!errand.done) is_driven_ ? changed_.wait(lock) : drive(lock);
   --waiting_callers_;
   if (!errands_.empty()) changed_.notify_all();
+}
+
+void Driver::wait_until_idle() {
+  while (!is_idle()) {
+    Lock lock(mutex_);
+    if (errands_.empty()) return;
+    const std::shared_ptr<Errand> latest = errands_.back();
+    lock.unlock();
+    wait(*latest);
+  }
 }
 
 void Driver::serve() {

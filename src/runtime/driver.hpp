@@ -5,21 +5,19 @@
 #include <list>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 
+#include "runtime/backend.hpp"
 #include "runtime/executor.hpp"
 
 namespace ringway {
 
 /// A call that has been started.
-struct Errand {
+struct Errand : Completion {
   Run run;
   int peer = -1;  ///< Of a send or a receive.
   bool is_send = false;
   std::shared_ptr<const void> keeps_program_alive;
-  std::optional<Error> failure;
-  std::atomic<bool> done = false;
 };
 
 /// Decides which thread runs the executor: the caller's whenever it is waiting anyway, and
@@ -39,7 +37,8 @@ class Driver {
 
   void start(std::shared_ptr<Errand> errand);
   /// Returns when the errand is done, whether or not it failed.
-  void wait(const Errand& errand);
+  void wait(const Completion& errand);
+  void wait_until_idle();
 
  private:
   using Lock = std::unique_lock<std::mutex>;

@@ -7,8 +7,7 @@ namespace ringway {
 using namespace std::chrono_literals;
 
 Engine::Engine(Meeting meeting, Settings settings, const Load& load)
-    : rank_(meeting.rank),
-      size_(static_cast<int>(meeting.cards.size())),
+    : Backend(meeting.rank, static_cast<int>(meeting.cards.size())),
       settings_(std::move(settings)),
       cards_(std::move(meeting.cards)),
       load_(load),
@@ -42,7 +41,7 @@ FileDescriptor Engine::obtain_shared_file(FileInbox& inbox) {
 
 void Engine::run(const Call& call) {
   if (!driver_.is_idle()) [[unlikely]] {
-    const std::shared_ptr<Errand> errand = start(call);
+    const std::shared_ptr<Completion> errand = start(call);
     driver_.wait(*errand);
     if (const auto& failure = errand->failure) throw Error(*failure);
     return;
@@ -52,7 +51,7 @@ void Engine::run(const Call& call) {
   driver_.finish(run);
 }
 
-std::shared_ptr<Errand> Engine::start(const Call& call) {
+std::shared_ptr<Completion> Engine::start(const Call& call) {
   auto errand = std::make_shared<Errand>();
   errand->keeps_program_alive = prepare(call, errand->run);
   if (is_point_to_point(call.collective)) errand->peer = call.root;
@@ -63,9 +62,7 @@ std::shared_ptr<Errand> Engine::start(const Call& call) {
 
 inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const Call& call,
                                                                          Run& run) {
-  if (closed_ || is_orphan()) [[unlikely]] {
-    refuse_all_calls();
-  }
+  require_usable();
   watchdog_.throw_if_failed();
   const bool is_message = is_point_to_point(call.collective);
   try {
@@ -89,16 +86,15 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
   return entry;
 }
 
-void Engine::refuse_all_calls() const {
-  if (closed_) throw_invalid("the communicator is closed");
-  throw_invalid("a forked child cannot use its parent's communicator");
-}
-
 void Engine::abort(std::string_view reason) {
   if (is_orphan()) refuse_all_calls();
   watchdog_.blame_self(ErrorCode::aborted, fmt::format("aborted{}{}", reason.empty() ? "" : ": ",
                                                        reason.substr(0, kKiB)));
   links_.wake();
+}
+
+std::string Engine::transport(int rank, int other) const {
+  return layout_.share_memory(rank, other) ? "shared-memory" : "tcp";
 }
 
 std::string Engine::last_algorithm() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "runtime/driver.hpp"
@@ -10,32 +9,29 @@
 
 namespace ringway {
 
-/// What a `Communicator` is: it takes a call from its arguments to its end.
-class Engine {
+class GuardedMerge;
+
+/// A rank among ranks that reach each other: it takes a call from its arguments to its end.
+class Engine final : public Backend {
  public:
   Engine(Meeting meeting, Settings settings, const Load& load);
 
-  void run(const Call& call);
-  std::shared_ptr<Errand> start(const Call& call);
+  void run(const Call& call) override;
+  std::shared_ptr<Completion> start(const Call& call) override;
+  void wait(const Completion& call) override { driver_.wait(call); }
+  Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override;
 
   // Collective services, made of ordinary calls.
-  /// The meeting of this rank's subgroup, if it joins one.
-  std::optional<Meeting> split(int color, int key);
-  std::shared_ptr<Allocation> allocate(std::size_t bytes);
-  void close();
+  std::unique_ptr<Backend> split(int color, int key) override;
+  std::shared_ptr<Allocation> allocate(std::size_t bytes) override;
+  void close() override;
 
-  void abort(std::string_view reason);
+  void abort(std::string_view reason) override;
 
-  [[nodiscard]] int rank() const { return rank_; }
-  [[nodiscard]] int size() const { return size_; }
-  [[nodiscard]] const std::vector<Card>& cards() const { return cards_; }
-  [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] const Load& load() const { return load_; }
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] std::string last_algorithm() const;
-  Driver& driver() { return driver_; }
-  /// Whether this is a copy in a forked child, which must be neither used nor destroyed.
-  [[nodiscard]] bool is_orphan() const { return process_.forked_since(); }
+  [[nodiscard]] bool is_federated() const override { return false; }
+  [[nodiscard]] std::string host(int rank) const override { return cards_[rank].host; }
+  [[nodiscard]] std::string transport(int rank, int other) const override;
+  [[nodiscard]] std::string last_algorithm() const override;
 
  private:
   struct MessageCounts {
@@ -45,12 +41,12 @@ class Engine {
 
   FileDescriptor obtain_shared_file(FileInbox& inbox);
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const Call& call, Run& run);
-  [[noreturn]] void refuse_all_calls() const;
 
-  ProcessMark process_;
-  int rank_;
-  int size_;
-  bool closed_ = false;
+  Bytes merge_up(ByteView payload, const GuardedMerge& merge, const Signature& call);
+  void send_payload(ByteView payload, int to, const Signature& call);
+  Bytes receive_payload(int from, const Signature& call);
+  void run_part(const Call& part, const Signature& whole);
+
   Settings settings_;
   std::vector<Card> cards_;
   Load load_;

@@ -7,7 +7,7 @@
 
 namespace ringway {
 
-std::optional<Meeting> Engine::split(int color, int key) {
+std::unique_ptr<Backend> Engine::split(int color, int key) {
   Meeting meeting{0, Endpoint(Address::resolve(cards_[rank_].address).front(), settings_.host), {}};
   const std::string card = color < 0 ? "" : meeting.endpoint.card.serialize();
 
@@ -38,14 +38,14 @@ std::optional<Meeting> Engine::split(int color, int key) {
        .purpose = Purpose::uneven,
        .in_counts = sizes,
        .out_counts = sizes});
-  if (color < 0) return std::nullopt;
+  if (color < 0) return nullptr;
 
   std::ranges::sort(members);
   for (const auto& [its_key, rank] : members) {
     if (rank == rank_) meeting.rank = static_cast<int>(meeting.cards.size());
     meeting.cards.push_back(Card::parse(cards.substr(starts[rank], sizes[rank])));
   }
-  return meeting;
+  return std::make_unique<Engine>(std::move(meeting), settings_, load_);
 }
 
 std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {

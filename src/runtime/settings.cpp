@@ -5,6 +5,7 @@
 #include <array>
 #include <climits>
 #include <cstdlib>
+#include <cstring>
 #include <optional>
 
 #include "base/errors.hpp"
@@ -41,6 +42,18 @@ void resolve_word(Value& setting, Value option, const char* name) {
   });
 }
 
+void resolve_text(std::string& setting, const char* option, const char* name) {
+  resolve(setting, option, name,
+          [](std::string_view /*what*/, const std::string& text) { return text; });
+}
+
+/// A program built against an older version passes fewer fields.
+Options complete(const Options& given) {
+  Options options;
+  std::memcpy(static_cast<void*>(&options), &given, std::min(given.struct_size, sizeof options));
+  return options;
+}
+
 std::string machine_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   if (gethostname(name.data(), name.size() - 1) != 0) throw_errno("read the host name");
@@ -61,15 +74,20 @@ constexpr std::array kLaunchers{
 
 }  // namespace
 
-Settings Settings::from(const Options& options) {
+Settings Settings::from(const Options& given) {
+  const Options options = complete(given);
   if (options.timeout.count() < 0 || options.timeout > std::chrono::years{1}) {
     throw_invalid("the timeout must be more than zero and at most a year");
   }
   Settings settings{.host = machine_name()};
   resolve(settings.timeout, options.timeout, "RINGWAY_TIMEOUT", parse_duration);
   resolve(settings.chunk_bytes, options.chunk_bytes, "RINGWAY_CHUNK_SIZE", parse_bytes);
-  resolve(settings.host, options.host, "RINGWAY_HOST",
-          [](std::string_view /*what*/, const std::string& text) { return text; });
+  resolve(settings.payload_limit, options.payload_limit, "RINGWAY_PAYLOAD_LIMIT", parse_bytes);
+  resolve_text(settings.host, options.host, "RINGWAY_HOST");
+  resolve_text(settings.coordinator, options.coordinator, "RINGWAY_COORDINATOR");
+  resolve_text(settings.credentials.certificate, options.certificate, "RINGWAY_CERTIFICATE");
+  resolve_text(settings.credentials.key, options.key, "RINGWAY_KEY");
+  resolve_text(settings.credentials.authority, options.authority, "RINGWAY_AUTHORITY");
   resolve_word(settings.algorithm, options.algorithm, "RINGWAY_ALGORITHM");
   resolve_word(settings.transport, options.transport, "RINGWAY_TRANSPORT");
   resolve_word(settings.reproducible, options.reproducible, "RINGWAY_REPRODUCIBLE");
@@ -97,8 +115,9 @@ Settings Settings::from(const Options& options) {
 
 std::string Settings::shared_part() const {
   return fmt::format(
-      "RINGWAY_ALGORITHM={} RINGWAY_TRANSPORT={} RINGWAY_REPRODUCIBLE={} RINGWAY_CHUNK_SIZE={}",
-      name_of(algorithm), name_of(transport), name_of(reproducible), chunk_bytes);
+      "RINGWAY_ALGORITHM={} RINGWAY_TRANSPORT={} RINGWAY_REPRODUCIBLE={} RINGWAY_CHUNK_SIZE={} "
+      "RINGWAY_PAYLOAD_LIMIT={}",
+      name_of(algorithm), name_of(transport), name_of(reproducible), chunk_bytes, payload_limit);
 }
 
 Membership Membership::from_environment() {

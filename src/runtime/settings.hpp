@@ -6,6 +6,7 @@
 #include <ringway/options.hpp>
 
 #include "base/units.hpp"
+#include "transport/tls.hpp"
 
 namespace ringway {
 
@@ -18,9 +19,12 @@ struct Settings {
   Algorithm algorithm = Algorithm::automatic;
   Transport transport = Transport::automatic;
   bool reproducible = false;
+  std::size_t payload_limit = kGiB;
+  std::string coordinator{};  ///< Empty outside a federation.
+  Credentials credentials{};
 
-  /// Fills what `options` leaves open from the environment, and checks the result.
-  static Settings from(const Options& options);
+  /// Fills what `given` leaves open from the environment, and checks the result.
+  static Settings from(const Options& given);
   /// Those that all ranks must share, as the variables that would set them.
   [[nodiscard]] std::string shared_part() const;
 };

@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "tables/number_text.hpp"
+#include "tables/selection.hpp"
 
 namespace ringway {
 namespace {
@@ -154,7 +155,7 @@ bool CsvLayout::is_data(const CsvRecord& record) const {
 
 std::string CsvLayout::name(std::size_t column) const {
   if (column < header.size() && !header[column].empty()) return header[column];
-  return fmt::format("column {}", column + 1);
+  return name_of_position(column);
 }
 
 }  // namespace ringway

@@ -84,6 +84,12 @@ std::vector<std::string> CsvReader::names(std::span<const std::size_t> columns) 
   return names;
 }
 
+void CsvReader::keep(std::span<const std::size_t> columns, std::optional<std::size_t> last) {
+  kept_.clear();
+  for (const std::size_t column : columns) kept_.push_back(layout_.number_columns[column]);
+  if (last) kept_.push_back(layout_.number_columns[*last]);
+}
+
 /// Moves `next_` to a row of data, if there is one.
 bool CsvReader::find_row() {
   while (next_ == batch_.size() || !layout_.is_data(batch_[next_])) {
@@ -109,7 +115,7 @@ bool CsvReader::read(std::vector<double>& row) {
                   record.cells.size());
   }
   row.clear();
-  for (const std::size_t column : layout_.number_columns) row.push_back(number(record, column));
+  for (const std::size_t column : kept_) row.push_back(number(record, column));
   return true;
 }
 

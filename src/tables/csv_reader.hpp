@@ -21,6 +21,9 @@ class CsvReader {
   /// These are left out of the rows.
   [[nodiscard]] std::vector<std::string> text_columns() const;
 
+  /// From now on a row has only these of the columns of numbers, and then `last`.
+  void keep(std::span<const std::size_t> columns, std::optional<std::size_t> last);
+
   /// Fills `row`, with NaN for a missing value. False at the end.
   bool read(std::vector<double>& row);
   /// Of the latest row.
@@ -40,6 +43,7 @@ class CsvReader {
   CsvRecords records_;
   std::vector<CsvRecord> batch_;
   CsvLayout layout_;
+  std::vector<std::size_t> kept_ = layout_.number_columns;
   std::size_t next_ = 0;
   std::size_t line_ = 0;
   bool at_end_ = false;

@@ -17,19 +17,11 @@ void FramedSocket::send(std::string_view message) {
 }
 
 bool FramedSocket::flush() {
-  while (!outgoing_.empty()) {
-    const ssize_t sent = ::send(socket_.get(), outgoing_.data(), outgoing_.size(), MSG_NOSIGNAL);
-    if (sent < 0 && would_block()) return false;
-    if (sent < 0) {
-      // On a connection that once worked, the peer's last words may still be there to read.
-      if (!has_sent_) broken_ = std::generic_category().message(errno);
-      outgoing_.clear();
-    } else {
-      has_sent_ = true;
-      outgoing_.erase(0, sent);
-    }
-  }
-  return true;
+  std::string_view rest = outgoing_;
+  for (std::size_t sent = 1; sent > 0 && !rest.empty(); rest.remove_prefix(sent))
+    sent = write(rest);
+  outgoing_.erase(0, outgoing_.size() - rest.size());
+  return outgoing_.empty();
 }
 
 std::optional<std::string> FramedSocket::receive(std::size_t limit) {
@@ -43,24 +35,45 @@ std::optional<std::string> FramedSocket::receive(std::size_t limit) {
 }
 
 pollfd FramedSocket::event() const {
-  const auto events = static_cast<short>(outgoing_.empty() ? POLLIN : POLLIN | POLLOUT);
+  const bool needs_room = tls_ ? tls_->needs_room(!outgoing_.empty()) : !outgoing_.empty();
+  const auto events = static_cast<short>(needs_room ? POLLIN | POLLOUT : POLLIN);
   return {broken_.empty() ? socket_.get() : -1, events, 0};
 }
 
+std::size_t FramedSocket::write(std::string_view bytes) {
+  if (tls_) {
+    const std::size_t sent = tls_->write(bytes);
+    return tls_->failure().empty() ? sent : bytes.size();
+  }
+  const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (sent >= 0) {
+    has_sent_ = true;
+    return sent;
+  }
+  if (would_block()) return 0;
+  // On a connection that once worked, the peer's last words may still be there to read.
+  if (!has_sent_) broken_ = std::generic_category().message(errno);
+  return bytes.size();
+}
+
+std::size_t FramedSocket::read(std::span<char> bytes) {
+  if (tls_) {
+    const std::size_t got = tls_->read(bytes);
+    broken_ = tls_->failure();
+    return got;
+  }
+  const ssize_t got = recv(socket_.get(), bytes.data(), bytes.size(), 0);
+  if (got == 0) broken_ = "Connection closed";
+  if (got < 0 && !would_block()) broken_ = std::generic_category().message(errno);
+  return std::max<ssize_t>(got, 0);
+}
+
 bool FramedSocket::fill(std::size_t size) {
-  std::array<char, 4096> block{};
+  std::array<char, 16 * kKiB> block;  // NOLINT(*-member-init): only what was read is used.
   while (broken_.empty() && incoming_.size() < size) {
-    const ssize_t got =
-        recv(socket_.get(), block.data(), std::min(block.size(), size - incoming_.size()), 0);
-    if (got > 0) {
-      incoming_.append(block.data(), got);
-    } else if (got == 0) {
-      broken_ = "Connection closed";
-    } else if (would_block()) {
-      break;
-    } else {
-      broken_ = std::generic_category().message(errno);
-    }
+    const std::size_t got = read({block.data(), std::min(block.size(), size - incoming_.size())});
+    if (got == 0) break;
+    incoming_.append(block.data(), got);
   }
   return incoming_.size() >= size;
 }

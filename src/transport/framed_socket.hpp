@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "transport/socket.hpp"
+#include "transport/tls.hpp"
 
 namespace ringway {
 
@@ -12,12 +13,14 @@ namespace ringway {
 /// than the end of a message, so the socket can be put to another use after any one.
 class FramedSocket {
  public:
-  explicit FramedSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
+  explicit FramedSocket(FileDescriptor socket, std::unique_ptr<TlsSession> tls = nullptr)
+      : socket_(std::move(socket)), tls_(std::move(tls)) {}
 
   /// Queues the message and sends what it can.
   void send(std::string_view message);
   /// Returns whether nothing is left that could still be sent.
   bool flush();
+  [[nodiscard]] bool is_flushed() const { return outgoing_.empty(); }
   /// A whole message, if one has arrived. One longer than `limit` breaks the connection.
   std::optional<std::string> receive(std::size_t limit);
 
@@ -27,12 +30,17 @@ class FramedSocket {
   [[nodiscard]] bool has_sent() const { return has_sent_; }
   [[nodiscard]] pollfd event() const;
   [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
+  [[nodiscard]] const TlsSession& tls() const { return *tls_; }
   FileDescriptor release() { return std::move(socket_); }
 
  private:
+  // Both return the bytes dealt with, and 0 if that is all for now.
+  std::size_t write(std::string_view bytes);
+  std::size_t read(std::span<char> bytes);
   bool fill(std::size_t size);
 
   FileDescriptor socket_;
+  std::unique_ptr<TlsSession> tls_;
   std::string incoming_;
   std::string outgoing_;
   std::string broken_;

@@ -14,6 +14,10 @@ std::string describe(const Signature& signature) {
   if (signature.purpose == Purpose::close) {
     return fmt::format("close, after calls with digest {:016x}", signature.detail);
   }
+  if (signature.purpose == Purpose::merge) {
+    if (signature.detail == 0) return "all_reduce_v";
+    return fmt::format("all_reduce_v by a merge whose name has digest {:016x}", signature.detail);
+  }
   if (signature.purpose == Purpose::refused) return text + " with arguments that were refused";
   if (collective == Collective::barrier) return text;
 

@@ -9,13 +9,13 @@
 namespace ringway {
 
 /// Why a collective runs: Ringway's own uses must not match a caller's.
-enum class Purpose : std::uint8_t { plain, uneven, split, allocate, close, refused };
+enum class Purpose : std::uint8_t { plain, uneven, split, allocate, close, refused, merge };
 
 /// What the ranks of a call must agree on. It heads every message, and the receiver compares it
 /// with its own. The communicator is implied, because no two share a link.
 struct Signature {
   std::uint64_t count = 0;
-  std::uint64_t detail = 0;    ///< The root, the tag, or a digest of uneven counts.
+  std::uint64_t detail = 0;    ///< The root, the tag, or a digest of counts or of a name.
   std::uint32_t sequence = 0;  ///< From 1: over all collectives, or over one pair's sends.
   Collective collective = Collective::barrier;
   std::uint8_t type = 0;

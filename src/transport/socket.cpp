@@ -10,15 +10,17 @@
 #include <cerrno>
 #include <cstring>
 #include <memory>
+#include <system_error>
 
 #include "base/errors.hpp"
 
 namespace ringway {
 namespace {
 
-void turn_on(const FileDescriptor& socket, int level, int option) {
-  const int on = 1;
-  if (setsockopt(socket.get(), level, option, &on, sizeof on) != 0) throw_errno("set up a socket");
+void turn_on(const FileDescriptor& socket, int level, int option, int value = 1) {
+  if (setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
+    throw_errno("set up a socket");
+  }
 }
 
 /// Accepted connections inherit the options of their listener.
@@ -33,15 +35,19 @@ FileDescriptor open_socket(const Address& address) {
 
 }  // namespace
 
-std::vector<Address> Address::resolve(std::string_view text) {
+std::string Address::host_of(std::string_view text) {
   const std::size_t colon = text.rfind(':');
   if (colon == std::string_view::npos || colon == 0) {
     throw_invalid("the address '{}' is not of the form host:port", text);
   }
-  std::string host(text.substr(0, colon));
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::string host(text.substr(0, colon));
+  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+}
+
+std::vector<Address> Address::resolve(std::string_view text) {
+  const std::string host = host_of(text);
   const int port = parse_integer(fmt::format("in the address '{}', the port", text),
-                                 text.substr(colon + 1), 1, 65535);
+                                 text.substr(text.rfind(':') + 1), 1, 65535);
 
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
@@ -113,6 +119,22 @@ FileDescriptor dial(const Address& address) {
   // NOLINTNEXTLINE(bugprone-unused-return-value)
   connect(socket.get(), address.raw(), address.length());
   return socket;
+}
+
+std::string await_connection(const FileDescriptor& socket, Duration longest) {
+  pollfd event{socket.get(), POLLOUT, 0};
+  wait_for({&event, 1}, longest);
+  int error = ETIMEDOUT;
+  socklen_t length = sizeof error;
+  if (event.revents != 0) getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
+  // An attempt that failed at once has left no error behind.
+  if (error == 0 && (event.revents & POLLHUP) != 0) error = ENETUNREACH;
+  return error == 0 ? "" : std::generic_category().message(error);
+}
+
+void keep_alive(const FileDescriptor& socket) {
+  turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
+  turn_on(socket, IPPROTO_TCP, TCP_KEEPIDLE, /*value=*/60);
 }
 
 FileDescriptor accept_from(const FileDescriptor& listener) {

@@ -18,6 +18,8 @@ class Address {
  public:
   /// All the addresses of "host:port" or "[IPv6]:port"; at least one.
   static std::vector<Address> resolve(std::string_view text);
+  /// The host in such a text.
+  static std::string host_of(std::string_view text);
   static Address loopback();
   static Address local_end(const FileDescriptor& socket);
   static Address remote_end(const FileDescriptor& socket);
@@ -42,6 +44,11 @@ FileDescriptor bind_to(const Address& address);
 FileDescriptor listen_at(const Address& address);
 /// Only begins to connect. A failure shows when the socket is first written.
 FileDescriptor dial(const Address& address);
+/// Waits for a dialled connection, and returns why it was not made; nothing if it was.
+std::string await_connection(const FileDescriptor& socket, Duration longest);
+/// Probes a connection that is idle, which finds a dead peer and keeps firewalls from forgetting
+/// it.
+void keep_alive(const FileDescriptor& socket);
 /// Empty if no connection is waiting. Serves any kind of stream socket.
 FileDescriptor accept_from(const FileDescriptor& listener);
 

@@ -49,6 +49,7 @@ def test_the_library_exports_only_its_api(run, prefix):
     names = {line.removeprefix("typeinfo name for ") for line in listing.splitlines()}
     names = {name.removeprefix("typeinfo for ").removeprefix("vtable for ") for name in names}
     assert "ringway_all_reduce" in names
-    public = ["Communicator", "Pending", "Buffer", "Error", "to_", "version"]
+    public = ["Communicator", "Pending", "Buffer", "Error", "to_", "version", "Coordinator"]
+    public += ["Table::", "Sketch::", "Cuts::", "quantiles"]
     allowed = ("ringway_", "RINGWAY_", *(f"ringway::{name}" for name in public))
     assert [name for name in names if not name.startswith(allowed)] == []

@@ -71,6 +71,27 @@ static void use_calls(ringway_comm* comm, int started) {
   }
 }
 
+/* The longer payload, or of equals the left one. `context` holds its status. */
+static int keep_longer(void* context, const void* left, size_t left_size, const void* right,
+                       size_t right_size, ringway_bytes* out) {
+  const size_t size = left_size < right_size ? right_size : left_size;
+  memcpy(ringway_bytes_resize(out, size), left_size < right_size ? right : left, size);
+  return *(const int*)context;
+}
+
+static void use_merge(ringway_comm* comm, int merge_status) {
+  ringway_bytes* const bytes = ringway_bytes_create();
+  const int rank = ringway_comm_rank(comm);
+  memset(ringway_bytes_resize(bytes, (size_t)rank), rank, (size_t)rank);
+  const int status = ringway_all_reduce_v(comm, ringway_bytes_data(bytes), (size_t)rank,
+                                          keep_longer, &merge_status, bytes);
+  const int winner = merge_status == 0 ? ringway_comm_size(comm) - 1 : rank;
+  CHECK(status == (merge_status == 0 ? RINGWAY_OK : RINGWAY_MERGE_FAILED));
+  CHECK(ringway_bytes_size(bytes) == (size_t)winner);
+  CHECK(winner == 0 || *(const char*)ringway_bytes_data(bytes) == winner);
+  ringway_bytes_destroy(bytes);
+}
+
 int main(void) {
   const ringway_options options = {.struct_size = sizeof options, .timeout_ms = 30000};
   ringway_comm* world = NULL;
@@ -83,6 +104,13 @@ int main(void) {
   CHECK(ringway_comm_split(world, 0, -rank, &group) == RINGWAY_OK);
   CHECK(ringway_comm_rank(group) == size - 1 - rank);
   use_calls(group, 1);
+
+  ringway_comm* doomed = NULL;
+  CHECK(ringway_comm_split(world, 0, 0, &doomed) == RINGWAY_OK);
+  use_merge(world, 0);
+  use_merge(doomed, 7);
+  CHECK(strstr(ringway_last_error(), "the merge returned 7") != NULL);
+  ringway_comm_destroy(doomed);
 
   ringway_buffer* buffer = NULL;
   CHECK(ringway_allocate(world, 4096 * sizeof(float), &buffer) == RINGWAY_OK);

@@ -17,17 +17,6 @@ constexpr int kOdd = 2;  // The rank that differs.
 
 class Failure : public testing::TestWithParam<Job> {
  protected:
-  /// Every rank's outcome, where none leaves before all have theirs.
-  static std::vector<Outcome> outcomes_together(const Job& job, const Body& body) {
-    std::vector<Outcome> outcomes(job.ranks);
-    std::latch all_done(job.ranks);
-    run(job, [&](Communicator& world) {
-      outcomes[world.rank()] = error_of([&] { body(world); });
-      all_done.arrive_and_wait();
-    });
-    return outcomes;
-  }
-
   /// The outcomes of all ranks but the victim, which is a process of its own.
   static std::vector<Outcome> beside_process(
       const Job& job, int victim, const std::function<void(Communicator&, const Child*)>& body) {

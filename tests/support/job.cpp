@@ -6,6 +6,7 @@
 
 #include <array>
 #include <csignal>
+#include <latch>
 #include <thread>
 
 #include "base/errors.hpp"
@@ -77,6 +78,16 @@ void run(const Job& job, const Body& body) {
   for (const Outcome& outcome : outcomes_of(job, body)) {
     if (outcome) ADD_FAILURE() << job << ": " << outcome->what();
   }
+}
+
+std::vector<Outcome> outcomes_together(const Job& job, const Body& body) {
+  std::vector<Outcome> outcomes(job.ranks);
+  std::latch all_done(job.ranks);
+  run(job, [&](Communicator& world) {
+    outcomes[world.rank()] = error_of([&] { body(world); });
+    all_done.arrive_and_wait();
+  });
+  return outcomes;
 }
 
 Child::Child(const std::function<void()>& body) : process_(fork()) {

@@ -53,6 +53,8 @@ Outcome error_of(const std::function<void()>& action);
 /// Runs `action(rank)` on a thread for each rank, and returns what each threw.
 std::vector<Outcome> on_threads(int ranks, const std::function<void(int)>& action);
 std::vector<Outcome> outcomes_of(const Job& job, const Body& body);
+/// The same, but no rank leaves before all have their outcome.
+std::vector<Outcome> outcomes_together(const Job& job, const Body& body);
 /// Fails the test if a rank throws.
 void run(const Job& job, const Body& body);
 

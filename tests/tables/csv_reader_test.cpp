@@ -53,9 +53,9 @@ TEST(CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
 }
 
 TEST(CsvReader, NamesColumnsWithoutAHeader) {
-  EXPECT_EQ(read("1,2\n3,4\n"), "column 1 column 2: 1 2; 3 4");
+  EXPECT_EQ(read("1,2\n3,4\n"), "column 0 column 1: 1 2; 3 4");
   EXPECT_EQ(read("0,1,2\n5,9,7\n0,1,2\n"), "0 1 2: 5 9 7; 0 1 2");
-  EXPECT_EQ(read("0,1,2\n3,4,5\n"), "column 1 column 2 column 3: 0 1 2; 3 4 5");
+  EXPECT_EQ(read("0,1,2\n3,4,5\n"), "column 0 column 1 column 2: 0 1 2; 3 4 5");
   EXPECT_EQ(read("land,2019,2020,2021\nPeru,5,9,7\n"), "2019 2020 2021: 5 9 7");
   EXPECT_EQ(read("Title\nx\n1.5\n2\n"), "x: 1.5; 2");
 }
@@ -76,7 +76,7 @@ TEST(CsvReader, NamesTheLineOfAFault) {
   EXPECT_EQ(read("a,b\r\n\r\n1,x\r\n3,4\r\n5,6\r\n"), "line 3, b: 'x' is not a number");
   EXPECT_EQ(read("t,a,b\n\"x\ny\",1,2\nz,3,4\nz,5\n"),
             "line 5: the table has 3 columns, but this row has 2");
-  EXPECT_EQ(read("x,2,9\n3,4,1\n5,6,1\n"), "line 1, column 1: 'x' is not a number");
+  EXPECT_EQ(read("x,2,9\n3,4,1\n5,6,1\n"), "line 1, column 0: 'x' is not a number");
   EXPECT_EQ(read("a,b\n1,2\n3,4\n5,\"6\n"), "line 4: a quote is never closed");
   EXPECT_THAT(read("a;b\n1,5;2\n1.5;2\n"), HasSubstr("line 3, a: '1.5' has another decimal mark"));
   EXPECT_THAT(read(std::string("a\0,\0b\0", 6)), HasSubstr("not UTF-8"));

@@ -1,0 +1,81 @@
+#include <filesystem>
+#include <memory>
+
+#include <ringway/ringway.hpp>
+
+#include "base/errors.hpp"
+#include "base/module.hpp"
+#include "base/units.hpp"
+#include "cli/command.hpp"
+#include "runtime/c_merge.hpp"
+
+namespace ringway {
+namespace {
+
+using Text = std::optional<std::string>;
+
+struct Flags {
+  std::string address;
+  std::vector<std::string> parties, merges;
+  Text certificate, key, authority, timeout;
+};
+
+NamedMerge load_merge(const std::string& text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string::npos || colon == 0) {
+    throw_invalid("--merge '{}' is not of the form LIBRARY:FUNCTION", text);
+  }
+  const std::string name = text.substr(colon + 1);
+  try {
+    void* const function = load_symbol(std::filesystem::absolute(text.substr(0, colon)), name);
+    return {name, merge_from_c(reinterpret_cast<ringway_merge>(function), nullptr)};
+  } catch (const Error& error) {
+    throw_invalid("--merge: {}", error.what());
+  }
+}
+
+int coordinate(const Flags& flags) {
+  const auto if_given = [](const Text& text) { return text ? text->c_str() : nullptr; };
+  Options options{.certificate = if_given(flags.certificate),
+                  .key = if_given(flags.key),
+                  .authority = if_given(flags.authority)};
+  if (flags.timeout) {
+    options.timeout =
+        std::chrono::ceil<std::chrono::milliseconds>(parse_duration("--timeout", *flags.timeout));
+  }
+  Coordinator coordinator(flags.address, flags.parties, options);
+  coordinator.add(quantiles_merge());
+  for (const std::string& merge : flags.merges) coordinator.add(load_merge(merge));
+  complain(fmt::format("waiting at {} for {} parties", flags.address, flags.parties.size()));
+  coordinator.run(complain);
+  complain("all parties have left");
+  return kDone;
+}
+
+}  // namespace
+
+Command add_coordinator_command(CLI::App& app) {
+  CLI::App* const parser = app.add_subcommand(
+      "coordinator", "Serve one job of parties that must not see each other's data");
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
+    return parser->add_option(name, value, help)->type_name(kind);
+  };
+  add("--listen", flags->address, "HOST:PORT", "Where the parties connect")->required();
+  add("--parties", flags->parties, "NAME,...", "Their certificates' common names, in rank order")
+      ->required()
+      ->take_all()
+      ->delimiter(',');
+  add("--certificate", flags->certificate, "FILE", "Its own; else RINGWAY_CERTIFICATE");
+  add("--key", flags->key, "FILE", "The certificate's key; else RINGWAY_KEY");
+  add("--authority", flags->authority, "FILE", "Who signed the parties'; else RINGWAY_AUTHORITY");
+  add("--merge", flags->merges, "LIBRARY:FUNCTION", "Offer a ringway_merge, by its name")
+      ->take_all();
+  add("--timeout", flags->timeout, "TIME", "Longest wait for a party; else RINGWAY_TIMEOUT");
+  return {parser, [=](const std::vector<std::string>& foreign) {
+            if (foreign.size() > 1) throw_invalid("coordinator takes nothing after --");
+            return coordinate(*flags);
+          }};
+}
+
+}  // namespace ringway

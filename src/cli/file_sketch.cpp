@@ -1,0 +1,203 @@
+#include "cli/file_sketch.hpp"
+
+#include <array>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include "base/errors.hpp"
+#include "cli/exit_status.hpp"
+#include "cli/progress.hpp"
+#include "sketch/levels.hpp"
+#include "tables/csv_reader.hpp"
+#include "tables/npy_file.hpp"
+#include "tables/selection.hpp"
+
+namespace ringway {
+namespace {
+
+/// Values in a batch: few enough for the cache when they are parsed, and many when they are mapped.
+constexpr std::size_t kParsedValues = std::size_t{1} << 16U;
+constexpr std::size_t kMappedValues = std::size_t{1} << 21U;
+
+/// `place` is such as "line".
+double checked_weight(double weight, std::string_view place, std::size_t number) {
+  if (std::isnan(weight)) throw_invalid("{} {}: the weight is missing", place, number);
+  if (weight < 0 || std::isinf(weight)) {
+    throw_invalid("{} {}: the weight is {}, but must be finite and not negative", place, number,
+                  weight);
+  }
+  return weight;
+}
+
+class Intake {
+ public:
+  Intake(Communicator& world, const TableRequest& request)
+      : world_(world),
+        request_(request),
+        rank_(world.is_federated() ? 0 : world.rank()),
+        ranks_(world.is_federated() ? 1 : world.size()) {}
+
+  FileSketch run() && {
+    if (rank_ == 0) attempt([&] { open(); });
+    settle();
+    std::array<std::size_t, 2> facts{csv_ ? 1U : 0U, names_.size()};
+    if (ranks_ > 1) world_.broadcast(facts, 0);
+    const auto [is_csv, columns] = facts;
+    Sketch sketch(columns, request_.sketch);
+    if (is_csv == 0) {
+      attempt([&] { read_share(sketch); });
+    } else if (rank_ == 0) {
+      attempt([&] { deal_rows(sketch); });
+      for (int rank = 1; rank < ranks_; ++rank) world_.send(std::array{std::size_t{0}}, rank);
+    } else {
+      take_rows(sketch);
+    }
+    settle();
+    return {std::move(sketch), std::move(names_)};
+  }
+
+ private:
+  /// Notes a fault in the file, for `settle`.
+  void attempt(const std::function<void()>& action) {
+    try {
+      if (fault_.empty()) action();
+    } catch (const Error& error) {
+      if (!error.ranks().empty()) throw;
+      fault_ = fmt::format("{}: {}", request_.path, error.what());
+    }
+  }
+
+  /// Throws the lowest rank's fault on all of them.
+  void settle() {
+    if (ranks_ > 1) {
+      const Bytes first =
+          world_.all_reduce_v(std::as_bytes(std::span{fault_}), [](ByteView left, ByteView right) {
+            const ByteView kept = left.empty() ? right : left;
+            return Bytes(kept.begin(), kept.end());
+          });
+      fault_ = std::string_view(reinterpret_cast<const char*>(first.data()), first.size());
+    }
+    if (!fault_.empty()) throw_invalid("{}", fault_);
+  }
+
+  void open() {
+    text_.open(request_.path, std::ios::binary);
+    if (!text_) throw_errno("open it");
+    if (NpyFile::is_start_of(text_)) return open_npy();
+    if (text_.bad()) throw_invalid("it cannot be read as a file");
+    if (request_.path.ends_with(".npz"))
+      throw_invalid("it is an archive; unzip it to get .npy files");
+    csv_ = std::make_unique<CsvReader>(text_, request_.decimal_mark);
+    const std::vector<std::string> texts = csv_->text_columns();
+    select(csv_->number_columns(), texts);
+    csv_->keep(selection_->columns, selection_->weight);
+    if (!texts.empty()) complain(fmt::format("left out as text: {}", fmt::join(texts, ", ")));
+  }
+
+  void open_npy() {
+    npy_ = std::make_unique<NpyFile>(request_.path);
+    if (npy_->columns() > sketch::kMostColumns) {
+      throw_invalid("it has {} columns, and the limit is {}", npy_->columns(),
+                    sketch::kMostColumns);
+    }
+    std::vector<std::string> names;
+    while (names.size() < npy_->columns()) names.push_back(name_of_position(names.size()));
+    select(names, {});
+  }
+
+  void select(const std::vector<std::string>& names, const std::vector<std::string>& texts) {
+    selection_ = std::make_unique<Selection>(names, texts, request_.weight, request_.ignored);
+    for (const std::size_t column : selection_->columns) names_.push_back(names[column]);
+  }
+
+  /// Each rank maps the file, and takes a run of its rows.
+  void read_share(Sketch& sketch) {
+    if (!npy_) open_npy();
+    const std::size_t first = npy_->rows() * rank_ / ranks_;
+    const std::size_t end = npy_->rows() * (rank_ + 1) / ranks_;
+    const std::size_t batch_rows = std::max<std::size_t>(64, kMappedValues / sketch.columns());
+    Progress progress;
+    for (std::size_t row = first; row < end; row += batch_rows) {
+      Table batch = npy_->slice(row, std::min(batch_rows, end - row), selection_->columns, values_);
+      weights_.clear();
+      for (std::size_t next = row; selection_->weight && next < row + batch.rows; ++next) {
+        weights_.push_back(checked_weight(npy_->at(next, *selection_->weight), "row", next));
+      }
+      batch.weights = weights_;
+      sketch.add(batch);
+      const std::size_t done = row + batch.rows;
+      if (rank_ == 0)
+        progress.update(done * ranks_, static_cast<double>(done) / static_cast<double>(end));
+    }
+  }
+
+  /// A quoted cell may hold a line break, so a CSV file can be read only from its start. Rank 0
+  /// does that, and gives the ranks batches in turn.
+  void deal_rows(Sketch& sketch) {
+    std::error_code is_stream;
+    const auto size = static_cast<double>(std::filesystem::file_size(request_.path, is_stream));
+    Progress progress;
+    for (std::size_t turn = 0, rows = 0; read_batch(); ++turn) {
+      if (const int rank = static_cast<int>(turn % ranks_); rank == 0) {
+        sketch.add(Table::row_major(values_, sketch.columns(), weights_));
+      } else {
+        world_.send(std::array{values_.size()}, rank);
+        world_.send(values_, rank);
+        world_.send(weights_, rank);
+      }
+      rows += values_.size() / sketch.columns();
+      const auto done = text_ ? static_cast<double>(text_.tellg()) : size;
+      progress.update(rows, is_stream ? std::nullopt : std::optional{done / size});
+    }
+  }
+
+  bool read_batch() {
+    values_.clear();
+    weights_.clear();
+    for (std::vector<double> row; values_.size() < kParsedValues && csv_->read(row);) {
+      if (request_.weight) {
+        weights_.push_back(checked_weight(row.back(), "line", csv_->line()));
+        row.pop_back();
+      }
+      values_.insert(values_.end(), row.begin(), row.end());
+    }
+    return !values_.empty();
+  }
+
+  void take_rows(Sketch& sketch) {
+    for (std::array<std::size_t, 1> count{}; world_.receive(count, 0), count[0] > 0;) {
+      values_.resize(count[0]);
+      weights_.resize(request_.weight ? count[0] / sketch.columns() : 0);
+      world_.receive(values_, 0);
+      world_.receive(weights_, 0);
+      attempt([&] { sketch.add(Table::row_major(values_, sketch.columns(), weights_)); });
+    }
+  }
+
+  Communicator& world_;
+  const TableRequest& request_;
+  int rank_;  // Among those that share the file.
+  int ranks_;
+  std::string fault_;
+
+  std::ifstream text_;
+  std::unique_ptr<CsvReader> csv_;
+  std::unique_ptr<NpyFile> npy_;
+  std::unique_ptr<Selection> selection_;
+  std::vector<std::string> names_;
+  std::vector<double> values_;
+  std::vector<double> weights_;
+};
+
+}  // namespace
+
+bool leads(const Communicator& world) { return world.rank() == 0 || world.is_federated(); }
+
+FileSketch sketch_file(Communicator& world, const TableRequest& request) {
+  return Intake(world, request).run();
+}
+
+}  // namespace ringway

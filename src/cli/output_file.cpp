@@ -1,0 +1,43 @@
+#include "cli/output_file.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "base/errors.hpp"
+
+namespace ringway {
+
+namespace fs = std::filesystem;
+
+void check_output(const std::string& path, const std::string& input) {
+  std::error_code absent;
+  if (fs::equivalent(path, input, absent))
+    throw_invalid("{} is the input, and would be lost", path);
+  if (fs::is_other(path, absent)) return;
+  const fs::path folder = fs::absolute(path, absent).parent_path();
+  if (fs::is_directory(path, absent) || !fs::is_directory(folder, absent) ||
+      access(folder.c_str(), W_OK) != 0) {
+    throw_invalid("{} is not a file in a folder that can be written", path);
+  }
+}
+
+void write_output(const std::string& path, std::string_view text) {
+  // A pipe or a device must not be replaced.
+  const bool is_stream = fs::is_other(path);
+  const fs::path target = is_stream ? fs::path(path) : fs::weakly_canonical(path);
+  const fs::path draft = is_stream ? path : fmt::format("{}.{}.part", target.string(), getpid());
+  std::ofstream file(draft, std::ios::binary);
+  file << text;
+  file.close();
+  if (!file) {
+    const int cause = errno;
+    if (!is_stream) unlink(draft.c_str());
+    errno = cause;
+    throw_errno("write " + path);
+  }
+  if (!is_stream) fs::rename(draft, target);
+}
+
+}  // namespace ringway

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace ringway {
+
+/// Refuses, before a long run, a path that is the `input` or that cannot be written.
+void check_output(const std::string& path, const std::string& input);
+
+/// Afterwards the file has either all of `text` or what it had before.
+void write_output(const std::string& path, std::string_view text);
+
+}  // namespace ringway

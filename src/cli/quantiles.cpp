@@ -1,0 +1,117 @@
+#include <array>
+#include <memory>
+
+#include "base/digest.hpp"
+#include "base/errors.hpp"
+#include "cli/command.hpp"
+#include "cli/file_sketch.hpp"
+#include "cli/launcher.hpp"
+#include "cli/output_file.hpp"
+#include "report/cuts_report.hpp"
+#include "runtime/machine.hpp"
+#include "runtime/settings.hpp"
+#include "sketch/levels.hpp"
+
+namespace ringway {
+namespace {
+
+constexpr int kMostThreads = 4096;
+
+struct Flags {
+  std::string file;
+  std::optional<std::string> ranks, threads, weight, decimal, forced_bins;
+  std::string bins = "256";
+  std::vector<std::string> ignored;
+  bool json = false;
+};
+
+TableRequest parse_request(const Flags& flags) {
+  if (flags.decimal && flags.decimal != "." && flags.decimal != ",") {
+    throw_invalid("--decimal must be . or , and not '{}'", *flags.decimal);
+  }
+  return {.path = flags.file == "-" ? "/dev/stdin" : flags.file,
+          .weight = flags.weight,
+          .ignored = flags.ignored,
+          .decimal_mark = flags.decimal ? flags.decimal->front() : '\0',
+          .sketch = {.bins = parse_integer("--bins", flags.bins, 2, sketch::kMostBins),
+                     .threads = flags.threads
+                                    ? parse_integer("--threads", *flags.threads, 1, kMostThreads)
+                                    : 0}};
+}
+
+/// Parties have files of their own, in which the columns could be in another order.
+void require_same_names(Communicator& world, const std::vector<std::string>& names) {
+  std::uint64_t digest = 0;
+  for (const std::string& name : names) digest = mix_text(mix(digest, name.size()), name);
+  std::array greatest{digest, ~digest};
+  world.all_reduce(greatest, Op::max);
+  if (greatest[0] != ~greatest[1]) {
+    throw_invalid("the parties' files differ in the names or the order of their columns");
+  }
+}
+
+void report(Communicator& world, const TableRequest& request, const Flags& flags) {
+  const FileSketch file = sketch_file(world, request);
+  if (world.is_federated()) require_same_names(world, file.names);
+  const CutsReport result{file.sketch.cuts(world), file.names, request.sketch.bins, world.size()};
+  if (!leads(world)) return;
+  if (flags.forced_bins) {
+    write_output(*flags.forced_bins, result.forced_bins());
+    complain(fmt::format("train with forcedbins_filename={} and max_bin={}", *flags.forced_bins,
+                         result.bins + 2));
+  }
+  if (flags.json || !flags.forced_bins)
+    fmt::print("{}", flags.json ? result.json() : result.table());
+}
+
+int find_quantiles(const Flags& flags) {
+  TableRequest request = parse_request(flags);
+  const bool is_party = !Settings::from({}).coordinator.empty();
+  if (flags.ranks && is_party) throw_invalid("a party is one rank; leave out --ranks");
+  if (flags.forced_bins && (flags.ranks || is_party || Membership::from_environment().rank == 0)) {
+    check_output(*flags.forced_bins, request.path);
+  }
+  const auto take_part = [&] {
+    Communicator world = Communicator::from_environment();
+    if (!flags.threads) request.sketch.threads = static_cast<int>(allowed_cpus().size());
+    try {
+      report(world, request, flags);
+    } catch (const Error& error) {
+      if (leads(world) || error.code() != ErrorCode::invalid_argument) throw;
+      return kWrongUsage;
+    }
+    return kDone;
+  };
+  if (!flags.ranks) return take_part();
+  return launch({.ranks = parse_integer("--ranks", *flags.ranks, 1, kMostLocalRanks)}, take_part);
+}
+
+}  // namespace
+
+Command add_quantiles_command(CLI::App& app) {
+  CLI::App* const parser =
+      app.add_subcommand("quantiles", "Cut a table's columns into bins, with proven bounds");
+  const auto flags = std::make_shared<Flags>();
+  const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
+    return parser->add_option(name, value, help)->type_name(kind);
+  };
+  add("file", flags->file, "FILE", "A .npy or CSV file, or - for CSV on standard input")
+      ->required();
+  add("--ranks", flags->ranks, "N", "Start N ranks here; without it, join the launcher's job");
+  add("--bins", flags->bins, "N=256", "The most bins in a column");
+  add("--weight", flags->weight, "COLUMN", "The column of the rows' weights");
+  add("--ignore", flags->ignored, "COLUMN", "Leave a column out; may be repeated")
+      ->take_all()
+      ->allow_extra_args(false);
+  add("--decimal", flags->decimal, "MARK",
+      "The decimal mark, . or , where a CSV file is ambiguous");
+  add("--threads", flags->threads, "N", "For each rank; by default one for each of its processors");
+  add("--forced-bins", flags->forced_bins, "FILE", "Write LightGBM's forced-bins file");
+  parser->add_flag("--json", flags->json, "Print one JSON object");
+  return {parser, [=](const std::vector<std::string>& foreign) {
+            if (foreign.size() > 1) throw_invalid("quantiles takes nothing after --");
+            return find_quantiles(*flags);
+          }};
+}
+
+}  // namespace ringway

@@ -1,0 +1,23 @@
+// The results of `ringway quantiles`.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include <ringway/quantiles.hpp>
+
+namespace ringway {
+
+struct CutsReport {
+  Cuts cuts;
+  std::span<const std::string> names;
+  int bins;
+  int ranks;
+
+  [[nodiscard]] std::string table() const;
+  [[nodiscard]] std::string json() const;
+  /// For LightGBM's `forcedbins_filename`.
+  [[nodiscard]] std::string forced_bins() const;
+};
+
+}  // namespace ringway

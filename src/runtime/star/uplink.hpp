@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "runtime/settings.hpp"
+#include "runtime/star/protocol.hpp"
+#include "transport/framed_socket.hpp"
+
+namespace ringway::star {
+
+/// A party's connection to the coordinator. Its first failure stands for good.
+class Uplink {
+ public:
+  /// Returns when all parties have joined.
+  explicit Uplink(const Settings& settings);
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] const std::vector<std::string>& parties() const { return parties_; }
+
+  /// One call: sends the request and `input`, and hands the result to `take` in order. A part of
+  /// the result never comes before the same part of the input has been read.
+  void exchange(Json request, ByteView input, const std::function<void(ByteView)>& take);
+  /// Safe from any thread.
+  void abort(std::string_view reason);
+
+ private:
+  void join(Deadline deadline);
+  void converse(ByteView input, const std::function<void(ByteView)>& take);
+  void wait(Deadline deadline);
+  [[nodiscard]] Error aborted() const;
+
+  std::string address_;
+  Duration timeout_;
+  int rank_ = 0;
+  std::vector<std::string> parties_;
+  Alarm alarm_;
+  std::atomic<bool> is_aborting_ = false;
+
+  std::mutex mutex_;  // Held for a whole exchange.
+  std::optional<Error> failure_;
+  FramedSocket link_{FileDescriptor()};
+};
+
+}  // namespace ringway::star

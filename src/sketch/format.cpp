@@ -1,0 +1,171 @@
+#include "sketch/format.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "base/digest.hpp"
+#include "base/errors.hpp"
+
+namespace ringway::sketch {
+namespace {
+
+static_assert(std::endian::native == std::endian::little && sizeof(Entry) == 32);
+
+constexpr std::array kMagic{'R', 'W', 'Q', 'S'};
+constexpr std::uint32_t kVersion = 1;
+constexpr std::uint64_t kMostLevels = 128;
+constexpr std::uint64_t kMostRoundings = std::uint64_t{1} << 40U;
+
+struct Head {
+  std::array<char, 4> magic;
+  std::uint32_t version;
+  std::uint32_t columns;
+  std::uint32_t bins;
+};
+
+struct SummaryHead {
+  std::uint64_t entries;
+  double total;
+  double conceded;
+  std::uint64_t roundings;
+};
+
+void require(bool holds, std::string_view otherwise) {
+  if (!holds) throw_invalid("the sketch's bytes are damaged: {}", otherwise);
+}
+
+template <class T>
+void put_all(Bytes& bytes, const std::vector<T>& values) {
+  const ByteView view = std::as_bytes(std::span{values});
+  bytes.insert(bytes.end(), view.begin(), view.end());
+}
+
+template <class T>
+void put(Bytes& bytes, const T& value) {
+  bytes.resize(bytes.size() + sizeof value);
+  std::memcpy(&bytes[bytes.size() - sizeof value], &value, sizeof value);
+}
+
+void take_into(ByteView& rest, std::span<std::byte> place) {
+  require(rest.size() >= place.size(), "they end too early");
+  std::ranges::copy(rest.first(place.size()), place.begin());
+  rest = rest.subspan(place.size());
+}
+
+template <class T>
+T take(ByteView& rest) {
+  T value{};
+  take_into(rest, std::as_writable_bytes(std::span{&value, 1}));
+  return value;
+}
+
+template <class T>
+std::vector<T> take_all(ByteView& rest, std::uint64_t count) {
+  require(count <= rest.size() / sizeof(T), "they end too early");
+  std::vector<T> values(count);
+  take_into(rest, std::as_writable_bytes(std::span{values}));
+  return values;
+}
+
+std::uint64_t checksum(ByteView bytes) {
+  std::uint64_t digest = 0;
+  for (std::uint64_t word = 0; !bytes.empty(); bytes = bytes.subspan(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    digest = mix(digest, word);
+  }
+  return digest;
+}
+
+/// Each test is one that a NaN fails.
+void check(const Summary& summary) {
+  const double total = summary.total;
+  require((summary.entries.empty() ? total == 0 : total > 0) && total <= kMostWeight &&
+              summary.conceded >= 0 && summary.conceded <= 2 * total &&
+              summary.roundings <= kMostRoundings,
+          "a total is impossible");
+  const double noise = 2 * summary.margin() * total;
+  for (const Entry* before = nullptr; const Entry& entry : summary.entries) {
+    require(before == nullptr ? !std::isnan(entry.value) : before->value < entry.value,
+            "the values do not increase");
+    require(entry.low >= 0 && entry.high >= 0 && entry.weight >= 0 &&
+                entry.low <= entry.high + noise && entry.high + entry.weight <= total + noise &&
+                (before == nullptr || (before->reach() <= entry.low + noise &&
+                                       before->high + before->weight <= entry.high + noise)),
+            "the ranks contradict each other");
+    before = &entry;
+  }
+}
+
+}  // namespace
+
+SketchWriter::SketchWriter(std::size_t columns, std::size_t bins, std::size_t expected_bytes) {
+  bytes_.reserve(expected_bytes);
+  put(bytes_, Head{kMagic, kVersion, static_cast<std::uint32_t>(columns),
+                   static_cast<std::uint32_t>(bins)});
+}
+
+void SketchWriter::add(const Levels& column) {
+  put(bytes_, std::uint64_t{column.summaries().size()});
+  for (const auto& [entries, total, conceded, roundings] : column.summaries()) {
+    put(bytes_, SummaryHead{entries.size(), total, conceded, roundings});
+    put_all(bytes_, entries);
+  }
+}
+
+Bytes SketchWriter::finish() && {
+  put(bytes_, checksum(bytes_));
+  return std::move(bytes_);
+}
+
+SketchReader::SketchReader(ByteView bytes) : rest_(bytes) {
+  const auto head = take<Head>(rest_);
+  if (head.magic != kMagic) throw_invalid("these bytes are not those of a sketch");
+  if (head.version != kVersion) {
+    throw Error(ErrorCode::unsupported,
+                fmt::format("the sketch is of format {}, and this version reads only format {}",
+                            head.version, kVersion));
+  }
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  require(rest_.size() >= kWord && rest_.size() % kWord == 0, "their length is wrong");
+  ByteView last = bytes.last(kWord);
+  require(take<std::uint64_t>(last) == checksum(bytes.first(bytes.size() - kWord)),
+          "the checksum is wrong");
+  rest_ = rest_.first(rest_.size() - kWord);
+  columns_ = head.columns;
+  bins_ = head.bins;
+  require(bins_ >= 2 && bins_ <= kMostBins, "the number of bins is impossible");
+  require(columns_ >= 1 && columns_ <= std::min(kMostColumns, rest_.size() / kWord),
+          "the number of columns is impossible");
+}
+
+Levels SketchReader::next() {
+  const auto levels = take<std::uint64_t>(rest_);
+  require(levels <= kMostLevels, "the number of levels is impossible");
+  std::vector<Summary> summaries;
+  while (summaries.size() < levels) {
+    const auto head = take<SummaryHead>(rest_);
+    summaries.push_back(
+        {take_all<Entry>(rest_, head.entries), head.total, head.conceded, head.roundings});
+    check(summaries.back());
+  }
+  require(++columns_read_ < columns_ || rest_.empty(), "they go on after the last column");
+  return Levels(std::move(summaries));
+}
+
+void append_cuts(const ColumnCuts& cuts, Bytes& bytes) {
+  put(bytes, std::uint64_t{cuts.values.size()});
+  for (const auto* part : {&cuts.values, &cuts.rank_low, &cuts.rank_high}) put_all(bytes, *part);
+}
+
+void read_cuts(ByteView bytes, std::vector<ColumnCuts>& columns) {
+  while (!bytes.empty()) {
+    const auto count = take<std::uint64_t>(bytes);
+    auto& [values, rank_low, rank_high] = columns.emplace_back();
+    for (auto* part : {&values, &rank_low, &rank_high}) *part = take_all<double>(bytes, count);
+  }
+}
+
+}  // namespace ringway::sketch

@@ -1,0 +1,79 @@
+// The public classes.
+#include <ringway/quantiles.hpp>
+
+#include "base/errors.hpp"
+#include "sketch/across_ranks.hpp"
+
+namespace ringway {
+
+struct Cuts::State {
+  std::vector<sketch::ColumnCuts> columns;
+
+  static Cuts around(std::vector<sketch::ColumnCuts> columns) {
+    return Cuts(std::make_shared<const State>(State{std::move(columns)}));
+  }
+
+  [[nodiscard]] const sketch::ColumnCuts& at(std::size_t column) const {
+    if (column >= columns.size()) throw_invalid("{} is no column of {}", column, columns.size());
+    return columns[column];
+  }
+};
+
+Cuts::Cuts(std::shared_ptr<const State> state) noexcept : state_(std::move(state)) {}
+
+std::size_t Cuts::columns() const noexcept { return state_->columns.size(); }
+std::span<const double> Cuts::values(std::size_t column) const { return state_->at(column).values; }
+std::span<const double> Cuts::rank_low(std::size_t column) const {
+  return state_->at(column).rank_low;
+}
+std::span<const double> Cuts::rank_high(std::size_t column) const {
+  return state_->at(column).rank_high;
+}
+
+struct Sketch::State : sketch::TableSketch {};
+
+Sketch::Sketch(std::size_t columns, const SketchOptions& options)
+    : Sketch(std::make_unique<State>(State{{columns, options}})) {}
+
+Sketch Sketch::deserialize(ByteView bytes, int threads) {
+  return Sketch(std::make_unique<State>(State{State::deserialize(bytes, threads)}));
+}
+
+Sketch::Sketch(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
+Sketch::Sketch(const Sketch& other) : Sketch(std::make_unique<State>(*other.state_)) {}
+Sketch::Sketch(Sketch&& other) noexcept = default;
+Sketch::~Sketch() = default;
+
+Sketch& Sketch::operator=(Sketch other) noexcept {
+  std::swap(state_, other.state_);
+  return *this;
+}
+
+std::size_t Sketch::columns() const noexcept { return state_->columns(); }
+int Sketch::bins() const noexcept { return static_cast<int>(state_->bins()); }
+
+void Sketch::add(const Table& batch) { state_->add(batch); }
+void Sketch::merge(const Sketch& other) { state_->merge(*other.state_); }
+void Sketch::prune(std::size_t entries) { state_->prune(entries); }
+
+Cuts Sketch::cuts() const { return Cuts::State::around(state_->cuts()); }
+Cuts Sketch::cuts(Communicator& world) const {
+  return Cuts::State::around(sketch::cuts_across(world, *state_));
+}
+Bytes Sketch::serialize() const { return state_->serialize(0, columns()); }
+
+Cuts quantiles(Communicator& world, const Table& table, const SketchOptions& options) {
+  const Sketch own = [&] {
+    try {
+      Sketch made(table.columns, options);
+      made.add(table);
+      return made;
+    } catch (const std::exception&) {
+      sketch::withdraw(world);
+      throw;
+    }
+  }();
+  return own.cuts(world);
+}
+
+}  // namespace ringway

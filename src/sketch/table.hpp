@@ -1,0 +1,54 @@
+// Reading a caller's `Table`.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include <ringway/quantiles.hpp>
+
+namespace ringway::sketch {
+
+/// Throws unless it is a valid table of this many columns, and returns its total weight.
+double check_table(const Table& table, std::size_t columns);
+
+template <class Float>
+Float load(const void* base, std::ptrdiff_t offset) {
+  Float value = 0;
+  std::memcpy(&value, static_cast<const std::byte*>(base) + offset, sizeof value);
+  return value;
+}
+
+inline double weight_at(const Table& table, std::size_t row) {
+  const ConstView weights = table.weights;
+  if (weights.count == 0) return 1;
+  return weights.type == DataType::float32 ? load<float>(weights.data, row * sizeof(float))
+                                           : load<double>(weights.data, row * sizeof(double));
+}
+
+/// Copies `rows` rows of adjacent columns, one column to each of `targets`.
+template <class Float>
+void copy_columns(const Table& table, std::size_t first_row, std::size_t rows,
+                  std::size_t first_column, std::span<Float* const> targets) {
+  const std::ptrdiff_t stride = table.row_stride;
+  // A tile's rows stay in the cache from one column to the next.
+  const std::size_t tile = stride == sizeof(Float) ? rows : 64;
+  for (std::size_t done = 0; done < rows; done += tile) {
+    const std::size_t count = std::min(tile, rows - done);
+    for (auto column = static_cast<std::ptrdiff_t>(first_column); Float* const target : targets) {
+      const std::byte* const source = static_cast<const std::byte*>(table.data) +
+                                      (static_cast<std::ptrdiff_t>(first_row + done) * stride) +
+                                      (column++ * table.column_stride);
+      if (stride == sizeof(Float)) {
+        std::memcpy(target, source, count * sizeof(Float));
+        continue;
+      }
+      for (std::size_t row = 0; row < count; ++row) {
+        target[done + row] = load<Float>(source, static_cast<std::ptrdiff_t>(row) * stride);
+      }
+    }
+  }
+}
+
+}  // namespace ringway::sketch

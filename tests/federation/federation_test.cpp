@@ -1,0 +1,374 @@
+// A coordinator and its parties as threads, over TLS on loopback.
+#include <unistd.h>
+
+#include <filesystem>
+#include <future>
+#include <latch>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "runtime/star/protocol.hpp"
+#include "support/columns.hpp"
+#include "support/job.hpp"
+#include "support/payloads.hpp"
+#include "transport/framed_socket.hpp"
+
+namespace ringway::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+using testing::Each;
+using testing::HasSubstr;
+using testing::Not;
+
+class Federation : public testing::Test {
+ protected:
+  static constexpr std::array kNames{"north", "east", "south", "west", "isle"};
+
+  void SetUp() override {
+    std::filesystem::create_directory(folder);
+    certify("ours", "127.0.0.1", "north east south west isle stranger");
+  }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  void certify(const char* authority, const char* host, const char* parties) const {
+    const std::string command =
+        fmt::format("'{}' '{}/{}' {} {}", RINGWAY_CERTIFICATES, folder, authority, host, parties);
+    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(concurrency-mt-unsafe)
+  }
+
+  /// `who` is such as "ours/north". It always trusts our authority.
+  [[nodiscard]] Credentials credentials_of(const std::string& who) const {
+    return {folder + "/" + who + ".pem", folder + "/" + who + ".key",
+            folder + "/ours/authority.pem"};
+  }
+
+  [[nodiscard]] Options options_with(const Credentials& files) const {
+    return {.timeout = timeout,
+            .payload_limit = 4'000'000,
+            .coordinator = address.c_str(),
+            .certificate = files.certificate.c_str(),
+            .key = files.key.c_str(),
+            .authority = files.authority.c_str()};
+  }
+
+  [[nodiscard]] Communicator join(const std::string& who) const {
+    return Communicator::from_environment(options_with(credentials_of(who)));
+  }
+
+  void start(int parties, const std::string& who = "ours/coordinator") {
+    coordinator = std::make_unique<Coordinator>(
+        address, std::vector<std::string>(kNames.begin(), kNames.begin() + parties),
+        options_with(credentials_of(who)));
+    coordinator->add({"bracket", bracket});
+    coordinator->add({"concatenate", concatenate});
+    coordinator->add({"complain", [](ByteView, ByteView right) -> Bytes {
+                        throw std::runtime_error(text_of(right));
+                      }});
+    coordinator->add(quantiles_merge());
+    verdict =
+        std::async(std::launch::async, [this] { return error_of([&] { coordinator->run(); }); });
+  }
+
+  /// None leaves before all have their outcome.
+  std::vector<Outcome> take_part(int parties, const Body& body) {
+    std::vector<Outcome> outcomes(parties);
+    std::latch all_done(parties);
+    on_threads(parties, [&](int rank) {
+      std::optional<Communicator> world;
+      outcomes[rank] =
+          error_of([&] { body(world.emplace(join(std::string("ours/") + kNames.at(rank)))); });
+      all_done.arrive_and_wait();
+    });
+    return outcomes;
+  }
+
+  void expect_success(int parties, const Body& body) {
+    start(parties);
+    EXPECT_THAT(take_part(parties, body), Each(testing::Eq(std::nullopt)));
+    EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+  }
+
+  std::string folder = fmt::format("{}ringway-federation-{}", testing::TempDir(), getpid());
+  Port port;
+  std::string address = port.address();
+  std::chrono::milliseconds timeout = 60s;
+  std::unique_ptr<Coordinator> coordinator;
+  std::future<Outcome> verdict;
+};
+
+TEST_F(Federation, TheCertificateDecidesTheRank) {
+  start(3);
+  on_threads(3, [&](int rank) {
+    const Communicator world = join(std::string("ours/") + kNames.at(rank));
+    EXPECT_TRUE(world.is_federated());
+    EXPECT_EQ(world.rank(), rank);
+    EXPECT_EQ(world.size(), 3);
+    EXPECT_EQ(world.host(2), "south");
+  });
+  EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+}
+
+TEST_F(Federation, ReducesAndBroadcastsAnyCount) {
+  for (const int parties : {1, 2, 5}) {
+    expect_success(parties, [&](Communicator& world) {
+      for (const std::size_t count : {0, 1, 65'536, 1'000'003}) {
+        const auto times = [&](int factor) {
+          std::vector<int> multiples(count);
+          for (std::size_t index = 0; index < count; ++index) multiples[index] = index * factor;
+          return multiples;
+        };
+        const std::vector<int> sum = times(parties * (parties + 1) / 2);
+        std::vector<int> data = times(world.rank() + 1);
+        std::vector<int> out(count);
+        world.reduce(data, out, parties - 1);
+        EXPECT_TRUE(out == (world.rank() == parties - 1 ? sum : times(0)));
+        Pending pending = world.start_all_reduce(data, out, Op::max);
+        world.all_reduce(data);
+        EXPECT_TRUE(pending.done() && out == times(parties) && data == sum);
+        data = times(world.rank() + 1);
+        world.broadcast(data, parties / 2);
+        EXPECT_TRUE(data == times((parties / 2) + 1));
+      }
+      const Buffer buffer = world.allocate(sizeof(BFloat16));
+      buffer.as<BFloat16>()[0] = to_bfloat16(static_cast<float>(world.rank()));
+      world.all_reduce(buffer.as<BFloat16>(), Op::average);
+      EXPECT_EQ(to_float(buffer.as<BFloat16>()[0]), (parties - 1) / 2.0);
+      world.barrier();
+      world.close();
+    });
+  }
+}
+
+TEST_F(Federation, MergesByNameInTheUsualTree) {
+  expect_success(5, [](Communicator& world) {
+    const Bytes merged =
+        world.all_reduce_v(bytes_of(std::to_string(world.rank())), NamedMerge{"bracket"});
+    EXPECT_EQ(text_of(merged), "(((0+1)+2)+(3+4))");
+    const auto payload = [](int rank) { return pattern(rank % 3 * 700'001UL, rank); };
+    Bytes expected;
+    for (int rank = 0; rank < 5; ++rank) expected = concatenate(expected, payload(rank));
+    EXPECT_TRUE(world.all_reduce_v(payload(world.rank()), NamedMerge{"concatenate"}) == expected);
+  });
+}
+
+TEST_F(Federation, QuantilesGiveCutsAndNeverTheSummary) {
+  Column column{std::vector<double>(30'000)};
+  std::iota(column.values.begin(), column.values.end(), 0);
+  expect_success(3, [&](Communicator& world) {
+    const Table mine = column.rows(10'000UL * world.rank(), 10'000UL * (world.rank() + 1));
+    EXPECT_EQ(ExactRanks(column).fault_in(quantiles(world, mine, {.bins = 4}), 4), "");
+    // Asking for the merge directly gives no more: a count, and three figures for each cut.
+    Sketch sketch(1, {.bins = 4});
+    sketch.add(mine);
+    EXPECT_EQ(world.all_reduce_v(sketch.serialize(), NamedMerge{"quantiles"}).size(),
+              8 + (3 * 3 * 8));
+  });
+}
+
+TEST_F(Federation, RefusesWhatWouldHandOnAnInput) {
+  expect_success(2, [](Communicator& world) {
+    std::array one{0};
+    std::array two{0, 0};
+    const int other = 1 - world.rank();
+    const std::vector<std::function<void()>> calls{
+        [&] { world.all_gather(one, two); }, [&] { world.all_to_all(two, two); },
+        [&] { world.gather(one, two, 0); },  [&] { world.scatter(two, one, 0); },
+        [&] { world.send(one, other); },     [&] { world.start_receive(one, other).wait(); }};
+    for (const auto& call : calls) {
+      EXPECT_THAT(error_of(call),
+                  fails_with(ErrorCode::unsupported, "one party's input to another"));
+    }
+    EXPECT_THAT(error_of([&] { std::ignore = world.all_reduce_v({}, concatenate); }),
+                fails_with(ErrorCode::unsupported, "no name"));
+    EXPECT_THAT(error_of([&] { std::ignore = world.split(0); }),
+                fails_with(ErrorCode::unsupported, "split"));
+    world.close();
+  });
+}
+
+TEST_F(Federation, OnlyTheCoordinatorLearnsTheDetailsOfAFailure) {
+  struct Case {
+    Body call;
+    ErrorCode code;
+    std::string for_all;
+    std::string secret;
+  };
+  const auto merging = [](const char* name, const Bytes& payload) {
+    return [=](Communicator& world) {
+      std::ignore = world.all_reduce_v(world.rank() == 1 ? payload : Bytes{}, NamedMerge{name});
+    };
+  };
+  const std::vector<Case> cases{
+      {merging("complain", bytes_of("secret")), ErrorCode::merge_failed, "ranks 0 and 1", "secret"},
+      {merging("secret", {}), ErrorCode::unsupported, "it has bracket, complain", "secret"},
+      {merging("bracket", Bytes(4'000'001)), ErrorCode::too_large, "rank 1 (east)", "4000001"},
+      {[](Communicator& world) {
+         world.all_reduce(std::vector<int>(world.rank() == 1 ? 7777 : 1));
+       },
+       ErrorCode::mismatch, "rank 1 (east) made another call", "7777"},
+      {[](Communicator& world) {
+         if (world.rank() == 1) world.abort("secret");
+         world.barrier();
+       },
+       ErrorCode::aborted, "rank 1 (east) aborted", "secret"}};
+  for (const auto& [call, code, for_all, secret] : cases) {
+    start(3);
+    EXPECT_THAT(take_part(3, call),
+                Each(AllOf(fails_with(code, for_all), Not(fails_with(code, secret)))));
+    EXPECT_THAT(verdict.get(), fails_with(code, secret));
+  }
+}
+
+TEST_F(Federation, AnAbortEndsALargeCallThatStillWaitsForAnother) {
+  start(3);
+  std::latch aborted(2);
+  const auto outcomes = take_part(3, [&](Communicator& world) {
+    std::vector<float> data(4'000'000);
+    if (world.rank() == 2) aborted.wait();
+    Pending pending = world.start_all_reduce(data);
+    if (world.rank() == 0) {
+      std::this_thread::sleep_for(100ms);
+      world.abort();
+    }
+    std::ignore = error_of([&] { pending.wait(); });
+    if (world.rank() != 2) aborted.count_down();
+    pending.wait();
+  });
+  EXPECT_THAT(outcomes, Each(blames(ErrorCode::aborted, {0})));
+}
+
+TEST_F(Federation, APartyThatLeavesOrStallsIsNamed) {
+  start(3);
+  const auto others = [](const std::vector<Outcome>& all) { return std::vector{all[0], all[2]}; };
+  EXPECT_THAT(others(take_part(3,
+                               [](Communicator& world) {
+                                 if (world.rank() != 1) return world.barrier();
+                                 const Communicator leaving = std::move(world);
+                               })),
+              Each(blames(ErrorCode::peer_lost, {1})));
+  EXPECT_THAT(verdict.get(), blames(ErrorCode::peer_lost, {1}));
+
+  timeout = 2s;
+  start(3);
+  EXPECT_THAT(others(take_part(3,
+                               [](Communicator& world) {
+                                 if (world.rank() != 1) world.barrier();
+                               })),
+              Each(blames(ErrorCode::timeout, {1})));
+  EXPECT_THAT(verdict.get(), blames(ErrorCode::timeout, {1}));
+
+  start(3);
+  EXPECT_THAT(take_part(2, [](Communicator&) {}), Each(blames(ErrorCode::timeout, {2})));
+}
+
+TEST_F(Federation, APartyThatWasIdleLearnsOfAFailureAfterTheCoordinatorHasGone) {
+  start(1);
+  Communicator world = join("ours/north");
+  coordinator->abort();
+  EXPECT_THAT(verdict.get(), fails_with(ErrorCode::aborted, "the coordinator aborted"));
+  for (int call = 0; call < 2; ++call) {
+    EXPECT_THAT(error_of([&] { world.all_reduce(std::vector<int>(100'000)); }),
+                fails_with(ErrorCode::aborted, "the coordinator aborted"));
+  }
+}
+
+TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
+  certify("theirs", "127.0.0.1", "north");
+  start(2);
+  const auto joining = [&](const char* who) { return error_of([&] { std::ignore = join(who); }); };
+  const FileDescriptor silent = dial(Address::resolve(address).front());
+  FramedSocket plain(dial(Address::resolve(address).front()));
+  plain.send("no TLS at all");
+  EXPECT_THAT(joining("ours/stranger"),
+              fails_with(ErrorCode::invalid_argument, "not that of a party"));
+  EXPECT_THAT(joining("theirs/north"), fails_with(ErrorCode::peer_lost, "TLS"));
+  EXPECT_THAT(joining("ours/coordinator"), fails_with(ErrorCode::peer_lost, "TLS"));
+
+  // Whichever comes second is refused, and only then does the other party come.
+  std::promise<Outcome> second;
+  std::future<Outcome> refusal = second.get_future();
+  on_threads(3, [&](int index) {
+    if (index == 2) refusal.wait();
+    if (const Outcome outcome = joining(index == 2 ? "ours/east" : "ours/north"))
+      second.set_value(outcome);
+  });
+  EXPECT_THAT(refusal.get(), fails_with(ErrorCode::invalid_argument, "joined already"));
+  EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+}
+
+TEST_F(Federation, APartyChecksTheCoordinator) {
+  certify("theirs", "127.0.0.1", "north");
+  for (const char* impostor : {"theirs/coordinator", "ours/east"}) {
+    start(1, impostor);
+    EXPECT_THAT(error_of([&] { std::ignore = join("ours/north"); }),
+                fails_with(ErrorCode::peer_lost, "certificate verify failed"));
+    coordinator->abort();
+    verdict.wait();
+  }
+  start(1);
+  address.replace(0, address.find(':'), "localhost");
+  EXPECT_THAT(error_of([&] { std::ignore = join("ours/north"); }),
+              fails_with(ErrorCode::peer_lost, "mismatch"));
+  coordinator->abort();
+}
+
+TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
+  const auto request = [](Signature call, std::size_t bytes) {
+    return encode({{"call", std::bit_cast<star::SignatureWords>(call)}, {"bytes", bytes}});
+  };
+  for (const std::string& message :
+       {request({.count = 1, .collective = Collective::all_gather}, 4),
+        request({.count = 1, .collective = Collective::send}, 4),
+        request({.count = 1, .collective = Collective::all_reduce, .type = 99}, 4),
+        request({.count = 1, .collective = Collective::all_reduce}, 5),
+        request({.count = 1, .detail = 1UL << 32U, .collective = Collective::broadcast}, 0),
+        request({.collective = Collective{200}}, 0), std::string("[]"), std::string()}) {
+    start(1);
+    const auto tls = TlsContext::load(credentials_of("ours/north"));
+    FileDescriptor socket = dial(Address::resolve(address).front());
+    auto session = tls->connect(socket.get(), "127.0.0.1");
+    FramedSocket link(std::move(socket), std::move(session));
+    link.send(encode({{"protocol", star::kProtocol}, {"timeout_ms", 60'000}}));
+    link.send(message);
+    std::string heard;
+    for (int round = 0; round < 3000 && heard.find("failure") == std::string::npos; ++round) {
+      pollfd event = link.event();
+      wait_for({&event, 1}, 10ms);
+      link.flush();
+      heard += link.receive(kMiB).value_or("");
+    }
+    EXPECT_THAT(heard, HasSubstr("broke the protocol"));
+    link.release();
+    EXPECT_THAT(verdict.get(), blames(ErrorCode::mismatch, {0}));
+  }
+}
+
+TEST_F(Federation, WrongSettingsAreNamed) {
+  const auto joining = [&](const Credentials& files) {
+    return error_of([&] { Communicator::from_environment(options_with(files)); });
+  };
+  const auto [certificate, key, authority] = credentials_of("ours/north");
+  const auto refused = [](const char* text) {
+    return fails_with(ErrorCode::invalid_argument, text);
+  };
+  EXPECT_THAT(joining({certificate, "", authority}), refused("RINGWAY_KEY"));
+  EXPECT_THAT(joining({"absent.pem", key, authority}), refused("No such file"));
+  EXPECT_THAT(joining({certificate, credentials_of("ours/east").key, authority}),
+              refused("east.key"));
+  EXPECT_THAT(joining({certificate, key, key}), refused("an authority's PEM certificate"));
+  EXPECT_THAT(error_of([&] { Communicator::from_environment({.certificate = "x.pem"}); }),
+              refused("RINGWAY_COORDINATOR is not"));
+  EXPECT_THAT(error_of([&] { Communicator::connect(0, 1, "", {.coordinator = "x:1"}); }),
+              refused("from_environment"));
+  EXPECT_THAT(error_of([&] { const Coordinator twins(address, {"a", "a"}); }),
+              refused("two parties"));
+  timeout = 50ms;
+  EXPECT_THAT(joining({certificate, key, authority}),
+              fails_with(ErrorCode::timeout, "Connection refused"));
+}
+
+}  // namespace
+}  // namespace ringway::test

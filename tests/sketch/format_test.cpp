@@ -1,0 +1,139 @@
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "base/digest.hpp"
+#include "support/columns.hpp"
+#include "support/job.hpp"
+
+namespace ringway::test {
+namespace {
+
+using testing::ElementsAre;
+
+/// Two columns, several levels, and sums that were rounded.
+Bytes sample() {
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> uniform;
+  Sketch sketch(2, {.bins = 2});
+  for (int part = 0; part < 7; ++part) {
+    std::vector<double> values(2000);
+    std::vector<double> weights(1000);
+    for (auto* all : {&values, &weights})
+      std::ranges::generate(*all, [&] { return uniform(random); });
+    Sketch other(2, {.bins = 2});
+    other.add(Table::row_major(values, 2, weights));
+    sketch.merge(other);
+  }
+  return sketch.serialize();
+}
+
+/// Gives changed words the checksum that lets them past the first guard.
+Bytes sealed(std::vector<std::uint64_t> words) {
+  words.back() = std::accumulate(words.begin(), words.end() - 1, std::uint64_t{0}, mix);
+  const ByteView view = std::as_bytes(std::span{words});
+  return {view.begin(), view.end()};
+}
+
+std::vector<std::uint64_t> words_of(const Bytes& bytes) {
+  std::vector<std::uint64_t> words(bytes.size() / 8);
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  return words;
+}
+
+Outcome outcome_of_reading(ByteView bytes) {
+  return error_of([&] { Sketch::deserialize(bytes); });
+}
+
+// Users have stored sketches of this format. Never change these words.
+TEST(SketchFormat, Version1Opens) {
+  const auto word = [](double number) { return std::bit_cast<std::uint64_t>(number); };
+  const std::vector<std::uint64_t> stored{0x0000'0001'5351'5752,
+                                          0x0000'0004'0000'0001,
+                                          1,  //
+                                          2,
+                                          word(4),
+                                          word(0),
+                                          0,  //
+                                          word(-1.5),
+                                          word(0),
+                                          word(0),
+                                          word(3),  //
+                                          word(8),
+                                          word(3),
+                                          word(3),
+                                          word(1),  //
+                                          0xC2DFBEFC5694BD1D};
+  const Sketch sketch = Sketch::deserialize(std::as_bytes(std::span{stored}));
+  EXPECT_EQ(sketch.columns(), 1);
+  EXPECT_EQ(sketch.bins(), 4);
+  const Cuts cuts = sketch.cuts();
+  EXPECT_THAT(cuts.values(0), ElementsAre(8));
+  EXPECT_THAT(cuts.rank_low(0), ElementsAre(0.75));
+}
+
+TEST(SketchFormat, ReadsWhatItWrote) {
+  EXPECT_EQ(Sketch::deserialize(sample()).serialize(), sample());
+  EXPECT_EQ(Sketch::deserialize(Sketch(3).serialize()).columns(), 3);
+}
+
+TEST(SketchFormat, ALaterVersionIsNamed) {
+  std::vector<std::uint64_t> words = words_of(sample());
+  words[0] += std::uint64_t{1} << 32U;
+  EXPECT_THAT(outcome_of_reading(sealed(words)), fails_with(ErrorCode::unsupported, "format 2"));
+}
+
+TEST(SketchFormat, AnyDamagedByteOrWrongLengthIsRefused) {
+  Bytes bytes = sample();
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    ASSERT_TRUE(outcome_of_reading(std::span{bytes}.first(index))) << index;
+    const std::byte flip{static_cast<unsigned char>(1U << (index % 8))};
+    bytes[index] ^= flip;
+    ASSERT_TRUE(outcome_of_reading(bytes)) << index;
+    bytes[index] ^= flip;
+  }
+  bytes.resize(bytes.size() + 8);
+  EXPECT_TRUE(outcome_of_reading(bytes));
+}
+
+TEST(SketchFormat, FuzzedBytesWithARightChecksumAreRefusedOrUsable) {
+  const std::vector<std::uint64_t> original = words_of(sample());
+  const std::array odd_numbers{0.0, -1.0, 1e-320, 1e300, HUGE_VAL, -HUGE_VAL, double{NAN}};
+  std::mt19937_64 random(1);
+  int refused = 0;
+  constexpr int kRounds = 20'000;
+  for (int round = 0; round < kRounds; ++round) {
+    std::vector<std::uint64_t> words = original;
+    for (auto changes = 1 + (random() % 3); changes > 0; --changes) {
+      // Half of the changes hit the heads at the start.
+      std::uint64_t& word = words[random() % (random() % 2 == 0 ? 12 : words.size())];
+      word = std::array{word ^ (std::uint64_t{1} << (random() % 64)), random() % 300, random(),
+                        words[random() % words.size()],
+                        std::bit_cast<std::uint64_t>(odd_numbers.at(random() % 7))}
+                 .at(random() % 5);
+    }
+    if (random() % 8 == 0) words.resize(1 + (random() % (words.size() + 8)));
+    const Bytes bytes = sealed(words);
+    if (outcome_of_reading(bytes)) {
+      ++refused;
+      continue;
+    }
+    Sketch sketch = Sketch::deserialize(bytes);
+    ASSERT_EQ(sketch.serialize(), bytes);
+    std::ignore = error_of([&] { sketch.merge(sketch); });  // The weight may be at its limit.
+    if (round % 2 == 0) sketch.prune(5);
+    const Cuts cuts = sketch.cuts();
+    for (std::size_t column = 0; column < cuts.columns(); ++column) {
+      const std::span<const double> values = cuts.values(column);
+      ASSERT_LT(values.size(), sketch.bins());
+      ASSERT_EQ(std::ranges::adjacent_find(values, std::not_fn(std::less{})), values.end());
+      ASSERT_THAT(cuts.rank_low(column), testing::Each(testing::Ge(0)));
+      ASSERT_THAT(cuts.rank_high(column), testing::Each(testing::Le(1)));
+    }
+  }
+  EXPECT_GT(refused, kRounds / 2);
+  EXPECT_LT(refused, kRounds - 100);
+}
+
+}  // namespace
+}  // namespace ringway::test
