@@ -5,7 +5,7 @@ import ctypes
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -128,13 +128,13 @@ def main() -> None:
     results = [row for kind in (None, weights) for row in race(library, data, kind, options.rounds)]
     print(table([heading, *results]))
 
-    short_turns, long_turns = take_turns(
-        {
-            "short": lambda: by_ringway(library, data, None),
-            "long": lambda: by_ringway(library, long, None),
-        },
-        options.rounds,
-    ).values()
+    def by_tenths() -> Turn:
+        """The mean over all ten, which takes as long as the whole and so is as much disturbed."""
+        turns = [by_ringway(library, tenth, None) for tenth in np.split(long, 10)]
+        return replace(turns[0], seconds=statistics.mean(turn.seconds for turn in turns))
+
+    field = {"short": by_tenths, "long": lambda: by_ringway(library, long, None)}
+    short_turns, long_turns = take_turns(field, options.rounds).values()
     growth = [
         [f"{len(rows):,}", *times_of(turns, short_turns), f"{turns[0].memory / 2**20:.1f}"]
         for rows, turns in [(data, short_turns), (long, long_turns)]

@@ -38,6 +38,8 @@ struct SketchOptions {
 /// the next. The spans are valid while a copy of this exists.
 class Cuts {
  public:
+  Cuts() = default;
+
   [[nodiscard]] RINGWAY_API std::size_t columns() const noexcept;
   /// At most `bins` - 1 increasing values of the data, without its minimum.
   [[nodiscard]] RINGWAY_API std::span<const double> values(std::size_t column) const;

@@ -43,16 +43,16 @@ std::string CutsReport::table() const {
       continue;
     }
     const double widest = widest_bounds(cuts, column);
-    text +=
-        fmt::format("{} bins; {}\n{:>24}  {:>18}  {:>10}\n", values.size() + 1,
-                    widest == 0 ? "each cut's rank is exact"
-                                : fmt::format("each cut's rank is known to {:.2g}%", 100 * widest),
-                    "cut", "below it: at least", "at most");
+    text += fmt::format(
+        "{} bins; {}\n{:>24}  {:>18}  {:>10}\n", values.size() + 1,
+        widest == 0 ? "each cut's rank is exact"
+                    : fmt::format("each cut's rank is known to within {:.2g}%", 100 * widest),
+        "cut", "below it: at least", "at most");
     for (std::size_t cut = 0; cut < values.size(); ++cut) {
-      // Rounded outwards, so that they are still bounds.
+      // Rounded outwards, so that they are still bounds, but not for the product's own rounding.
       text += fmt::format("{:>24}  {:>17.5f}%  {:>9.5f}%\n", values[cut],
-                          std::floor(cuts.rank_low(column)[cut] * 1e7) / 1e5,
-                          std::ceil(cuts.rank_high(column)[cut] * 1e7) / 1e5);
+                          std::floor((cuts.rank_low(column)[cut] * 1e7) + 1e-8) / 1e5,
+                          std::ceil((cuts.rank_high(column)[cut] * 1e7) - 1e-8) / 1e5);
     }
   }
   return text;

@@ -12,8 +12,8 @@ namespace {
 
 using namespace sketch;
 
-/// Columns go up the tree in groups, so that a wide table's payloads stay small. Merged over
-/// thousands of ranks, a column has had fewer than this many entries for each bin.
+/// Columns go up the tree in groups, so that a wide table's payloads stay small. Merged over 8,192
+/// ranks, a column has about this many entries for each bin.
 constexpr std::size_t kEntriesPerBin = 1024;
 constexpr std::size_t kGroupBytes = 128 * kMiB;
 

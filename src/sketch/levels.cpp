@@ -10,7 +10,7 @@ namespace {
 
 double capacity_at(std::size_t level, std::size_t bins) {
   const double arrival_per_bin = (1 / (allowance_at(level) - allowance_at(level - 1))) + 1;
-  return 2 * ((arrival_per_bin * static_cast<double>(bins)) + 2);
+  return 2 * ((arrival_per_bin * static_cast<double>(bins)) + 3);
 }
 
 }  // namespace

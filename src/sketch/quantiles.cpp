@@ -13,21 +13,23 @@ struct Cuts::State {
     return Cuts(std::make_shared<const State>(State{std::move(columns)}));
   }
 
-  [[nodiscard]] const sketch::ColumnCuts& at(std::size_t column) const {
-    if (column >= columns.size()) throw_invalid("{} is no column of {}", column, columns.size());
-    return columns[column];
+  static const sketch::ColumnCuts& at(const Cuts& cuts, std::size_t column) {
+    if (column >= cuts.columns()) throw_invalid("{} is no column of {}", column, cuts.columns());
+    return cuts.state_->columns[column];
   }
 };
 
 Cuts::Cuts(std::shared_ptr<const State> state) noexcept : state_(std::move(state)) {}
 
-std::size_t Cuts::columns() const noexcept { return state_->columns.size(); }
-std::span<const double> Cuts::values(std::size_t column) const { return state_->at(column).values; }
+std::size_t Cuts::columns() const noexcept { return state_ ? state_->columns.size() : 0; }
+std::span<const double> Cuts::values(std::size_t column) const {
+  return State::at(*this, column).values;
+}
 std::span<const double> Cuts::rank_low(std::size_t column) const {
-  return state_->at(column).rank_low;
+  return State::at(*this, column).rank_low;
 }
 std::span<const double> Cuts::rank_high(std::size_t column) const {
-  return state_->at(column).rank_high;
+  return State::at(*this, column).rank_high;
 }
 
 struct Sketch::State : sketch::TableSketch {};

@@ -33,16 +33,17 @@ double bin_weight(const Entries& entries, double total, std::size_t bins) {
   return level;
 }
 
-/// Keeps an entry only if dropping it would open a gap over `allowed`, or if it follows one that
-/// weighs more than `heavy`, whose bin it will end. With gaps of at most g before, there remain
-/// fewer than total / (`allowed` - g) + 2 entries besides those.
+/// Keeps an entry only if dropping it would open a gap over `allowed`, or if it may have to end a
+/// heavy value's bin: it follows one that weighs more than `heavy`, or the minimum, which in sorted
+/// rows can be the last of one. With gaps of at most g before, there remain fewer than
+/// total / (`allowed` - g) + 2 entries besides those.
 template <class Entries>
 void thin(const Entries& entries, double allowed, double heavy, std::vector<Entry>& kept) {
   kept.clear();
   for (std::size_t index = 0, last = entries.size() - 1; index < entries.size();) {
     const Entry entry = entries[index++];
     kept.push_back(entry);
-    if (entry.weight > heavy) continue;
+    if (entry.weight > heavy || index == 1) continue;
     const double limit = entry.reach() + allowed;
     while (index < last && entries[index + 1].high <= limit) ++index;
   }

@@ -140,10 +140,13 @@ CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample
 
   for (std::size_t column = 0; column < width; ++column) {
     const bool is_named = column < header.size() && !header[column].empty();
+    // With no header, a column that begins with missing values looks the same as a margin.
+    const bool is_inside = header.empty() && column > 0 && column + 1 < width;
     if (census.values[column] < census.texts[column]) {
       text_columns.push_back(column);
-    } else if (census.values[column] > 0 || is_named) {
-      number_columns.push_back(column);
+    } else {
+      const bool counts = census.values[column] > 0 || is_named || is_inside;
+      (counts ? number_columns : blank_columns).push_back(column);
     }
   }
 }

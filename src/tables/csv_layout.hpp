@@ -25,6 +25,7 @@ struct CsvLayout {
   std::size_t width = 0;
   std::vector<std::size_t> number_columns;
   std::vector<std::size_t> text_columns;
+  std::vector<std::size_t> blank_columns;  ///< With no name, and so far nothing in them.
   std::vector<std::string> header;
   std::size_t first_data_line = 0;
 };

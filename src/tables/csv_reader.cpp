@@ -114,6 +114,12 @@ bool CsvReader::read(std::vector<double>& row) {
     throw_invalid("line {}: the table has {} columns, but this row has {}", line_, layout_.width,
                   record.cells.size());
   }
+  for (const std::size_t column : layout_.blank_columns) {
+    if (column >= record.cells.size() || is_missing(record.cells[column])) continue;
+    if (!is_number(record.cells[column])) continue;
+    throw_invalid("line {}: {} was empty at the start of the file; give it a name in a header",
+                  line_, layout_.name(column));
+  }
   row.clear();
   for (const std::size_t column : kept_) row.push_back(number(record, column));
   return true;

@@ -72,6 +72,13 @@ def test_a_saved_spreadsheet_gives_the_clean_files_result(columns_of, tmp_path):
     assert columns_of("-", "--weight", "weight", "--ranks", 2, stdin=saved) == clean
 
 
+def test_a_column_that_begins_with_missing_values_is_not_lost(run, columns_of):
+    columns = columns_of("-", stdin="1,,5\n" * 50_000 + "1,7,5\n1,9,5\n")
+    assert [column["cuts"] for column in columns] == [[], [9], []]
+    result = run("ringway", "quantiles", "-", stdin="1,5,\n" * 50_000 + "1,5,7\n", status=2)
+    assert "line 50001: column 2 was empty" in result.stderr
+
+
 def test_it_joins_a_launchers_job_and_rank_0_alone_prints(run, tmp_path):
     (tmp_path / "table.csv").write_text("id,a\x1bb\n1,10\nx1,20\n3,30\n4,30\n")
     command = ["ringway", "quantiles", "table.csv", "--ignore", "id"]

@@ -15,7 +15,7 @@ std::vector<Cuts> cuts_on(const Job& job, const Column& column, int bins) {
     ends.push_back(ends.back() + (rank % 3 == 1 ? 0 : rank + 5));
   }
   const auto row_at = [&](int rank) { return column.values.size() * ends[rank] / ends.back(); };
-  std::vector<Cuts> cuts(job.ranks, Sketch(1).cuts());
+  std::vector<Cuts> cuts(job.ranks);
   run(job, [&](Communicator& world) {
     const int rank = world.rank();
     cuts[rank] = quantiles(world, column.rows(row_at(rank), row_at(rank + 1)), {.bins = bins});

@@ -191,6 +191,14 @@ TEST(Sketch, AHeavyValueHasItsOwnBinAndTheOthersShareTheRest) {
   }
 }
 
+TEST(Sketch, AHeavyValueInSortedRowsIsAloneWhereverItEnds) {
+  for (std::size_t zeros = 4000; zeros < 8200; zeros += 33) {
+    Column column{std::vector<double>(zeros + 10'000)};
+    std::iota(column.values.end() - 10'000, column.values.end(), 1);
+    ASSERT_EQ(cuts_of(column, 16).front(), 1) << zeros;
+  }
+}
+
 TEST(Sketch, ManyHeavyValuesNeverShareABin) {
   for (const int heavy : {30, 100, 200}) {
     Column column = mostly_zeros(400'000, 0.9);
