@@ -1,8 +1,8 @@
 """Runs a federation whose parties are on islands, and prints as JSON what each one received.
 
-Start it in a network namespace of its own, where the coordinator then runs. Each party gets another,
-joined to that one alone. Beside each party a tap, which holds the party's key, ends the TLS
-connection and records all that the coordinator sends, decrypted.
+Start it in a network namespace of its own, where the coordinator then runs. Each party gets
+another, joined to that one alone. Beside each party a tap, which holds the party's key, ends the
+TLS connection and records all that the coordinator sends, decrypted.
 """
 
 import asyncio
