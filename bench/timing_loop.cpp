@@ -52,8 +52,9 @@ std::FILE* connect_to_referee(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
   const int referee = socket(AF_UNIX, SOCK_STREAM, 0);
-  require(referee >= 0, "socket");
-  require(connect(referee, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0, "connect");
+  require(
+      referee >= 0 && connect(referee, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
+      "connect");
   return fdopen(referee, "r");
 }
 

@@ -86,7 +86,7 @@ class Intake {
   void open() {
     text_.open(request_.path, std::ios::binary);
     if (!text_) throw_errno("open it");
-    if (NpyFile::is_start_of(text_)) return open_npy();
+    if (NpyFile::is_start_of(text_) || request_.path.ends_with(".npy")) return open_npy();
     if (text_.bad()) throw_invalid("it cannot be read as a file");
     if (request_.path.ends_with(".npz"))
       throw_invalid("it is an archive; unzip it to get .npy files");
@@ -123,8 +123,10 @@ class Intake {
     for (std::size_t row = first; row < end; row += batch_rows) {
       Table batch = npy_->slice(row, std::min(batch_rows, end - row), selection_->columns, values_);
       weights_.clear();
-      for (std::size_t next = row; selection_->weight && next < row + batch.rows; ++next) {
-        weights_.push_back(checked_weight(npy_->at(next, *selection_->weight), "row", next));
+      if (const std::optional<std::size_t> column = selection_->weight) {
+        for (std::size_t next = row; next < row + batch.rows; ++next) {
+          weights_.push_back(checked_weight(npy_->at(next, *column), "row", next));
+        }
       }
       batch.weights = weights_;
       sketch.add(batch);

@@ -35,8 +35,8 @@ struct Terms {
 
 Terms settle(Communicator& world, bool withdraws, int columns, int bins, int entry_bits) {
   const int me = world.rank();
-  Terms terms{{me, withdraws ? 1 : 0}, {me, columns}, {me, -columns}, {me, bins}, {me, -bins},
-              {0, entry_bits}};
+  const Terms terms{{me, withdraws ? 1 : 0}, {me, columns}, {me, -columns}, {me, bins}, {me, -bins},
+                    {0, entry_bits}};
   auto words = std::bit_cast<std::array<std::int64_t, sizeof terms / sizeof(Claim)>>(terms);
   world.all_reduce(words, Op::max);
   return std::bit_cast<Terms>(words);

@@ -89,10 +89,11 @@ bool NpyFile::is_start_of(std::istream& file) {
 NpyFile::NpyFile(const std::string& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    throw_invalid("a .npy file is mapped, so it cannot come through a pipe");
+    throw_invalid("a .npy file is mapped, so it must be a regular file and not a pipe");
   }
   const FileDescriptor file("open it", [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
   const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) throw_invalid("it is empty");
   void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
   if (start == MAP_FAILED) throw_errno("map it");  // NOLINT(performance-no-int-to-ptr)
   mapping_.reset(start, [size](void* mapped) { munmap(mapped, size); });

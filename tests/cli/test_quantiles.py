@@ -116,6 +116,7 @@ def test_forced_bins_lie_just_below_the_cuts(run, tmp_path):
         (["weights.csv", "--bins", "1"], "--bins"),
         (["weights.npy", "--weight", "1"], "row 8: the weight is inf"),
         (["short.npy"], "cut short"),
+        (["other.npy"], "not a .npy file"),
         (["cube.npy"], "3 dimensions"),
         (["complex.npy"], "not real numbers"),
         (["records.npy"], "named fields"),
@@ -130,6 +131,7 @@ def test_a_mistake_gets_one_line_and_status_2(run, tmp_path, arguments, cause):
     whole = (tmp_path / "weights.npy").read_bytes()
     (tmp_path / "short.npy").write_bytes(whole[:-1])
     (tmp_path / "twice.npy").write_bytes(whole * 2)
+    (tmp_path / "other.npy").write_bytes(whole[1:])
     np.save("cube.npy", np.zeros((2, 2, 2)))
     np.save("complex.npy", [1j])
     np.save("records.npy", np.zeros(2, dtype=[("a", "f4")]))

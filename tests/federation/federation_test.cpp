@@ -125,7 +125,7 @@ TEST_F(Federation, ReducesAndBroadcastsAnyCount) {
         std::vector<int> out(count);
         world.reduce(data, out, parties - 1);
         EXPECT_TRUE(out == (world.rank() == parties - 1 ? sum : times(0)));
-        Pending pending = world.start_all_reduce(data, out, Op::max);
+        const Pending pending = world.start_all_reduce(data, out, Op::max);
         world.all_reduce(data);
         EXPECT_TRUE(pending.done() && out == times(parties) && data == sum);
         data = times(world.rank() + 1);

@@ -81,8 +81,8 @@ TEST_P(Failure, DifferentUnevenCountsAreAMismatch) {
 TEST_P(Failure, WaitingForALateRankWithOtherSharesIsNone) {
   run(GetParam(), [](Communicator& world) {
     if (world.rank() == kOdd) std::this_thread::sleep_for(std::chrono::milliseconds{400});
-    std::vector<std::size_t> counts;
-    for (int other = 0; other < world.size(); ++other) counts.push_back(world.rank() + other);
+    std::vector<std::size_t> counts(world.size());
+    std::iota(counts.begin(), counts.end(), world.rank());
     std::vector<int> data(std::reduce(counts.begin(), counts.end()), world.rank());
     world.all_to_all(data, data, counts, counts);
     EXPECT_EQ(data.back(), world.size() - 1);

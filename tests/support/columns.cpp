@@ -93,7 +93,9 @@ std::string ExactRanks::fault_in(const Cuts& cuts, int bins, std::size_t column,
     if (!std::ranges::binary_search(distinct_, value) || value == distinct_.front()) {
       return fmt::format("{} is no value of the data, or is its minimum", value);
     }
-    if (!(low <= share_below(value) && share_below(value) <= high && high - low <= width / bins)) {
+    const bool holds =
+        low <= share_below(value) && share_below(value) <= high && high - low <= width / bins;
+    if (!holds) {
       return fmt::format("{} has the rank {} and the bounds {} to {}", value, share_below(value),
                          low, high);
     }

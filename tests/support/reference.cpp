@@ -35,8 +35,8 @@ template <std::integral T>
 T combine(T left, T right, Op op) {
   if (op == Op::min) return std::min(left, right);
   if (op == Op::max) return std::max(left, right);
-  const std::uint64_t a = std::bit_cast<std::make_unsigned_t<T>>(left);
-  const std::uint64_t b = std::bit_cast<std::make_unsigned_t<T>>(right);
+  const std::uint64_t a{std::bit_cast<std::make_unsigned_t<T>>(left)};
+  const std::uint64_t b{std::bit_cast<std::make_unsigned_t<T>>(right)};
   if (op == Op::bit_and) return static_cast<T>(a & b);
   if (op == Op::bit_or) return static_cast<T>(a | b);
   if (op == Op::bit_xor) return static_cast<T>(a ^ b);

@@ -102,11 +102,9 @@ void Hub::pump() {
       std::optional<std::string> message = seat.link.receive(kLongestMessage);
       if (!message) break;
       if (message->starts_with(R"({"abort":)")) {
-        const Json abort = Json::parse(*message, nullptr, false);
-        const bool has_reason =
-            abort.is_object() && abort["abort"].is_string() && abort["abort"] != "";
-        throw blame(ErrorCode::aborted, {rank}, "aborted",
-                    has_reason ? encode(abort["abort"]) : "");
+        const Json reason = Json::parse(*message, nullptr, false);
+        const bool is_text = reason.is_object() && reason["abort"].is_string();
+        throw blame(ErrorCode::aborted, {rank}, "aborted", is_text ? encode(reason["abort"]) : "");
       }
       seat.inbox.push_back(std::move(*message));
     }
