@@ -44,6 +44,8 @@ struct CsvRecords::State {
 CsvRecords::CsvRecords(char separator) : state_(std::make_unique<State>()) {
   csv_init(&state_->parser, CSV_REPALL_NL);
   csv_set_delim(&state_->parser, separator);
+  // A cell grows by this much at a time, and `realloc` may copy all of it at each step.
+  csv_set_blk_size(&state_->parser, kMiB);
 }
 
 CsvRecords::~CsvRecords() { csv_free(&state_->parser); }
