@@ -4,6 +4,7 @@ project(ringway VERSION 0.1.0 LANGUAGES C CXX
 
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RINGWAY_EXAMPLES "Build the examples" ${BUILD_TESTING})
+option(RINGWAY_CUDA "Build the GPU module, if nvcc is found" ON)
 option(RINGWAY_RACE "Build the race against MPI and Gloo" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -19,7 +20,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}) # Where modules are found.
-add_compile_options(-Wall -Wextra -Wpedantic)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic>")
 
 include(GNUInstallDirs)
 find_package(Threads REQUIRED)

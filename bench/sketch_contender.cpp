@@ -1,4 +1,4 @@
-// What race_quantiles.py calls, through ctypes.
+// What race_quantiles.py and race_gpu_quantiles.py call, through ctypes.
 #include <malloc.h>
 
 #include <algorithm>
@@ -10,6 +10,12 @@ namespace {
 std::size_t allocated_bytes() {
   const struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
+}
+
+void store(const ringway::Cuts& cuts, int bins, double* found) {
+  for (std::size_t column = 0; column < cuts.columns(); ++column) {
+    std::ranges::copy(cuts.values(column), found + (column * (bins - 1)));
+  }
 }
 
 }  // namespace
@@ -26,9 +32,21 @@ extern "C" [[gnu::visibility("default")]] std::size_t find_cuts(const float* val
   sketch.add(ringway::Table::row_major(std::span{values, rows * columns}, columns,
                                        std::span{weights, weights == nullptr ? 0 : rows}));
   const std::size_t memory = allocated_bytes() - before;
-  const ringway::Cuts cuts = sketch.cuts();
-  for (std::size_t column = 0; column < columns; ++column) {
-    std::ranges::copy(cuts.values(column), found + (column * (bins - 1)));
-  }
+  store(sketch.cuts(), bins, found);
   return memory;
+}
+
+/// The same for a table in device memory, in the default stream. The strides count elements.
+extern "C" [[gnu::visibility("default")]] void find_cuts_on_gpu(
+    const float* values, std::size_t rows, std::size_t columns, std::ptrdiff_t row_stride,
+    std::ptrdiff_t column_stride, const float* weights, int bins, double* found) {
+  static auto alone = ringway::Communicator::connect(0, 1, "");
+  constexpr std::ptrdiff_t kSize = sizeof(float);
+  const ringway::Table table{.data = values,
+                             .rows = rows,
+                             .columns = columns,
+                             .row_stride = row_stride * kSize,
+                             .column_stride = column_stride * kSize,
+                             .weights = std::span{weights, weights == nullptr ? 0 : rows}};
+  store(ringway::quantiles(alone, table, {.bins = bins}, ringway::Stream{}), bins, found);
 }

@@ -5,7 +5,7 @@ target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads ${C
 
 # The library's code, which the command and the tests link directly to reach its internals.
 file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp
-     runtime/star/*.cpp sketch/*.cpp)
+     runtime/star/*.cpp sketch/*.cpp gpu/*.cpp)
 add_library(ringway_core OBJECT ${core_sources})
 target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
                       nlohmann_json::nlohmann_json)
@@ -40,6 +40,17 @@ if(OpenSSL_FOUND)
   add_dependencies(ringway_core ringway_tls)
 else()
   message(WARNING "Without OpenSSL 3 there will be no federated mode")
+endif()
+
+set(cuda_module ringway-cuda-${PROJECT_VERSION})
+set_source_files_properties(gpu/device.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RINGWAY_CUDA_MODULE="lib${cuda_module}.so")
+if(RINGWAY_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    add_subdirectory(gpu/cuda)
+  endif()
 endif()
 
 # Readers of users' tables. They are no part of the library.

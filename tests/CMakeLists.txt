@@ -12,14 +12,29 @@ function(add_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support ringway_base ringway_core ringway_tables)
   target_compile_options(${name} PRIVATE -O1 -Wno-sign-compare -Wno-dangling-else)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX resources_test)
 add_test_program(ringway_tests ${test_sources})
-set_source_files_properties(federation/federation_test.cpp PROPERTIES COMPILE_DEFINITIONS
-                            RINGWAY_CERTIFICATES="${PROJECT_SOURCE_DIR}/examples/certificates.sh")
+
+file(GLOB double_sources CONFIGURE_DEPENDS gpu/double/*.cpp)
+add_library(gpu_double MODULE ${double_sources})
+target_include_directories(gpu_double PRIVATE .)
+target_link_libraries(gpu_double PRIVATE ringway_base)
+set_source_files_properties(gpu/double/nccl.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_dependencies(ringway_tests gpu_double)
+
+if(TARGET ringway_cuda)
+  find_package(CUDAToolkit)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(NCCL_INCLUDE_DIR)
+    set_source_files_properties(gpu/nccl_header_test.cpp PROPERTIES COMPILE_OPTIONS
+        "-DRINGWAY_HAS_NCCL_HEADER;-isystem${NCCL_INCLUDE_DIR};-isystem${CUDAToolkit_INCLUDE_DIRS}")
+  endif()
+endif()
 
 # Sanitizers allocate, call the system and take memory of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include <ringway/device.hpp>
 #include <ringway/error.hpp>
 #include <ringway/export.h>
 #include <ringway/merge.hpp>
@@ -144,6 +145,25 @@ class Communicator {
   RINGWAY_API Pending start_send(ConstView data, int to, int tag = 0);
   RINGWAY_API Pending start_receive(View data, int from, int tag = 0);
 
+  // The same calls on the memory of the current GPU, through NCCL. Each comes after the stream's
+  // earlier work, and returns when it is done. The first of them starts NCCL, on that GPU for good.
+  RINGWAY_API void all_reduce(View data, Op op, Stream stream);
+  RINGWAY_API void all_reduce(ConstView in, View out, Op op, Stream stream);
+  RINGWAY_API void reduce_scatter(ConstView in, View out, Op op, Stream stream);
+  RINGWAY_API void all_gather(ConstView in, View out, Stream stream);
+  RINGWAY_API void broadcast(View data, int root, Stream stream);
+  /// `payload` may lie in `result`, which changes only on success. In a federation the
+  /// coordinator's merge of that `name` runs instead.
+  RINGWAY_API void all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& merge,
+                                Stream stream, std::string_view name = {});
+
+  // These return once the call is in the stream, whose later work may use its result.
+  RINGWAY_API Pending start_all_reduce(View data, Op op, Stream stream);
+  RINGWAY_API Pending start_all_reduce(ConstView in, View out, Op op, Stream stream);
+  RINGWAY_API Pending start_reduce_scatter(ConstView in, View out, Op op, Stream stream);
+  RINGWAY_API Pending start_all_gather(ConstView in, View out, Stream stream);
+  RINGWAY_API Pending start_broadcast(View data, int root, Stream stream);
+
   /// Collective. Ranks of one colour form a new, independent communicator, numbered by key and then
   /// by rank. A negative colour joins none.
   [[nodiscard]] RINGWAY_API std::optional<Communicator> split(int color, int key = 0);
@@ -160,6 +180,7 @@ class Communicator {
   RINGWAY_API void abort(std::string_view reason = {});
 
  private:
+  friend struct Internals;
   struct State;
   explicit Communicator(std::unique_ptr<State> state) noexcept;
   std::unique_ptr<State> state_;

@@ -46,6 +46,9 @@ struct Options {
   const char* certificate = nullptr;  ///< RINGWAY_CERTIFICATE
   const char* key = nullptr;          ///< RINGWAY_KEY
   const char* authority = nullptr;    ///< RINGWAY_AUTHORITY
+
+  /// RINGWAY_NCCL, else "libnccl.so.2": the file to load at the first call on a GPU.
+  const char* nccl = nullptr;
 };
 
 }  // namespace ringway

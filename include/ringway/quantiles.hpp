@@ -63,6 +63,11 @@ class Sketch {
   /// Reads what `serialize` wrote, in this or an earlier version, and refuses damaged bytes.
   RINGWAY_API static Sketch deserialize(ByteView bytes, int threads = 1);
 
+  // The same on the current GPU, where the tables that it is given must lie, and their weights. It
+  // works in `stream`, which must outlive it, and one thread at a time may use it.
+  RINGWAY_API Sketch(std::size_t columns, const SketchOptions& options, Stream stream);
+  RINGWAY_API static Sketch deserialize(ByteView bytes, Stream stream);
+
   RINGWAY_API Sketch(const Sketch& other);
   RINGWAY_API Sketch(Sketch&& other) noexcept;
   RINGWAY_API Sketch& operator=(Sketch other) noexcept;
@@ -85,6 +90,7 @@ class Sketch {
   [[nodiscard]] RINGWAY_API Bytes serialize() const;
 
  private:
+  friend struct SketchInternals;
   struct State;
   explicit Sketch(std::unique_ptr<State> state) noexcept;
   std::unique_ptr<State> state_;
@@ -95,6 +101,9 @@ class Sketch {
 /// leave the communicator usable.
 [[nodiscard]] RINGWAY_API Cuts quantiles(Communicator& world, const Table& table,
                                          const SketchOptions& options = {});
+/// The same for tables in the memory of the ranks' GPUs.
+[[nodiscard]] RINGWAY_API Cuts quantiles(Communicator& world, const Table& table,
+                                         const SketchOptions& options, Stream stream);
 
 /// What a `Coordinator` needs for its parties' quantiles. They get cuts, and never a summary.
 [[nodiscard]] RINGWAY_API NamedMerge quantiles_merge();

@@ -24,6 +24,8 @@ typedef struct ringway_comm ringway_comm;
 typedef struct ringway_pending ringway_pending;
 typedef struct ringway_buffer ringway_buffer;
 typedef struct ringway_bytes ringway_bytes;
+typedef struct ringway_device_bytes ringway_device_bytes;
+typedef struct CUstream_st* ringway_stream; /* A cudaStream_t. */
 
 /* clang-format off */
 typedef RINGWAY_ENUM(ringway_status) {
@@ -98,6 +100,7 @@ typedef struct ringway_options {
   const char* certificate;
   const char* key;
   const char* authority;
+  const char* nccl;
 } ringway_options;
 
 RINGWAY_API const char* ringway_version(void);
@@ -220,6 +223,37 @@ RINGWAY_API int ringway_start_send(ringway_comm* comm, const void* data, size_t 
 RINGWAY_API int ringway_start_receive(ringway_comm* comm, void* data, size_t count,
                                       ringway_dtype type, int from, int tag,
                                       ringway_pending** pending);
+
+/* Calls on a GPU's memory. With a NULL `pending` they block, and otherwise they are started. */
+RINGWAY_API int ringway_device_all_reduce(ringway_comm* comm, const void* in, void* out,
+                                          size_t count, ringway_dtype type, ringway_op op,
+                                          ringway_stream stream, ringway_pending** pending);
+RINGWAY_API int ringway_device_reduce_scatter(ringway_comm* comm, const void* in, void* out,
+                                              size_t count_per_rank, ringway_dtype type,
+                                              ringway_op op, ringway_stream stream,
+                                              ringway_pending** pending);
+RINGWAY_API int ringway_device_all_gather(ringway_comm* comm, const void* in, void* out,
+                                          size_t count_per_rank, ringway_dtype type,
+                                          ringway_stream stream, ringway_pending** pending);
+RINGWAY_API int ringway_device_broadcast(ringway_comm* comm, void* data, size_t count,
+                                         ringway_dtype type, int root, ringway_stream stream,
+                                         ringway_pending** pending);
+
+/* Bytes in a GPU's memory. `resize` returns a status, and leaves the contents unspecified. */
+RINGWAY_API ringway_device_bytes* ringway_device_bytes_create(void);
+RINGWAY_API void ringway_device_bytes_destroy(ringway_device_bytes* bytes);
+RINGWAY_API int ringway_device_bytes_resize(ringway_device_bytes* bytes, size_t size);
+RINGWAY_API void* ringway_device_bytes_data(ringway_device_bytes* bytes);
+RINGWAY_API size_t ringway_device_bytes_size(const ringway_device_bytes* bytes);
+
+typedef int (*ringway_device_merge)(void* context, const void* left, size_t left_size,
+                                    const void* right, size_t right_size, ringway_device_bytes* out,
+                                    ringway_stream stream);
+/* `name` may be NULL outside a federation, and `merge` inside one. */
+RINGWAY_API int ringway_device_all_reduce_v(ringway_comm* comm, const void* in, size_t size,
+                                            const char* name, ringway_device_merge merge,
+                                            void* context, ringway_device_bytes* out,
+                                            ringway_stream stream);
 
 #ifdef __cplusplus
 }

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/anywhere.hpp"
+
 namespace ringway {
 
 /// Adds a word to an order-sensitive digest. It detects accidents, not forgery. Stored
-/// sketches end in one, so it must never change.
-constexpr std::uint64_t mix(std::uint64_t digest, std::uint64_t word) {
+/// sketches depend on it, so it must never change.
+RINGWAY_ANYWHERE constexpr std::uint64_t mix(std::uint64_t digest, std::uint64_t word) {
   const std::uint64_t spread = (digest + word + 1) * 0x9E3779B97F4A7C15;
   return spread ^ (spread >> 32U);
 }

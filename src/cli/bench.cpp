@@ -5,6 +5,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "cli/command.hpp"
+#include "cli/gpu_mirror.hpp"
 #include "cli/launcher.hpp"
 #include "cli/sweep.hpp"
 #include "runtime/settings.hpp"
@@ -70,7 +71,23 @@ std::vector<Value> parse_one_or_all(std::string_view what, std::string_view text
   return {parse_name<Value>(what, text)};
 }
 
+void check_for_gpu(const Flags& flags, Collective collective) {
+  using enum Collective;
+  if (collective != all_reduce && collective != reduce_scatter && collective != all_gather &&
+      collective != broadcast) {
+    throw_invalid("--device cuda has allreduce, reducescatter, allgather and broadcast, not {}",
+                  flags.collective);
+  }
+  if (flags.algorithm)
+    throw_invalid("on a GPU, NCCL chooses the algorithm; set NCCL_ALGO instead of --algorithm");
+  if (flags.allocate) throw_invalid("--allocate is for host memory, not for --device cuda");
+  if (Settings::from({}).reproducible) {
+    throw_invalid("--device cuda is refused in reproducible mode; unset RINGWAY_REPRODUCIBLE");
+  }
+}
+
 Sweep parse_sweep(const Flags& flags) {
+  static constexpr auto kDevices = std::to_array<Named<bool>>({{"cpu", false}, {"cuda", true}});
   Sweep sweep{.collective = parse_collective(flags.collective),
               .sizes = parse_sizes(flags),
               .root = parse_integer("the root (-r)", flags.root, 0, kMostRanks - 1),
@@ -78,15 +95,19 @@ Sweep parse_sweep(const Flags& flags) {
               .warm_ups = parse_integer("-w", flags.warm_ups, 0, kMostCalls),
               .checks = parse_integer("-c", flags.checks, 0, kMostCalls),
               .over_ranks = Sweep::OverRanks{parse_integer("-a", flags.average, 0, 3)},
-              .allocate = flags.allocate};
+              .allocate = flags.allocate,
+              .on_gpu = parse_name<bool>("the device", flags.device, kDevices)};
+  if (sweep.on_gpu) check_for_gpu(flags, sweep.collective);
   std::vector<Op> ops = parse_one_or_all("the operation (-o)", flags.op, kOps);
   if (!reduces(sweep.collective) || sweep.collective == Collective::barrier) ops = {Op::sum};
   if (sweep.collective == Collective::barrier) sweep.sizes = {0};
   for (const DataType type : parse_one_or_all("the type (-d)", flags.type, kDataTypes)) {
     for (const Op op : ops) {
-      if (is_integer(type) || !is_bitwise(op)) sweep.kinds.emplace_back(type, op);
+      if ((is_integer(type) && !sweep.on_gpu) || !is_bitwise(op))
+        sweep.kinds.emplace_back(type, op);
     }
   }
+  if (sweep.kinds.empty() && sweep.on_gpu) throw_invalid("NCCL has no -o {}", flags.op);
   if (sweep.kinds.empty())
     throw_invalid("-o {} needs an integer type, not {}", flags.op, flags.type);
   return sweep;
@@ -95,10 +116,6 @@ Sweep parse_sweep(const Flags& flags) {
 Options parse_options(const Flags& flags) {
   if (flags.threads != "1" || flags.gpus != "1") {
     throw_invalid("-t and -g must be 1, since each rank is a process; use --ranks");
-  }
-  static constexpr auto kDevices = std::to_array<Named<bool>>({{"cpu", false}, {"cuda", true}});
-  if (parse_name<bool>("the device", flags.device, kDevices)) {
-    throw Error(ErrorCode::unsupported, "this build has no GPU support; use --device cpu");
   }
   Options options;
   if (flags.algorithm) options.algorithm = parse_name<Algorithm>("the algorithm", *flags.algorithm);
@@ -117,9 +134,13 @@ int bench(const Flags& flags) {
     Communicator world = Communicator::from_environment(options);
     try {
       sweep.check(world.size(), 1);
-    } catch (const Error&) {
+      if (sweep.on_gpu) GpuMirror::start(world);
+    } catch (const Error& error) {
+      // All ranks have these errors alike, and rank 0 speaks for them.
       if (world.rank() == 0) throw;
-      return kWrongUsage;
+      if (error.code() == ErrorCode::invalid_argument) return kWrongUsage;
+      if (error.code() == ErrorCode::unsupported) return kDone;
+      throw;
     }
     return run_sweep(world, sweep, flags.json) ? kDone : kFailed;
   };
@@ -144,7 +165,7 @@ Command add_bench_command(CLI::App& app) {
       ->required();
   add("--ranks", flags->ranks, "N", "Start N ranks here; without it, join the launcher's job");
   add("--algorithm", flags->algorithm, "NAME", "ring, tree, halving-doubling, direct or two-level");
-  add("--device", flags->device, "NAME", "Where the buffers are");
+  add("--device", flags->device, "NAME", "Where the buffers are: cpu or cuda");
   parser->add_flag("--allocate", flags->allocate, "Use zero-copy buffers");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size");

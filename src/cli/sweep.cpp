@@ -34,6 +34,7 @@ class Memory {
 
   [[nodiscard]] std::byte* input() const { return private_ ? private_.get() : shared_.data(); }
   [[nodiscard]] std::byte* output() const { return input() + half_; }
+  [[nodiscard]] std::span<std::byte> both() const { return {input(), 2 * half_}; }
 
  private:
   static constexpr std::size_t kStagger = 4 * kKiB;
@@ -59,7 +60,9 @@ std::vector<std::vector<int>> gather_cpus(Communicator& world) {
 class Bench {
  public:
   Bench(Communicator& world, const Sweep& sweep)
-      : world_(world), sweep_(sweep), memory_(world, sweep.sizes.back(), sweep.allocate) {}
+      : world_(world), sweep_(sweep), memory_(world, sweep.sizes.back(), sweep.allocate) {
+    if (sweep.on_gpu) gpu_ = std::make_unique<GpuMirror>(memory_.both());
+  }
 
   [[nodiscard]] Trial trial(DataType type, Op op, std::size_t bytes, bool in_place) const {
     return {world_,
@@ -69,7 +72,8 @@ class Bench {
             sweep_.root,
             bytes,
             memory_.input(),
-            in_place ? memory_.input() : memory_.output()};
+            in_place ? memory_.input() : memory_.output(),
+            gpu_.get()};
   }
 
   /// Makes one call of each size, to see which algorithm it gets.
@@ -78,7 +82,7 @@ class Bench {
                          .calls = sweep_.calls,
                          .warm_ups = sweep_.warm_ups,
                          .checks = sweep_.checks,
-                         .allocated = sweep_.allocate};
+                         .buffers = sweep_.allocate ? "allocated" : "plain"};
     for (int rank = 0; std::vector<int> & cpus : gather_cpus(world_)) {
       heading.ranks.push_back({world_.host(rank++), std::move(cpus)});
     }
@@ -87,6 +91,10 @@ class Bench {
     for (int rank = 0; rank < world_.size(); ++rank) {
       const int first = first_on_host.emplace(world_.host(rank), rank).first->second;
       if (rank > 0) heading.transports.insert(world_.transport(rank, rank == first ? 0 : first));
+    }
+    if (gpu_) {
+      heading.buffers = "cuda";
+      heading.transports = {"nccl"};
     }
     const auto [type, op] = sweep_.kinds.front();
     for (const std::size_t bytes : sweep_.sizes) {
@@ -116,10 +124,10 @@ class Bench {
  private:
   BenchRow::Half measure(Trial& trial, std::string& algorithm) {
     trial.fill();
-    for (int call = 0; call < sweep_.warm_ups; ++call) trial.call();
+    trial.call(sweep_.warm_ups);
     world_.barrier();
     const Deadline start = Clock::now();
-    for (int call = 0; call < sweep_.calls; ++call) trial.call();
+    trial.call(sweep_.calls);
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     algorithm = world_.last_algorithm();
     const double seconds = over_ranks(elapsed.count() / sweep_.calls);
@@ -148,6 +156,7 @@ class Bench {
   Communicator& world_;
   const Sweep& sweep_;
   Memory memory_;
+  std::unique_ptr<GpuMirror> gpu_;
 };
 
 }  // namespace

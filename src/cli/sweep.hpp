@@ -22,6 +22,7 @@ struct Sweep {
   int checks;
   OverRanks over_ranks;
   bool allocate;
+  bool on_gpu;
 
   /// Throws unless it suits a job of `ranks`, of which `ranks_here` are on this machine.
   void check(int ranks, int ranks_here) const;

@@ -1,7 +1,9 @@
 #include "cli/trial.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <deque>
 
 #include "base/digest.hpp"
 #include "base/elements.hpp"
@@ -12,6 +14,7 @@ namespace {
 /// Inputs repeat after a prime number of elements, so that a misplaced chunk does not match.
 constexpr std::size_t kPeriod = 4099;
 constexpr std::size_t kShareAlignment = 16;  // As in nccl-tests.
+constexpr std::size_t kMostStarted = 256;
 
 template <class T>
 using Exact = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
@@ -29,14 +32,14 @@ T stored(Exact<T> value) {
 
 /// Floats are small whole numbers, so that no order of reduction rounds them.
 template <class T>
-T input_value(Op op, int rank, std::size_t index) {
+T input_value(Op op, int magnitude, int rank, std::size_t index) {
   const std::uint64_t random = mix(mix(0, index), rank);
   if constexpr (std::integral<T>) {
     return static_cast<T>(op == Op::product ? random | 1U : random);
   } else if (op == Op::product) {
     return static_cast<T>((random % 2 == 0 ? 1 : -1) * (rank < 8 && random % 3 == 0 ? 2 : 1));
   } else {
-    return static_cast<T>(static_cast<int>(random % 201) - 100);
+    return static_cast<T>(static_cast<int>(random % ((2 * magnitude) + 1)) - magnitude);
   }
 }
 
@@ -56,13 +59,13 @@ T combine(Op op, T left, T right) {
 }
 
 /// One period of the reduction of `ranks` ranks' inputs, starting with rank `first`.
-std::vector<std::byte> one_period(DataType type, Op op, int first, int ranks) {
+std::vector<std::byte> one_period(DataType type, Op op, int magnitude, int first, int ranks) {
   std::vector<std::byte> bytes(kPeriod * size_of(type));
   visit_type(type, [&]<class T>(T /*tag*/) {
     for (std::size_t index = 0; index < kPeriod; ++index) {
-      auto value = input_value<Exact<T>>(op, first, index);
+      auto value = input_value<Exact<T>>(op, magnitude, first, index);
       for (int rank = first + 1; rank < first + ranks; ++rank) {
-        value = combine(op, value, input_value<Exact<T>>(op, rank, index));
+        value = combine(op, value, input_value<Exact<T>>(op, magnitude, rank, index));
       }
       using Wide = std::common_type_t<Exact<T>, int>;
       if (op == Op::average) value = static_cast<Exact<T>>(value / static_cast<Wide>(ranks));
@@ -85,6 +88,24 @@ void along(std::span<std::byte> bytes, std::span<const std::byte> period, std::s
   }
 }
 
+/// Whether two elements are within `roundings` roundings of a number as large as `magnitude`.
+bool are_close(DataType type, const std::byte* one, const std::byte* other, double roundings,
+               int magnitude) {
+  return visit_type(type, [&]<class T>(T a) {
+    T b{};
+    std::memcpy(&a, one, sizeof a);
+    std::memcpy(&b, other, sizeof b);
+    const double slack = roundings * magnitude;
+    if constexpr (std::is_arithmetic_v<T>) {
+      return std::abs(static_cast<double>(a) - static_cast<double>(b)) <=
+             slack * std::numeric_limits<T>::epsilon() / 2;
+    } else {
+      return std::abs(to_float(a) - to_float(b)) <=
+             slack * (std::same_as<T, Float16> ? 0x1p-11 : 0x1p-8);
+    }
+  });
+}
+
 std::span<std::byte> bytes_of(View view) {
   return {static_cast<std::byte*>(view.data), view.count * size_of(view.type)};
 }
@@ -92,8 +113,13 @@ std::span<std::byte> bytes_of(View view) {
 }  // namespace
 
 Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, int root,
-             std::size_t bytes, std::byte* input, std::byte* output)
-    : world_(world), collective_(collective), op_(op), root_(root), count_(bytes / size_of(type)) {
+             std::size_t bytes, std::byte* input, std::byte* output, const GpuMirror* gpu)
+    : world_(world),
+      gpu_(gpu),
+      collective_(collective),
+      op_(op),
+      root_(root),
+      count_(bytes / size_of(type)) {
   const std::size_t shares = has_shares(collective) ? world.size() : 1;
   if (has_shares(collective))
     count_ = bytes / shares / kShareAlignment * kShareAlignment / size_of(type);
@@ -123,7 +149,9 @@ std::vector<Trial::Expectation> Trial::expectations() const {
   const bool own_share_of_input =
       has_shares(collective_) && input_holds(collective_, true) == Holds::everything;
   const std::size_t phase = own_share_of_input ? rank * count_ : 0;
-  const auto from = [&](int first, int count) { return one_period(out_.type, op_, first, count); };
+  const auto from = [&](int first, int count) {
+    return one_period(out_.type, op_, magnitude(), first, count);
+  };
 
   if (out.empty()) return {};
   if (reduces(collective_)) return {{out, from(0, ranks), phase}};
@@ -144,11 +172,47 @@ void Trial::fill() {
       std::ranges::transform(right, part.begin(), std::bit_not{});
     });
   }
-  along(bytes_of(in_), one_period(in_.type, op_, world_.rank(), 1), 0,
+  along(bytes_of(in_), one_period(in_.type, op_, magnitude(), world_.rank(), 1), 0,
         [](auto part, auto values) { std::ranges::copy(values, part.begin()); });
+  if (gpu_ == nullptr) return;
+  gpu_->upload(out_);
+  gpu_->upload(in_);
 }
 
-void Trial::call() {
+/// NCCL rounds every partial sum, and bfloat16 counts only to 256.
+int Trial::magnitude() const {
+  return gpu_ == nullptr ? 100 : std::clamp(256 / world_.size(), 1, 100);
+}
+
+void Trial::call(int times) {
+  if (gpu_ == nullptr) {
+    for (int call = 0; call < times; ++call) call_on_host();
+    return;
+  }
+  // As in nccl-tests, calls queue up in the stream.
+  std::deque<Pending> started;
+  for (int call = 0; call < times || !started.empty(); ++call) {
+    if (call < times) started.push_back(start_on_gpu());
+    if (call < times && started.size() < kMostStarted) continue;
+    started.front().wait();
+    started.pop_front();
+  }
+}
+
+Pending Trial::start_on_gpu() {
+  const View in = gpu_->counterpart(in_);
+  const View out = gpu_->counterpart(out_);
+  // clang-format off
+  switch (collective_) {
+    case Collective::all_reduce: return world_.start_all_reduce(in, out, op_, gpu_->stream());
+    case Collective::all_gather: return world_.start_all_gather(in, out, gpu_->stream());
+    case Collective::broadcast: return world_.start_broadcast(out, root_, gpu_->stream());
+    default: return world_.start_reduce_scatter(in, out, op_, gpu_->stream());
+  }
+  // clang-format on
+}
+
+inline void Trial::call_on_host() {
   // clang-format off
   switch (collective_) {
     case Collective::all_reduce: return world_.all_reduce(in_, out_, op_);
@@ -170,12 +234,18 @@ void Trial::call() {
 
 std::size_t Trial::count_wrong() const {
   const std::size_t size = size_of(out_.type);
+  if (gpu_ != nullptr) gpu_->download(out_);
+  // NCCL averages floats by scaling each rank's first, which rounds.
+  const bool rounds = gpu_ != nullptr && op_ == Op::average && !is_integer(out_.type);
   std::size_t wrong = 0;
   for (const auto& [bytes, values, phase] : expectations()) {
     along(bytes, values, phase, [&](auto part, auto right) {
       if (std::memcmp(part.data(), right.data(), part.size()) == 0) return;
       for (std::size_t at = 0; at < part.size(); at += size) {
-        if (std::memcmp(&part[at], &right[at], size) != 0) ++wrong;
+        const bool is_right =
+            rounds ? are_close(out_.type, &part[at], &right[at], world_.size() + 2, magnitude())
+                   : std::memcmp(&part[at], &right[at], size) == 0;
+        if (!is_right) ++wrong;
       }
     });
   }

@@ -6,6 +6,7 @@
 #include <ringway/communicator.hpp>
 
 #include "base/collective.hpp"
+#include "cli/gpu_mirror.hpp"
 
 namespace ringway {
 
@@ -13,8 +14,9 @@ namespace ringway {
 class Trial {
  public:
   /// `bytes` is a size as nccl-tests means it. Each buffer holds that much; they may be the same.
+  /// With a `gpu`, the calls work on its counterparts of them.
   Trial(Communicator& world, Collective collective, DataType type, Op op, int root,
-        std::size_t bytes, std::byte* input, std::byte* output);
+        std::size_t bytes, std::byte* input, std::byte* output, const GpuMirror* gpu);
 
   /// After rounding down to whole elements and shares.
   [[nodiscard]] std::size_t bytes() const;
@@ -25,7 +27,8 @@ class Trial {
 
   /// Sets the input, and makes the rest of the output wrong.
   void fill();
-  void call();
+  /// Returns when all are done.
+  void call(int times = 1);
   [[nodiscard]] std::size_t count_wrong() const;
 
  private:
@@ -36,8 +39,13 @@ class Trial {
     std::size_t phase;
   };
   [[nodiscard]] std::vector<Expectation> expectations() const;
+  /// Of the floats that the ranks give.
+  [[nodiscard]] int magnitude() const;
+  void call_on_host();
+  Pending start_on_gpu();
 
   Communicator& world_;
+  const GpuMirror* gpu_;
   Collective collective_;
   Op op_;
   int root_;

@@ -97,8 +97,8 @@ std::string BenchReport::table_head() const {
       "# Ringway version {}: {}, iters: {} warmup iters: {} validation: {} buffers: {}\n"
       "# Hosts: {} ({})\n# Placement: {} ranks\n",
       version(), command_name(heading_.collective), heading_.calls, heading_.warm_ups,
-      heading_.checks, heading_.allocated ? "allocated" : "plain", hosts.size(),
-      fmt::join(hosts, ", "), heading_.ranks.size());
+      heading_.checks, heading_.buffers, hosts.size(), fmt::join(hosts, ", "),
+      heading_.ranks.size());
   for (int rank = 0; const auto& [host, cpus] : heading_.ranks) {
     text += fmt::format("#  Rank {:>2} on {} cpus {}\n", rank++, host, cpu_list(cpus));
   }
@@ -166,7 +166,7 @@ std::string BenchReport::json() const {
                    {"placement", placement},
                    {"transport", transport_of(heading_)},
                    {"algorithm", algorithm_of(heading_)},
-                   {"buffers", heading_.allocated ? "allocated" : "plain"},
+                   {"buffers", heading_.buffers},
                    {"results", results}};
   return whole.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

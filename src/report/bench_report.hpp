@@ -27,7 +27,7 @@ struct BenchHeading {
   int calls;
   int warm_ups;
   int checks;
-  bool allocated;
+  std::string buffers;  ///< "plain", "allocated" or "cuda".
   std::vector<Rank> ranks{};
   std::set<std::string> transports{};
   std::vector<Choice> algorithms{};

@@ -8,67 +8,13 @@
 #include <ringway/ringway.h>
 #include <ringway/ringway.hpp>
 
-#include "base/errors.hpp"
+#include "runtime/c_calls.hpp"
 #include "runtime/c_merge.hpp"
-
-// NOLINTBEGIN(readability-identifier-naming): the names are C's.
-struct ringway_comm : ringway::Communicator {};
-struct ringway_pending : ringway::Pending {};
-struct ringway_buffer : ringway::Buffer {};
-// NOLINTEND(readability-identifier-naming)
 
 namespace {
 
 using namespace ringway;
-
-struct LastError {
-  std::string text;
-  std::vector<int> ranks;
-};
-
-LastError& last_error() {
-  thread_local LastError error;
-  return error;
-}
-
-template <class Body>
-int guarded(const Body& body) noexcept {
-  try {
-    body();
-    return RINGWAY_OK;
-  } catch (const Error& error) {
-    last_error() = {error.what(), {error.ranks().begin(), error.ranks().end()}};
-    return static_cast<int>(error.code());
-  } catch (const std::exception& error) {
-    last_error() = {error.what(), {}};
-    return RINGWAY_SYSTEM;
-  }
-}
-
-template <class T>
-T& required(T* pointer, const char* what) {
-  if (pointer == nullptr) throw_invalid("{} is a null pointer", what);
-  return *pointer;
-}
-
-template <class Body>
-int with(ringway_comm* comm, const Body& body) noexcept {
-  return guarded([&] { body(required(comm, "the communicator")); });
-}
-
-/// Stores a new handle to what `make` returns, or null if that fails.
-template <class Handle, class Make>
-int create(Handle** handle, const Make& make) noexcept {
-  return guarded([&] {
-    required(handle, "the place for the result") = nullptr;
-    *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): it is guarded.
-  });
-}
-
-template <class Handle, class Make>
-int create_with(ringway_comm* comm, Handle** handle, const Make& make) noexcept {
-  return create(handle, [&] { return make(required(comm, "the communicator")); });
-}
+using namespace ringway::c;
 
 Options translate(const ringway_options* given) {
   if (given == nullptr) return {};
@@ -87,12 +33,8 @@ Options translate(const ringway_options* given) {
           .coordinator = known.coordinator,
           .certificate = known.certificate,
           .key = known.key,
-          .authority = known.authority};
-}
-
-template <class Void>
-BasicView<Void> view(Void* data, size_t count, ringway_dtype type) {
-  return {data, count, DataType{type}};
+          .authority = known.authority,
+          .nccl = known.nccl};
 }
 
 /// Null counts become none, which the call refuses.
@@ -105,19 +47,8 @@ size_t total(const Communicator& comm, const size_t* counts) {
   return std::reduce(all.begin(), all.end());
 }
 
-/// A product that overflows stays too large, so that the call refuses it.
-size_t all_shares(const Communicator& comm, size_t count) {
-  size_t product = 0;
-  return __builtin_mul_overflow(count, comm.size(), &product) ? count : product;
-}
-
 size_t own(const Communicator& comm, const size_t* counts) {
   return counts == nullptr ? 0 : counts[comm.rank()];
-}
-
-ByteView payload(const void* data, size_t size) {
-  if (data == nullptr && size > 0) throw_invalid("all_reduce_v: the input is a null pointer");
-  return {static_cast<const std::byte*>(data), size};
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <ringway/communicator.hpp>
 
 #include "base/errors.hpp"
+#include "runtime/communicator_state.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/star/party.hpp"
 
@@ -18,6 +19,10 @@ std::unique_ptr<Backend> join_peers(const Membership& membership, const Settings
   Meeting meeting = meet(membership, settings);
   const Load load = Load::of(meeting.cards, meeting.rank);
   return std::make_unique<Engine>(std::move(meeting), settings, load);
+}
+
+void check_rank(int rank, int size) {
+  Membership{.rank = rank, .size = size, .address = {}}.check();
 }
 
 Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
@@ -44,16 +49,6 @@ Call message_call(Collective collective, ConstView in, View out, int peer, int t
 }
 
 }  // namespace
-
-struct Pending::State {
-  std::shared_ptr<Completion> errand;
-  Backend* backend;  // Alive until the errand is done.
-  ProcessMark process{};
-
-  void finish() const {
-    if (!errand->done && !process.forked_since()) backend->wait(*errand);
-  }
-};
 
 Pending::Pending() noexcept = default;
 Pending::Pending(Pending&& other) noexcept = default;
@@ -100,27 +95,6 @@ std::byte* Buffer::data() const noexcept {
 
 std::size_t Buffer::size() const noexcept { return state_ ? state_->allocation->own().size() : 0; }
 
-struct Communicator::State {
-  std::unique_ptr<Backend> backend;
-
-  static Communicator around(std::unique_ptr<Backend> backend) {
-    return Communicator(std::make_unique<State>(State{std::move(backend)}));
-  }
-
-  void run(const Call& call) const { backend->run(call); }
-
-  [[nodiscard]] Pending begin(const Call& call) const {
-    Pending pending;
-    pending.state_ =
-        std::make_unique<Pending::State>(Pending::State{backend->start(call), backend.get()});
-    return pending;
-  }
-
-  void check_rank(int rank) const {
-    Membership{.rank = rank, .size = backend->size(), .address = {}}.check();
-  }
-};
-
 Communicator Communicator::from_environment(const Options& options) {
   const Settings settings = Settings::from(options);
   if (!settings.coordinator.empty()) return State::around(star::join_as_party(settings));
@@ -151,13 +125,13 @@ int Communicator::size() const noexcept { return state_->backend->size(); }
 bool Communicator::is_federated() const noexcept { return state_->backend->is_federated(); }
 
 std::string Communicator::host(int rank) const {
-  state_->check_rank(rank);
+  check_rank(rank, size());
   return state_->backend->host(rank);
 }
 
 std::string Communicator::transport(int rank, int other) const {
-  state_->check_rank(rank);
-  state_->check_rank(other);
+  check_rank(rank, size());
+  check_rank(other, size());
   return state_->backend->transport(rank, other);
 }
 
@@ -165,8 +139,12 @@ std::string Communicator::last_algorithm() const { return state_->backend->last_
 
 std::optional<Communicator> Communicator::split(int color, int key) {
   std::unique_ptr<Backend> group = state_->backend->split(color, key);
+  std::unique_ptr<Attachment> attachment;
+  if (state_->attachment) attachment = state_->attachment->split(color, group.get());
   if (!group) return std::nullopt;
-  return State::around(std::move(group));
+  Communicator made = State::around(std::move(group));
+  made.state_->attachment = std::move(attachment);
+  return made;
 }
 
 Buffer Communicator::allocate(std::size_t bytes) {
@@ -175,7 +153,11 @@ Buffer Communicator::allocate(std::size_t bytes) {
   return buffer;
 }
 
-void Communicator::close() { state_->backend->close(); }
+void Communicator::close() {
+  if (state_->attachment) state_->attachment->close();
+  state_->backend->close();
+}
+
 void Communicator::abort(std::string_view reason) { state_->backend->abort(reason); }
 
 void Communicator::all_reduce(View data, Op op) {

@@ -53,6 +53,25 @@ Control::News Control::news_of(int peer) const {
   return peers_[peer].news;
 }
 
+void Control::note_stage(std::uint32_t sequence, Stage stage) {
+  const std::scoped_lock lock(mutex_);
+  stages_[sequence] = stage;
+  if (stage == Stage::done) stages_.erase(sequence);
+}
+
+Control::Answer Control::own_answer(std::uint32_t sequence) const {
+  const std::scoped_lock lock(mutex_);
+  return answer_for(sequence);
+}
+
+Control::Answer Control::answer_for(std::uint32_t sequence) const {
+  return {.sequence = sequence,
+          .entered = log_.has_entered(sequence),
+          .signature = log_.find(sequence),
+          .waits = Clock::now() - waited_at_.load() < kStillWaiting,
+          .stage = stages_.contains(sequence) ? stages_.at(sequence) : Stage::done};
+}
+
 FileDescriptor Control::data_connection(int peer, Duration longest) {
   std::unique_lock lock(mutex_);
   want_data(peer);
@@ -182,16 +201,16 @@ void Control::obey(Connection& connection, const std::string& text) {
     want_data(connection.peer);
   } else if (message.contains("ask")) {
     if (failure_) return connection.socket.send(encode_failure(*failure_));
-    const std::uint32_t sequence = message.at("ask");
-    Json answer{{"answer", sequence},
-                {"entered", log_.has_entered(sequence)},
-                {"waits", Clock::now() - waited_at_.load() < kStillWaiting}};
-    if (const auto found = log_.find(sequence)) {
-      answer["signature"] = std::bit_cast<SignatureWords>(*found);
-    }
+    const Answer own = answer_for(message.at("ask"));
+    Json answer{{"answer", own.sequence},
+                {"entered", own.entered},
+                {"waits", own.waits},
+                {"stage", own.stage}};
+    if (own.signature) answer["signature"] = std::bit_cast<SignatureWords>(*own.signature);
     connection.socket.send(encode(answer));
   } else {
-    Answer answer{message.at("answer"), message.at("entered"), std::nullopt, message.at("waits")};
+    Answer answer{message.at("answer"), message.at("entered"), std::nullopt, message.at("waits"),
+                  message.at("stage")};
     if (message.contains("signature")) {
       answer.signature = std::bit_cast<Signature>(message.at("signature").get<SignatureWords>());
     }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -15,6 +16,13 @@
 #include "transport/framed_socket.hpp"
 
 namespace ringway {
+
+/// How far a device is with its work for a call.
+enum class Stage : std::uint8_t {
+  done,    ///< Or there is none.
+  queued,  ///< Behind earlier work.
+  running,
+};
 
 /// A communicator's service thread and its connections, apart from the data path. It spreads the
 /// first failure, answers "which call are you in?", and makes the TCP data connections. All
@@ -38,6 +46,7 @@ class Control {
     bool entered = false;
     std::optional<Signature> signature;  ///< Missing if the call is long past.
     bool waits = false;  ///< Whether it is itself waiting for a peer, in whichever call.
+    Stage stage = Stage::done;
   };
   struct News {
     std::optional<Answer> answer;  ///< The latest.
@@ -48,6 +57,9 @@ class Control {
   [[nodiscard]] News news_of(int peer) const;
   /// A rank says this again and again while it waits for a peer.
   void note_waiting() { waited_at_ = Clock::now(); }
+  void note_stage(std::uint32_t sequence, Stage stage);
+  /// What this rank says when asked.
+  [[nodiscard]] Answer own_answer(std::uint32_t sequence) const;
 
   /// Sees to it that a data connection is made, and hands it over, once, if it is there within
   /// `longest`.
@@ -76,6 +88,7 @@ class Control {
   void tell(int peer, const std::string& text);
   void want_data(int peer);
   void record(const Error& error);
+  [[nodiscard]] Answer answer_for(std::uint32_t sequence) const;
 
   int rank_;
   std::span<const Card> cards_;
@@ -87,6 +100,7 @@ class Control {
   std::condition_variable changed_;
   std::list<Connection> connections_;
   std::vector<Peer> peers_;
+  std::map<std::uint32_t, Stage> stages_;  // Of the calls that have waited a while for a device.
   std::optional<Error> failure_;
   std::atomic<bool> failed_ = false;
   std::atomic<Deadline> waited_at_{};

@@ -80,7 +80,9 @@ void Driver::drive(Lock& lock) {
   const Error* failure = nullptr;
   try {
     const std::vector<Run*> runs = runnable();
+    Errand& oldest = *errands_.front();
     lock.unlock();
+    if (oldest.offload) finish_offload(oldest);
     advance_until_change(runs);
   } catch (const std::exception& error) {
     failure = &failure_from(error);
@@ -90,6 +92,7 @@ void Driver::drive(Lock& lock) {
   errands_.remove_if([&](const std::shared_ptr<Errand>& errand) {
     if (!errand->run.finished) {
       if (failure == nullptr) return false;
+      if (const auto offload = std::move(errand->offload)) offload->cancel();
       executor_.abandon(errand->run);
       errand->failure = *failure;
     }
@@ -110,6 +113,13 @@ std::vector<Run*> Driver::runnable() const {
     if (busy.emplace(errand->peer, errand->is_send).second) runs.push_back(&errand->run);
   }
   return runs;
+}
+
+void Driver::finish_offload(Errand& errand) {
+  await_offload(
+      watchdog_, errand.run.signature, [&] { return errand.offload->stage(); },
+      [this] { return waiting_callers_ > 0; });
+  errand.offload.reset();
 }
 
 void Driver::advance_until_change(std::span<Run* const> runs) {

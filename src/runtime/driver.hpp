@@ -9,6 +9,7 @@
 
 #include "runtime/backend.hpp"
 #include "runtime/executor.hpp"
+#include "runtime/offload.hpp"
 
 namespace ringway {
 
@@ -18,6 +19,7 @@ struct Errand : Completion {
   int peer = -1;  ///< Of a send or a receive.
   bool is_send = false;
   std::shared_ptr<const void> keeps_program_alive;
+  std::unique_ptr<Offload> offload;  ///< To be done before the run begins.
 };
 
 /// Decides which thread runs the executor: the caller's whenever it is waiting anyway, and
@@ -46,6 +48,7 @@ class Driver {
   void serve();
   void drive(Lock& lock);
   [[nodiscard]] std::vector<Run*> runnable() const;
+  void finish_offload(Errand& errand);
   void advance_until_change(std::span<Run* const> runs);
   [[nodiscard]] const Error& failure_from(const std::exception& error);
 

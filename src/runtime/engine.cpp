@@ -86,6 +86,23 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
   return entry;
 }
 
+/// A part is an ordinary call whose messages carry the signature of the `whole` that it serves.
+const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare_part(const Call& part,
+                                                                       const Signature& whole,
+                                                                       Run& run) {
+  check_call(part, rank_, size_, run.signature, run);
+  const auto& entry = programs_.find(part, run.signature, run.in_place);
+  run.program = &entry->program;
+  run.signature = whole;
+  return entry;
+}
+
+void Engine::run_part(const Call& part, const Signature& whole) {
+  Run run;
+  prepare_part(part, whole, run);
+  driver_.finish(run);
+}
+
 void Engine::abort(std::string_view reason) {
   if (is_orphan()) refuse_all_calls();
   watchdog_.blame_self(ErrorCode::aborted, fmt::format("aborted{}{}", reason.empty() ? "" : ": ",
@@ -99,7 +116,9 @@ std::string Engine::transport(int rank, int other) const {
 
 std::string Engine::last_algorithm() const {
   const ProgramCache::Entry* const latest = programs_.latest();
-  return latest == nullptr ? "" : describe(latest->signature.collective, latest->method);
+  if (latest == nullptr) return "";
+  if (latest->signature.purpose == Purpose::gpu) return "nccl";
+  return describe(latest->signature.collective, latest->method);
 }
 
 }  // namespace ringway

@@ -9,7 +9,7 @@
 
 namespace ringway {
 
-class GuardedMerge;
+class Payloads;
 
 /// A rank among ranks that reach each other: it takes a call from its arguments to its end.
 class Engine final : public Backend {
@@ -28,6 +28,21 @@ class Engine final : public Backend {
 
   void abort(std::string_view reason) override;
 
+  // The steps of a call that is offloaded.
+
+  /// Numbers a call. `check` returns its signature, or throws to refuse it.
+  Signature enter(Collective collective, const std::function<Signature()>& check);
+  void await(const Signature& call, const std::function<Stage()>& stage);
+  /// Walks the merge tree of an `all_reduce_v`, and leaves the result with `payloads`.
+  void merge_all(const Signature& call, Payloads& payloads);
+  void conclude(const Signature& call);
+  /// Concludes the call in its turn, once its work is done.
+  std::shared_ptr<Completion> start_conclusion(const Signature& call,
+                                               std::unique_ptr<Offload> work);
+  void wait_until_idle() { driver_.wait_until_idle(); }
+  [[nodiscard]] Watchdog& watchdog() { return watchdog_; }
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+
   [[nodiscard]] bool is_federated() const override { return false; }
   [[nodiscard]] std::string host(int rank) const override { return cards_[rank].host; }
   [[nodiscard]] std::string transport(int rank, int other) const override;
@@ -41,10 +56,8 @@ class Engine final : public Backend {
 
   FileDescriptor obtain_shared_file(FileInbox& inbox);
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const Call& call, Run& run);
-
-  Bytes merge_up(ByteView payload, const GuardedMerge& merge, const Signature& call);
-  void send_payload(ByteView payload, int to, const Signature& call);
-  Bytes receive_payload(int from, const Signature& call);
+  const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const Call& part,
+                                                                 const Signature& whole, Run& run);
   void run_part(const Call& part, const Signature& whole);
 
   Settings settings_;

@@ -7,73 +7,87 @@
 #include "schedule/merge_tree.hpp"
 
 namespace ringway {
+namespace {
+
+class HostPayloads final : public Payloads {
+ public:
+  using Runner = std::function<void(const Call&)>;
+
+  HostPayloads(ByteView own, GuardedMerge merge, Runner run)
+      : held_(own), merge_(merge), run_(std::move(run)) {}
+
+  [[nodiscard]] std::size_t size() const override { return held_.size(); }
+
+  void merge_from(int sender, std::size_t bytes, const Merger& merger) override {
+    Bytes received(bytes);
+    if (bytes > 0) run_({.collective = Collective::receive, .out = received, .root = sender});
+    held_ = owned_ = merge_.merge(held_, received, merger);
+  }
+
+  void send(int to) override {
+    if (size() > 0) run_({.collective = Collective::send, .in = held_, .root = to});
+    held_ = owned_ = Bytes();
+  }
+
+  void finish() override {
+    if (held_.data() != owned_.data()) owned_.assign(held_.begin(), held_.end());
+    held_ = owned_ = merge_.finish(std::move(owned_));
+  }
+
+  void broadcast(std::size_t bytes) override {
+    owned_.resize(bytes);
+    if (bytes > 0) run_({.collective = Collective::broadcast, .in = owned_, .out = owned_});
+  }
+
+  Bytes result() && { return std::move(owned_); }
+
+ private:
+  ByteView held_;
+  Bytes owned_;
+  GuardedMerge merge_;
+  Runner run_;
+};
+
+}  // namespace
 
 Bytes Engine::all_reduce_v(ByteView payload, const NamedMerge& merge) {
-  require_usable();
+  const Signature call = enter(Collective::all_reduce, [&] {
+    if (!merge.merge) throw_invalid("all_reduce_v: the merge is an empty function");
+    return signature_of(merge.name);
+  });
+  HostPayloads payloads(payload, {merge, settings_.payload_limit},
+                        [&](const Call& part) { run_part(part, call); });
+  merge_all(call, payloads);
+  return std::move(payloads).result();
+}
+
+void Engine::merge_all(const Signature& call, Payloads& payloads) {
   driver_.wait_until_idle();
   watchdog_.throw_if_failed();
-  Signature call = signature_of(merge);
-  if (!merge.merge) call.purpose = Purpose::refused;
-  log_.record(call);
-  if (!merge.merge) throw_invalid("all_reduce_v: the merge is an empty function");
-
   try {
-    Bytes result = merge_up(payload, GuardedMerge(merge, settings_.payload_limit), call);
-    std::array size{result.size()};
-    run_part({.collective = Collective::broadcast, .in = size, .out = size}, call);
-    result.resize(size[0]);
-    if (!result.empty()) {
-      run_part({.collective = Collective::broadcast, .in = result, .out = result}, call);
+    check_payload_size(payloads.size(), settings_.payload_limit);
+    std::array<std::size_t, 1> bytes{};
+    for (const Step& step : merge_tree(size_).steps(rank_)) {
+      if (const Operand& source = step.sources.back(); source.place == Place::peer) {
+        run_part({.collective = Collective::receive, .out = bytes, .root = source.peer}, call);
+        payloads.merge_from(source.peer, bytes[0],
+                            {rank_, source.peer, end_of_subtree(source.peer, size_)});
+      }
+      if (const Operand& target = step.targets.front(); target.place == Place::peer) {
+        bytes = {payloads.size()};
+        run_part({.collective = Collective::send, .in = bytes, .root = target.peer}, call);
+        payloads.send(target.peer);
+      }
     }
-    return result;
+    if (rank_ == 0) payloads.finish();
+    bytes = {payloads.size()};
+    run_part({.collective = Collective::broadcast, .in = bytes, .out = bytes}, call);
+    payloads.broadcast(bytes[0]);
   } catch (const Fault& fault) {
     throw Error(watchdog_.blame_self(fault.code(), fault.full_text()));
   } catch (const std::bad_alloc&) {
     throw Error(watchdog_.blame_self(ErrorCode::system, "has no memory left for a payload"));
   }
-}
-
-/// Returns the finished result on rank 0, and nothing elsewhere.
-Bytes Engine::merge_up(ByteView payload, const GuardedMerge& merge, const Signature& call) {
-  merge.check_size(payload.size());
-  Bytes merged;
-  for (const Step& step : merge_tree(size_).steps(rank_)) {
-    if (const Operand& source = step.sources.back(); source.place == Place::peer) {
-      merged = merge.merge(payload, receive_payload(source.peer, call), rank_, source.peer,
-                           end_of_subtree(source.peer, size_));
-      payload = merged;
-    }
-    if (const Operand& target = step.targets.front(); target.place == Place::peer) {
-      send_payload(payload, target.peer, call);
-      return {};
-    }
-  }
-  if (size_ == 1) merged.assign(payload.begin(), payload.end());
-  return merge.finish(std::move(merged));
-}
-
-void Engine::send_payload(ByteView payload, int to, const Signature& call) {
-  run_part({.collective = Collective::send, .in = std::array{payload.size()}, .root = to}, call);
-  if (!payload.empty()) run_part({.collective = Collective::send, .in = payload, .root = to}, call);
-}
-
-Bytes Engine::receive_payload(int from, const Signature& call) {
-  std::array<std::size_t, 1> size{};
-  run_part({.collective = Collective::receive, .out = size, .root = from}, call);
-  Bytes payload(size[0]);
-  if (!payload.empty()) {
-    run_part({.collective = Collective::receive, .out = payload, .root = from}, call);
-  }
-  return payload;
-}
-
-/// Runs an ordinary call whose messages carry the signature of the `whole` that it is part of.
-void Engine::run_part(const Call& part, const Signature& whole) {
-  Run run;
-  check_call(part, rank_, size_, run.signature, run);
-  run.program = &programs_.find(part, run.signature, run.in_place)->program;
-  run.signature = whole;
-  driver_.finish(run);
 }
 
 }  // namespace ringway

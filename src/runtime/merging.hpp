@@ -1,4 +1,4 @@
-// What `all_reduce_v` needs wherever its merge runs, on a rank or on a coordinator.
+// What `all_reduce_v` needs wherever its merge runs: on a rank, its GPU or a coordinator.
 #pragma once
 
 #include <string>
@@ -13,24 +13,52 @@ namespace ringway {
 inline constexpr std::size_t kLongestMergeName = 255;
 
 void check_merge_name(std::string_view name);
-Signature signature_of(const NamedMerge& merge);
+Signature signature_of(std::string_view merge_name);
 
-/// Runs a caller's merge. Each function throws a `Fault`, whose text continues a sentence about
-/// whoever tried.
+/// The left payload is of the ranks from `first` up to `middle`, and the right one of the rest up
+/// to `end`.
+struct Merger {
+  int first;
+  int middle;
+  int end;
+};
+
+/// Where a rank keeps its payloads, and how they travel. Their lengths have been exchanged.
+class Payloads {
+ public:
+  Payloads() = default;
+  Payloads(const Payloads&) = delete;
+  Payloads& operator=(const Payloads&) = delete;
+  virtual ~Payloads() = default;
+
+  /// Of the payload that this rank holds, which is at first its own.
+  [[nodiscard]] virtual std::size_t size() const = 0;
+  /// Receives a payload and merges it in, on the right.
+  virtual void merge_from(int sender, std::size_t bytes, const Merger& merger) = 0;
+  virtual void send(int to) = 0;
+  /// Makes the result out of the merge of all payloads, on rank 0.
+  virtual void finish() = 0;
+  virtual void broadcast(std::size_t bytes) = 0;
+};
+
+// The rest throw a `Fault`, whose text continues a sentence about whoever tried.
+
+void check_payload_size(std::size_t bytes, std::size_t limit);
+/// `merge` runs a caller's code, and returns the size of its result.
+void attempt_merge(const Merger& merger, std::size_t limit,
+                   const std::function<std::size_t()>& merge);
+
+/// Runs a caller's merge on the host.
 class GuardedMerge {
  public:
   GuardedMerge(const NamedMerge& merge, std::size_t limit) : merge_(merge), limit_(limit) {}
 
-  /// `left` is of the ranks from `first` up to `middle`, and `right` of the rest up to `end`.
-  [[nodiscard]] Bytes merge(ByteView left, ByteView right, int first, int middle, int end) const;
+  [[nodiscard]] Bytes merge(ByteView left, ByteView right, const Merger& merger) const;
   [[nodiscard]] Bytes finish(Bytes merged) const;
   /// Of a rank's own payload.
-  void check_size(std::size_t bytes) const { check_size(bytes, "gave a payload"); }
+  void check_size(std::size_t bytes) const { check_payload_size(bytes, limit_); }
 
  private:
-  void check_size(std::size_t bytes, const std::string& deed) const;
-  Bytes attempt(const std::string& task, const std::function<Bytes()>& action) const;
-
   const NamedMerge& merge_;
   std::size_t limit_;
 };

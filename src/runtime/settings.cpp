@@ -88,6 +88,7 @@ Settings Settings::from(const Options& given) {
   resolve_text(settings.credentials.certificate, options.certificate, "RINGWAY_CERTIFICATE");
   resolve_text(settings.credentials.key, options.key, "RINGWAY_KEY");
   resolve_text(settings.credentials.authority, options.authority, "RINGWAY_AUTHORITY");
+  resolve_text(settings.nccl, options.nccl, "RINGWAY_NCCL");
   resolve_word(settings.algorithm, options.algorithm, "RINGWAY_ALGORITHM");
   resolve_word(settings.transport, options.transport, "RINGWAY_TRANSPORT");
   resolve_word(settings.reproducible, options.reproducible, "RINGWAY_REPRODUCIBLE");
@@ -119,6 +120,8 @@ std::string Settings::shared_part() const {
       "RINGWAY_PAYLOAD_LIMIT={}",
       name_of(algorithm), name_of(transport), name_of(reproducible), chunk_bytes, payload_limit);
 }
+
+std::string gpu_module(const char* usual) { return variable("RINGWAY_GPU_MODULE").value_or(usual); }
 
 Membership Membership::from_environment() {
   const std::string address = variable("RINGWAY_ADDRESS").value_or("");

@@ -22,12 +22,16 @@ struct Settings {
   std::size_t payload_limit = kGiB;
   std::string coordinator{};  ///< Empty outside a federation.
   Credentials credentials{};
+  std::string nccl = "libnccl.so.2";
 
   /// Fills what `given` leaves open from the environment, and checks the result.
   static Settings from(const Options& given);
   /// Those that all ranks must share, as the variables that would set them.
   [[nodiscard]] std::string shared_part() const;
 };
+
+/// The file that RINGWAY_GPU_MODULE names, or else `usual`.
+std::string gpu_module(const char* usual);
 
 /// A rank's place in a job.
 struct Membership {

@@ -66,10 +66,7 @@ void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is
   if (!news.gone.empty() || link_is_broken) {
     if (!stall.suspect_gone_since) stall.suspect_gone_since = now;
     if (now - *stall.suspect_gone_since < kGrace) return;
-    blame(ErrorCode::peer_lost,
-          fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
-                      title(call), news.gone.empty() ? "Data connection broken" : news.gone),
-          {peer});
+    lose(call, peer, news.gone.empty() ? "Data connection broken" : news.gone);
   }
   if (now - stall.since >= timeout_) time_out(call, peer);
   if (now >= stall.next_question) {
@@ -78,10 +75,52 @@ void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is
   }
 }
 
+/// Each rank that waits for its device watches the ranks after it, up to the next that does so too.
+void Watchdog::check_offload(Stall& stall, const Signature& call) {
+  if (Clock::now() - stall.since < std::min(kQuestionInterval, timeout_)) return;
+  const int size = static_cast<int>(cards_.size());
+  if (size == 1) {
+    if (Clock::now() - stall.since >= timeout_) time_out(call, rank_);
+    return;
+  }
+  int peer = (rank_ + 1) % size;
+  for (int left = size - 2; left > 0; --left, peer = (peer + 1) % size) {
+    const Control::News news = control_.news_of(peer);
+    const auto answer = answer_about(news, call.sequence);
+    if (!news.gone.empty() || !answer || answer->stage != Stage::done) break;
+    if (answer->signature && answer->signature != call) break;
+    if (!answer->entered && Clock::now() >= stall.next_question) control_.ask(peer, call.sequence);
+  }
+  if (peer != stall.suspect) stall.next_question = {};
+  check(stall, call, peer, /*link_is_broken=*/false);
+}
+
+void Watchdog::offload_failed(const Signature& call, std::string_view what_happened) {
+  const std::vector<Control::News> news = survey(call.sequence);
+  for (int peer = 0; peer < std::ssize(news); ++peer) {
+    const auto answer = answer_about(news[peer], call.sequence);
+    if (answer && answer->signature && answer->signature != call) {
+      mismatch(call, peer, *answer->signature);
+    }
+    if (news[peer].gone.empty()) continue;
+    std::this_thread::sleep_for(kGrace);
+    lose(call, peer, news[peer].gone);
+  }
+  throw Error(blame_self(ErrorCode::system, fmt::format("failed in {} for this reason: {}",
+                                                        title(call), what_happened)));
+}
+
+void Watchdog::lose(const Signature& call, int peer, std::string_view why) {
+  blame(ErrorCode::peer_lost,
+        fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
+                    title(call), why),
+        {peer});
+}
+
 /// What every rank, this one included, says about a call. Late ranks get a moment to enter it.
 std::vector<Control::News> Watchdog::survey(std::uint32_t sequence) {
   std::vector<Control::News> news(cards_.size());
-  news[rank_].answer = {sequence, true, log_.find(sequence)};
+  news[rank_].answer = control_.own_answer(sequence);
   const Deadline deadline = Clock::now() + kSurveyTime;
   for (Duration pause = 2ms;; pause *= 2) {
     throw_if_failed();
@@ -140,6 +179,8 @@ void Watchdog::time_out(const Signature& call, int peer) {
   std::vector<int> late;
   std::vector<int> silent;
   std::vector<int> held_up;
+  std::vector<int> queued;
+  std::vector<int> running;
   if (is_collective(call)) {
     const std::vector<Control::News> news = survey(call.sequence);
     for (int rank = 0; rank < std::ssize(news); ++rank) {
@@ -148,6 +189,8 @@ void Watchdog::time_out(const Signature& call, int peer) {
       const auto answer = answer_about(news[rank], call.sequence);
       if (!answer) silent.push_back(rank);
       if (answer && !answer->entered) (answer->waits ? held_up : late).push_back(rank);
+      if (answer && answer->stage == Stage::queued) queued.push_back(rank);
+      if (answer && answer->stage == Stage::running) running.push_back(rank);
     }
   }
   // Ranks that wait in an earlier call are victims, if there is anyone else to wait for.
@@ -158,7 +201,11 @@ void Watchdog::time_out(const Signature& call, int peer) {
     why += (why.empty() ? "" : "; ") + name_ranks(silent, cards_) + " did not answer";
   }
   late.insert(late.end(), silent.begin(), silent.end());
-  if (late.empty()) {
+  if (late.empty() && !queued.empty()) {
+    why = "it is still behind earlier work in the stream of " + name_ranks(late = queued, cards_);
+  } else if (late.empty() && !running.empty()) {
+    why = "the GPU of " + name_ranks(late = running, cards_) + " did not finish it";
+  } else if (late.empty()) {
     why = name(peer) + " did not do its part";
     late = {peer};
   }

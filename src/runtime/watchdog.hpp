@@ -23,6 +23,7 @@ class Watchdog {
            const CallLog& log)
       : rank_(rank), cards_(cards), timeout_(timeout), control_(control), log_(log) {}
 
+  [[nodiscard]] bool has_failed() const { return control_.has_failed(); }
   void throw_if_failed() const {
     if (control_.has_failed()) [[unlikely]] {
       throw Error(control_.failure());
@@ -31,16 +32,24 @@ class Watchdog {
 
   /// Call it now and then while `call` waits for `peer`. Sequence number 0 is the start-up.
   void check(Stall& stall, const Signature& call, int peer, bool link_is_broken);
+  /// The same while it waits for a device, which may be waiting for any rank's.
+  void check_offload(Stall& stall, const Signature& call);
+  void announce(const Signature& call, Stage stage) { control_.note_stage(call.sequence, stage); }
+  /// The cause may lie with a peer, and is this rank's only if none is found there.
+  [[noreturn]] void offload_failed(const Signature& call, std::string_view what_happened);
   /// `peer` sent a message under another signature than this rank's.
   [[noreturn]] void mismatch(const Signature& mine, int peer, const Signature& theirs);
   /// This rank cannot go on, for a reason of its own.
   const Error& blame_self(ErrorCode code, std::string_view what_happened);
 
+  /// Such as "rank 2 (host b)".
+  [[nodiscard]] std::string name(int rank) const;
+
  private:
   std::vector<Control::News> survey(std::uint32_t sequence);
+  [[noreturn]] void lose(const Signature& call, int peer, std::string_view why);
   [[noreturn]] void time_out(const Signature& call, int peer);
   [[noreturn]] void blame(ErrorCode code, const std::string& text, std::vector<int> ranks);
-  [[nodiscard]] std::string name(int rank) const;
 
   int rank_;
   std::span<const Card> cards_;

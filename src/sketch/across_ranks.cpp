@@ -79,7 +79,7 @@ Bytes cut_sketch(ByteView bytes) {
 
 NamedMerge quantiles_merge() { return {"quantiles", merge_sketches, cut_sketch}; }
 
-std::vector<ColumnCuts> sketch::cuts_across(Communicator& world, const TableSketch& sketch) {
+std::vector<ColumnCuts> sketch::cuts_across(Communicator& world, const AnySketch& sketch) {
   const std::size_t columns = sketch.columns();
   const std::size_t most_entries = kEntriesPerBin * sketch.bins();
   const Terms terms =
@@ -98,14 +98,22 @@ std::vector<ColumnCuts> sketch::cuts_across(Communicator& world, const TableSket
   const std::size_t entries = std::min(most_entries, static_cast<std::size_t>(world.size())
                                                          << std::min(terms.entry_bits.number, 32));
   const std::size_t group = std::max<std::size_t>(1, kGroupBytes / ((entries + 2) * sizeof(Entry)));
-  std::vector<ColumnCuts> cuts;
-  for (std::size_t first = 0; first < columns; first += group) {
-    const Bytes mine = sketch.serialize(first, std::min(first + group, columns));
-    read_cuts(world.all_reduce_v(mine, quantiles_merge()), cuts);
-  }
-  return cuts;
+  return sketch.reduce_to_cuts(world, group);
 }
 
-void sketch::withdraw(Communicator& world) { settle(world, /*withdraws=*/true, 0, 0, 0); }
+Cuts sketch::cuts_of_tables(Communicator& world, const Table& table,
+                            const std::function<Sketch()>& make) {
+  const Sketch own = [&] {
+    try {
+      Sketch made = make();
+      made.add(table);
+      return made;
+    } catch (const std::exception&) {
+      settle(world, /*withdraws=*/true, 0, 0, 0);
+      throw;
+    }
+  }();
+  return own.cuts(world);
+}
 
 }  // namespace ringway

@@ -2,32 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <limits>
 
+#include "sketch/keys.hpp"
 #include "sketch/thin.hpp"
 
 namespace ringway::sketch {
 namespace {
-
-/// Unsigned numbers in the order of the floats. Both zeros get one, and every NaN the largest.
-template <class Float>
-struct Keys {
-  using Key = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
-  static constexpr Key kMissing = std::numeric_limits<Key>::max();
-  static constexpr Key kSign = ~(kMissing / 2);
-
-  static Key of(Float value) {
-    const auto bits = std::bit_cast<Key>(value);
-    const Key magnitude = bits & ~kSign;
-    const Key key = (bits & kSign) != 0 ? kSign - magnitude : kSign + magnitude;
-    return magnitude > std::bit_cast<Key>(std::numeric_limits<Float>::infinity()) ? kMissing : key;
-  }
-
-  static double value(Key key) {
-    return std::bit_cast<Float>(key >= kSign ? key - kSign : kSign | (kSign - key));
-  }
-};
 
 /// The exact summary of sorted rows, whose entries are made only when asked for.
 template <class ValueAt>
@@ -79,8 +59,7 @@ void BlockSorter::fold(std::span<const Record> records, const auto& key_of, cons
   }
   below[runs] = summary_.total = static_cast<double>(sum);
 
-  if (summary_.total >= kExactCounts) summary_.roundings = 1;
-  summary_.roundings *= 3 * records.size();
+  summary_.roundings = roundings_of_sum(records.size(), summary_.total, has_fractions_);
   const auto value_at = [&](std::size_t run) {
     return Keys<Float>::value(key_of(records[starts_[run]]));
   };
@@ -91,10 +70,7 @@ template <class Float>
 const Summary& BlockSorter::summarise(std::span<const Float> values,
                                       std::span<const double> weights, std::size_t bins) {
   using Key = typename Keys<Float>::Key;
-  const auto is_whole = [](double weight) {
-    return weight >= kExactCounts || static_cast<double>(static_cast<long>(weight)) == weight;
-  };
-  summary_.roundings = std::ranges::all_of(weights, is_whole) ? 0 : 1;
+  has_fractions_ = !std::ranges::all_of(weights, [](double weight) { return is_whole(weight); });
   const auto key_at = [&](std::size_t row) { return Keys<Float>::of(values[row]); };
   const auto counted_key_at = [&](std::size_t row) {
     return weights[row] > 0 ? key_at(row) : Keys<Float>::kMissing;

@@ -36,6 +36,7 @@ class BlockSorter {
              std::vector<double>>
       buffers_;
   std::vector<std::uint32_t> starts_;
+  bool has_fractions_ = false;
   Summary summary_;
 };
 

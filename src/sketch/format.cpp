@@ -1,37 +1,20 @@
 #include "sketch/format.hpp"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
-#include "base/digest.hpp"
 #include "base/errors.hpp"
+#include "sketch/layout.hpp"
 
 namespace ringway::sketch {
 namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(Entry) == 32);
 
-constexpr std::array kMagic{'R', 'W', 'Q', 'S'};
-constexpr std::uint32_t kVersion = 1;
 constexpr std::uint64_t kMostLevels = 128;
 constexpr std::uint64_t kMostRoundings = std::uint64_t{1} << 40U;
-
-struct Head {
-  std::array<char, 4> magic;
-  std::uint32_t version;
-  std::uint32_t columns;
-  std::uint32_t bins;
-};
-
-struct SummaryHead {
-  std::uint64_t entries;
-  double total;
-  double conceded;
-  std::uint64_t roundings;
-};
 
 void require(bool holds, std::string_view otherwise) {
   if (!holds) throw_invalid("the sketch's bytes are damaged: {}", otherwise);
@@ -72,9 +55,9 @@ std::vector<T> take_all(ByteView& rest, std::uint64_t count) {
 
 std::uint64_t checksum(ByteView bytes) {
   std::uint64_t digest = 0;
-  for (std::uint64_t word = 0; !bytes.empty(); bytes = bytes.subspan(sizeof word)) {
+  for (std::uint64_t word = 0, position = 0; !bytes.empty(); bytes = bytes.subspan(sizeof word)) {
     std::memcpy(&word, bytes.data(), sizeof word);
-    digest = mix(digest, word);
+    digest += checksum_term(position++, word);
   }
   return digest;
 }
@@ -103,8 +86,8 @@ void check(const Summary& summary) {
 
 SketchWriter::SketchWriter(std::size_t columns, std::size_t bins, std::size_t expected_bytes) {
   bytes_.reserve(expected_bytes);
-  put(bytes_, Head{kMagic, kVersion, static_cast<std::uint32_t>(columns),
-                   static_cast<std::uint32_t>(bins)});
+  put(bytes_,
+      Head{kMagic, kFormat, static_cast<std::uint32_t>(columns), static_cast<std::uint32_t>(bins)});
 }
 
 void SketchWriter::add(const Levels& column) {
@@ -123,10 +106,10 @@ Bytes SketchWriter::finish() && {
 SketchReader::SketchReader(ByteView bytes) : rest_(bytes) {
   const auto head = take<Head>(rest_);
   if (head.magic != kMagic) throw_invalid("these bytes are not those of a sketch");
-  if (head.version != kVersion) {
+  if (head.format != kFormat) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("the sketch is of format {}, and this version reads only format {}",
-                            head.version, kVersion));
+                            head.format, kFormat));
   }
   constexpr std::size_t kWord = sizeof(std::uint64_t);
   require(rest_.size() >= kWord && rest_.size() % kWord == 0, "their length is wrong");

@@ -1,5 +1,4 @@
-// The bytes of a sketch, as docs/quantiles.md describes them, and of cuts on their way to the
-// ranks.
+// The bytes of a sketch, and of cuts on their way to the ranks.
 #pragma once
 
 #include <ringway/merge.hpp>

@@ -6,19 +6,17 @@
 #include "sketch/thin.hpp"
 
 namespace ringway::sketch {
-namespace {
-
-double capacity_at(std::size_t level, std::size_t bins) {
-  const double arrival_per_bin = (1 / (allowance_at(level) - allowance_at(level - 1))) + 1;
-  return 2 * ((arrival_per_bin * static_cast<double>(bins)) + 3);
-}
-
-}  // namespace
 
 std::size_t Levels::entries() const {
   std::size_t count = 0;
   for (const Summary& summary : summaries_) count += summary.entries.size();
   return count;
+}
+
+double Levels::total() const {
+  double total = 0;
+  for (const Summary& summary : summaries_) total += summary.total;
+  return total;
 }
 
 Summary Levels::whole() const {

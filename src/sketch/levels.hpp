@@ -23,6 +23,7 @@ class Levels {
 
   [[nodiscard]] std::span<const Summary> summaries() const { return summaries_; }
   [[nodiscard]] std::size_t entries() const;
+  [[nodiscard]] double total() const;
   /// All levels merged.
   [[nodiscard]] Summary whole() const;
 

@@ -3,6 +3,7 @@
 
 #include "base/errors.hpp"
 #include "sketch/across_ranks.hpp"
+#include "sketch/table_sketch.hpp"
 
 namespace ringway {
 
@@ -32,17 +33,16 @@ std::span<const double> Cuts::rank_high(std::size_t column) const {
   return State::at(*this, column).rank_high;
 }
 
-struct Sketch::State : sketch::TableSketch {};
-
 Sketch::Sketch(std::size_t columns, const SketchOptions& options)
-    : Sketch(std::make_unique<State>(State{{columns, options}})) {}
+    : Sketch(SketchInternals::around(std::make_unique<sketch::TableSketch>(columns, options))) {}
 
 Sketch Sketch::deserialize(ByteView bytes, int threads) {
-  return Sketch(std::make_unique<State>(State{State::deserialize(bytes, threads)}));
+  return SketchInternals::around(sketch::TableSketch::deserialize(bytes, threads));
 }
 
 Sketch::Sketch(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
-Sketch::Sketch(const Sketch& other) : Sketch(std::make_unique<State>(*other.state_)) {}
+Sketch::Sketch(const Sketch& other)
+    : Sketch(SketchInternals::around(other.state_->sketch->clone())) {}
 Sketch::Sketch(Sketch&& other) noexcept = default;
 Sketch::~Sketch() = default;
 
@@ -51,31 +51,21 @@ Sketch& Sketch::operator=(Sketch other) noexcept {
   return *this;
 }
 
-std::size_t Sketch::columns() const noexcept { return state_->columns(); }
-int Sketch::bins() const noexcept { return static_cast<int>(state_->bins()); }
+std::size_t Sketch::columns() const noexcept { return state_->sketch->columns(); }
+int Sketch::bins() const noexcept { return static_cast<int>(state_->sketch->bins()); }
 
-void Sketch::add(const Table& batch) { state_->add(batch); }
-void Sketch::merge(const Sketch& other) { state_->merge(*other.state_); }
-void Sketch::prune(std::size_t entries) { state_->prune(entries); }
+void Sketch::add(const Table& batch) { state_->sketch->add(batch); }
+void Sketch::merge(const Sketch& other) { state_->sketch->merge(*other.state_->sketch); }
+void Sketch::prune(std::size_t entries) { state_->sketch->prune(entries); }
 
-Cuts Sketch::cuts() const { return Cuts::State::around(state_->cuts()); }
+Cuts Sketch::cuts() const { return Cuts::State::around(state_->sketch->cuts()); }
 Cuts Sketch::cuts(Communicator& world) const {
-  return Cuts::State::around(sketch::cuts_across(world, *state_));
+  return Cuts::State::around(sketch::cuts_across(world, *state_->sketch));
 }
-Bytes Sketch::serialize() const { return state_->serialize(0, columns()); }
+Bytes Sketch::serialize() const { return state_->sketch->serialize(0, columns()); }
 
 Cuts quantiles(Communicator& world, const Table& table, const SketchOptions& options) {
-  const Sketch own = [&] {
-    try {
-      Sketch made(table.columns, options);
-      made.add(table);
-      return made;
-    } catch (const std::exception&) {
-      sketch::withdraw(world);
-      throw;
-    }
-  }();
-  return own.cuts(world);
+  return sketch::cuts_of_tables(world, table, [&] { return Sketch(table.columns, options); });
 }
 
 }  // namespace ringway

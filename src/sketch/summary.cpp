@@ -16,8 +16,7 @@ double Summary::widest_gap() const {
 void merge(const Summary& left, const Summary& right, Summary& merged) {
   merged.total = left.total + right.total;
   merged.conceded = left.conceded + right.conceded;
-  merged.roundings = std::max(left.roundings, right.roundings);
-  if (merged.roundings > 0 || merged.total >= kExactCounts) merged.roundings += 3;
+  merged.roundings = roundings_of_merge(left.roundings, right.roundings, merged.total);
   merged.entries.resize(left.entries.size() + right.entries.size());
 
   // A value that a side lacks lies in one of its gaps: above its `reach`, below its next `high`.
@@ -36,9 +35,7 @@ void merge(const Summary& left, const Summary& right, Summary& merged) {
     }
   };
   Entry* out = merged.entries.data();
-  const auto emit = [&](const Entry& one, const Entry& other) {
-    *out++ = {one.value, one.low + other.low, one.high + other.high, one.weight + other.weight};
-  };
+  const auto emit = [&](const Entry& one, const Entry& other) { *out++ = one + other; };
   Side a{left.entries};
   Side b{right.entries};
   while (!a.rest.empty() && !b.rest.empty()) {

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/anywhere.hpp"
+
 namespace ringway::sketch {
 
 struct Entry {
@@ -16,9 +18,39 @@ struct Entry {
   double high;    ///< and at most this much.
   double weight;  ///< At least this much lies at it; up to and including it, at most `high` + this.
 
-  [[nodiscard]] double reach() const { return low + weight; }
+  [[nodiscard]] RINGWAY_ANYWHERE double reach() const { return low + weight; }
   bool operator==(const Entry&) const = default;
 };
+
+/// Joins what two summaries say about one value.
+RINGWAY_ANYWHERE inline Entry operator+(const Entry& one, const Entry& other) {
+  return {one.value, one.low + other.low, one.high + other.high, one.weight + other.weight};
+}
+
+/// Below this, a double counts exactly.
+inline constexpr double kExactCounts = 0x1p53;
+
+RINGWAY_ANYWHERE inline bool is_whole(double weight) {
+  return weight >= kExactCounts || static_cast<double>(static_cast<long>(weight)) == weight;
+}
+
+// Every figure of a summary is within `roundings` x 2^-53 of its total. Whole weights need none.
+
+RINGWAY_ANYWHERE inline std::uint64_t roundings_of_sum(std::uint64_t rows, double total,
+                                                       bool has_fractions) {
+  return has_fractions || total >= kExactCounts ? 3 * rows : 0;
+}
+
+RINGWAY_ANYWHERE inline std::uint64_t roundings_of_merge(std::uint64_t left, std::uint64_t right,
+                                                         double total) {
+  const std::uint64_t most = left > right ? left : right;
+  return most > 0 || total >= kExactCounts ? most + 3 : 0;
+}
+
+/// What rounding can have added to, or taken from, a figure's share of the total.
+RINGWAY_ANYWHERE inline double margin_of(std::uint64_t roundings) {
+  return static_cast<double>(roundings) * 0x1p-52;
+}
 
 struct Summary {
   /// By increasing value, from the true minimum to the true maximum.
@@ -26,16 +58,11 @@ struct Summary {
   double total = 0;
   /// The gap that pruning by hand has allowed, on top of what the sketch allows itself.
   double conceded = 0;
-  /// Every figure is within this many times 2^-53 of the total. Sums of whole weights are exact.
   std::uint64_t roundings = 0;
 
-  /// What rounding can have added to, or taken from, a figure's share of the total.
-  [[nodiscard]] double margin() const { return static_cast<double>(roundings) * 0x1p-52; }
+  [[nodiscard]] double margin() const { return margin_of(roundings); }
   [[nodiscard]] double widest_gap() const;
 };
-
-/// Below this, a double counts exactly.
-inline constexpr double kExactCounts = 0x1p53;
 
 /// `merged` is neither of the others; its memory is reused.
 void merge(const Summary& left, const Summary& right, Summary& merged);

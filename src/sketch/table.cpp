@@ -1,7 +1,5 @@
 #include "sketch/table.hpp"
 
-#include <cmath>
-
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
@@ -36,33 +34,27 @@ Table Table::column_major(ConstView values, std::size_t columns, ConstView weigh
   return table;
 }
 
-double sketch::check_table(const Table& table, std::size_t columns) {
+void sketch::check_table(const Table& table, std::size_t columns) {
   if (table.columns != columns) {
     throw_invalid("the table has {} columns, but the sketch has {}", table.columns, columns);
   }
   if (table.weights.count != 0 && table.weights.count != table.rows) {
     throw_invalid("there are {} weights for {} rows", table.weights.count, table.rows);
   }
-  if (table.rows == 0) return 0;
+  if (table.rows == 0) return;
   require_floats("a table", table.type);
   if (table.data == nullptr) throw_invalid("the table's data is a null pointer");
   if (table.row_stride == 0 && table.column_stride == 0 && table.rows * columns > 1) {
     throw_invalid("the table has no strides; make it with Table::row_major or column_major");
   }
-  if (table.weights.count == 0) return static_cast<double>(table.rows);
+  if (table.weights.count == 0) return;
 
   require_floats("the weights", table.weights.type);
   if (table.weights.data == nullptr) throw_invalid("the weights are a null pointer");
-  double total = 0;
-  for (std::size_t row = 0; row < table.rows; ++row) {
-    const double weight = weight_at(table, row);
-    if (weight < 0 || !std::isfinite(weight)) {
-      throw_invalid("row {} has the weight {}; weights must be finite and not negative", row,
-                    weight);
-    }
-    total += weight;
-  }
-  return total;
+}
+
+void sketch::refuse_weight(std::size_t row, double weight) {
+  throw_invalid("row {} has the weight {}; weights must be finite and not negative", row, weight);
 }
 
 }  // namespace ringway

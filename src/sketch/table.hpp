@@ -10,8 +10,9 @@
 
 namespace ringway::sketch {
 
-/// Throws unless it is a valid table of this many columns, and returns its total weight.
-double check_table(const Table& table, std::size_t columns);
+/// Throws unless it describes a table of this many columns. It reads none of the table.
+void check_table(const Table& table, std::size_t columns);
+[[noreturn]] void refuse_weight(std::size_t row, double weight);
 
 template <class Float>
 Float load(const void* base, std::ptrdiff_t offset) {

@@ -1,19 +1,18 @@
 #include "sketch/table_sketch.hpp"
 
 #include <atomic>
+#include <cmath>
 #include <future>
+#include <utility>
 
-#include "base/errors.hpp"
 #include "base/units.hpp"
 #include "sketch/block_sorter.hpp"
 #include "sketch/format.hpp"
 #include "sketch/table.hpp"
+#include "sketch/thin.hpp"
 
 namespace ringway::sketch {
 namespace {
-
-/// Thinning keeps 32 entries for each bin, so blocks of 256 rows for each shrink to an eighth.
-std::size_t block_rows(std::size_t bins) { return 256 * std::max<std::size_t>(bins, 16); }
 
 /// Copying fewer values than this does not repay starting threads.
 constexpr std::size_t kValuesForThreads = 1U << 18U;
@@ -26,52 +25,47 @@ struct TableSketch::Workspace {
 };
 
 TableSketch::TableSketch(std::size_t columns, const SketchOptions& options)
-    : bins_(options.bins), threads_(options.threads) {
-  if (columns < 1 || columns > kMostColumns) {
-    throw_invalid("a sketch has from 1 to {} columns, not {}", kMostColumns, columns);
-  }
-  if (options.bins < 2 || bins_ > kMostBins) {
-    throw_invalid("a sketch has from 2 to {} bins, not {}", kMostBins, options.bins);
-  }
-  if (options.threads < 1) throw_invalid("a sketch needs a thread, not {}", options.threads);
-  columns_.resize(columns);
-}
+    : AnySketch(columns, options), threads_(options.threads), levels_(columns) {}
 
-TableSketch TableSketch::deserialize(ByteView bytes, int threads) {
+std::unique_ptr<TableSketch> TableSketch::deserialize(ByteView bytes, int threads) {
   SketchReader reader(bytes);
-  TableSketch sketch(reader.columns(),
-                     {.bins = static_cast<int>(reader.bins()), .threads = threads});
-  for (Levels& column : sketch.columns_) {
+  auto sketch = std::make_unique<TableSketch>(
+      reader.columns(), SketchOptions{.bins = static_cast<int>(reader.bins()), .threads = threads});
+  for (Levels& column : sketch->levels_) {
     column = reader.next();
-    double weight = 0;
-    for (const Summary& summary : column.summaries()) weight += summary.total;
-    sketch.take_on_weight(std::max(0.0, weight - sketch.weight_));
+    sketch->hold_weight(column.total());
   }
   return sketch;
 }
 
+std::unique_ptr<AnySketch> TableSketch::clone() const {
+  return std::make_unique<TableSketch>(*this);
+}
+
 std::size_t TableSketch::most_entries() const {
   std::size_t most = 0;
-  for (const Levels& column : columns_) most = std::max(most, column.entries());
+  for (const Levels& column : levels_) most = std::max(most, column.entries());
   return most + narrow_.rows + wide_.rows;
 }
 
-void TableSketch::take_on_weight(double weight) {
-  if (weight_ + weight > kMostWeight) {
-    throw_invalid("the weights add up to more than {}", kMostWeight);
+double TableSketch::weigh(const Table& batch) const {
+  double total = 0;
+  for (std::size_t row = 0; row < batch.rows; ++row) {
+    const double weight = weight_at(batch, row);
+    if (weight < 0 || !std::isfinite(weight)) refuse_weight(row, weight);
+    total += weight;
   }
-  weight_ += weight;
+  return total;
 }
 
-void TableSketch::add(const Table& batch) {
-  take_on_weight(check_table(batch, columns()));
+void TableSketch::add_rows(const Table& batch) {
   batch.type == DataType::float32 ? add_to(narrow_, batch) : add_to(wide_, batch);
 }
 
 template <class Float>
 void TableSketch::add_to(Block<Float>& block, const Table& batch) {
   constexpr std::size_t kLine = kCacheLine / sizeof(Float);
-  const std::size_t full = block_rows(bins_);
+  const std::size_t full = block_rows(bins());
   for (std::size_t first_row = 0; first_row < batch.rows;) {
     const std::size_t before = block.rows;
     const std::size_t rows = std::min(full - before, batch.rows - first_row);
@@ -100,7 +94,7 @@ void TableSketch::add_to(Block<Float>& block, const Table& batch) {
       }
       copy_columns<Float>(batch, first_row, rows, first, {targets.data(), count});
       for (std::size_t column = first; block.rows == full && column < first + count; ++column) {
-        absorb(block, column, columns_[column], workspace);
+        absorb(block, column, levels_[column], workspace);
       }
     };
     const std::size_t tasks = divide_up(columns(), width);
@@ -123,33 +117,29 @@ void TableSketch::absorb(const Block<Float>& block, std::size_t column, Levels& 
                          Workspace& workspace) const {
   if (block.rows == 0) return;
   const std::span<const Float> values{block.columns[column].data(), block.rows};
-  levels.add_block(workspace.sorter.summarise(values, block.weights, bins_), bins_,
+  levels.add_block(workspace.sorter.summarise(values, block.weights, bins()), bins(),
                    workspace.scratch);
 }
 
 Levels TableSketch::completed(std::size_t column, Workspace& workspace) const {
-  Levels levels = columns_[column];
+  Levels levels = levels_[column];
   absorb(narrow_, column, levels, workspace);
   absorb(wide_, column, levels, workspace);
   return levels;
 }
 
-void TableSketch::merge(const TableSketch& other) {
-  if (other.columns() != columns() || other.bins_ != bins_) {
-    throw_invalid("a sketch of {} columns and {} bins cannot merge one of {} and {}", columns(),
-                  bins_, other.columns(), other.bins_);
-  }
-  take_on_weight(other.weight_);
+void TableSketch::add_sketch(const AnySketch& other) {
+  const auto* const on_host = dynamic_cast<const TableSketch*>(&other);
+  if (on_host == nullptr) return add_sketch(*deserialize(other.serialize(0, columns()), 1));
   in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    columns_[column].add(other.completed(column, workspace), bins_);
+    levels_[column].add(on_host->completed(column, workspace), bins());
   });
 }
 
-void TableSketch::prune(std::size_t entries) {
-  if (entries < 4) throw_invalid("a sketch keeps at least 4 entries, not {}", entries);
+void TableSketch::shrink(std::size_t entries) {
   in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    columns_[column] = completed(column, workspace);
-    columns_[column].prune(entries);
+    levels_[column] = completed(column, workspace);
+    levels_[column].prune(entries);
   });
   narrow_ = {};
   wide_ = {};
@@ -158,7 +148,7 @@ void TableSketch::prune(std::size_t entries) {
 std::vector<ColumnCuts> TableSketch::cuts() const {
   std::vector<ColumnCuts> cuts(columns());
   in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    cuts[column] = choose_cuts(completed(column, workspace).whole(), bins_);
+    cuts[column] = choose_cuts(completed(column, workspace).whole(), bins());
   });
   return cuts;
 }
@@ -168,7 +158,7 @@ Bytes TableSketch::serialize(std::size_t first, std::size_t end) const {
   in_parallel(parts.size(), [&](std::size_t index, Workspace& workspace) {
     parts[index] = completed(first + index, workspace);
   });
-  SketchWriter writer(parts.size(), bins_);
+  SketchWriter writer(parts.size(), bins());
   for (Levels& part : parts) writer.add(std::exchange(part, {}));
   return std::move(writer).finish();
 }

@@ -3,33 +3,28 @@
 #include <functional>
 #include <vector>
 
-#include <ringway/quantiles.hpp>
-
-#include "sketch/cuts.hpp"
+#include "sketch/any_sketch.hpp"
 #include "sketch/levels.hpp"
 
 namespace ringway::sketch {
 
-/// What a `Sketch` is: levels for each column, and the rows that do not yet fill a block.
-class TableSketch {
+/// A sketch on the host: levels for each column, and the rows that do not yet fill a block.
+class TableSketch final : public AnySketch {
  public:
   TableSketch(std::size_t columns, const SketchOptions& options);
-  static TableSketch deserialize(ByteView bytes, int threads);
+  static std::unique_ptr<TableSketch> deserialize(ByteView bytes, int threads);
+  [[nodiscard]] std::unique_ptr<AnySketch> clone() const override;
 
-  [[nodiscard]] std::size_t columns() const { return columns_.size(); }
-  [[nodiscard]] std::size_t bins() const { return bins_; }
-  /// No column has more entries.
-  [[nodiscard]] std::size_t most_entries() const;
-
-  void add(const Table& batch);
-  void merge(const TableSketch& other);
-  void prune(std::size_t entries);
-
-  [[nodiscard]] std::vector<ColumnCuts> cuts() const;
-  /// A sketch of the columns from `first` up to `end`.
-  [[nodiscard]] Bytes serialize(std::size_t first, std::size_t end) const;
+  [[nodiscard]] std::size_t most_entries() const override;
+  [[nodiscard]] std::vector<ColumnCuts> cuts() const override;
+  [[nodiscard]] Bytes serialize(std::size_t first, std::size_t end) const override;
 
  private:
+  [[nodiscard]] double weigh(const Table& batch) const override;
+  void add_rows(const Table& batch) override;
+  void add_sketch(const AnySketch& other) override;
+  void shrink(std::size_t entries) override;
+
   struct Workspace;
   using Task = std::function<void(std::size_t index, Workspace& workspace)>;
 
@@ -48,12 +43,9 @@ class TableSketch {
   /// A column with its waiting rows.
   [[nodiscard]] Levels completed(std::size_t column, Workspace& workspace) const;
   void in_parallel(std::size_t tasks, const Task& task) const;
-  void take_on_weight(double weight);
 
-  std::size_t bins_;
   std::size_t threads_;
-  double weight_ = 0;  // At least that of any column.
-  std::vector<Levels> columns_;
+  std::vector<Levels> levels_;  // By column.
   Block<float> narrow_;
   Block<double> wide_;
 };

@@ -55,6 +55,15 @@ constexpr double allowance_at(std::size_t level) {
   return (1 - (0.75 / static_cast<double>(level + 1))) / 8;
 }
 
+/// Level 0 keeps 32 entries for each bin, so blocks of 256 rows for each shrink to an eighth.
+constexpr std::size_t block_rows(std::size_t bins) { return 256 * std::max<std::size_t>(bins, 16); }
+
+/// A level holds two arrivals from the one below.
+constexpr double capacity_at(std::size_t level, std::size_t bins) {
+  const double arrival_per_bin = (1 / (allowance_at(level) - allowance_at(level - 1))) + 1;
+  return 2 * ((arrival_per_bin * static_cast<double>(bins)) + 3);
+}
+
 /// `thinned` has the entries' other figures already.
 template <class Entries>
 void thin_for_level(const Entries& entries, std::size_t level, std::size_t bins, Summary& thinned) {

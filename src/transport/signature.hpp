@@ -9,7 +9,20 @@
 namespace ringway {
 
 /// Why a collective runs: Ringway's own uses must not match a caller's.
-enum class Purpose : std::uint8_t { plain, uneven, split, allocate, close, refused, merge };
+enum class Purpose : std::uint8_t {
+  plain,
+  uneven,
+  split,
+  allocate,
+  close,
+  refused,
+  merge,
+  gpu,
+  gpu_merge,
+  gpu_start,
+  gpu_split,
+  gpu_close
+};
 
 /// What the ranks of a call must agree on. It heads every message, and the receiver compares it
 /// with its own. The communicator is implied, because no two share a link.

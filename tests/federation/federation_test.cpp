@@ -10,7 +10,7 @@
 
 #include "runtime/star/protocol.hpp"
 #include "support/columns.hpp"
-#include "support/job.hpp"
+#include "support/gpu.hpp"
 #include "support/payloads.hpp"
 #include "transport/framed_socket.hpp"
 
@@ -35,7 +35,7 @@ class Federation : public testing::Test {
 
   void certify(const char* authority, const char* host, const char* parties) const {
     const std::string command =
-        fmt::format("'{}' '{}/{}' {} {}", RINGWAY_CERTIFICATES, folder, authority, host, parties);
+        fmt::format("examples/certificates.sh '{}/{}' {} {}", folder, authority, host, parties);
     ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(concurrency-mt-unsafe)
   }
 
@@ -51,7 +51,8 @@ class Federation : public testing::Test {
             .coordinator = address.c_str(),
             .certificate = files.certificate.c_str(),
             .key = files.key.c_str(),
-            .authority = files.authority.c_str()};
+            .authority = files.authority.c_str(),
+            .nccl = nccl};
   }
 
   [[nodiscard]] Communicator join(const std::string& who) const {
@@ -95,9 +96,46 @@ class Federation : public testing::Test {
   Port port;
   std::string address = port.address();
   std::chrono::milliseconds timeout = 60s;
+  const char* nccl = nullptr;
   std::unique_ptr<Coordinator> coordinator;
   std::future<Outcome> verdict;
 };
+
+class GpuFederation : public Federation, public testing::WithParamInterface<Place> {
+ protected:
+  void SetUp() override {
+    choose(GetParam());
+    Federation::SetUp();
+  }
+};
+
+TEST_P(GpuFederation, DevicePayloadsGoThroughTheHostAndNeverThroughNccl) {
+  nccl = "/nowhere.so";
+  std::mt19937_64 random(1);
+  const Column column = random_column(random, 30'000);
+  expect_success(3, [&](Communicator& world) {
+    const Gpu gpu;
+    const int rank = world.rank();
+    const OnGpu in(gpu, std::vector{rank, 10, 20});
+    const OnGpu out(gpu, std::vector{0, 0, 0});
+    world.all_reduce(in.span(), out.span(), Op::sum, gpu.stream());
+    EXPECT_THAT(out.values(), testing::ElementsAre(3, 30, 60));
+    world.start_broadcast(in.span(), 2, gpu.stream()).wait();
+    EXPECT_THAT(in.values(), testing::ElementsAre(2, 10, 20));
+    EXPECT_THAT(error_of([&] { world.all_gather(in.span().first(1), out.span(), gpu.stream()); }),
+                fails_with(ErrorCode::unsupported, "refused in a federation"));
+
+    DeviceBytes payload = gpu.upload(bytes_of(std::to_string(rank)));
+    world.all_reduce_v(payload.view(), payload, {}, gpu.stream(), "bracket");
+    EXPECT_EQ(text_of(gpu.download(payload.view())), "((0+1)+2)");
+    gpu.with_copy(column.rows(rank * 10'000, (rank + 1) * 10'000), [&](const Table& table) {
+      EXPECT_EQ(
+          ExactRanks(column).fault_in(quantiles(world, table, {.bins = 16}, gpu.stream()), 16), "");
+    });
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(On, GpuFederation, kGpuPlaces, testing::PrintToStringParamName());
 
 TEST_F(Federation, TheCertificateDecidesTheRank) {
   start(3);

@@ -50,6 +50,6 @@ def test_the_library_exports_only_its_api(run, prefix):
     names = {name.removeprefix("typeinfo for ").removeprefix("vtable for ") for name in names}
     assert "ringway_all_reduce" in names
     public = ["Communicator", "Pending", "Buffer", "Error", "to_", "version", "Coordinator"]
-    public += ["Table::", "Sketch::", "Cuts::", "quantiles"]
+    public += ["Table::", "Sketch::", "Cuts::", "quantiles", "DeviceBytes::"]
     allowed = ("ringway_", "RINGWAY_", *(f"ringway::{name}" for name in public))
     assert [name for name in names if not name.startswith(allowed)] == []

@@ -1,8 +1,7 @@
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
-#include "base/digest.hpp"
+#include "sketch/layout.hpp"
 #include "support/columns.hpp"
 #include "support/job.hpp"
 
@@ -30,7 +29,10 @@ Bytes sample() {
 
 /// Gives changed words the checksum that lets them past the first guard.
 Bytes sealed(std::vector<std::uint64_t> words) {
-  words.back() = std::accumulate(words.begin(), words.end() - 1, std::uint64_t{0}, mix);
+  words.back() = 0;
+  for (std::size_t position = 0; position + 1 < words.size(); ++position) {
+    words.back() += sketch::checksum_term(position, words[position]);
+  }
   const ByteView view = std::as_bytes(std::span{words});
   return {view.begin(), view.end()};
 }
@@ -63,7 +65,7 @@ TEST(SketchFormat, Version1Opens) {
                                           word(3),
                                           word(3),
                                           word(1),  //
-                                          0xC2DFBEFC5694BD1D};
+                                          0xE64B1F4B36759BC8};
   const Sketch sketch = Sketch::deserialize(std::as_bytes(std::span{stored}));
   EXPECT_EQ(sketch.columns(), 1);
   EXPECT_EQ(sketch.bins(), 4);

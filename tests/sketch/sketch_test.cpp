@@ -4,10 +4,10 @@
 #include <numeric>
 
 #include <gtest/gtest.h>
-#include <rapidcheck/gtest.h>
+#include <rapidcheck.h>
 
 #include "support/columns.hpp"
-#include "support/job.hpp"
+#include "support/gpu.hpp"
 
 namespace ringway::test {
 namespace {
@@ -15,16 +15,43 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-Sketch sketch_of(const Table& table, int bins = 256, int threads = 1) {
-  Sketch sketch(table.columns, {.bins = bins, .threads = threads});
-  sketch.add(table);
-  return sketch;
-}
+/// Every test holds on the host and on a GPU.
+class Sketches : public OnPlace {
+ protected:
+  void SetUp() override {
+    OnPlace::SetUp();
+    if (GetParam() != Place::host && !IsSkipped()) gpu_ = std::make_unique<Gpu>();
+  }
 
-std::vector<double> cuts_of(const Column& column, int bins = 256) {
-  const Cuts cuts = sketch_of(column.table(), bins).cuts();
-  return {cuts.values(0).begin(), cuts.values(0).end()};
-}
+  [[nodiscard]] Sketch empty(std::size_t columns, const SketchOptions& options = {}) const {
+    return gpu_ ? Sketch(columns, options, gpu_->stream()) : Sketch(columns, options);
+  }
+
+  [[nodiscard]] Sketch reread(const Sketch& sketch) const {
+    const Bytes bytes = sketch.serialize();
+    return gpu_ ? Sketch::deserialize(bytes, gpu_->stream()) : Sketch::deserialize(bytes);
+  }
+
+  void add(Sketch& sketch, const Table& table) const {
+    gpu_ ? gpu_->with_copy(table, [&](const Table& copy) { sketch.add(copy); }) : sketch.add(table);
+  }
+
+  [[nodiscard]] Sketch sketch_of(const Table& table, int bins = 256, int threads = 1) const {
+    Sketch sketch = empty(table.columns, {.bins = bins, .threads = threads});
+    add(sketch, table);
+    return sketch;
+  }
+
+  [[nodiscard]] std::vector<double> cuts_of(const Column& column, int bins = 256) const {
+    const Cuts cuts = sketch_of(column.table(), bins).cuts();
+    return {cuts.values(0).begin(), cuts.values(0).end()};
+  }
+
+ private:
+  std::unique_ptr<Gpu> gpu_;
+};
+
+INSTANTIATE_TEST_SUITE_P(On, Sketches, kAllPlaces, testing::PrintToStringParamName());
 
 /// Normal values, of which the share `zeros` is replaced by 0.
 Column mostly_zeros(std::size_t rows, double zeros) {
@@ -47,52 +74,58 @@ struct Case {
         column(random_column(random, random() % (std::size_t{8} << (random() % 4 * 5)))) {}
 };
 
-RC_GTEST_PROP(Sketch, HoldsItsBoundsHoweverTheRowsAreBatched, (std::uint64_t seed)) {
-  auto [random, bins, column] = Case(seed);
-  Sketch sketch(1, {.bins = bins});
-  for (std::size_t first = 0, end = 0; first < column.values.size(); first = end) {
-    end = std::min(column.values.size(), first + (random() % (2U << (random() % 16))));
-    sketch.add(column.rows(first, end));
-  }
-  RC_ASSERT(ExactRanks(column).fault_in(sketch.cuts(), bins) == "");
-  RC_ASSERT(sketch.serialize() == sketch_of(column.table(), bins).serialize());
+TEST_P(Sketches, HoldsItsBoundsHoweverTheRowsAreBatched) {
+  EXPECT_TRUE(rc::check([&](std::uint64_t seed) {
+    auto [random, bins, column] = Case(seed);
+    Sketch sketch = empty(1, {.bins = bins});
+    for (std::size_t first = 0, end = 0; first < column.values.size(); first = end) {
+      end = std::min(column.values.size(), first + (random() % (2U << (random() % 16))));
+      add(sketch, column.rows(first, end));
+    }
+    RC_ASSERT(ExactRanks(column).fault_in(sketch.cuts(), bins) == "");
+    RC_ASSERT(sketch.serialize() == sketch_of(column.table(), bins).serialize());
 
-  const std::vector<float> narrow(column.values.begin(), column.values.end());
-  const Sketch of_floats = sketch_of(Table::row_major(narrow, 1, column.weights), bins);
-  RC_ASSERT(ExactRanks(column).fault_in(of_floats.cuts(), bins) == "");
+    const std::vector<float> narrow(column.values.begin(), column.values.end());
+    const Sketch of_floats = sketch_of(Table::row_major(narrow, 1, column.weights), bins);
+    RC_ASSERT(ExactRanks(column).fault_in(of_floats.cuts(), bins) == "");
+  }));
 }
 
-RC_GTEST_PROP(Sketch, HoldsItsBoundsInAnyOrderOfMerges, (std::uint64_t seed)) {
-  auto [random, bins, column] = Case(seed);
-  const std::size_t count = 1 + (random() % 200);
-  std::vector<Sketch> parts;
-  for (std::size_t part = 0, rows = column.values.size(); part < count; ++part) {
-    parts.push_back(sketch_of(column.rows(rows * part / count, rows * (part + 1) / count), bins));
-  }
-  const bool as_chain = random() % 2 == 0;
-  while (parts.size() > 1) {
-    const Sketch taken = Sketch::deserialize(parts.back().serialize());
-    parts.pop_back();
-    parts[as_chain ? 0 : random() % parts.size()].merge(taken);
-    if (!as_chain) std::swap(parts.back(), parts[random() % parts.size()]);
-  }
-  RC_ASSERT(ExactRanks(column).fault_in(parts[0].cuts(), bins) == "");
+TEST_P(Sketches, HoldsItsBoundsInAnyOrderOfMerges) {
+  EXPECT_TRUE(rc::check([&](std::uint64_t seed) {
+    auto [random, bins, column] = Case(seed);
+    const std::size_t count = 1 + (random() % 200);
+    std::vector<Sketch> parts;
+    for (std::size_t part = 0, rows = column.values.size(); part < count; ++part) {
+      parts.push_back(sketch_of(column.rows(rows * part / count, rows * (part + 1) / count), bins));
+    }
+    const bool as_chain = random() % 2 == 0;
+    while (parts.size() > 1) {
+      const Sketch taken = reread(parts.back());
+      parts.pop_back();
+      parts[as_chain ? 0 : random() % parts.size()].merge(taken);
+      if (!as_chain) std::swap(parts.back(), parts[random() % parts.size()]);
+    }
+    RC_ASSERT(ExactRanks(column).fault_in(parts[0].cuts(), bins) == "");
+  }));
 }
 
-RC_GTEST_PROP(Sketch, PruningMeetsItsSizeAndKeepsTheBoundsTrue, (std::uint64_t seed)) {
-  auto [random, bins, column] = Case(seed);
-  const std::size_t entries = 4 + (random() % 300);
-  const std::size_t half = column.values.size() / 2;
-  Sketch sketch = sketch_of(column.rows(0, half), bins);
-  sketch.prune(entries);
-  RC_ASSERT(sketch.serialize().size() <= (32 * entries) + 200);
-  sketch = Sketch::deserialize(sketch.serialize());
-  sketch.add(column.rows(half, column.values.size()));
-  const double width = (1.0 / 8) + (bins / static_cast<double>(entries - 3));
-  RC_ASSERT(ExactRanks(column).fault_in(sketch.cuts(), bins, 0, width) == "");
+TEST_P(Sketches, PruningMeetsItsSizeAndKeepsTheBoundsTrue) {
+  EXPECT_TRUE(rc::check([&](std::uint64_t seed) {
+    auto [random, bins, column] = Case(seed);
+    const std::size_t entries = 4 + (random() % 300);
+    const std::size_t half = column.values.size() / 2;
+    Sketch sketch = sketch_of(column.rows(0, half), bins);
+    sketch.prune(entries);
+    RC_ASSERT(sketch.serialize().size() <= (32 * entries) + 200);
+    sketch = reread(sketch);
+    add(sketch, column.rows(half, column.values.size()));
+    const double width = (1.0 / 8) + (bins / static_cast<double>(entries - 3));
+    RC_ASSERT(ExactRanks(column).fault_in(sketch.cuts(), bins, 0, width) == "");
+  }));
 }
 
-TEST(Sketch, LayoutAndThreadsDoNotChangeIt) {
+TEST_P(Sketches, LayoutAndThreadsDoNotChangeIt) {
   constexpr std::size_t kRows = 10'000;
   constexpr std::size_t kColumns = 37;
   std::mt19937_64 random(1);
@@ -122,19 +155,19 @@ TEST(Sketch, LayoutAndThreadsDoNotChangeIt) {
   }
 }
 
-TEST(Sketch, MixesTypesAndWeightedBatches) {
-  Sketch sketch(1);
-  sketch.add(Table::row_major(std::array{1.0F, 2.0F}, 1));
-  sketch.add(Table::row_major(std::array{2.0F, 3.0F}, 1, std::array{3.0, 0.0}));
-  sketch.add(Table::row_major(std::array{4.0F}, 1));
-  sketch.add(Table::row_major(std::array{0.1, 4.0}, 1));
+TEST_P(Sketches, MixesTypesAndWeightedBatches) {
+  Sketch sketch = empty(1);
+  add(sketch, Table::row_major(std::array{1.0F, 2.0F}, 1));
+  add(sketch, Table::row_major(std::array{2.0F, 3.0F}, 1, std::array{3.0, 0.0}));
+  add(sketch, Table::row_major(std::array{4.0F}, 1));
+  add(sketch, Table::row_major(std::array{0.1, 4.0}, 1));
   const Cuts cuts = sketch.cuts();
   EXPECT_THAT(cuts.values(0), ElementsAre(1, 2, 4));
   EXPECT_THAT(cuts.rank_low(0), ElementsAre(1.0 / 8, 2.0 / 8, 6.0 / 8));
   EXPECT_THAT(cuts.rank_high(0), ElementsAre(1.0 / 8, 2.0 / 8, 6.0 / 8));
 }
 
-TEST(Sketch, AColumnOfFewValuesIsCutAtEachButTheLeast) {
+TEST_P(Sketches, AColumnOfFewValuesIsCutAtEachButTheLeast) {
   EXPECT_THAT(cuts_of({}), IsEmpty());
   EXPECT_THAT(cuts_of({{NAN, NAN}}), IsEmpty());
   EXPECT_THAT(cuts_of({{7, 7}}), IsEmpty());
@@ -143,15 +176,15 @@ TEST(Sketch, AColumnOfFewValuesIsCutAtEachButTheLeast) {
   EXPECT_THAT(cuts_of({{1, 2, 3, 4}, {1e30, 1, 1e-30, 1}}, 4), ElementsAre(2, 3, 4));
 }
 
-TEST(Sketch, CountsStayExactPastTwoToThe24) {
+TEST_P(Sketches, CountsStayExactPastTwoToThe24) {
   const std::vector<float> ones(1'000'000, 1);
   std::vector<float> others(10'000'000);
   std::mt19937_64 random(1);
   std::ranges::generate(
       others, [&, normal = std::normal_distribution<float>()]() mutable { return normal(random); });
-  Sketch sketch(1);
-  for (int batch = 0; batch < 30; ++batch) sketch.add(Table::row_major(ones, 1));
-  sketch.add(Table::row_major(others, 1));
+  Sketch sketch = empty(1);
+  for (int batch = 0; batch < 30; ++batch) add(sketch, Table::row_major(ones, 1));
+  add(sketch, Table::row_major(others, 1));
 
   Column all{{others.begin(), others.end()}, std::vector<double>(others.size(), 1)};
   all.values.push_back(1);
@@ -160,7 +193,7 @@ TEST(Sketch, CountsStayExactPastTwoToThe24) {
   EXPECT_EQ(sketch.cuts().values(0).size(), 255);
 }
 
-TEST(Sketch, BinsOfContinuousDataAreEven) {
+TEST_P(Sketches, BinsOfContinuousDataAreEven) {
   const Column column = mostly_zeros(1'000'000, 0);
   const std::vector<double> fills = ExactRanks(column).fills(sketch_of(column.table()).cuts());
   ASSERT_EQ(fills.size(), 256);
@@ -169,7 +202,7 @@ TEST(Sketch, BinsOfContinuousDataAreEven) {
   for (int bin = 0; bin < 256; ++bin) EXPECT_NEAR(ranks[bin] * 256, bin + 1, 1.0 / 16);
 }
 
-TEST(Sketch, AHeavyValueHasItsOwnBinAndTheOthersShareTheRest) {
+TEST_P(Sketches, AHeavyValueHasItsOwnBinAndTheOthersShareTheRest) {
   for (const double zeros : {0.01, 0.9, 0.999}) {
     for (const bool sorted : {false, true}) {
       SCOPED_TRACE(testing::Message() << zeros << (sorted ? " sorted" : ""));
@@ -191,7 +224,7 @@ TEST(Sketch, AHeavyValueHasItsOwnBinAndTheOthersShareTheRest) {
   }
 }
 
-TEST(Sketch, AHeavyValueInSortedRowsIsAloneWhereverItEnds) {
+TEST_P(Sketches, AHeavyValueInSortedRowsIsAloneWhereverItEnds) {
   for (std::size_t zeros = 4000; zeros < 8200; zeros += 33) {
     Column column{std::vector<double>(zeros + 10'000)};
     std::iota(column.values.end() - 10'000, column.values.end(), 1);
@@ -199,7 +232,7 @@ TEST(Sketch, AHeavyValueInSortedRowsIsAloneWhereverItEnds) {
   }
 }
 
-TEST(Sketch, ManyHeavyValuesNeverShareABin) {
+TEST_P(Sketches, ManyHeavyValuesNeverShareABin) {
   for (const int heavy : {30, 100, 200}) {
     Column column = mostly_zeros(400'000, 0.9);
     for (std::size_t row = 0; row < column.values.size(); ++row) {
@@ -221,7 +254,7 @@ TEST(Sketch, ManyHeavyValuesNeverShareABin) {
   }
 }
 
-TEST(Sketch, ItsSizeBarelyGrowsWithTheRows) {
+TEST_P(Sketches, ItsSizeBarelyGrowsWithTheRows) {
   std::mt19937_64 random(1);
   std::vector<float> batch(40'000);
   const std::vector<std::function<float(std::size_t)>> streams{
@@ -234,42 +267,42 @@ TEST(Sketch, ItsSizeBarelyGrowsWithTheRows) {
         return static_cast<float>(random() % 1'000'000) / static_cast<float>(row + 1);
       }};
   for (const auto& value_at : streams) {
-    Sketch sketch(1, {.bins = 16});
+    Sketch sketch = empty(1, {.bins = 16});
     std::size_t early = 0;
     for (std::size_t round = 0, row = 0; round < 100; ++round) {
       for (float& value : batch) value = value_at(row++);
-      sketch.add(Table::row_major(batch, 1));
+      add(sketch, Table::row_major(batch, 1));
       if (round == 0) early = sketch.serialize().size();
     }
     EXPECT_LT(sketch.serialize().size(), 5 * early);
   }
 }
 
-TEST(Sketch, RefusesBadArgumentsAndStaysAsItWas) {
+TEST_P(Sketches, RefusesBadArgumentsAndStaysAsItWas) {
   const std::array values{1.0, 2.0};
   Sketch sketch = sketch_of(Table::row_major(values, 1));
   const Bytes before = sketch.serialize();
   const auto weighted = [&](double weight) {
-    return [&, weight] { sketch.add(Table::row_major(values, 1, std::array{1.0, weight})); };
+    return [&, weight] { add(sketch, Table::row_major(values, 1, std::array{1.0, weight})); };
   };
   const std::vector<std::pair<std::function<void()>, std::string>> mistakes{
       {weighted(-1), "row 1 has the weight -1"},
       {weighted(NAN), "row 1 has the weight nan"},
       {weighted(HUGE_VAL), "row 1 has the weight inf"},
       {weighted(1e308), "add up to more than"},
-      {[&] { sketch.add(Table::row_major(values, 1, std::array{1.0})); }, "1 weights for 2 rows"},
-      {[&] { sketch.add(Table::row_major(values, 1, std::array{1, 1})); }, "not int32"},
-      {[&] { sketch.add(Table::row_major(std::array{1, 2}, 1)); }, "not int32"},
-      {[&] { sketch.add(Table::row_major(values, 2)); }, "2 columns, but the sketch has 1"},
-      {[&] { sketch.add(Table::row_major(values, 3)); }, "2 values make no table of 3"},
-      {[&] { sketch.add({.data = values.data(), .rows = 2, .columns = 1}); }, "no strides"},
-      {[&] { sketch.add({.rows = 2, .columns = 1}); }, "null pointer"},
-      {[&] { sketch.merge(Sketch(2)); }, "cannot merge one of 2 and 256"},
-      {[&] { sketch.merge(Sketch(1, {.bins = 8})); }, "cannot merge one of 1 and 8"},
+      {[&] { add(sketch, Table::row_major(values, 1, std::array{1.0})); }, "1 weights for 2 rows"},
+      {[&] { add(sketch, Table::row_major(values, 1, std::array{1, 1})); }, "not int32"},
+      {[&] { add(sketch, Table::row_major(std::array{1, 2}, 1)); }, "not int32"},
+      {[&] { add(sketch, Table::row_major(values, 2)); }, "2 columns, but the sketch has 1"},
+      {[&] { add(sketch, Table::row_major(values, 3)); }, "2 values make no table of 3"},
+      {[&] { add(sketch, {.data = values.data(), .rows = 2, .columns = 1}); }, "no strides"},
+      {[&] { add(sketch, {.rows = 2, .columns = 1}); }, "null pointer"},
+      {[&] { sketch.merge(empty(2)); }, "cannot merge one of 2 and 256"},
+      {[&] { sketch.merge(empty(1, {.bins = 8})); }, "cannot merge one of 1 and 8"},
       {[&] { sketch.prune(3); }, "at least 4"},
       {[&] { std::ignore = sketch.cuts().values(1); }, "1 is no column"},
-      {[] { const Sketch none(0); }, "columns, not 0"},
-      {[] { const Sketch one_bin(1, {.bins = 1}); }, "bins, not 1"}};
+      {[&] { const Sketch none = empty(0); }, "columns, not 0"},
+      {[&] { const Sketch one_bin = empty(1, {.bins = 1}); }, "bins, not 1"}};
   for (const auto& [mistake, text] : mistakes) {
     EXPECT_THAT(error_of(mistake), fails_with(ErrorCode::invalid_argument, text));
     EXPECT_EQ(sketch.serialize(), before);

@@ -56,7 +56,7 @@ class Party final : public Backend {
 
   Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override {
     require_usable();
-    Signature signature = signature_of(merge);
+    Signature signature = signature_of(merge.name);
     signature.sequence = ++calls_;
     if (merge.name.empty()) {
       refuse("a merge with no name", "it would have to see other parties' payloads");

@@ -190,7 +190,7 @@ class Service {
     if (end - first == 1) return take_payload(first);
     const int middle = first + static_cast<int>(left_operands(end - first));
     const Bytes left = merge_run(merge, first, middle);
-    return merge.merge(left, merge_run(merge, middle, end), first, middle, end);
+    return merge.merge(left, merge_run(merge, middle, end), {first, middle, end});
   }
 
   Bytes take_payload(int rank) {

@@ -1,0 +1,89 @@
+"""Races the quantile sketch on a GPU against torch.sort. Start it through scripts/gpu-check."""
+
+import argparse
+import ctypes
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch  # type: ignore[import-not-found, unused-ignore]
+
+BINS = 256
+GOAL = 2e9  # Values a second, on an H100.
+Tensor = Any
+
+
+def find_cuts(library: ctypes.CDLL, data: Tensor, weights: Tensor | None) -> Tensor:
+    rows, columns = data.shape
+    cuts = torch.zeros(columns, BINS - 1, dtype=torch.float64)
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    library.find_cuts_on_gpu.argtypes = [pointer, *[size] * 4, pointer, ctypes.c_int, pointer]
+    weights_at = None if weights is None else weights.data_ptr()
+    library.find_cuts_on_gpu(
+        data.data_ptr(), rows, columns, *data.stride(), weights_at, BINS, cuts.data_ptr()
+    )
+    return cuts
+
+
+def worst_error(data: Tensor, weights: Tensor | None, cuts: Tensor) -> float:
+    """The farthest that any cut's true rank is from its ideal one, as a share of the weight."""
+    ideal = torch.arange(1, BINS, device=data.device) / BINS
+    weights = torch.ones_like(data[:, 0]) if weights is None else weights
+    worst = 0.0
+    for column, its_cuts in zip(data.T, cuts.to(data), strict=True):
+        values, order = torch.sort(column.contiguous())
+        reached = weights[order].double().cumsum(0)
+        below = reached[torch.searchsorted(values, its_cuts) - 1] / reached[-1]
+        worst = max(worst, float((below - ideal).abs().max()))
+    return worst
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    action()
+    torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--library", required=True)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--columns", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=9)
+    arguments = parser.parse_args()
+    library = ctypes.CDLL(arguments.library)
+
+    torch.manual_seed(1)
+    by_row = torch.randn(arguments.rows, arguments.columns, device="cuda")
+    by_column = by_row.T.contiguous().T
+    log_normal = torch.randn(arguments.rows, device="cuda").exp()
+    print(f"{arguments.rows:,} x {arguments.columns} float32, {BINS} bins, on", end=" ")
+    print(f"{torch.cuda.get_device_name()}, against PyTorch {torch.__version__}\n")
+    print("| Table | Milliseconds | Values a second | Times torch.sort | Worst rank error | Goal |")
+    print("|---|---|---|---|---|---|")
+    for name, data, weights in [
+        ("row-major", by_row, None),
+        ("column-major", by_column, None),
+        ("row-major, weighted", by_row, log_normal),
+    ]:
+        # This also warms both up. torch.sort always gets its best layout, and no weights.
+        error = worst_error(data, weights, find_cuts(library, data, weights))
+        ours, theirs = partial(find_cuts, library, data, weights), partial(torch.sort, by_column.T)
+        theirs()
+        turns = [(seconds_of(ours), seconds_of(theirs)) for _ in range(arguments.rounds)]
+        seconds = statistics.median(own for own, _ in turns)
+        ratio = statistics.median(other / own for own, other in turns)
+        rate = data.numel() / seconds
+        goal = "none" if weights is not None else "met" if rate >= GOAL and ratio > 1 else "missed"
+        print(f"| {name} | {seconds * 1e3:.1f} | {rate:.2e} | {ratio:.2f} | {error:.1e} | {goal} |")
+        if error > 1 / (8 * BINS):
+            sys.exit("The cuts are wrong.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <utility>
+
+#include "gpu/device.hpp"
+
+namespace ringway::gpu {
+
+/// Where work goes.
+struct Queue {
+  Device* device = nullptr;
+  Stream stream = nullptr;
+};
+
+/// Device memory for the work of one queue. It may be destroyed as soon as that work is queued.
+template <class T>
+class Array {
+ public:
+  Array() = default;
+  Array(Queue queue, std::size_t size)
+      : queue_(queue),
+        data_(size == 0 ? nullptr
+                        : static_cast<T*>(queue.device->borrow(size * sizeof(T), queue.stream))),
+        size_(size) {}
+  /// With the first of the values of `other` that fit.
+  Array(Queue queue, std::size_t size, const Array& other) : Array(queue, size) {
+    const std::size_t common = size < other.size_ ? size : other.size_;
+    if (common > 0) queue.device->copy(data_, other.data_, common * sizeof(T), queue.stream);
+  }
+  Array(Array&& other) noexcept { swap(other); }
+  Array& operator=(Array other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Array() {
+    if (data_ != nullptr) queue_.device->give_back(data_, queue_.stream);
+  }
+
+  [[nodiscard]] T* data() const { return data_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  void truncate(std::size_t size) { size_ = size; }
+
+  /// Waits for the queue.
+  [[nodiscard]] T fetch(std::size_t index = 0) const {
+    T value{};
+    queue_.device->download(&value, data_ + index, sizeof value, queue_.stream);
+    return value;
+  }
+
+  void swap(Array& other) noexcept {
+    std::swap(queue_, other.queue_);
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+  }
+
+ private:
+  Queue queue_;
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+inline Bytes download(Queue queue, ByteView bytes) {
+  Bytes copy(bytes.size());
+  if (!copy.empty()) queue.device->download(copy.data(), bytes.data(), copy.size(), queue.stream);
+  return copy;
+}
+
+}  // namespace ringway::gpu

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <mutex>
+#include <vector>
+
+#include "gpu/device.hpp"
+
+namespace ringway::gpu {
+
+/// Throws what went wrong in trying to do `action`.
+void check(cudaError_t status, const char* action);
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int turn);
+  CudaDevice(const CudaDevice&) = delete;
+  CudaDevice& operator=(const CudaDevice&) = delete;
+  ~CudaDevice() override;
+
+  void check_usable(Stream stream) const override;
+
+  void* allocate(std::size_t bytes) override;
+  void release(void* memory) noexcept override;
+  void* borrow(std::size_t bytes, Stream stream) override;
+  void give_back(void* memory, Stream stream) noexcept override;
+
+  void copy(void* to, const void* from, std::size_t bytes, Stream stream) override;
+  void upload(void* to, const void* from, std::size_t bytes, Stream stream) override;
+  void download(void* to, const void* from, std::size_t bytes, Stream stream) override;
+
+  Stream own_stream() override;
+  std::unique_ptr<Event> record(Stream stream) override;
+  void synchronize(Stream stream) override;
+
+  // These three are in sketch.cu.
+  Weighing weigh(ConstView weights, Stream stream) override;
+  std::unique_ptr<ResidentSketch> new_sketch(std::size_t columns, std::size_t bins,
+                                             Stream stream) override;
+  std::unique_ptr<ResidentSketch> unpack(ByteView payload, Stream stream) override;
+
+ private:
+  class CudaEvent;
+
+  int index_ = 0;
+  std::shared_ptr<CUmemPoolHandle_st> pool_;
+  cudaStream_t stream_ = nullptr;
+  std::mutex mutex_;
+  std::vector<cudaEvent_t> spare_events_;
+};
+
+}  // namespace ringway::gpu

@@ -1,0 +1,55 @@
+#include "gpu/nccl_api.hpp"
+
+#include "base/errors.hpp"
+#include "base/module.hpp"
+
+namespace ringway::gpu::nccl {
+
+Api::Api(const std::string& file) {
+  const auto load = [&]<class Function>(Function& function, const char* name) {
+    try {
+      function = reinterpret_cast<Function>(load_symbol(file, name));
+    } catch (const Error& error) {
+      throw Error(
+          error.code(),
+          fmt::format("NCCL cannot be loaded; set RINGWAY_NCCL to the path of libnccl.so.2 ({})",
+                      error.what()));
+    }
+  };
+  Result (*get_version)(int*) = nullptr;
+  load(get_version, "ncclGetVersion");
+  if (get_version(&version) != kSuccess || version < kOldestVersion || version >= 30000) {
+    throw Error(ErrorCode::unsupported,
+                fmt::format("{} is NCCL {}; set RINGWAY_NCCL to the path of {} or a later 2.x",
+                            file, name_version(version), name_version(kOldestVersion)));
+  }
+  load(error_string, "ncclGetErrorString");
+  load(last_error, "ncclGetLastError");
+  load(unique_id, "ncclGetUniqueId");
+  load(init, "ncclCommInitRankConfig");
+  load(split, "ncclCommSplit");
+  load(async_error, "ncclCommGetAsyncError");
+  load(finalize, "ncclCommFinalize");
+  load(destroy, "ncclCommDestroy");
+  load(abort, "ncclCommAbort");
+  load(all_reduce, "ncclAllReduce");
+  load(reduce_scatter, "ncclReduceScatter");
+  load(all_gather, "ncclAllGather");
+  load(broadcast, "ncclBroadcast");
+  load(send, "ncclSend");
+  load(receive, "ncclRecv");
+}
+
+void Api::check(Result result) const {
+  if (result == kSuccess || result == kInProgress) return;
+  const std::string detail = last_error(nullptr);
+  throw Error(ErrorCode::system, fmt::format("NCCL: {}{}{}", error_string(result),
+                                             detail.empty() ? "" : ": ", detail));
+}
+
+std::string name_version(int version) {
+  const int major = version < 10000 ? 1000 : 10000;  // The code grew a digit with 2.9.
+  return fmt::format("{}.{}.{}", version / major, version % major / 100, version % 100);
+}
+
+}  // namespace ringway::gpu::nccl

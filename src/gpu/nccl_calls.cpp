@@ -1,0 +1,140 @@
+// The collectives that are NCCL's own.
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "gpu/array.hpp"
+#include "gpu/nccl_group.hpp"
+
+namespace ringway::gpu {
+namespace {
+
+/// One NCCL call in a stream.
+class Flight final : public Offload {
+ public:
+  explicit Flight(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
+
+  Stage stage() override {
+    const bool is_over = finished && finished->has_happened();
+    std::ignore = comm_->is_ready();  // After the event, since a kernel that fails ends too.
+    if (is_over) return Stage::done;
+    return reached->has_happened() ? Stage::running : Stage::queued;
+  }
+
+  void cancel() noexcept override { comm_->abort(); }
+
+  std::unique_ptr<Event> reached;
+  std::unique_ptr<Event> finished;
+
+ private:
+  std::shared_ptr<nccl::Comm> comm_;
+};
+
+void check_for_nccl(const Call& call, const Buffers& buffers) {
+  if (is_bitwise(call.op)) {
+    throw Error(ErrorCode::unsupported, fmt::format("{}: NCCL has no bitwise '{}'",
+                                                    name_of(call.collective), name_of(call.op)));
+  }
+  const auto addresses = reinterpret_cast<std::uintptr_t>(buffers.input) |
+                         reinterpret_cast<std::uintptr_t>(buffers.output);
+  if (call.out.count > 0 && addresses % size_of(call.out.type) != 0) {
+    throw_invalid("{}: on a GPU, buffers must be aligned to their elements",
+                  name_of(call.collective));
+  }
+}
+
+nccl::Comm::Call operation_for(const Call& call, std::size_t count, const void* in, void* out,
+                               Stream stream) {
+  if (count == 0) return {};
+  return [=](const nccl::Api& api, nccl::Handle handle) {
+    const int type = nccl::code_of(call.out.type);
+    const int op = nccl::code_of(call.op);
+    // clang-format off
+    switch (call.collective) {
+      case Collective::all_reduce: return api.all_reduce(in, out, count, type, op, handle, stream);
+      case Collective::all_gather: return api.all_gather(in, out, count, type, handle, stream);
+      case Collective::broadcast: return api.broadcast(in, out, count, type, call.root, handle, stream);
+      default: return api.reduce_scatter(in, out, count, type, op, handle, stream);
+    }
+    // clang-format on
+  };
+}
+
+}  // namespace
+
+void NcclGroup::run(const Call& call, Stream stream) {
+  launch(call, stream, [&](const Signature& signature, std::unique_ptr<Offload> work) {
+    await(signature, *work);
+    engine_.conclude(signature);
+  });
+}
+
+std::shared_ptr<Completion> NcclGroup::start(const Call& call, Stream stream) {
+  std::shared_ptr<Completion> completion;
+  launch(call, stream, [&](const Signature& signature, std::unique_ptr<Offload> work) {
+    completion = engine_.start_conclusion(signature, std::move(work));
+  });
+  return completion;
+}
+
+void NcclGroup::launch(
+    const Call& call, Stream stream,
+    const std::function<void(const Signature&, std::unique_ptr<Offload>)>& follow) {
+  if (engine_.settings().reproducible) {
+    throw Error(ErrorCode::unsupported,
+                fmt::format("{} on a GPU is refused in reproducible mode, since NCCL chooses its "
+                            "own order; unset RINGWAY_REPRODUCIBLE",
+                            name_of(call.collective)));
+  }
+  start_nccl();
+  Buffers buffers;
+  const auto check = [&] {
+    Signature signature;
+    check_call(call, engine_.rank(), engine_.size(), signature, buffers);
+    check_for_nccl(call, buffers);
+    device()->check_usable(stream);
+    signature.purpose = Purpose::gpu;
+    return signature;
+  };
+  carry_out(call.collective, check, [&](const Signature& signature) {
+    // NCCL works in place only if the rank's own share is at its position. Else that takes a
+    // detour.
+    Device& gpu = *device();
+    const bool gathers = buffers.move_input_from != nullptr;
+    const bool scatters = buffers.move_output_to != nullptr;
+    const std::size_t share = signature.count * size_of(call.out.type);
+    const Array<std::byte> detour({&gpu, stream}, gathers || scatters ? share : 0);
+    if (gathers) gpu.copy(detour.data(), call.in.data, share, stream);
+    std::unique_ptr<Offload> work =
+        enqueue(signature, stream,
+                operation_for(call, signature.count, gathers ? detour.data() : call.in.data,
+                              scatters ? detour.data() : call.out.data, gpu.own_stream()));
+    if (scatters) {
+      gpu.copy(call.out.data, detour.data(), share, stream);
+      dynamic_cast<Flight&>(*work).finished = gpu.record(stream);
+    }
+    follow(signature, std::move(work));
+  });
+}
+
+/// NCCL gets a stream of Ringway's, because it launches from a thread of its own, where
+/// `cudaStreamPerThread` would mean another stream.
+std::unique_ptr<Offload> NcclGroup::enqueue(const Signature& call, Stream stream,
+                                            const nccl::Comm::Call& operation) {
+  Device& gpu = *device();
+  auto flight = std::make_unique<Flight>(comm_);
+  flight->reached = gpu.record(stream);
+  flight->reached->hold_up(gpu.own_stream());
+  if (operation) {
+    comm_->call(operation);
+    engine_.await(call, [&] { return comm_->is_ready() ? Stage::done : flight->stage(); });
+  }
+  flight->finished = gpu.record(gpu.own_stream());
+  flight->finished->hold_up(stream);
+  return flight;
+}
+
+void NcclGroup::await(const Signature& call, Offload& work) {
+  engine_.await(call, [&] { return work.stage(); });
+}
+
+}  // namespace ringway::gpu

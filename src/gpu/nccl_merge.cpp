@@ -1,0 +1,88 @@
+// all_reduce_v on the device. The engine walks its tree and exchanges the lengths.
+#include "base/errors.hpp"
+#include "gpu/nccl_group.hpp"
+#include "runtime/merging.hpp"
+
+namespace ringway::gpu {
+namespace {
+
+constexpr int kBytes = nccl::code_of(DataType::uint8);
+
+}  // namespace
+
+class NcclGroup::DevicePayloads final : public Payloads {
+ public:
+  DevicePayloads(NcclGroup& group, const Signature& call, ByteView own, const DeviceMerge& merge,
+                 Stream stream)
+      : group_(group), call_(call), held_(own), merge_(merge), stream_(stream) {}
+
+  [[nodiscard]] std::size_t size() const override { return held_.size(); }
+
+  void merge_from(int sender, std::size_t bytes, const Merger& merger) override {
+    auto& [merged, received, spare] = group_.scratch_;
+    received.resize(bytes);
+    transfer(bytes, [&, to = received.data()](const nccl::Api& api, nccl::Handle handle) {
+      return api.receive(to, bytes, kBytes, sender, handle, nccl_stream_);
+    });
+    spare.resize(0);
+    attempt_merge(merger, group_.engine_.settings().payload_limit,
+                  [&, right = received.view(), &out = spare] {
+                    merge_(held_, right, out, stream_);
+                    return out.size();
+                  });
+    std::swap(merged, spare);
+    held_ = merged.view();
+  }
+
+  void send(int to) override {
+    transfer(size(), [&](const nccl::Api& api, nccl::Handle handle) {
+      return api.send(held_.data(), size(), kBytes, to, handle, nccl_stream_);
+    });
+  }
+
+  void finish() override {}
+
+  void broadcast(std::size_t bytes) override {
+    result().resize(bytes);
+    const std::byte* const source = group_.engine_.rank() == 0 ? held_.data() : result().data();
+    transfer(bytes, [&](const nccl::Api& api, nccl::Handle handle) {
+      return api.broadcast(source, result().data(), bytes, kBytes, 0, handle, nccl_stream_);
+    });
+  }
+
+  DeviceBytes& result() { return group_.scratch_.back(); }
+
+ private:
+  /// Returns when the stream has run dry, so that a merge or a resize cannot block on a peer.
+  void transfer(std::size_t bytes, const nccl::Comm::Call& operation) {
+    group_.await(call_, *group_.enqueue(call_, stream_, bytes == 0 ? nullptr : operation));
+  }
+
+  NcclGroup& group_;
+  const Signature& call_;
+  ByteView held_;
+  const DeviceMerge& merge_;
+  Stream stream_;
+  Stream nccl_stream_ = group_.device()->own_stream();
+};
+
+void NcclGroup::all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& merge,
+                             std::string_view name, Stream stream) {
+  start_nccl();
+  const auto check = [&] {
+    if (!merge) throw_invalid("all_reduce_v: the merge is an empty function");
+    device()->check_usable(stream);
+    Signature call = signature_of(name);
+    call.purpose = Purpose::gpu_merge;
+    return call;
+  };
+  carry_out(Collective::all_reduce, check, [&](const Signature& call) {
+    DevicePayloads payloads(*this, call, payload, merge, stream);
+    await(call, *enqueue(call, stream, nullptr));
+    engine_.merge_all(call, payloads);
+    engine_.conclude(call);
+    std::swap(result, payloads.result());
+  });
+}
+
+}  // namespace ringway::gpu

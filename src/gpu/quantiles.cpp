@@ -1,0 +1,157 @@
+// A `Sketch` on a GPU.
+#include "base/elements.hpp"
+#include "gpu/array.hpp"
+#include "gpu/group.hpp"
+#include "sketch/across_ranks.hpp"
+#include "sketch/format.hpp"
+#include "sketch/table.hpp"
+
+namespace ringway {
+namespace {
+
+using namespace gpu;
+using namespace sketch;
+
+class DeviceSketch final : public AnySketch {
+ public:
+  DeviceSketch(std::shared_ptr<Device> device, std::size_t columns, const SketchOptions& options,
+               Stream stream)
+      : AnySketch(columns, options),
+        device_(std::move(device)),
+        stream_(stream),
+        resident_(device_->new_sketch(columns, bins(), stream)) {}
+
+  DeviceSketch(const DeviceSketch& other)
+      : AnySketch(other),
+        device_(other.device_),
+        stream_(other.stream_),
+        resident_(other.resident().clone()) {}
+
+  static std::unique_ptr<DeviceSketch> deserialize(ByteView bytes, Stream stream) {
+    SketchReader reader(bytes);
+    auto made = std::make_unique<DeviceSketch>(
+        open_device(), reader.columns(), SketchOptions{.bins = static_cast<int>(reader.bins())},
+        stream);
+    for (std::size_t column = 0; column < reader.columns(); ++column) {
+      made->hold_weight(reader.next().total());
+    }
+    made->resident_ = made->upload(bytes);
+    return made;
+  }
+
+  [[nodiscard]] std::unique_ptr<AnySketch> clone() const override {
+    return std::make_unique<DeviceSketch>(*this);
+  }
+
+  [[nodiscard]] std::size_t most_entries() const override { return resident().most_entries(); }
+
+  [[nodiscard]] std::vector<ColumnCuts> cuts() const override {
+    std::vector<ColumnCuts> cuts;
+    append_cuts_of(serialize(0, columns()), cuts);
+    return cuts;
+  }
+
+  [[nodiscard]] std::vector<ColumnCuts> reduce_to_cuts(Communicator& world,
+                                                       std::size_t group) const override {
+    const std::unique_ptr<ResidentSketch> whole = resident().completed();
+    const auto merge = [&](ByteView left, ByteView right, DeviceBytes& out, Stream stream) {
+      const std::unique_ptr<ResidentSketch> merged = device_->unpack(left, stream);
+      merged->merge(*device_->unpack(right, stream));
+      merged->pack(0, merged->columns(), [&](std::size_t bytes) {
+        out.resize(bytes);
+        return out.data();
+      });
+    };
+    std::vector<ColumnCuts> cuts;
+    DeviceBytes result;
+    for (std::size_t first = 0; first < columns(); first += group) {
+      const Array<std::byte> own = pack(*whole, first, std::min(first + group, columns()));
+      world.all_reduce_v({own.data(), own.size()}, result, merge, stream_, quantiles_merge().name);
+      // A coordinator has made the cuts already.
+      const auto append = world.is_federated() ? read_cuts : append_cuts_of;
+      append(download(queue(), result.view()), cuts);
+    }
+    return cuts;
+  }
+
+  [[nodiscard]] Bytes serialize(std::size_t first, std::size_t end) const override {
+    const Array<std::byte> packed = pack(*resident().completed(), first, end);
+    return download(queue(), {packed.data(), packed.size()});
+  }
+
+ private:
+  static void append_cuts_of(ByteView bytes, std::vector<ColumnCuts>& cuts) {
+    read_cuts(quantiles_merge().finish(bytes), cuts);
+  }
+
+  [[nodiscard]] double weigh(const Table& batch) const override {
+    device_->check_usable(stream_);
+    const auto [total, wrong_row] = device_->weigh(batch.weights, stream_);
+    if (!wrong_row) return total;
+    const std::size_t size = size_of(batch.weights.type);
+    const auto* const weights = static_cast<const std::byte*>(batch.weights.data);
+    const Bytes wrong = download(queue(), {weights + (*wrong_row * size), size});
+    refuse_weight(*wrong_row, weight_at({.weights = {wrong.data(), 1, batch.weights.type}}, 0));
+  }
+
+  void add_rows(const Table& batch) override { resident().add(batch); }
+  void shrink(std::size_t entries) override { resident().prune(entries); }
+
+  void add_sketch(const AnySketch& other) override {
+    const auto* const on_gpu = dynamic_cast<const DeviceSketch*>(&other);
+    if (on_gpu == nullptr) return resident().merge(*upload(other.serialize(0, columns())));
+    const std::unique_ptr<ResidentSketch> whole = on_gpu->resident().completed();
+    device_->record(on_gpu->stream_)->hold_up(stream_);
+    resident().merge(*whole);
+    device_->record(stream_)->hold_up(on_gpu->stream_);
+  }
+
+  [[nodiscard]] Array<std::byte> pack(const ResidentSketch& whole, std::size_t first,
+                                      std::size_t end) const {
+    Array<std::byte> packed;
+    whole.pack(first, end, [&](std::size_t bytes) {
+      packed = Array<std::byte>(queue(), bytes);
+      return packed.data();
+    });
+    return packed;
+  }
+
+  [[nodiscard]] std::unique_ptr<ResidentSketch> upload(ByteView bytes) const {
+    device_->check_usable(stream_);
+    const Array<std::byte> copy(queue(), bytes.size());
+    device_->upload(copy.data(), bytes.data(), bytes.size(), stream_);
+    return device_->unpack({copy.data(), copy.size()}, stream_);
+  }
+
+  [[nodiscard]] ResidentSketch& resident() const {
+    device_->check_usable(stream_);
+    return *resident_;
+  }
+
+  [[nodiscard]] Queue queue() const { return {device_.get(), stream_}; }
+
+  std::shared_ptr<Device> device_;
+  Stream stream_;
+  std::unique_ptr<ResidentSketch> resident_;
+};
+
+}  // namespace
+
+Sketch::Sketch(std::size_t columns, const SketchOptions& options, Stream stream)
+    : Sketch(SketchInternals::around(
+          std::make_unique<DeviceSketch>(open_device(), columns, options, stream))) {}
+
+Sketch Sketch::deserialize(ByteView bytes, Stream stream) {
+  return SketchInternals::around(DeviceSketch::deserialize(bytes, stream));
+}
+
+Cuts quantiles(Communicator& world, const Table& table, const SketchOptions& options,
+               Stream stream) {
+  // The communicator's pool keeps the sketch's scratch memory for the next call.
+  return cuts_of_tables(world, table, [&] {
+    return SketchInternals::around(
+        std::make_unique<DeviceSketch>(Group::of(world).device(), table.columns, options, stream));
+  });
+}
+
+}  // namespace ringway

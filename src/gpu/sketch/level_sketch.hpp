@@ -1,0 +1,164 @@
+// The device sketch: the levels of sketch/levels.hpp, for all columns at once.
+#pragma once
+
+#include "gpu/sketch/block.hpp"
+#include "gpu/sketch/payload.hpp"
+
+namespace ringway::gpu {
+
+/// Each column's entries on all levels.
+inline Array<Counter> count_entries(Queue queue, const Levels& levels, std::size_t columns) {
+  Array<Counter> counts = zeros<Counter>(queue, columns);
+  Counter* const count = counts.data();
+  for (const auto& level : levels) {
+    const Columns all = level->view();
+    for_each(queue, columns,
+             [=] RINGWAY_ANYWHERE(Index column) { count[column] += all.size_of(column); });
+  }
+  return counts;
+}
+
+inline std::size_t largest(Queue queue, const Array<Counter>& counts) {
+  const Array<Counter> result = zeros<Counter>(queue, 1);
+  Counter* const most = result.data();
+  const Counter* const count = counts.data();
+  for_each(queue, counts.size(),
+           [=] RINGWAY_ANYWHERE(Index column) { raise_at(most, count[column]); });
+  return result.fetch();
+}
+
+inline Array<bool> mark_over(Queue queue, const Array<Counter>& counts, Counter limit) {
+  const Counter* const count = counts.data();
+  return tabulate<bool>(queue, counts.size(),
+                        [=] RINGWAY_ANYWHERE(Index column) { return count[column] > limit; });
+}
+
+class LevelSketch final : public ResidentSketch {
+ public:
+  /// A block is `scale` times as long as the host's, where the columns leave memory for that.
+  LevelSketch(Queue queue, std::size_t columns, std::size_t bins, std::size_t scale,
+              Levels levels = {})
+      : device_(queue.device->shared_from_this()),
+        queue_(queue),
+        columns_(columns),
+        bins_(bins),
+        scale_(scale),
+        levels_(std::move(levels)) {}
+
+  static std::unique_ptr<LevelSketch> unpack(Queue queue, ByteView payload, std::size_t scale) {
+    Head head{};
+    Levels levels = unpack_levels(queue, payload, head);
+    return std::make_unique<LevelSketch>(queue, head.columns, head.bins, scale, std::move(levels));
+  }
+
+  [[nodiscard]] std::unique_ptr<ResidentSketch> clone() const override {
+    auto copy = std::make_unique<LevelSketch>(queue_, columns_, bins_, scale_, levels_);
+    copy->narrow_ = narrow_.copy(queue_);
+    copy->wide_ = wide_.copy(queue_);
+    return copy;
+  }
+
+  [[nodiscard]] std::unique_ptr<ResidentSketch> completed() const override {
+    return std::make_unique<LevelSketch>(queue_, columns_, bins_, scale_, all_levels());
+  }
+
+  [[nodiscard]] std::size_t columns() const override { return columns_; }
+
+  [[nodiscard]] std::size_t most_entries() const override {
+    return largest(queue_, count_entries(queue_, levels_, columns_)) + narrow_.count + wide_.count;
+  }
+
+  void add(const Table& batch) override {
+    batch.type == DataType::float32 ? add_to(narrow_, batch) : add_to(wide_, batch);
+  }
+
+  void merge(const ResidentSketch& other) override {
+    const Levels& arrivals = dynamic_cast<const LevelSketch&>(other).levels_;
+    for (std::size_t level = 1; level <= arrivals.size(); ++level) {
+      absorb(*arrivals[level - 1], level, levels_);
+    }
+  }
+
+  void prune(std::size_t entries) override {
+    levels_ = all_levels();
+    narrow_ = {};
+    wide_ = {};
+    const Array<Counter> counts = count_entries(queue_, levels_, columns_);
+    if (largest(queue_, counts) <= entries) return;
+    const Array<bool> is_long = mark_over(queue_, counts, entries);
+    Summaries whole = no_summaries(queue_, columns_);
+    Levels rest;
+    for (const auto& level : levels_) {
+      whole = gpu::merge(queue_, whole, only_columns(queue_, *level, is_long, /*wanted=*/true));
+      rest.push_back(share(only_columns(queue_, *level, is_long, /*wanted=*/false)));
+    }
+    rest.front() = share(gpu::merge(queue_, *rest.front(), gpu::prune(queue_, whole, entries)));
+    while (rest.back()->size() == 0) rest.pop_back();
+    levels_ = std::move(rest);
+  }
+
+  void pack(std::size_t first, std::size_t end, const Place& place) const override {
+    gpu::pack(queue_, levels_, first, end - first, bins_, place);
+  }
+
+ private:
+  static constexpr std::size_t kBlockValues = std::size_t{1} << 27U;
+
+  static std::shared_ptr<const Summaries> share(Summaries summaries) {
+    return std::make_shared<const Summaries>(std::move(summaries));
+  }
+
+  template <class Float>
+  void add_to(WaitingRows<Float>& waiting, const Table& batch) {
+    const std::size_t full = std::min(scale_ * sketch::block_rows(bins_), kBlockValues / columns_);
+    for (std::size_t first = 0, count = 0; first < batch.rows; first += count) {
+      count = std::min(full - waiting.count, batch.rows - first);
+      const auto rows = Rows<Float>::of(batch, first, count);
+      if (count == full) {
+        absorb(rows, levels_);
+        continue;
+      }
+      append(queue_, rows, full, waiting);
+      if (waiting.count == full) absorb(std::exchange(waiting, {}).rows(columns_), levels_);
+    }
+  }
+
+  [[nodiscard]] Levels all_levels() const {
+    Levels levels = levels_;
+    absorb(narrow_.rows(columns_), levels);
+    absorb(wide_.rows(columns_), levels);
+    return levels;
+  }
+
+  template <class Float>
+  void absorb(const Rows<Float>& block, Levels& levels) const {
+    if (block.count > 0) absorb(summarise(queue_, block, bins_), 1, levels);
+  }
+
+  void absorb(const Summaries& arrival, std::size_t level, Levels& levels) const {
+    if (arrival.size() == 0) return;
+    while (levels.size() < level) levels.push_back(share(no_summaries(queue_, columns_)));
+    const Summaries merged = gpu::merge(queue_, *levels[level - 1], arrival);
+    const Array<Rule> rules =
+        rules_for_level(queue_, merged.view(), merged.size(), level, bins_, bins_);
+    const auto thinned = levels[level - 1] = share(thin(queue_, merged, rules));
+
+    const auto capacity = static_cast<std::size_t>(sketch::capacity_at(level, bins_));
+    const Array<Counter> counts = count_entries(queue_, {thinned}, columns_);
+    if (largest(queue_, counts) <= capacity) return;
+    const Array<bool> moves = mark_over(queue_, counts, capacity);
+    levels[level - 1] = share(only_columns(queue_, *thinned, moves, /*wanted=*/false));
+    absorb(only_columns(queue_, *thinned, moves, /*wanted=*/true), level + 1, levels);
+  }
+
+  std::shared_ptr<Device> device_;  // First, because the arrays need it to the end.
+  Queue queue_;
+  Index columns_;
+  Index bins_;
+  std::size_t scale_;
+  Levels levels_;
+  WaitingRows<float> narrow_;
+  WaitingRows<double> wide_;
+};
+
+}  // namespace ringway::gpu

@@ -1,0 +1,85 @@
+// The parallel steps that the device sketch is made of. Whoever compiles it defines them: the CUDA
+// module with CUB, and the tests with loops.
+#pragma once
+
+#include <cstdint>
+
+#include "base/anywhere.hpp"
+#include "gpu/array.hpp"
+
+namespace ringway::gpu {
+
+using Index = std::uint32_t;
+inline constexpr std::size_t kMostItems = (std::size_t{1} << 31U) - 1;
+
+/// Calls `body(index)` for each index below `count`, in no order.
+template <class Body>
+void for_each(Queue queue, std::size_t count, Body body);
+
+/// The indices below `count` that pass the test, in order. It waits for the queue.
+template <class Test>
+Array<Index> select(Queue queue, std::size_t count, Test test);
+
+/// Sorts each run of `length` keys, stably, and the weights with them unless there are none.
+template <class Key>
+void sort_columns(Queue queue, Array<Key>& keys, Array<double>& weights, std::size_t length);
+
+using Counter = unsigned long long;
+
+template <class T>
+RINGWAY_ANYWHERE void add_at(T* place, T value) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(place, value);
+#else
+  *place += value;
+#endif
+}
+
+template <class T>
+RINGWAY_ANYWHERE T larger(T one, T other) {
+  return one < other ? other : one;
+}
+
+template <class T>
+RINGWAY_ANYWHERE T smaller(T one, T other) {
+  return other < one ? other : one;
+}
+
+RINGWAY_ANYWHERE inline void raise_at(Counter* place, Counter value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(place, value);
+#else
+  *place = larger(*place, value);
+#endif
+}
+
+/// The first index from `low` up to `high` that fails a test which only the first ones pass.
+template <class Test>
+RINGWAY_ANYWHERE Index first_failing(Index low, Index high, const Test& test) {
+  while (low < high) {
+    const Index middle = low + ((high - low) / 2);
+    test(middle) ? low = middle + 1 : high = middle;
+  }
+  return low;
+}
+
+/// How many of the increasing `indices` are below `bound`.
+RINGWAY_ANYWHERE inline Index count_below(const Index* indices, Index count, Index bound) {
+  return first_failing(0, count, [&](Index at) { return indices[at] < bound; });
+}
+
+/// An array of `value_at(index)`.
+template <class T, class ValueAt>
+Array<T> tabulate(Queue queue, std::size_t count, ValueAt value_at) {
+  Array<T> values(queue, count);
+  T* const out = values.data();
+  for_each(queue, count, [=] RINGWAY_ANYWHERE(Index index) { out[index] = value_at(index); });
+  return values;
+}
+
+template <class T>
+Array<T> zeros(Queue queue, std::size_t count) {
+  return tabulate<T>(queue, count, [] RINGWAY_ANYWHERE(Index /*index*/) { return T{}; });
+}
+
+}  // namespace ringway::gpu

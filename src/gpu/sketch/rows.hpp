@@ -1,0 +1,137 @@
+// Reading a caller's table on the device.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "gpu/sketch/primitives.hpp"
+
+namespace ringway::gpu {
+
+/// A GPU cannot load what is not aligned, other than byte by byte.
+template <class Float>
+RINGWAY_ANYWHERE Float load(const char* address) {
+  if (reinterpret_cast<std::uintptr_t>(address) % sizeof(Float) == 0) {
+    return *reinterpret_cast<const Float*>(address);
+  }
+  Float value = 0;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+struct Weights {
+  const char* data = nullptr;  ///< Null if each is 1.
+  bool is_wide = true;
+
+  static Weights of(ConstView view) {
+    return {view.count == 0 ? nullptr : static_cast<const char*>(view.data),
+            view.type == DataType::float64};
+  }
+
+  [[nodiscard]] RINGWAY_ANYWHERE double at(std::size_t row) const {
+    if (data == nullptr) return 1;
+    return is_wide ? load<double>(data + (row * sizeof(double)))
+                   : load<float>(data + (row * sizeof(float)));
+  }
+};
+
+/// A run of a table's rows.
+template <class Float>
+struct Rows {
+  const char* data;
+  std::ptrdiff_t row_stride;
+  std::ptrdiff_t column_stride;
+  Weights weights;
+  std::size_t first;
+  Index count;
+  Index columns;
+
+  static Rows of(const Table& table, std::size_t first, std::size_t count) {
+    return {static_cast<const char*>(table.data),
+            table.row_stride,
+            table.column_stride,
+            Weights::of(table.weights),
+            first,
+            static_cast<Index>(count),
+            static_cast<Index>(table.columns)};
+  }
+
+  [[nodiscard]] RINGWAY_ANYWHERE Float at(Index row, Index column) const {
+    return load<Float>(data + (static_cast<std::ptrdiff_t>(first + row) * row_stride) +
+                       (column * column_stride));
+  }
+  [[nodiscard]] RINGWAY_ANYWHERE double weight(Index row) const { return weights.at(first + row); }
+};
+
+/// Enough threads to fill a GPU, where each takes every so-manyth item of any number.
+inline constexpr std::size_t kLanes = std::size_t{1} << 16U;
+
+struct Tally {
+  double total;
+  Counter from_end;  ///< Of the first wrong row.
+};
+
+inline Weighing weigh_rows(Queue queue, ConstView view) {
+  const Array<Tally> outcomes = zeros<Tally>(queue, 1);
+  Tally* const outcome = outcomes.data();
+  const Weights weights = Weights::of(view);
+  const std::size_t rows = view.count;
+  for_each(queue, std::min(rows, kLanes), [=] RINGWAY_ANYWHERE(Index lane) {
+    double sum = 0;
+    for (std::size_t row = lane; row < rows; row += kLanes) {
+      const double weight = weights.at(row);
+      const bool is_right = weight >= 0 && weight < HUGE_VAL;
+      if (!is_right) raise_at(&outcome->from_end, rows - row);
+      sum += weight;
+    }
+    add_at(&outcome->total, sum);
+  });
+  const auto [total, from_end] = outcomes.fetch();
+  return {total, from_end == 0 ? std::nullopt : std::optional{rows - from_end}};
+}
+
+/// The rows that do not yet fill a block.
+template <class Float>
+struct WaitingRows {
+  std::size_t count = 0;
+  bool is_weighted = false;
+  Array<Float> values{};  ///< By row.
+  Array<double> weights{};
+
+  [[nodiscard]] Rows<Float> rows(std::size_t columns) const {
+    return {reinterpret_cast<const char*>(values.data()),
+            static_cast<std::ptrdiff_t>(columns * sizeof(Float)),
+            sizeof(Float),
+            {is_weighted ? reinterpret_cast<const char*>(weights.data()) : nullptr},
+            0,
+            static_cast<Index>(count),
+            static_cast<Index>(columns)};
+  }
+
+  [[nodiscard]] WaitingRows copy(Queue queue) const {
+    return {count, is_weighted, {queue, values.size(), values}, {queue, weights.size(), weights}};
+  }
+};
+
+/// `full` is the most rows that will ever wait.
+template <class Float>
+void append(Queue queue, Rows<Float> rows, std::size_t full, WaitingRows<Float>& waiting) {
+  const std::size_t before = std::exchange(waiting.count, waiting.count + rows.count);
+  if (waiting.weights.size() < waiting.count) {
+    const std::size_t room = std::clamp(2 * before, waiting.count, full);
+    waiting.values = {queue, room * rows.columns, waiting.values};
+    waiting.weights = {queue, room, waiting.weights};
+  }
+  waiting.is_weighted = waiting.is_weighted || rows.weights.data != nullptr;
+  Float* const values = waiting.values.data() + (before * rows.columns);
+  double* const weights = waiting.weights.data() + before;
+  for_each(queue, std::size_t{rows.count} * rows.columns, [=] RINGWAY_ANYWHERE(Index at) {
+    const Index row = at / rows.columns;
+    const Index column = at % rows.columns;
+    values[at] = rows.at(row, column);
+    if (column == 0) weights[row] = rows.weight(row);
+  });
+}
+
+}  // namespace ringway::gpu

@@ -1,0 +1,67 @@
+// A federation's parties reach only their coordinator, so NCCL is never loaded for them.
+#include "base/elements.hpp"
+#include "gpu/array.hpp"
+#include "gpu/group.hpp"
+
+namespace ringway::gpu {
+namespace {
+
+class StagedGroup final : public Group {
+ public:
+  explicit StagedGroup(Backend& party) : Group(nullptr), party_(party) {}
+
+  void run(const Call& call, Stream stream) override {
+    const Queue queue = queue_for(stream);
+    Signature signature;
+    Buffers buffers;
+    try {
+      check_call(call, party_.rank(), party_.size(), signature, buffers);
+    } catch (const Error&) {
+      return party_.run(call);  // It refuses the call before it reads anything, and counts it.
+    }
+    if (has_shares(call.collective)) return party_.run(call);  // Likewise.
+
+    const std::size_t bytes = call.out.count * size_of(call.out.type);
+    const bool gives = input_holds(call.collective, party_.rank() == call.root) != Holds::nothing;
+    Bytes staged = gives ? download(queue, {buffers.input, bytes}) : Bytes(bytes);
+    Call on_host = call;
+    on_host.in = on_host.out = {staged.data(), call.out.count, call.out.type};
+    party_.run(on_host);
+    if (bytes > 0) queue.device->upload(call.out.data, staged.data(), bytes, stream);
+  }
+
+  /// The stream's later work may use the result, so the call has to be done on return.
+  std::shared_ptr<Completion> start(const Call& call, Stream stream) override {
+    run(call, stream);
+    auto completion = std::make_shared<Completion>();
+    completion->done = true;
+    return completion;
+  }
+
+  void all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& /*merge*/,
+                    std::string_view name, Stream stream) override {
+    const Queue queue = queue_for(stream);
+    const Bytes merged = party_.all_reduce_v(download(queue, payload), {std::string(name)});
+    result.resize(merged.size());
+    if (!merged.empty()) queue.device->upload(result.data(), merged.data(), merged.size(), stream);
+  }
+
+  std::unique_ptr<Attachment> split(int /*color*/, Backend* /*group*/) override { return nullptr; }
+  void close() override {}
+
+ private:
+  Queue queue_for(Stream stream) {
+    device()->check_usable(stream);
+    return {device().get(), stream};
+  }
+
+  Backend& party_;
+};
+
+}  // namespace
+
+std::unique_ptr<Group> stage_through(Backend& party) {
+  return std::make_unique<StagedGroup>(party);
+}
+
+}  // namespace ringway::gpu

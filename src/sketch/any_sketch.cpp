@@ -1,0 +1,55 @@
+#include "sketch/any_sketch.hpp"
+
+#include "base/errors.hpp"
+#include "sketch/format.hpp"
+#include "sketch/table.hpp"
+
+namespace ringway::sketch {
+
+AnySketch::AnySketch(std::size_t columns, const SketchOptions& options)
+    : columns_(columns), bins_(options.bins) {
+  if (columns < 1 || columns > kMostColumns) {
+    throw_invalid("a sketch has from 1 to {} columns, not {}", kMostColumns, columns);
+  }
+  if (options.bins < 2 || bins_ > kMostBins) {
+    throw_invalid("a sketch has from 2 to {} bins, not {}", kMostBins, options.bins);
+  }
+  if (options.threads < 1) throw_invalid("a sketch needs a thread, not {}", options.threads);
+}
+
+void AnySketch::hold_weight(double weight) {
+  if (weight > kMostWeight) throw_invalid("the weights add up to more than {}", kMostWeight);
+  weight_ = std::max(weight_, weight);
+}
+
+void AnySketch::add(const Table& batch) {
+  check_table(batch, columns_);
+  if (batch.rows == 0) return;
+  hold_weight(weight_ + (batch.weights.count > 0 ? weigh(batch) : static_cast<double>(batch.rows)));
+  add_rows(batch);
+}
+
+void AnySketch::merge(const AnySketch& other) {
+  if (other.columns_ != columns_ || other.bins_ != bins_) {
+    throw_invalid("a sketch of {} columns and {} bins cannot merge one of {} and {}", columns_,
+                  bins_, other.columns_, other.bins_);
+  }
+  hold_weight(weight_ + other.weight_);
+  add_sketch(other);
+}
+
+void AnySketch::prune(std::size_t entries) {
+  if (entries < 4) throw_invalid("a sketch keeps at least 4 entries, not {}", entries);
+  shrink(entries);
+}
+
+std::vector<ColumnCuts> AnySketch::reduce_to_cuts(Communicator& world, std::size_t group) const {
+  std::vector<ColumnCuts> cuts;
+  for (std::size_t first = 0; first < columns_; first += group) {
+    const Bytes mine = serialize(first, std::min(first + group, columns_));
+    read_cuts(world.all_reduce_v(mine, quantiles_merge()), cuts);
+  }
+  return cuts;
+}
+
+}  // namespace ringway::sketch

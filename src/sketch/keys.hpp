@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "base/anywhere.hpp"
+
+namespace ringway::sketch {
+
+/// Unsigned numbers in the order of the floats. Both zeros get one, and every NaN the largest.
+template <class Float>
+struct Keys {
+  using Key = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
+  static constexpr Key kMissing = ~Key{0};
+  static constexpr Key kSign = ~(kMissing / 2);
+  static constexpr Key kInfinity = sizeof(Float) == 4 ? 0xFFULL << 23U : 0x7FFULL << 52U;
+
+  RINGWAY_ANYWHERE static Key of(Float value) {
+    Key bits = 0;
+    std::memcpy(&bits, &value, sizeof bits);
+    const Key magnitude = bits & ~kSign;
+    const Key key = (bits & kSign) != 0 ? kSign - magnitude : kSign + magnitude;
+    return magnitude > kInfinity ? Key{kMissing} : key;
+  }
+
+  RINGWAY_ANYWHERE static double value(Key key) {
+    const Key bits = key >= kSign ? key - kSign : kSign | (kSign - key);
+    Float value = 0;
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+  }
+};
+
+}  // namespace ringway::sketch

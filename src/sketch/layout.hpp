@@ -1,0 +1,32 @@
+// The parts of a sketch's bytes, as docs/quantiles.md describes them.
+#pragma once
+
+#include <cstdint>
+
+#include "base/digest.hpp"
+
+namespace ringway::sketch {
+
+inline constexpr std::uint32_t kMagic = 0x53515752;  // "RWQS"
+inline constexpr std::uint32_t kFormat = 1;
+
+struct Head {
+  std::uint32_t magic;
+  std::uint32_t format;
+  std::uint32_t columns;
+  std::uint32_t bins;
+};
+
+struct SummaryHead {
+  std::uint64_t entries;
+  double total;
+  double conceded;
+  std::uint64_t roundings;
+};
+
+/// The checksum is the sum of these, so that a GPU can take the words in any order.
+RINGWAY_ANYWHERE constexpr std::uint64_t checksum_term(std::uint64_t position, std::uint64_t word) {
+  return mix(mix(mix(0, position), word), 0);
+}
+
+}  // namespace ringway::sketch

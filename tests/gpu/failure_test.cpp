@@ -1,0 +1,227 @@
+#include <csignal>
+#include <thread>
+
+#include "support/gpu.hpp"
+
+namespace ringway::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::AllOf;
+
+using GpuCall = std::function<void(Communicator&, const Gpu&, std::span<float>)>;
+
+void all_reduce(Communicator& world, const Gpu& gpu, std::span<float> data) {
+  world.all_reduce(data, Op::sum, gpu.stream());
+}
+
+/// It waits for the stream, as CUDA programs do, which only an abort of NCCL can end.
+void start_all_reduce(Communicator& world, const Gpu& gpu, std::span<float> data) {
+  Pending pending = world.start_all_reduce(data, Op::sum, gpu.stream());
+  gpu.device().synchronize(gpu.stream());
+  pending.wait();
+}
+
+/// A root's part can end while the others' goes on.
+void broadcast(Communicator& world, const Gpu& gpu, std::span<float> data) {
+  world.broadcast(data, 0, gpu.stream());
+}
+
+void all_reduce_v(Communicator& world, const Gpu& gpu, std::span<float> data) {
+  DeviceBytes result;
+  world.all_reduce_v(std::as_bytes(data), result, gpu.joining(), gpu.stream());
+}
+
+/// After one good call, `odd` misbehaves in its own way, and all ranks must get the same verdict.
+void expect_failure(std::chrono::milliseconds timeout, int odd, const GpuCall& misbehave,
+                    const GpuCall& call, const testing::Matcher<Outcome>& verdict,
+                    bool dies = false) {
+  const auto body = [&](Communicator& world, const Gpu& gpu) {
+    const OnGpu data(gpu, std::vector<float>(1000, 1));
+    call(world, gpu, data.span());
+    world.barrier();
+    const GpuCall& own = world.rank() == odd ? misbehave : call;
+    EXPECT_THAT(error_of([&] {
+                  own(world, gpu, data.span());
+                  world.barrier();
+                }),
+                verdict);
+    gpu.device().synchronize(gpu.stream());  // No kernel is left waiting.
+    EXPECT_THAT(error_of([&] { call(world, gpu, data.span()); }), verdict);
+  };
+  run_on_gpus({.ranks = 4, .fabric = Fabric::mixed, .options = {.timeout = timeout}}, body,
+              dies ? odd : -1);
+}
+
+class GpuFailure : public OnPlace {
+ protected:
+  /// Starting a real NCCL must fit in.
+  static std::chrono::milliseconds timeout() { return GetParam() == Place::cuda ? 15s : 1s; }
+};
+
+TEST_P(GpuFailure, ARankThatNeverComesIsNamedAtTheTimeout) {
+  const auto stay_away = [](Communicator& /*world*/, const Gpu&, std::span<float>) {
+    std::this_thread::sleep_for(timeout() + 2s);
+  };
+  expect_failure(timeout(), 2, stay_away, start_all_reduce,
+                 AllOf(blames(ErrorCode::timeout, {2}),
+                       fails_with(ErrorCode::timeout, "on the GPU, timed out")));
+}
+
+TEST_P(GpuFailure, ADeadRankIsNamed) {
+  const auto die = [](Communicator&, const Gpu&, std::span<float>) { raise(SIGKILL); };
+  for (const auto& [odd, call] :
+       {std::pair{0, &start_all_reduce}, {2, all_reduce}, {3, all_reduce_v}}) {
+    expect_failure(60s, odd, die, call, blames(ErrorCode::peer_lost, {odd}), /*dies=*/true);
+  }
+}
+
+TEST_P(GpuFailure, RanksThatDisagreeGetNoResult) {
+  // NCCL would hang in the first case, and return rubbish in the second.
+  const auto on_host = [](Communicator& world, const Gpu&, std::span<float> data) {
+    std::vector<float> own(data.size());
+    world.all_reduce(own);
+  };
+  const auto other_op = [](Communicator& world, const Gpu& gpu, std::span<float> data) {
+    world.all_reduce(data, Op::max, gpu.stream());
+  };
+  for (const GpuCall& odd_call : {GpuCall(on_host), GpuCall(other_op)}) {
+    expect_failure(60s, 1, odd_call, all_reduce, blames(ErrorCode::mismatch, {1}));
+  }
+}
+
+TEST_P(GpuFailure, AnAbortEndsTheOthersKernels) {
+  const auto abort = [](Communicator& world, const Gpu&, std::span<float>) {
+    std::this_thread::sleep_for(200ms);
+    world.abort("enough");
+  };
+  expect_failure(60s, 3, abort, start_all_reduce, blames(ErrorCode::aborted, {3}));
+}
+
+TEST_P(GpuFailure, AMergeThatThrowsFailsAllRanks) {
+  const auto throw_in_merge = [](Communicator& world, const Gpu& gpu, std::span<float> data) {
+    DeviceBytes result;
+    world.all_reduce_v(
+        std::as_bytes(data), result,
+        [](ByteView, ByteView, DeviceBytes&, Stream) { throw std::runtime_error("bad header"); },
+        gpu.stream());
+  };
+  expect_failure(60s, 2, throw_in_merge, all_reduce_v,
+                 AllOf(blames(ErrorCode::merge_failed, {2}),
+                       fails_with(ErrorCode::merge_failed, "ranks 2 and 3: bad header")));
+}
+
+INSTANTIATE_TEST_SUITE_P(On, GpuFailure, kGpuPlaces, testing::PrintToStringParamName());
+
+/// Faults that only the double can be made to have.
+class NcclFault : public testing::Test {
+ protected:
+  void SetUp() override { choose(Place::emulated); }
+
+  static GpuCall with(const char* fault, const GpuCall& call) {
+    return [=](Communicator& world, const Gpu& gpu, std::span<float> data) {
+      set_variable("RINGWAY_TEST_NCCL", fault);
+      call(world, gpu, data);
+    };
+  }
+};
+
+TEST_F(NcclFault, ARankThatDiesInATransferIsNamed) {
+  for (const auto call : {all_reduce, start_all_reduce, broadcast, all_reduce_v}) {
+    for (const int odd : {0, 1}) {
+      expect_failure(60s, odd, with("die", call), call, blames(ErrorCode::peer_lost, {odd}),
+                     /*dies=*/true);
+    }
+  }
+}
+
+TEST_F(NcclFault, AnErrorOfNcclIsQuotedOnAllRanks) {
+  for (const char* fault : {"refuse", "fail"}) {
+    for (const auto call : {all_reduce, start_all_reduce, all_reduce_v}) {
+      expect_failure(60s, 1, with(fault, call), call,
+                     AllOf(blames(ErrorCode::system, {1}),
+                           fails_with(ErrorCode::system, "a test asked for it")));
+    }
+  }
+}
+
+TEST_F(NcclFault, AStallEndsAtTheTimeout) {
+  for (const char* fault : {"hang", "stall"}) {
+    expect_failure(1s, 3, with(fault, broadcast), broadcast,
+                   AllOf(blames(ErrorCode::timeout, {3}),
+                         fails_with(ErrorCode::timeout, "did not finish it")));
+    expect_failure(1s, 3, with(fault, all_reduce_v), all_reduce_v,
+                   fails_with(ErrorCode::timeout, "rank 3"));
+  }
+}
+
+TEST_F(NcclFault, ARankWhoseStreamIsStuckIsToldFromThoseThatWaitForIt) {
+  const auto behind_other_work = [](Communicator& world, const Gpu& gpu, std::span<float> data) {
+    Communicator alone = Communicator::from_environment();
+    set_variable("RINGWAY_TEST_NCCL", "stall");
+    const Pending stuck = alone.start_all_reduce(data, Op::sum, gpu.stream());
+    set_variable("RINGWAY_TEST_NCCL", "");
+    std::ignore = error_of([&] { all_reduce(world, gpu, data); });
+    alone.abort();
+  };
+  expect_failure(1s, 2, behind_other_work, all_reduce,
+                 AllOf(blames(ErrorCode::timeout, {2}),
+                       fails_with(ErrorCode::timeout, "behind earlier work")));
+}
+
+TEST_F(NcclFault, StartSplitAndCloseHaveDeadlinesToo) {
+  const std::vector<std::pair<Body, std::string>> steps{
+      {[](Communicator& world) { world.broadcast({}, 0, nullptr); }, "the start of NCCL"},
+      {[](Communicator& world) { std::ignore = world.split(0); }, "the split of NCCL"},
+      {[](Communicator& world) { world.close(); }, "the close of NCCL"}};
+  for (const auto& step : steps) {
+    run_on_gpus({.ranks = 2, .options = {.timeout = 1s}}, [&](Communicator& world, const Gpu&) {
+      if (&step != steps.data()) steps[0].first(world);
+      if (world.rank() == 1) set_variable("RINGWAY_TEST_NCCL", "hang");
+      EXPECT_THAT(error_of([&] { step.first(world); }),
+                  fails_with(ErrorCode::timeout, step.second));
+    });
+  }
+}
+
+TEST_F(NcclFault, APayloadOverTheLimitFailsAllRanks) {
+  run_on_gpus({.ranks = 3, .options = {.payload_limit = 10'000}},
+              [](Communicator& world, const Gpu& gpu) {
+                const OnGpu data(gpu, std::vector<float>(1000));
+                EXPECT_THAT(error_of([&] { all_reduce_v(world, gpu, data.span()); }),
+                            blames(ErrorCode::too_large, {0}));
+              });
+}
+
+TEST_F(NcclFault, WhatOneRankLacksIsAnErrorOnAllAndDoesNoHarm) {
+  const std::vector<std::tuple<const char*, const char*, ErrorCode, const char*>> lacks{
+      {"RINGWAY_GPU_MODULE", "/nowhere.so", ErrorCode::unsupported,
+       "rank 1 (host a) cannot use a GPU: there is no GPU module"},
+      {"RINGWAY_TEST_NCCL", "old", ErrorCode::unsupported,
+       "is NCCL 2.19.3; set RINGWAY_NCCL to the path of 2.23.4"},
+      {"RINGWAY_TEST_NCCL", "other", ErrorCode::mismatch, "rank 1 (host a) has 2.23.5"}};
+  for (const auto& lack : lacks) {
+    run_on_gpus({.ranks = 3}, [&](Communicator& world, const Gpu& gpu) {
+      const auto& [name, value, code, text] = lack;
+      if (world.rank() == 1) set_variable(name, value);
+      EXPECT_THAT(error_of([&] { all_reduce(world, gpu, {}); }), fails_with(code, text));
+      world.close();
+    });
+  }
+}
+
+TEST_F(NcclFault, SettingsThatRuleItOutAreNamed) {
+  const auto outcome_with = [](const Options& options) {
+    return error_of(
+        [&] { Communicator::from_environment(options).all_reduce({}, Op::sum, nullptr); });
+  };
+  EXPECT_THAT(outcome_with({.nccl = "/nowhere.so"}),
+              fails_with(ErrorCode::unsupported, "set RINGWAY_NCCL"));
+  EXPECT_THAT(outcome_with({.nccl = "libm.so.6"}),
+              fails_with(ErrorCode::unsupported, "ncclGetVersion"));
+  EXPECT_THAT(outcome_with({.reproducible = true}),
+              fails_with(ErrorCode::unsupported, "refused in reproducible mode"));
+}
+
+}  // namespace
+}  // namespace ringway::test
