@@ -66,6 +66,7 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}, against PyTorch {torch.__version__}\n")
     print("| Table | Milliseconds | Values a second | Times torch.sort | Worst rank error | Goal |")
     print("|---|---|---|---|---|---|")
+    goals = []
     for name, data, weights in [
         ("row-major", by_row, None),
         ("column-major", by_column, None),
@@ -81,8 +82,11 @@ def main() -> None:
         rate = data.numel() / seconds
         goal = "none" if weights is not None else "met" if rate >= GOAL and ratio > 1 else "missed"
         print(f"| {name} | {seconds * 1e3:.1f} | {rate:.2e} | {ratio:.2f} | {error:.1e} | {goal} |")
+        goals.append(goal)
         if error > 1 / (8 * BINS):
             sys.exit("The cuts are wrong.")
+    if "missed" in goals and "H100" in torch.cuda.get_device_name():
+        sys.exit("The goal is missed.")
 
 
 if __name__ == "__main__":

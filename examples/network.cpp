@@ -50,7 +50,7 @@ Network::Network(std::size_t features, std::size_t classes)
       classes_(classes),
       weights_((kHidden * (features + 1)) + (std::max<std::size_t>(classes, 1) * (kHidden + 1))),
       velocity_(weights_.size()) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): all ranks start alike.
   std::normal_distribution<double> normal(0, 1 / std::sqrt(features + kHidden));
   for (double& weight : weights_) weight = normal(random);
 }

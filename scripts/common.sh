@@ -18,7 +18,9 @@ usage_error() {
 
 # configure PRESET [CMAKE OPTION...]
 configure() {
-  CMAKE_CXX_COMPILER_LAUNCHER=$(command -v ccache || true) \
+  local ccache
+  ccache=$(command -v ccache || true)
+  CMAKE_CXX_COMPILER_LAUNCHER=$ccache CMAKE_CUDA_COMPILER_LAUNCHER=$ccache \
     cmake --preset "$@" >/dev/null
 }
 

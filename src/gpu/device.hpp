@@ -10,21 +10,12 @@
 
 namespace ringway::gpu {
 
-/// A point in a stream.
-class Event {
- public:
-  Event() = default;
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-  virtual ~Event() = default;
+/// Tells whether a point in a stream has been reached, and throws if the GPU has failed. It never
+/// blocks, and any thread may ask.
+using Mark = std::function<bool()>;
 
-  /// Any thread may ask this, and destroy the event, whichever GPU is current there.
-  [[nodiscard]] virtual bool has_happened() const = 0;
-  /// The stream's later work waits for the event.
-  virtual void hold_up(Stream stream) const = 0;
-};
-
-/// A sketch in device memory, which works in one stream. Its caller has checked all arguments.
+/// A sketch in device memory, which works in one stream. Its caller has checked all arguments. A
+/// call that runs out of memory leaves it as it was.
 class ResidentSketch {
  public:
   /// Returns device memory for that many bytes.
@@ -62,6 +53,10 @@ class Device : public std::enable_shared_from_this<Device> {
   Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
+  /// The same GPU, with another stream of its own.
+  [[nodiscard]] virtual std::shared_ptr<Device> sibling() const = 0;
+  /// For a new thread.
+  virtual void make_current() const noexcept = 0;
   /// Throws unless this GPU is current and the stream is not being captured.
   virtual void check_usable(Stream stream) const = 0;
 
@@ -79,7 +74,9 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// A stream that waits for no other unless told to.
   virtual Stream own_stream() = 0;
-  virtual std::unique_ptr<Event> record(Stream stream) = 0;
+  /// The later work of `stream` waits for the work so far of `other`.
+  virtual void follow(Stream stream, Stream other) = 0;
+  virtual Mark mark(Stream stream) = 0;
   virtual void synchronize(Stream stream) = 0;
 
   virtual Weighing weigh(ConstView weights, Stream stream) = 0;

@@ -14,16 +14,16 @@ class Flight final : public Offload {
   explicit Flight(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
 
   Stage stage() override {
-    const bool is_over = finished && finished->has_happened();
-    std::ignore = comm_->is_ready();  // After the event, since a kernel that fails ends too.
+    const bool is_over = finished && finished();
+    std::ignore = comm_->is_ready();  // After the mark, since a kernel that fails ends too.
     if (is_over) return Stage::done;
-    return reached->has_happened() ? Stage::running : Stage::queued;
+    return reached() ? Stage::running : Stage::queued;
   }
 
   void cancel() noexcept override { comm_->abort(); }
 
-  std::unique_ptr<Event> reached;
-  std::unique_ptr<Event> finished;
+  Mark reached;
+  Mark finished;
 
  private:
   std::shared_ptr<nccl::Comm> comm_;
@@ -110,7 +110,7 @@ void NcclGroup::launch(
                               scatters ? detour.data() : call.out.data, gpu.own_stream()));
     if (scatters) {
       gpu.copy(call.out.data, detour.data(), share, stream);
-      dynamic_cast<Flight&>(*work).finished = gpu.record(stream);
+      dynamic_cast<Flight&>(*work).finished = gpu.mark(stream);
     }
     follow(signature, std::move(work));
   });
@@ -122,14 +122,14 @@ std::unique_ptr<Offload> NcclGroup::enqueue(const Signature& call, Stream stream
                                             const nccl::Comm::Call& operation) {
   Device& gpu = *device();
   auto flight = std::make_unique<Flight>(comm_);
-  flight->reached = gpu.record(stream);
-  flight->reached->hold_up(gpu.own_stream());
+  flight->reached = gpu.mark(stream);
+  gpu.follow(gpu.own_stream(), stream);
   if (operation) {
     comm_->call(operation);
     engine_.await(call, [&] { return comm_->is_ready() ? Stage::done : flight->stage(); });
   }
-  flight->finished = gpu.record(gpu.own_stream());
-  flight->finished->hold_up(stream);
+  flight->finished = gpu.mark(gpu.own_stream());
+  gpu.follow(stream, gpu.own_stream());
   return flight;
 }
 

@@ -1,6 +1,5 @@
 #include "gpu/nccl_comm.hpp"
 
-#include <future>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -13,6 +12,22 @@ namespace {
 constexpr std::chrono::seconds kLongestEnd{5};
 
 }  // namespace
+
+/// Ending can block, so a thread does it. That needs the GPU current, or NCCL would make a context
+/// on GPU 0, and sees to it now, since CUDA may be blocked until the abort.
+Comm::Comm(const Api& api, const Device& device) : api_(api) {
+  const auto ready = std::make_shared<std::promise<void>>();
+  const auto ended = std::make_shared<std::promise<void>>();
+  const std::future<void> is_ready = ready->get_future();
+  ended_ = ended->get_future();
+  ender_ = start_thread("ringway-nccl", [=, &device, ending = ending_.get_future().share()] {
+    device.make_current();
+    ready->set_value();
+    ending.get()();
+    ended->set_value();
+  });
+  is_ready.wait();
+}
 
 void Comm::init(int rank, int ranks, const UniqueId& id) {
   const std::scoped_lock lock(mutex_);
@@ -42,16 +57,11 @@ bool Comm::is_ready() {
 
 void Comm::end(Result (*how)(Handle)) noexcept {
   const std::scoped_lock lock(mutex_);
-  Handle handle = std::exchange(handle_, nullptr);
-  if (handle == nullptr) return;
-  try {
-    const auto ended = std::make_shared<std::promise<Result>>();
-    const std::future<Result> result = ended->get_future();
-    std::thread thread = start_thread("ringway-nccl", [=] { ended->set_value(how(handle)); });
-    result.wait_for(kLongestEnd) == std::future_status::ready ? thread.join() : thread.detach();
-  } catch (const std::exception&) {
-    how(handle);  // There was no thread to be had.
-  }
+  if (!ender_.joinable()) return;
+  ending_.set_value([how, handle = std::exchange(handle_, nullptr)] {
+    if (handle != nullptr) how(handle);
+  });
+  ended_.wait_for(kLongestEnd) == std::future_status::ready ? ender_.join() : ender_.detach();
 }
 
 }  // namespace ringway::gpu::nccl

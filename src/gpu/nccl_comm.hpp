@@ -1,8 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <mutex>
+#include <thread>
 
+#include "gpu/device.hpp"
 #include "gpu/nccl_api.hpp"
 
 namespace ringway::gpu::nccl {
@@ -13,7 +16,7 @@ class Comm {
  public:
   using Call = std::function<Result(const Api& api, Handle handle)>;
 
-  explicit Comm(const Api& api) : api_(api) {}
+  Comm(const Api& api, const Device& device);
   Comm(const Comm&) = delete;
   Comm& operator=(const Comm&) = delete;
   ~Comm() { abort(); }
@@ -39,6 +42,9 @@ class Comm {
   Config config_;
   std::mutex mutex_;
   Handle handle_ = nullptr;
+  std::promise<std::function<void()>> ending_;
+  std::future<void> ended_;
+  std::thread ender_;
 };
 
 }  // namespace ringway::gpu::nccl

@@ -62,7 +62,8 @@ nccl::Api NcclGroup::agree_on_nccl(nccl::UniqueId& id) {
 void NcclGroup::start_nccl() {
   if (comm_) return;
   nccl::UniqueId id{};
-  comm_ = std::make_shared<nccl::Comm>(agree_on_nccl(id));
+  const nccl::Api api = agree_on_nccl(id);
+  comm_ = std::make_shared<nccl::Comm>(api, *device());
   serve(Purpose::gpu_start, [&](const Signature& call) {
     comm_->init(engine_.rank(), engine_.size(), id);
     await_ready(call, *comm_);
@@ -71,7 +72,7 @@ void NcclGroup::start_nccl() {
 
 std::unique_ptr<Attachment> NcclGroup::split(int color, Backend* group) {
   if (!comm_) return nullptr;
-  const auto child = std::make_shared<nccl::Comm>(comm_->api());
+  const auto child = std::make_shared<nccl::Comm>(comm_->api(), *device());
   serve(Purpose::gpu_split, [&](const Signature& call) {
     comm_->split(group == nullptr ? nccl::kNoColor : color, group == nullptr ? 0 : group->rank(),
                  *child);
@@ -79,7 +80,7 @@ std::unique_ptr<Attachment> NcclGroup::split(int color, Backend* group) {
     if (group != nullptr) await_ready(call, *child);
   });
   if (group == nullptr) return nullptr;
-  return std::make_unique<NcclGroup>(dynamic_cast<Engine&>(*group), device(), child);
+  return std::make_unique<NcclGroup>(dynamic_cast<Engine&>(*group), device()->sibling(), child);
 }
 
 void NcclGroup::close() {

@@ -101,9 +101,9 @@ class DeviceSketch final : public AnySketch {
     const auto* const on_gpu = dynamic_cast<const DeviceSketch*>(&other);
     if (on_gpu == nullptr) return resident().merge(*upload(other.serialize(0, columns())));
     const std::unique_ptr<ResidentSketch> whole = on_gpu->resident().completed();
-    device_->record(on_gpu->stream_)->hold_up(stream_);
+    device_->follow(stream_, on_gpu->stream_);
     resident().merge(*whole);
-    device_->record(stream_)->hold_up(on_gpu->stream_);
+    device_->follow(on_gpu->stream_, stream_);
   }
 
   [[nodiscard]] Array<std::byte> pack(const ResidentSketch& whole, std::size_t first,

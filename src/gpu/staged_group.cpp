@@ -11,7 +11,6 @@ class StagedGroup final : public Group {
   explicit StagedGroup(Backend& party) : Group(nullptr), party_(party) {}
 
   void run(const Call& call, Stream stream) override {
-    const Queue queue = queue_for(stream);
     Signature signature;
     Buffers buffers;
     try {
@@ -23,11 +22,12 @@ class StagedGroup final : public Group {
 
     const std::size_t bytes = call.out.count * size_of(call.out.type);
     const bool gives = input_holds(call.collective, party_.rank() == call.root) != Holds::nothing;
-    Bytes staged = gives ? download(queue, {buffers.input, bytes}) : Bytes(bytes);
+    Bytes staged = fetch({buffers.input, gives ? bytes : 0}, stream);
+    staged.resize(bytes);
     Call on_host = call;
     on_host.in = on_host.out = {staged.data(), call.out.count, call.out.type};
     party_.run(on_host);
-    if (bytes > 0) queue.device->upload(call.out.data, staged.data(), bytes, stream);
+    if (bytes > 0) device()->upload(call.out.data, staged.data(), bytes, stream);
   }
 
   /// The stream's later work may use the result, so the call has to be done on return.
@@ -40,19 +40,24 @@ class StagedGroup final : public Group {
 
   void all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& /*merge*/,
                     std::string_view name, Stream stream) override {
-    const Queue queue = queue_for(stream);
-    const Bytes merged = party_.all_reduce_v(download(queue, payload), {std::string(name)});
+    const Bytes merged = party_.all_reduce_v(fetch(payload, stream), {std::string(name)});
     result.resize(merged.size());
-    if (!merged.empty()) queue.device->upload(result.data(), merged.data(), merged.size(), stream);
+    if (!merged.empty()) device()->upload(result.data(), merged.data(), merged.size(), stream);
   }
 
   std::unique_ptr<Attachment> split(int /*color*/, Backend* /*group*/) override { return nullptr; }
   void close() override {}
 
  private:
-  Queue queue_for(Stream stream) {
-    device()->check_usable(stream);
-    return {device().get(), stream};
+  /// The other parties are in the call already, so a failure here is theirs too.
+  Bytes fetch(ByteView bytes, Stream stream) {
+    try {
+      device()->check_usable(stream);
+      return download({device().get(), stream}, bytes);
+    } catch (const Error& error) {
+      party_.abort(error.what());
+      throw;
+    }
   }
 
   Backend& party_;

@@ -14,7 +14,7 @@ Engine::Engine(Meeting meeting, Settings settings, const Load& load)
       layout_(cards_, rank_, settings_, load),
       messages_(size_),
       control_(rank_, cards_, std::move(meeting.endpoint.listener), log_),
-      watchdog_(rank_, cards_, settings_.timeout, control_, log_),
+      watchdog_(rank_, cards_, settings_.timeout, control_),
       file_(std::make_shared<const FileDescriptor>(obtain_shared_file(meeting.endpoint.inbox))),
       links_(*file_, layout_.neighbours, rank_, size_, layout_.station.message_bytes, control_,
              watchdog_),

@@ -63,7 +63,7 @@ std::vector<int> allowed_cpus() {
   std::array<cpu_set_t, 8> mask{};  // As many processors as Linux supports.
   if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) throw_errno("read the CPU affinity");
   std::vector<int> cpus;
-  for (int cpu = 0; cpu < static_cast<int>(8 * sizeof mask); ++cpu) {
+  for (std::size_t cpu = 0; cpu < 8 * sizeof mask; ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof mask, mask.data())) cpus.push_back(cpu);
   }
   return cpus;

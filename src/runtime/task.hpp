@@ -83,7 +83,7 @@ class Task {
   bool gather() {
     bool complete = true;
     std::byte* staged = executor_.staging_;
-    Pass::Source* next = sources_;
+    Pass::Source* next = sources_;  // NOLINT(misc-const-correctness): it is written through.
     for (const Source& source : inputs_) {
       Pass::Source& found = *next++;
       found.wide = source.wide;

@@ -14,6 +14,8 @@ constexpr Duration kQuestionInterval = 100ms;
 /// A rank that left because it heard of a failure is not to blame, and its news may be on the way.
 constexpr Duration kGrace = 200ms;
 constexpr Duration kSurveyTime = 500ms;
+/// A process that has used a GPU is slow to die, and NCCL can notice before its connections close.
+constexpr Duration kDyingTime = 1s;
 
 bool is_collective(const Signature& call) {
   return call.sequence != 0 && !is_point_to_point(call.collective);
@@ -47,6 +49,31 @@ std::vector<Faction> factions_of(std::span<const Control::News> news, std::uint3
   std::ranges::stable_sort(factions, std::greater{},
                            [](const Faction& faction) { return faction.ranks.size(); });
   return factions;
+}
+
+struct Laggards {
+  std::vector<int> late;
+  std::vector<int> silent;
+  std::vector<int> held_up;
+  std::vector<int> queued;
+  std::vector<int> running;
+};
+
+Laggards laggards_in(std::span<const Control::News> news, std::uint32_t sequence) {
+  Laggards found;
+  for (int rank = 0; rank < std::ssize(news); ++rank) {
+    // One that has left may well have finished the call first.
+    if (!news[rank].gone.empty()) continue;
+    const auto answer = answer_about(news[rank], sequence);
+    if (!answer) {
+      found.silent.push_back(rank);
+    } else if (!answer->entered) {
+      (answer->waits ? found.held_up : found.late).push_back(rank);
+    } else if (answer->stage != Stage::done) {
+      (answer->stage == Stage::queued ? found.queued : found.running).push_back(rank);
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -96,15 +123,18 @@ void Watchdog::check_offload(Stall& stall, const Signature& call) {
 }
 
 void Watchdog::offload_failed(const Signature& call, std::string_view what_happened) {
-  const std::vector<Control::News> news = survey(call.sequence);
-  for (int peer = 0; peer < std::ssize(news); ++peer) {
-    const auto answer = answer_about(news[peer], call.sequence);
-    if (answer && answer->signature && answer->signature != call) {
-      mismatch(call, peer, *answer->signature);
+  for (const Deadline end = Clock::now() + kDyingTime; cards_.size() > 1 && Clock::now() < end;) {
+    const std::vector<Control::News> news = survey(call.sequence);
+    for (int peer = 0; peer < std::ssize(news); ++peer) {
+      const auto answer = answer_about(news[peer], call.sequence);
+      if (answer && answer->signature && answer->signature != call) {
+        mismatch(call, peer, *answer->signature);
+      }
+      if (news[peer].gone.empty()) continue;
+      std::this_thread::sleep_for(kGrace);
+      lose(call, peer, news[peer].gone);
     }
-    if (news[peer].gone.empty()) continue;
-    std::this_thread::sleep_for(kGrace);
-    lose(call, peer, news[peer].gone);
+    std::this_thread::sleep_for(kQuestionInterval);
   }
   throw Error(blame_self(ErrorCode::system, fmt::format("failed in {} for this reason: {}",
                                                         title(call), what_happened)));
@@ -176,23 +206,8 @@ void Watchdog::mismatch(const Signature& mine, int peer, const Signature& theirs
 }
 
 void Watchdog::time_out(const Signature& call, int peer) {
-  std::vector<int> late;
-  std::vector<int> silent;
-  std::vector<int> held_up;
-  std::vector<int> queued;
-  std::vector<int> running;
-  if (is_collective(call)) {
-    const std::vector<Control::News> news = survey(call.sequence);
-    for (int rank = 0; rank < std::ssize(news); ++rank) {
-      // One that has left may well have finished the call first.
-      if (!news[rank].gone.empty()) continue;
-      const auto answer = answer_about(news[rank], call.sequence);
-      if (!answer) silent.push_back(rank);
-      if (answer && !answer->entered) (answer->waits ? held_up : late).push_back(rank);
-      if (answer && answer->stage == Stage::queued) queued.push_back(rank);
-      if (answer && answer->stage == Stage::running) running.push_back(rank);
-    }
-  }
+  auto [late, silent, held_up, queued, running] =
+      is_collective(call) ? laggards_in(survey(call.sequence), call.sequence) : Laggards{};
   // Ranks that wait in an earlier call are victims, if there is anyone else to wait for.
   if (late.empty() && silent.empty()) late = held_up;
   std::string why;

@@ -19,9 +19,8 @@ struct Stall {
 /// on all ranks, and the failure that stands is thrown.
 class Watchdog {
  public:
-  Watchdog(int rank, std::span<const Card> cards, Duration timeout, Control& control,
-           const CallLog& log)
-      : rank_(rank), cards_(cards), timeout_(timeout), control_(control), log_(log) {}
+  Watchdog(int rank, std::span<const Card> cards, Duration timeout, Control& control)
+      : rank_(rank), cards_(cards), timeout_(timeout), control_(control) {}
 
   [[nodiscard]] bool has_failed() const { return control_.has_failed(); }
   void throw_if_failed() const {
@@ -55,7 +54,6 @@ class Watchdog {
   std::span<const Card> cards_;
   Duration timeout_;
   Control& control_;
-  const CallLog& log_;
 };
 
 }  // namespace ringway

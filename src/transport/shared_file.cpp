@@ -85,7 +85,7 @@ Mapping::Mapping(const FileDescriptor& file, std::size_t offset, std::size_t siz
 Mapping::~Mapping() { munmap(reserved_, size_ + kHugePage); }
 
 void prefer_huge_pages(std::span<std::byte> mapped) {
-  std::byte* const end = mapped.data() + mapped.size();
+  const std::byte* const end = mapped.data() + mapped.size();
   for (std::byte* page = align_to_huge_page(mapped.data()); end - page >= std::ptrdiff_t{kHugePage};
        page += kHugePage) {
     // Shared memory gets huge pages only on request, and only where a small one exists.

@@ -36,7 +36,7 @@ class Federation : public testing::Test {
   void certify(const char* authority, const char* host, const char* parties) const {
     const std::string command =
         fmt::format("examples/certificates.sh '{}/{}' {} {}", folder, authority, host, parties);
-    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(concurrency-mt-unsafe)
+    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(*-mt-unsafe, *-command-processor)
   }
 
   /// `who` is such as "ours/north". It always trusts our authority.
@@ -135,7 +135,7 @@ TEST_P(GpuFederation, DevicePayloadsGoThroughTheHostAndNeverThroughNccl) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(On, GpuFederation, kGpuPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, GpuFederation, gpu_places(), testing::PrintToStringParamName());
 
 TEST_F(Federation, TheCertificateDecidesTheRank) {
   start(3);

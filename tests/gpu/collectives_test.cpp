@@ -98,13 +98,16 @@ TEST_P(GpuCalls, GiveTheRightResults) {
   });
 }
 
-TEST_P(GpuCalls, SplitBeforeOrAfterNcclStarts) {
-  run([](Communicator& world, const Gpu& gpu) {
+class GpuSplit : public OnPlace {};
+INSTANTIATE_TEST_SUITE_P(On, GpuSplit, gpu_places(), testing::PrintToStringParamName());
+
+TEST_P(GpuSplit, WorksBeforeOrAfterNcclStarts) {
+  run_on_gpus({.ranks = 4}, [](Communicator& world, const Gpu& gpu) {
     std::optional<Communicator> early = world.split(world.rank() % 2);
     world.broadcast({}, 0, gpu.stream());
     // The ranks' order is reversed, and rank 1 joins no group.
     std::optional<Communicator> late = world.split(world.rank() == 1 ? -1 : 7, -world.rank());
-    EXPECT_EQ(late.has_value(), world.rank() != 1);
+    EXPECT_EQ(late ? late->rank() : -1, (std::array{2, -1, 1, 0}.at(world.rank())));
     world.close();
     for (std::optional<Communicator>* group : {&early, &late}) {
       if (*group) check_collectives(**group, gpu, 3);
@@ -112,54 +115,56 @@ TEST_P(GpuCalls, SplitBeforeOrAfterNcclStarts) {
   });
 }
 
-TEST_P(GpuCalls, PayloadsGoUpTheHostsTree) {
+void check_tree(Communicator& world, const Gpu& gpu) {
+  const DeviceBytes brackets = gpu.upload(bytes_of("()"));
+  const auto on_host = [](ByteView left, ByteView right) {
+    return bytes_of("(" + text_of(left) + text_of(right) + ")");
+  };
+  DeviceBytes result;
+  for (int round = 0; round < 12; ++round) {
+    const std::array<std::size_t, 5> sizes{0, 1, 700'001, 0, 33};
+    const Bytes own = pattern(round == 0 ? 0 : sizes.at((round + world.rank()) % 5), world.rank());
+    // In the first round all is empty, and in every other the payload lies in the result.
+    DeviceBytes payload = gpu.upload(own);
+    DeviceBytes& out = round % 2 == 0 ? result : payload;
+    world.all_reduce_v(payload.view(), out, gpu.joining(round == 0 ? ByteView() : brackets.view()),
+                       gpu.stream());
+    EXPECT_TRUE(gpu.download(out.view()) ==
+                (round == 0 ? Bytes() : world.all_reduce_v(own, on_host)))
+        << round;
+  }
+}
+
+void check_repeated_trees(Communicator& world, const Gpu& gpu) {
+  const DeviceBytes payload = gpu.upload(pattern(1000, 1));
+  const OnGpu counter(gpu, std::vector{0});
+  std::set<const std::byte*> seen;
+  const DeviceMerge merge = [&](ByteView left, ByteView right, DeviceBytes& out, Stream stream) {
+    gpu.joining()(left, right, out, stream);
+    seen.insert({right.data(), out.data()});
+  };
+  DeviceBytes result;
+  std::vector<DeviceBytes> in_the_way;  // Or freed memory would come back at the same address.
+  for (int round = 0; round < 40; ++round) {
+    if (round == 8) seen.clear();
+    world.all_reduce_v(payload.view(), result, merge, gpu.stream());
+    seen.insert(result.data());
+    in_the_way.emplace_back().resize(result.size());
+    if (round % 4 == 0) world.all_reduce(counter.span(), Op::sum, gpu.stream());
+    ASSERT_EQ(result.size(), 1000 * world.size());
+  }
+  EXPECT_LE(seen.size(), 4);
+  EXPECT_EQ(gpu.download(result.view().last(1000)), pattern(1000, 1));
+}
+
+TEST_P(GpuCalls, PayloadsGoUpTheHostsTreeAndReuseTheirScratch) {
   run([](Communicator& world, const Gpu& gpu) {
-    const DeviceBytes brackets = gpu.upload(bytes_of("()"));
-    const auto on_host = [](ByteView left, ByteView right) {
-      return bytes_of("(" + text_of(left) + text_of(right) + ")");
-    };
-    DeviceBytes result;
-    for (int round = 0; round < 12; ++round) {
-      const std::array<std::size_t, 5> sizes{0, 1, 700'001, 0, 33};
-      const Bytes own =
-          pattern(round == 0 ? 0 : sizes.at((round + world.rank()) % 5), world.rank());
-      // In the first round all is empty, and in every other the payload lies in the result.
-      DeviceBytes payload = gpu.upload(own);
-      DeviceBytes& out = round % 2 == 0 ? result : payload;
-      world.all_reduce_v(payload.view(), out,
-                         gpu.joining(round == 0 ? ByteView() : brackets.view()), gpu.stream());
-      EXPECT_TRUE(gpu.download(out.view()) ==
-                  (round == 0 ? Bytes() : world.all_reduce_v(own, on_host)))
-          << round;
-    }
+    check_repeated_trees(world, gpu);
+    check_tree(world, gpu);
   });
 }
 
-TEST_P(GpuCalls, RepeatedTreesReuseTheirScratch) {
-  run([](Communicator& world, const Gpu& gpu) {
-    const DeviceBytes payload = gpu.upload(pattern(1000, 1));
-    const OnGpu counter(gpu, std::vector{0});
-    std::set<const std::byte*> seen;
-    const DeviceMerge merge = [&](ByteView left, ByteView right, DeviceBytes& out, Stream stream) {
-      gpu.joining()(left, right, out, stream);
-      seen.insert({right.data(), out.data()});
-    };
-    DeviceBytes result;
-    std::vector<DeviceBytes> in_the_way;  // Or freed memory would come back at the same address.
-    for (int round = 0; round < 40; ++round) {
-      if (round == 8) seen.clear();
-      world.all_reduce_v(payload.view(), result, merge, gpu.stream());
-      seen.insert(result.data());
-      in_the_way.emplace_back().resize(result.size());
-      if (round % 4 == 0) world.all_reduce(counter.span(), Op::sum, gpu.stream());
-      ASSERT_EQ(result.size(), 1000 * world.size());
-    }
-    EXPECT_LE(seen.size(), 4);
-    EXPECT_EQ(gpu.download(result.view().last(1000)), pattern(1000, 1));
-  });
-}
-
-INSTANTIATE_TEST_SUITE_P(On, GpuCalls, testing::Combine(kGpuPlaces, testing::Values(1, 2, 3, 4)),
+INSTANTIATE_TEST_SUITE_P(On, GpuCalls, testing::Combine(gpu_places(), testing::Values(1, 2, 3, 4)),
                          [](const auto& info) {
                            return testing::PrintToString(std::get<Place>(info.param)) +
                                   std::to_string(std::get<int>(info.param));
@@ -214,7 +219,7 @@ TEST_P(GpuFromC, EveryCallWorks) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(On, GpuFromC, kGpuPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, GpuFromC, gpu_places(), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace ringway::test

@@ -22,6 +22,15 @@ void start_all_reduce(Communicator& world, const Gpu& gpu, std::span<float> data
   pending.wait();
 }
 
+/// Freeing may keep other threads out of CUDA while it waits.
+void start_and_free(Communicator& world, const Gpu& gpu, std::span<float> data) {
+  DeviceBytes other;
+  other.resize(1);
+  Pending pending = world.start_all_reduce(data, Op::sum, gpu.stream());
+  other = {};
+  pending.wait();
+}
+
 /// A root's part can end while the others' goes on.
 void broadcast(Communicator& world, const Gpu& gpu, std::span<float> data) {
   world.broadcast(data, 0, gpu.stream());
@@ -71,7 +80,7 @@ TEST_P(GpuFailure, ARankThatNeverComesIsNamedAtTheTimeout) {
 TEST_P(GpuFailure, ADeadRankIsNamed) {
   const auto die = [](Communicator&, const Gpu&, std::span<float>) { raise(SIGKILL); };
   for (const auto& [odd, call] :
-       {std::pair{0, &start_all_reduce}, {2, all_reduce}, {3, all_reduce_v}}) {
+       {std::pair{0, &start_and_free}, {2, all_reduce}, {3, all_reduce_v}}) {
     expect_failure(60s, odd, die, call, blames(ErrorCode::peer_lost, {odd}), /*dies=*/true);
   }
 }
@@ -111,7 +120,7 @@ TEST_P(GpuFailure, AMergeThatThrowsFailsAllRanks) {
                        fails_with(ErrorCode::merge_failed, "ranks 2 and 3: bad header")));
 }
 
-INSTANTIATE_TEST_SUITE_P(On, GpuFailure, kGpuPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, GpuFailure, gpu_places(), testing::PrintToStringParamName());
 
 /// Faults that only the double can be made to have.
 class NcclFault : public testing::Test {
@@ -143,6 +152,39 @@ TEST_F(NcclFault, AnErrorOfNcclIsQuotedOnAllRanks) {
                            fails_with(ErrorCode::system, "a test asked for it")));
     }
   }
+}
+
+TEST_F(NcclFault, AnErrorThatComesBeforeAPeerIsSeenDeadIsStillThatPeers) {
+  run_on_gpus(
+      {.ranks = 2},
+      [&](Communicator& world, const Gpu& gpu) {
+        const OnGpu data(gpu, std::vector<float>(1));
+        all_reduce(world, gpu, data.span());
+        if (world.rank() == 1) {
+          set_variable("RINGWAY_TEST_NCCL", "stall");
+          const Pending pending = world.start_all_reduce(data.span(), Op::sum, gpu.stream());
+          std::this_thread::sleep_for(300ms);
+          raise(SIGKILL);
+        }
+        EXPECT_THAT(error_of([&] { with("fail", all_reduce)(world, gpu, data.span()); }),
+                    blames(ErrorCode::peer_lost, {1}));
+      },
+      /*victim=*/1);
+}
+
+TEST_F(NcclFault, GroupsOfOneSplitDoNotHoldEachOtherUp) {
+  run_on_gpus({.ranks = 2}, [](Communicator& world, const Gpu& gpu) {
+    const OnGpu data(gpu, std::vector<float>(1, 1));
+    world.broadcast({}, 0, gpu.stream());
+    std::optional<Communicator> alone = world.split(world.rank());
+    ASSERT_TRUE(alone);
+    set_variable("RINGWAY_TEST_NCCL", "stall");
+    const Pending stuck = alone->start_broadcast(data.span(), 0, Stream{});
+    set_variable("RINGWAY_TEST_NCCL", "");
+    EXPECT_EQ(error_of([&] { all_reduce(world, gpu, data.span()); }), std::nullopt);
+    alone->abort();
+    EXPECT_EQ(data.values()[0], 2);
+  });
 }
 
 TEST_F(NcclFault, AStallEndsAtTheTimeout) {

@@ -68,12 +68,13 @@ TEST(NcclHeader, OurConfigIsThePrefixOfItsOwn) { GTEST_SKIP() << "There is no nc
 
 TEST(NcclLibrary, HasEveryFunction) {
   using namespace ringway;
-  std::optional<gpu::nccl::Api> api;
-  const test::Outcome outcome = test::error_of([&] { api.emplace("libnccl.so.2"); });
+  const test::Outcome outcome = test::error_of([] {
+    const gpu::nccl::Api api("libnccl.so.2");
+    EXPECT_STREQ(api.error_string(gpu::nccl::kInProgress), "NCCL operation in progress");
+  });
   if (outcome &&
       std::string_view(outcome->what()).find("undefined symbol") == std::string_view::npos) {
     GTEST_SKIP() << outcome->what();
   }
-  ASSERT_THAT(outcome, testing::Eq(std::nullopt));
-  EXPECT_STREQ(api->error_string(gpu::nccl::kInProgress), "NCCL operation in progress");
+  EXPECT_THAT(outcome, testing::Eq(std::nullopt));
 }

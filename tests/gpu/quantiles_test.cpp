@@ -1,6 +1,7 @@
 // What tests/sketch/sketch_test.cpp, which runs on GPUs too, does not cover.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "support/columns.hpp"
 #include "support/gpu.hpp"
@@ -104,7 +105,34 @@ TEST_P(GpuSketch, LongWeightedColumnsHoldTheirBounds) {
   EXPECT_EQ(ExactRanks(second).fault_in(sketch.cuts(), 16, 1), "");
 }
 
-INSTANTIATE_TEST_SUITE_P(On, GpuSketch, kGpuPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, GpuSketch, gpu_places(), testing::PrintToStringParamName());
+
+TEST(SketchOnAFullGpu, StaysAsItWas) {
+  choose(Place::emulated);
+  const Gpu gpu;
+  Column column{std::vector<double>(9000)};
+  std::iota(column.values.begin(), column.values.end(), 0);
+  gpu.with_copy(column.table(), [&](const Table& table) {
+    Sketch sketch(1, {.bins = 2}, gpu.stream());
+    Table few = table;
+    few.rows = 10;
+    const std::vector<std::function<void()>> changes{
+        [&] { sketch.add(few); }, [&] { sketch.add(table); }, [&] { sketch.merge(sketch); },
+        [&] { sketch.prune(5); }};
+    for (const auto& change : changes) {
+      const Bytes before = sketch.serialize();
+      int request = 0;
+      for (Outcome outcome; request == 0 || outcome;) {
+        ASSERT_TRUE(sketch.serialize() == before) << request;
+        set_variable("RINGWAY_TEST_STARVE", std::to_string(++request));
+        outcome = error_of(change);
+        set_variable("RINGWAY_TEST_STARVE", "");
+      }
+      EXPECT_GT(request, 2);
+      EXPECT_FALSE(sketch.serialize() == before);
+    }
+  });
+}
 
 class GpuQuantiles : public OnPlace {};
 
@@ -159,7 +187,7 @@ TEST_P(GpuQuantiles, HoldTheirBoundsAndAreTheSameOnAllRanks) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, GpuQuantiles, kGpuPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, GpuQuantiles, gpu_places(), testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace ringway::test

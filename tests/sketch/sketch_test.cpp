@@ -51,7 +51,7 @@ class Sketches : public OnPlace {
   std::unique_ptr<Gpu> gpu_;
 };
 
-INSTANTIATE_TEST_SUITE_P(On, Sketches, kAllPlaces, testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(On, Sketches, all_places(), testing::PrintToStringParamName());
 
 /// Normal values, of which the share `zeros` is replaced by 0.
 Column mostly_zeros(std::size_t rows, double zeros) {

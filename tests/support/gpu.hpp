@@ -23,8 +23,8 @@ class OnPlace : public testing::TestWithParam<Place> {
   void SetUp() override { choose(GetParam()); }
 };
 
-inline const auto kAllPlaces = testing::Values(Place::host, Place::emulated, Place::cuda);
-inline const auto kGpuPlaces = testing::Values(Place::emulated, Place::cuda);
+inline auto all_places() { return testing::Values(Place::host, Place::emulated, Place::cuda); }
+inline auto gpu_places() { return testing::Values(Place::emulated, Place::cuda); }
 
 /// A GPU and a stream of its own.
 class Gpu {

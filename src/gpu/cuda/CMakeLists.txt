@@ -13,11 +13,11 @@ set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 # It links CUDA's runtime statically, and so needs only the driver.
-add_library(ringway_cuda MODULE cuda_device.cpp sketch.cu sort.cu ../../base/errors.cpp
-            ../../base/module.cpp)
+add_library(ringway_cuda MODULE cuda_device.cpp observer.cpp sketch.cu sort.cu
+            ../../base/errors.cpp)
 target_include_directories(ringway_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ringway_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(ringway_cuda PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_link_libraries(ringway_cuda PRIVATE fmt::fmt Threads::Threads)
 # Without fused multiply-adds, a GPU rounds as the host does.
 target_compile_options(ringway_cuda PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda --fmad=false -Werror=cross-execution-space-call>)

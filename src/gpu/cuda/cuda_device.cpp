@@ -1,19 +1,28 @@
 #include "gpu/cuda/cuda_device.hpp"
 
-#include <cuda.h>
-
 #include <limits>
 #include <map>
 
 #include "base/errors.hpp"
-#include "base/module.hpp"
 
 namespace ringway::gpu {
+
+void fail(cudaError_t status, const char* action) {
+  throw Error(ErrorCode::system, fmt::format("cannot {}: {}", action, cudaGetErrorString(status)));
+}
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or a later launch would report it again.
-  throw Error(ErrorCode::system, fmt::format("cannot {}: {}", action, cudaGetErrorString(status)));
+  fail(status, action);
+}
+
+std::shared_ptr<CUevent_st> record_event(Stream stream, unsigned flags) {
+  cudaEvent_t made = nullptr;
+  check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming | flags), "make an event");
+  std::shared_ptr<CUevent_st> event(made, cudaEventDestroy);
+  check(cudaEventRecord(made, stream), "record an event");
+  return event;
 }
 
 namespace {
@@ -39,49 +48,7 @@ std::shared_ptr<CUmemPoolHandle_st> pool_of(int gpu) {
   return pool;
 }
 
-}  // namespace
-
-/// Any call of CUDA's runtime on a new thread would make a context on GPU 0. So an event is polled
-/// through the driver, and handed back to its device instead of being destroyed.
-class CudaDevice::CudaEvent final : public Event {
- public:
-  explicit CudaEvent(std::shared_ptr<CudaDevice> device) : device_(std::move(device)) {
-    const std::scoped_lock lock(device_->mutex_);
-    if (device_->spare_events_.empty()) {
-      check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "make an event");
-      return;
-    }
-    event_ = device_->spare_events_.back();
-    device_->spare_events_.pop_back();
-  }
-  CudaEvent(const CudaEvent&) = delete;
-  CudaEvent& operator=(const CudaEvent&) = delete;
-  ~CudaEvent() override {
-    const std::scoped_lock lock(device_->mutex_);
-    device_->spare_events_.push_back(event_);
-  }
-
-  void record(Stream stream) { check(cudaEventRecord(event_, stream), "record an event"); }
-
-  [[nodiscard]] bool has_happened() const override {
-    static const auto kQuery =
-        reinterpret_cast<decltype(&cuEventQuery)>(load_symbol("libcuda.so.1", "cuEventQuery"));
-    // The driver and the runtime share their codes for these errors.
-    const auto status = static_cast<cudaError_t>(kQuery(event_));
-    if (status != cudaErrorNotReady) check(status, "finish the work in a stream");
-    return status == cudaSuccess;
-  }
-
-  void hold_up(Stream stream) const override {
-    check(cudaStreamWaitEvent(stream, event_, 0), "make a stream wait");
-  }
-
- private:
-  std::shared_ptr<CudaDevice> device_;
-  cudaEvent_t event_ = nullptr;
-};
-
-CudaDevice::CudaDevice(int turn) {
+int choose_gpu(int turn) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     int driver = 0;
@@ -90,13 +57,20 @@ CudaDevice::CudaDevice(int turn) {
                 driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status));
   }
   if (turn >= 0) check(cudaSetDevice(turn % count), "choose a GPU");
-  check(cudaGetDevice(&index_), "find the current GPU");
+  int current = 0;
+  check(cudaGetDevice(&current), "find the current GPU");
+  return current;
 }
 
+}  // namespace
+
 CudaDevice::~CudaDevice() {
-  for (cudaEvent_t event : spare_events_) cudaEventDestroy(event);
   if (stream_ != nullptr) cudaStreamDestroy(stream_);
 }
+
+std::shared_ptr<Device> CudaDevice::sibling() const { return std::make_shared<CudaDevice>(index_); }
+
+void CudaDevice::make_current() const noexcept { cudaSetDevice(index_); }
 
 void CudaDevice::check_usable(Stream stream) const {
   int current = 0;
@@ -149,11 +123,13 @@ Stream CudaDevice::own_stream() {
   return stream_;
 }
 
-std::unique_ptr<Event> CudaDevice::record(Stream stream) {
-  auto event =
-      std::make_unique<CudaEvent>(std::static_pointer_cast<CudaDevice>(shared_from_this()));
-  event->record(stream);
-  return event;
+void CudaDevice::follow(Stream stream, Stream other) {
+  check(cudaStreamWaitEvent(stream, record_event(other).get(), 0), "make a stream wait");
+}
+
+Mark CudaDevice::mark(Stream stream) {
+  if (!observer_) observer_ = std::make_unique<Observer>(index_);
+  return observer_->mark(stream);
 }
 
 void CudaDevice::synchronize(Stream stream) {
@@ -162,4 +138,6 @@ void CudaDevice::synchronize(Stream stream) {
 
 }  // namespace ringway::gpu
 
-ringway::gpu::Device* ringway_open_device(int turn) { return new ringway::gpu::CudaDevice(turn); }
+ringway::gpu::Device* ringway_open_device(int turn) {
+  return new ringway::gpu::CudaDevice(ringway::gpu::choose_gpu(turn));
+}

@@ -3,22 +3,26 @@
 #include <cuda_runtime_api.h>
 
 #include <mutex>
-#include <vector>
 
-#include "gpu/device.hpp"
+#include "gpu/cuda/observer.hpp"
 
 namespace ringway::gpu {
 
 /// Throws what went wrong in trying to do `action`.
+[[noreturn]] void fail(cudaError_t status, const char* action);
 void check(cudaError_t status, const char* action);
+
+std::shared_ptr<CUevent_st> record_event(Stream stream, unsigned flags = 0);
 
 class CudaDevice final : public Device {
  public:
-  explicit CudaDevice(int turn);
+  explicit CudaDevice(int index) : index_(index) {}
   CudaDevice(const CudaDevice&) = delete;
   CudaDevice& operator=(const CudaDevice&) = delete;
   ~CudaDevice() override;
 
+  [[nodiscard]] std::shared_ptr<Device> sibling() const override;
+  void make_current() const noexcept override;
   void check_usable(Stream stream) const override;
 
   void* allocate(std::size_t bytes) override;
@@ -31,7 +35,8 @@ class CudaDevice final : public Device {
   void download(void* to, const void* from, std::size_t bytes, Stream stream) override;
 
   Stream own_stream() override;
-  std::unique_ptr<Event> record(Stream stream) override;
+  void follow(Stream stream, Stream other) override;
+  Mark mark(Stream stream) override;
   void synchronize(Stream stream) override;
 
   // These three are in sketch.cu.
@@ -41,13 +46,11 @@ class CudaDevice final : public Device {
   std::unique_ptr<ResidentSketch> unpack(ByteView payload, Stream stream) override;
 
  private:
-  class CudaEvent;
-
-  int index_ = 0;
+  int index_;
   std::shared_ptr<CUmemPoolHandle_st> pool_;
   cudaStream_t stream_ = nullptr;
   std::mutex mutex_;
-  std::vector<cudaEvent_t> spare_events_;
+  std::unique_ptr<Observer> observer_;
 };
 
 }  // namespace ringway::gpu

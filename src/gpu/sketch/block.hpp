@@ -92,6 +92,7 @@ struct Runs : Columns {
   const double* sums;  ///< Null if each weight is 1.
   Index length;
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): this one needs no search.
   [[nodiscard]] RINGWAY_ANYWHERE Index column_of(Index run) const { return starts[run] / length; }
   [[nodiscard]] RINGWAY_ANYWHERE double below(Index run, Index column) const {
     return sums == nullptr ? starts[run] - (column * length) : sums[starts[run]];
@@ -112,10 +113,29 @@ struct RunEntries : Runs {
   }
 };
 
+/// A run that is heavier than a bin holds a multiple of half a bin, so in long columns a few probes
+/// can save a pass over all runs.
+inline bool may_have_heavy(Queue queue, Runs runs, Index bins) {
+  const Index probes = 2 * bins;
+  if (probes > runs.length / 16) return true;
+  const Array<Counter> outcome = zeros<Counter>(queue, 1);
+  Counter* const found = outcome.data();
+  for_each(queue, probes * runs.columns, [=] RINGWAY_ANYWHERE(Index probe) {
+    const Index column = probe / probes;
+    const double total = runs.totals[column].total;
+    const double rank = total * (probe % probes) / probes;
+    const Index next = first_failing(runs.first[column] + 1, runs.first[column + 1],
+                                     [&](Index run) { return runs.below(run, column) <= rank; });
+    if (runs.weight(next - 1, column) > total / bins) raise_at(found, 1);
+  });
+  return outcome.fetch() != 0;
+}
+
 /// Exact ranks need no search for a successor: it keeps the runs that hold a multiple of the
 /// allowed gap, and those that `sketch::thin` never drops.
 inline Array<Index> pick_runs(Queue queue, Runs runs, std::size_t count, Index bins) {
-  const Array<Rule> rules = rules_for_level(queue, runs, count, 0, bins, /*exact=*/bins + 1);
+  const std::size_t suspects = may_have_heavy(queue, runs, bins) ? count : 0;
+  const Array<Rule> rules = rules_for_level(queue, runs, suspects, 0, bins, /*exact=*/bins + 1);
   const Rule* const rule = rules.data();
   const Array<double> scales =
       tabulate<double>(queue, runs.columns, [=] RINGWAY_ANYWHERE(Index column) {

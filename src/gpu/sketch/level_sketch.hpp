@@ -74,27 +74,17 @@ class LevelSketch final : public ResidentSketch {
 
   void merge(const ResidentSketch& other) override {
     const Levels& arrivals = dynamic_cast<const LevelSketch&>(other).levels_;
+    Levels levels = levels_;
     for (std::size_t level = 1; level <= arrivals.size(); ++level) {
-      absorb(*arrivals[level - 1], level, levels_);
+      absorb(*arrivals[level - 1], level, levels);
     }
+    levels_ = std::move(levels);
   }
 
   void prune(std::size_t entries) override {
-    levels_ = all_levels();
+    levels_ = pruned(all_levels(), entries);
     narrow_ = {};
     wide_ = {};
-    const Array<Counter> counts = count_entries(queue_, levels_, columns_);
-    if (largest(queue_, counts) <= entries) return;
-    const Array<bool> is_long = mark_over(queue_, counts, entries);
-    Summaries whole = no_summaries(queue_, columns_);
-    Levels rest;
-    for (const auto& level : levels_) {
-      whole = gpu::merge(queue_, whole, only_columns(queue_, *level, is_long, /*wanted=*/true));
-      rest.push_back(share(only_columns(queue_, *level, is_long, /*wanted=*/false)));
-    }
-    rest.front() = share(gpu::merge(queue_, *rest.front(), gpu::prune(queue_, whole, entries)));
-    while (rest.back()->size() == 0) rest.pop_back();
-    levels_ = std::move(rest);
   }
 
   void pack(std::size_t first, std::size_t end, const Place& place) const override {
@@ -111,16 +101,36 @@ class LevelSketch final : public ResidentSketch {
   template <class Float>
   void add_to(WaitingRows<Float>& waiting, const Table& batch) {
     const std::size_t full = std::min(scale_ * sketch::block_rows(bins_), kBlockValues / columns_);
-    for (std::size_t first = 0, count = 0; first < batch.rows; first += count) {
-      count = std::min(full - waiting.count, batch.rows - first);
-      const auto rows = Rows<Float>::of(batch, first, count);
-      if (count == full) {
-        absorb(rows, levels_);
-        continue;
-      }
-      append(queue_, rows, full, waiting);
-      if (waiting.count == full) absorb(std::exchange(waiting, {}).rows(columns_), levels_);
+    Levels levels = levels_;
+    std::size_t first = 0;
+    if (waiting.count > 0 && waiting.count + batch.rows >= full) {
+      first = full - waiting.count;
+      WaitingRows<Float> block = waiting.copy(queue_);
+      append(queue_, Rows<Float>::of(batch, 0, first), full, block);
+      absorb(block.rows(columns_), levels);
     }
+    for (; batch.rows - first >= full; first += full)
+      absorb(Rows<Float>::of(batch, first, full), levels);
+    WaitingRows<Float> rest;
+    append(queue_, Rows<Float>::of(batch, first, batch.rows - first), full,
+           first == 0 ? waiting : rest);
+    if (first > 0) waiting = std::move(rest);
+    levels_ = std::move(levels);
+  }
+
+  [[nodiscard]] Levels pruned(const Levels& levels, std::size_t entries) const {
+    const Array<Counter> counts = count_entries(queue_, levels, columns_);
+    if (largest(queue_, counts) <= entries) return levels;
+    const Array<bool> is_long = mark_over(queue_, counts, entries);
+    Summaries whole = no_summaries(queue_, columns_);
+    Levels rest;
+    for (const auto& level : levels) {
+      whole = gpu::merge(queue_, whole, only_columns(queue_, *level, is_long, /*wanted=*/true));
+      rest.push_back(share(only_columns(queue_, *level, is_long, /*wanted=*/false)));
+    }
+    rest.front() = share(gpu::merge(queue_, *rest.front(), gpu::prune(queue_, whole, entries)));
+    while (rest.back()->size() == 0) rest.pop_back();
+    return rest;
   }
 
   [[nodiscard]] Levels all_levels() const {

@@ -117,12 +117,13 @@ struct WaitingRows {
 /// `full` is the most rows that will ever wait.
 template <class Float>
 void append(Queue queue, Rows<Float> rows, std::size_t full, WaitingRows<Float>& waiting) {
-  const std::size_t before = std::exchange(waiting.count, waiting.count + rows.count);
-  if (waiting.weights.size() < waiting.count) {
-    const std::size_t room = std::clamp(2 * before, waiting.count, full);
+  const std::size_t before = waiting.count;
+  if (waiting.weights.size() < before + rows.count) {
+    const std::size_t room = std::clamp(2 * before, before + rows.count, full);
     waiting.values = {queue, room * rows.columns, waiting.values};
     waiting.weights = {queue, room, waiting.weights};
   }
+  waiting.count += rows.count;
   waiting.is_weighted = waiting.is_weighted || rows.weights.data != nullptr;
   Float* const values = waiting.values.data() + (before * rows.columns);
   double* const weights = waiting.weights.data() + before;

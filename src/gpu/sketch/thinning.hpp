@@ -9,7 +9,8 @@
 namespace ringway::gpu {
 
 /// Each column's `sketch::bin_weight`, or infinity where it has no more than `exact` items. Taking
-/// heavy values out makes the bins lighter, so this repeats until it finds no more of them.
+/// heavy values out makes the bins lighter, so this repeats until it finds no more of them. It
+/// looks for them among the first `count` items.
 template <class Items>
 Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bins, Index exact) {
   Array<double> weights =

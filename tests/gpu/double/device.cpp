@@ -17,27 +17,29 @@ void later(Stream stream, std::function<void()> work) {
   });
 }
 
-class HostEvent final : public Event {
- public:
-  explicit HostEvent(Stream stream) {
-    later(stream, [flag = flag_] { *flag = true; });
-  }
+std::shared_ptr<std::atomic<bool>> flag_in(Stream stream) {
+  auto flag = std::make_shared<std::atomic<bool>>();
+  later(stream, [flag] { *flag = true; });
+  return flag;
+}
 
-  [[nodiscard]] bool has_happened() const override {
-    test::pump();
-    return *flag_;
+/// If RINGWAY_TEST_STARVE is set to n, every n-th request for scratch fails.
+void starve_now_and_then() {
+  static std::atomic<long> requests = 0;
+  const char* const period = std::getenv("RINGWAY_TEST_STARVE");  // NOLINT(concurrency-mt-unsafe)
+  if (period == nullptr || *period == '\0') {
+    requests = 0;
+  } else if (++requests % std::stol(period) == 0) {
+    throw Error(ErrorCode::system, "out of memory");
   }
-
-  void hold_up(Stream stream) const override {
-    test::enqueue(stream, [flag = flag_] { return flag->load(); });
-  }
-
- private:
-  std::shared_ptr<std::atomic<bool>> flag_ = std::make_shared<std::atomic<bool>>();
-};
+}
 
 class HostDevice final : public Device {
  public:
+  [[nodiscard]] std::shared_ptr<Device> sibling() const override {
+    return std::make_shared<HostDevice>();
+  }
+  void make_current() const noexcept override { test::has_current_gpu = true; }
   void check_usable(Stream /*stream*/) const override {}
 
   void* allocate(std::size_t bytes) override {
@@ -48,6 +50,7 @@ class HostDevice final : public Device {
     test::unmap_device_memory(memory);
   }
   void* borrow(std::size_t bytes, Stream /*stream*/) override {
+    starve_now_and_then();
     return test::map_device_memory(bytes);
   }
   void give_back(void* memory, Stream stream) noexcept override {
@@ -66,8 +69,14 @@ class HostDevice final : public Device {
   }
 
   Stream own_stream() override { return reinterpret_cast<Stream>(this); }
-  std::unique_ptr<Event> record(Stream stream) override {
-    return std::make_unique<HostEvent>(stream);
+  void follow(Stream stream, Stream other) override {
+    test::enqueue(stream, [flag = flag_in(other)] { return flag->load(); });
+  }
+  Mark mark(Stream stream) override {
+    return [flag = flag_in(stream)] {
+      test::pump();
+      return flag->load();
+    };
   }
   void synchronize(Stream stream) override { test::drain(stream); }
 

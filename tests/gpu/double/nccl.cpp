@@ -175,6 +175,7 @@ void reduce(const Wires& wires, ByteView in, Span out, std::size_t offset, int t
 }
 
 Result end(Handle handle) {
+  require(has_current_gpu, "end on a thread whose GPU is current");
   const Entered entered(handle);
   entered.comm.wires->aborted = true;
   entered.comm.job = {};

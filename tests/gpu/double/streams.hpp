@@ -8,6 +8,8 @@
 
 namespace ringway::test {
 
+inline thread_local bool has_current_gpu = false;
+
 /// Does not block, and returns whether it is done.
 using Task = std::function<bool()>;
 
