@@ -6,6 +6,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Downloads that outlive a build folder.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringway
 mkdir -p "$cache"
+PATH=$PATH:$cache/cuda/bin
 
 as_root() {
   if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi

@@ -28,11 +28,11 @@ set_source_files_properties(gpu/double/nccl.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(ringway_tests gpu_double)
 
 if(TARGET ringway_cuda)
-  find_package(CUDAToolkit)
-  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${cuda_headers})
   if(NCCL_INCLUDE_DIR)
+    list(TRANSFORM cuda_headers PREPEND -isystem OUTPUT_VARIABLE cuda_flags)
     set_source_files_properties(gpu/nccl_header_test.cpp PROPERTIES COMPILE_OPTIONS
-        "-DRINGWAY_HAS_NCCL_HEADER;-isystem${NCCL_INCLUDE_DIR};-isystem${CUDAToolkit_INCLUDE_DIRS}")
+                                "-DRINGWAY_HAS_NCCL_HEADER;-isystem${NCCL_INCLUDE_DIR};${cuda_flags}")
   endif()
 endif()
 

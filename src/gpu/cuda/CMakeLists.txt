@@ -5,7 +5,7 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
   message(WARNING "Without CUDA 12 there will be no GPU module")
   return()
 endif()
-find_package(CUDAToolkit REQUIRED)
+set(cuda_headers ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} CACHE INTERNAL "")
 # CMake before 3.25.2 does not know that nvcc has C++20.
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
@@ -16,7 +16,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 add_library(ringway_cuda MODULE cuda_device.cpp observer.cpp sketch.cu sort.cu
             ../../base/errors.cpp)
 target_include_directories(ringway_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(ringway_cuda SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(ringway_cuda SYSTEM PRIVATE ${cuda_headers})
 target_link_libraries(ringway_cuda PRIVATE fmt::fmt Threads::Threads)
 # Without fused multiply-adds, a GPU rounds as the host does.
 target_compile_options(ringway_cuda PRIVATE
