@@ -68,9 +68,7 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
   try {
     check_call(call, rank_, size_, run.signature, run);
   } catch (const Error&) {
-    // It takes up a number, so that no peer pairs its own attempt with this rank's next call.
-    Signature refused{.collective = call.collective, .purpose = Purpose::refused};
-    if (!is_message) log_.record(refused);
+    if (!is_message) record_refusal(call.collective);
     throw;
   }
   const auto& entry = programs_.find(call, run.signature, run.in_place);
@@ -84,6 +82,12 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
     log_.record(run.signature);
   }
   return entry;
+}
+
+/// It takes up a number, so that no peer pairs its own attempt with this rank's next call.
+void Engine::record_refusal(Collective collective) {
+  Signature refused{.collective = collective, .purpose = Purpose::refused};
+  log_.record(refused);
 }
 
 /// A part is an ordinary call whose messages carry the signature of the `whole` that it serves.

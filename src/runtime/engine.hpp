@@ -58,6 +58,7 @@ class Engine final : public Backend {
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const Call& call, Run& run);
   const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const Call& part,
                                                                  const Signature& whole, Run& run);
+  void record_refusal(Collective collective);
   void run_part(const Call& part, const Signature& whole);
 
   Settings settings_;

@@ -6,15 +6,14 @@ namespace ringway {
 Signature Engine::enter(Collective collective, const std::function<Signature()>& check) {
   require_usable();
   watchdog_.throw_if_failed();
-  Signature call{.collective = collective, .purpose = Purpose::refused};
   try {
-    call = check();
-  } catch (const Error&) {
+    Signature call = check();
     log_.record(call);
+    return call;
+  } catch (const Error&) {
+    record_refusal(collective);
     throw;
   }
-  log_.record(call);
-  return call;
 }
 
 void Engine::await(const Signature& call, const std::function<Stage()>& stage) {
