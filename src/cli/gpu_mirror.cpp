@@ -26,11 +26,13 @@ View GpuMirror::counterpart(View view) const {
 }
 
 void GpuMirror::upload(View view) const {
-  device_->upload(counterpart(view).data, view.data, view.count * size_of(view.type), stream_);
+  device_->copy_and_wait(counterpart(view).data, view.data, view.count * size_of(view.type),
+                         stream_);
 }
 
 void GpuMirror::download(View view) const {
-  device_->download(view.data, counterpart(view).data, view.count * size_of(view.type), stream_);
+  device_->copy_and_wait(view.data, counterpart(view).data, view.count * size_of(view.type),
+                         stream_);
 }
 
 }  // namespace ringway

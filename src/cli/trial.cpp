@@ -191,12 +191,13 @@ void Trial::call(int times) {
   }
   // As in nccl-tests, calls queue up in the stream.
   std::deque<Pending> started;
-  for (int call = 0; call < times || !started.empty(); ++call) {
-    if (call < times) started.push_back(start_on_gpu());
-    if (call < times && started.size() < kMostStarted) continue;
+  for (int call = 0; call < times; ++call) {
+    started.push_back(start_on_gpu());
+    if (started.size() < kMostStarted) continue;
     started.front().wait();
     started.pop_front();
   }
+  for (Pending& pending : started) pending.wait();
 }
 
 Pending Trial::start_on_gpu() {

@@ -43,7 +43,7 @@ class Array {
   /// Waits for the queue.
   [[nodiscard]] T fetch(std::size_t index = 0) const {
     T value{};
-    queue_.device->download(&value, data_ + index, sizeof value, queue_.stream);
+    queue_.device->copy_and_wait(&value, data_ + index, sizeof value, queue_.stream);
     return value;
   }
 
@@ -61,7 +61,8 @@ class Array {
 
 inline Bytes download(Queue queue, ByteView bytes) {
   Bytes copy(bytes.size());
-  if (!copy.empty()) queue.device->download(copy.data(), bytes.data(), copy.size(), queue.stream);
+  if (!copy.empty())
+    queue.device->copy_and_wait(copy.data(), bytes.data(), copy.size(), queue.stream);
   return copy;
 }
 

@@ -68,9 +68,11 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual void give_back(void* memory, Stream stream) noexcept = 0;
 
   virtual void copy(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
-  // These two return when the copy is done.
-  virtual void upload(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
-  virtual void download(void* to, const void* from, std::size_t bytes, Stream stream) = 0;
+  /// Either side may be host memory.
+  void copy_and_wait(void* to, const void* from, std::size_t bytes, Stream stream) {
+    copy(to, from, bytes, stream);
+    synchronize(stream);
+  }
 
   /// A stream that waits for no other unless told to.
   virtual Stream own_stream() = 0;

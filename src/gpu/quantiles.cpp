@@ -119,7 +119,7 @@ class DeviceSketch final : public AnySketch {
   [[nodiscard]] std::unique_ptr<ResidentSketch> upload(ByteView bytes) const {
     device_->check_usable(stream_);
     const Array<std::byte> copy(queue(), bytes.size());
-    device_->upload(copy.data(), bytes.data(), bytes.size(), stream_);
+    device_->copy_and_wait(copy.data(), bytes.data(), bytes.size(), stream_);
     return device_->unpack({copy.data(), copy.size()}, stream_);
   }
 

@@ -27,7 +27,7 @@ class StagedGroup final : public Group {
     Call on_host = call;
     on_host.in = on_host.out = {staged.data(), call.out.count, call.out.type};
     party_.run(on_host);
-    if (bytes > 0) device()->upload(call.out.data, staged.data(), bytes, stream);
+    if (bytes > 0) device()->copy_and_wait(call.out.data, staged.data(), bytes, stream);
   }
 
   /// The stream's later work may use the result, so the call has to be done on return.
@@ -42,7 +42,8 @@ class StagedGroup final : public Group {
                     std::string_view name, Stream stream) override {
     const Bytes merged = party_.all_reduce_v(fetch(payload, stream), {std::string(name)});
     result.resize(merged.size());
-    if (!merged.empty()) device()->upload(result.data(), merged.data(), merged.size(), stream);
+    if (!merged.empty())
+      device()->copy_and_wait(result.data(), merged.data(), merged.size(), stream);
   }
 
   std::unique_ptr<Attachment> split(int /*color*/, Backend* /*group*/) override { return nullptr; }

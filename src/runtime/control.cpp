@@ -15,8 +15,6 @@ constexpr std::size_t kLongestMessage = kMiB;
 /// Longer than a waiting rank stays silent, its own survey included.
 constexpr Duration kStillWaiting = std::chrono::milliseconds{700};
 
-using SignatureWords = std::array<std::uint64_t, 3>;
-
 }  // namespace
 
 Control::Control(int rank, std::span<const Card> cards, FileDescriptor listener, const CallLog& log)

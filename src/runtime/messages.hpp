@@ -1,6 +1,8 @@
 // Start-up and control messages are JSON objects.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,8 @@
 namespace ringway {
 
 using Json = nlohmann::json;
+/// A `Signature`, as a message carries it.
+using SignatureWords = std::array<std::uint64_t, 3>;
 
 /// Host names and reasons come from users, and need not be valid UTF-8.
 inline std::string encode(const Json& message) {

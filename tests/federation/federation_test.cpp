@@ -355,7 +355,7 @@ TEST_F(Federation, APartyChecksTheCoordinator) {
 
 TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
   const auto request = [](Signature call, std::size_t bytes) {
-    return encode({{"call", std::bit_cast<star::SignatureWords>(call)}, {"bytes", bytes}});
+    return encode({{"call", std::bit_cast<SignatureWords>(call)}, {"bytes", bytes}});
   };
   for (const std::string& message :
        {request({.count = 1, .collective = Collective::all_gather}, 4),

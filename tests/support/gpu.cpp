@@ -33,7 +33,8 @@ void choose(Place place) {
 DeviceBytes Gpu::upload(ByteView bytes, std::size_t offset) const {
   DeviceBytes copy;
   copy.resize(offset + bytes.size());
-  if (!bytes.empty()) device_->upload(copy.data() + offset, bytes.data(), bytes.size(), stream_);
+  if (!bytes.empty())
+    device_->copy_and_wait(copy.data() + offset, bytes.data(), bytes.size(), stream_);
   return copy;
 }
 

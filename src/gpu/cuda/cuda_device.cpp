@@ -106,15 +106,6 @@ void CudaDevice::copy(void* to, const void* from, std::size_t bytes, Stream stre
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy GPU memory");
 }
 
-void CudaDevice::upload(void* to, const void* from, std::size_t bytes, Stream stream) {
-  copy(to, from, bytes, stream);
-  synchronize(stream);
-}
-
-void CudaDevice::download(void* to, const void* from, std::size_t bytes, Stream stream) {
-  upload(to, from, bytes, stream);
-}
-
 Stream CudaDevice::own_stream() {
   if (stream_ != nullptr) return stream_;
   int highest = 0;

@@ -31,8 +31,6 @@ class CudaDevice final : public Device {
   void give_back(void* memory, Stream stream) noexcept override;
 
   void copy(void* to, const void* from, std::size_t bytes, Stream stream) override;
-  void upload(void* to, const void* from, std::size_t bytes, Stream stream) override;
-  void download(void* to, const void* from, std::size_t bytes, Stream stream) override;
 
   Stream own_stream() override;
   void follow(Stream stream, Stream other) override;

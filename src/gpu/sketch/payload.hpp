@@ -128,7 +128,7 @@ inline Summaries unpack_level(Queue queue, const Array<Cursor>& cursors) {
 /// Of the payload only its head and some lengths come to the host.
 inline Levels unpack_levels(Queue queue, ByteView payload, Head& head) {
   check_entry_count(payload.size() / sizeof(Entry));
-  queue.device->download(&head, payload.data(), sizeof head, queue.stream);
+  queue.device->copy_and_wait(&head, payload.data(), sizeof head, queue.stream);
   const Index columns = head.columns;
   const Array<Cursor> cursors(queue, columns);
   Cursor* const cursor = cursors.data();

@@ -47,8 +47,6 @@ inline ByteView chunk_at(ByteView bytes, std::size_t offset) {
   return bytes.subspan(offset, std::min(kChunkBytes, bytes.size() - offset));
 }
 
-using SignatureWords = std::array<std::uint64_t, 3>;
-
 inline std::int64_t milliseconds_of(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }

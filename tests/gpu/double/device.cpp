@@ -60,13 +60,6 @@ class HostDevice final : public Device {
   void copy(void* to, const void* from, std::size_t bytes, Stream stream) override {
     later(stream, [=] { std::memcpy(to, from, bytes); });
   }
-  void upload(void* to, const void* from, std::size_t bytes, Stream stream) override {
-    copy(to, from, bytes, stream);
-    synchronize(stream);
-  }
-  void download(void* to, const void* from, std::size_t bytes, Stream stream) override {
-    upload(to, from, bytes, stream);
-  }
 
   Stream own_stream() override { return reinterpret_cast<Stream>(this); }
   void follow(Stream stream, Stream other) override {
