@@ -34,7 +34,7 @@ CASES = {
     case.name: case
     for case in [
         Case("allreduce", 2, goal=1.8, floor=1.0),
-        *(Case("allreduce", ranks, goal=2.2, floor=1.0) for ranks in (4, 8)),
+        *(Case("allreduce", ranks, goal=2.2, floor=1.0) for ranks in (4, 8, 16)),
         *(Case("allreduce", ranks, goal=2.8, floor=1.5, allocate=True) for ranks in (2, 4, 8)),
         Case("allreduce", 2, goal=1.4, floor=1.0, tcp=True),
         *(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <utility>
+#include <vector>
 
 #include "gpu/device.hpp"
 
@@ -45,6 +46,12 @@ class Array {
     T value{};
     queue_.device->copy_and_wait(&value, data_ + index, sizeof value, queue_.stream);
     return value;
+  }
+
+  /// Fills `values` with those from `first` on. Waits for the queue.
+  void fetch(std::size_t first, std::vector<T>& values) const {
+    queue_.device->copy_and_wait(values.data(), data_ + first, values.size() * sizeof(T),
+                                 queue_.stream);
   }
 
   void swap(Array& other) noexcept {

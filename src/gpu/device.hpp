@@ -8,6 +8,10 @@
 #include <ringway/device.hpp>
 #include <ringway/quantiles.hpp>
 
+namespace ringway::sketch {
+struct Summary;
+}
+
 namespace ringway::gpu {
 
 /// Tells whether a point in a stream has been reached, and throws if the GPU has failed. It never
@@ -20,6 +24,7 @@ class ResidentSketch {
  public:
   /// Returns device memory for that many bytes.
   using Place = std::function<std::byte*(std::size_t bytes)>;
+  using Reader = std::function<void(const sketch::Summary& column)>;
 
   ResidentSketch() = default;
   ResidentSketch(const ResidentSketch&) = delete;
@@ -34,10 +39,12 @@ class ResidentSketch {
 
   virtual void add(const Table& batch) = 0;
   virtual void prune(std::size_t entries) = 0;
-  // These two see nothing of the rows that wait, in `other` and in this one respectively.
+  // These three see nothing of the rows that wait: the first in `other`, the others in this one.
   virtual void merge(const ResidentSketch& other) = 0;
   /// Writes the columns from `first` up to `end` in the stored format.
   virtual void pack(std::size_t first, std::size_t end, const Place& place) const = 0;
+  /// Brings each column in turn to the host, with its levels merged.
+  virtual void read(const Reader& reader) const = 0;
 };
 
 struct Weighing {

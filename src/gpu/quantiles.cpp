@@ -3,6 +3,7 @@
 #include "gpu/array.hpp"
 #include "gpu/group.hpp"
 #include "sketch/across_ranks.hpp"
+#include "sketch/cuts.hpp"
 #include "sketch/format.hpp"
 #include "sketch/table.hpp"
 
@@ -47,7 +48,7 @@ class DeviceSketch final : public AnySketch {
 
   [[nodiscard]] std::vector<ColumnCuts> cuts() const override {
     std::vector<ColumnCuts> cuts;
-    append_cuts_of(serialize(0, columns()), cuts);
+    append_cuts_of(*resident().completed(), cuts);
     return cuts;
   }
 
@@ -67,9 +68,11 @@ class DeviceSketch final : public AnySketch {
     for (std::size_t first = 0; first < columns(); first += group) {
       const Array<std::byte> own = pack(*whole, first, std::min(first + group, columns()));
       world.all_reduce_v({own.data(), own.size()}, result, merge, stream_, quantiles_merge().name);
-      // A coordinator has made the cuts already.
-      const auto append = world.is_federated() ? read_cuts : append_cuts_of;
-      append(download(queue(), result.view()), cuts);
+      if (world.is_federated()) {
+        read_cuts(download(queue(), result.view()), cuts);  // The coordinator has made them.
+      } else {
+        append_cuts_of(*device_->unpack(result.view(), stream_), cuts);
+      }
     }
     return cuts;
   }
@@ -80,8 +83,8 @@ class DeviceSketch final : public AnySketch {
   }
 
  private:
-  static void append_cuts_of(ByteView bytes, std::vector<ColumnCuts>& cuts) {
-    read_cuts(quantiles_merge().finish(bytes), cuts);
+  void append_cuts_of(const ResidentSketch& whole, std::vector<ColumnCuts>& cuts) const {
+    whole.read([&](const Summary& column) { cuts.push_back(choose_cuts(column, bins())); });
   }
 
   [[nodiscard]] double weigh(const Table& batch) const override {

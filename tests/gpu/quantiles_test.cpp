@@ -89,6 +89,28 @@ TEST_P(GpuSketch, ColumnsDoNotAffectEachOther) {
   }
 }
 
+/// Summaries of every size, from none to more than comes to the host at once.
+TEST_P(GpuSketch, CutsAreThoseThatTheHostFindsInItsBytes) {
+  constexpr std::size_t kRows = 40'000;
+  const std::array<std::size_t, 9> distinct{0, 1, kRows, 0, 9000, 7000, 500, kRows, 0};
+  std::vector<double> values;
+  for (const std::size_t count : distinct) {
+    for (std::size_t row = 0; row < kRows; ++row)
+      values.push_back(count == 0 ? NAN : static_cast<double>(row % count));
+  }
+  const Gpu gpu;
+  Sketch sketch(distinct.size(), {.bins = 4096}, gpu.stream());
+  gpu.with_copy(Table::column_major(values, distinct.size()),
+                [&](const Table& copy) { sketch.add(copy); });
+  const Cuts cuts = sketch.cuts();
+  const Cuts on_host = Sketch::deserialize(sketch.serialize()).cuts();
+  for (std::size_t column = 0; column < distinct.size(); ++column) {
+    EXPECT_THAT(cuts.values(column), ElementsAreArray(on_host.values(column)));
+    EXPECT_THAT(cuts.rank_low(column), ElementsAreArray(on_host.rank_low(column)));
+    EXPECT_THAT(cuts.rank_high(column), ElementsAreArray(on_host.rank_high(column)));
+  }
+}
+
 /// Long enough to fill a real GPU's blocks, whose columns are then sorted one by one.
 TEST_P(GpuSketch, LongWeightedColumnsHoldTheirBounds) {
   const Gpu gpu;

@@ -113,43 +113,32 @@ struct RunEntries : Runs {
   }
 };
 
-/// A run that is heavier than a bin holds a multiple of half a bin, so in long columns a few probes
-/// can save a pass over all runs.
-inline bool may_have_heavy(Queue queue, Runs runs, Index bins) {
-  const Index probes = 2 * bins;
-  if (probes > runs.length / 16) return true;
-  const Array<Counter> outcome = zeros<Counter>(queue, 1);
-  Counter* const found = outcome.data();
-  for_each(queue, probes * runs.columns, [=] RINGWAY_ANYWHERE(Index probe) {
-    const Index column = probe / probes;
-    const double total = runs.totals[column].total;
-    const double rank = total * (probe % probes) / probes;
-    const Index next = first_failing(runs.first[column] + 1, runs.first[column + 1],
-                                     [&](Index run) { return runs.below(run, column) <= rank; });
-    if (runs.weight(next - 1, column) > total / bins) raise_at(found, 1);
+inline Array<Index> heavier_than(Queue queue, Runs runs, Index count, const double* bin) {
+  return select_few(queue, count, [=] RINGWAY_ANYWHERE(Index first, Index end) {
+    const Index column = runs.column_of(first);
+    if (end >= runs.first[column + 1]) return end - first > 1;
+    return runs.below(end, column) - runs.below(first, column) > bin[column];
   });
-  return outcome.fetch() != 0;
 }
 
 /// Exact ranks need no search for a successor: it keeps the runs that hold a multiple of the
 /// allowed gap, and those that `sketch::thin` never drops.
-inline Array<Index> pick_runs(Queue queue, Runs runs, std::size_t count, Index bins) {
-  const std::size_t suspects = may_have_heavy(queue, runs, bins) ? count : 0;
-  const Array<Rule> rules = rules_for_level(queue, runs, suspects, 0, bins, /*exact=*/bins + 1);
+inline Array<Index> pick_runs(Queue queue, Runs runs, Index count, Index bins) {
+  const Array<Rule> rules = rules_for_level(queue, runs, count, 0, bins, /*exact=*/bins + 1);
   const Rule* const rule = rules.data();
   const Array<double> scales =
       tabulate<double>(queue, runs.columns, [=] RINGWAY_ANYWHERE(Index column) {
         return rule[column].allowed > 0x1p-1000 ? 1 / rule[column].allowed : 0;
       });
   const double* const scale = scales.data();
-  return select(queue, count, [=] RINGWAY_ANYWHERE(Index run) {
-    const Index column = runs.column_of(run);
-    const Index end = runs.first[column + 1];
-    if (run + 1 == end) return false;
-    if (run < runs.first[column] + 2 || run + 2 == end || scale[column] == 0) return true;
-    return floor(runs.below(run, column) * scale[column]) !=
-               floor(runs.below(run + 1, column) * scale[column]) ||
-           runs.weight(run - 1, column) > rule[column].heavy;
+  return select_few(queue, count, [=] RINGWAY_ANYWHERE(Index first, Index end) {
+    const Index column = runs.column_of(first);
+    const Index missing = runs.first[column + 1] - 1;
+    if (first == missing) return end - first > 1;
+    if (first < runs.first[column] + 2 || end >= missing || scale[column] == 0) return true;
+    return floor(runs.below(first, column) * scale[column]) !=
+               floor(runs.below(end, column) * scale[column]) ||
+           runs.below(end - 1, column) - runs.below(first - 1, column) > rule[column].heavy;
   });
 }
 

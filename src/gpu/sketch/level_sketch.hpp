@@ -91,6 +91,12 @@ class LevelSketch final : public ResidentSketch {
     gpu::pack(queue_, levels_, first, end - first, bins_, place);
   }
 
+  void read(const Reader& reader) const override {
+    Summaries whole = no_summaries(queue_, columns_);
+    for (const auto& level : levels_) whole = gpu::merge(queue_, whole, *level);
+    read_columns(whole, reader);
+  }
+
  private:
   static constexpr std::size_t kBlockValues = std::size_t{1} << 27U;
 

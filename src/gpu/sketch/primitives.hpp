@@ -77,6 +77,28 @@ Array<T> tabulate(Queue queue, std::size_t count, ValueAt value_at) {
   return values;
 }
 
+/// As `select`, but quick where few pass, since it rules out whole groups first. `test(first, end)`
+/// is exact for a range of one index, and holds for every range in which an index passes.
+template <class Test>
+Array<Index> select_few(Queue queue, Index count, Test test) {
+  constexpr Index kGroup = 32;
+  const Array<Index> groups =
+      select(queue, (count + kGroup - 1) / kGroup, [=] RINGWAY_ANYWHERE(Index group) {
+        return test(group * kGroup, smaller((group + 1) * kGroup, count));
+      });
+  const Index* const suspects = groups.data();
+  const auto index_at = [=] RINGWAY_ANYWHERE(Index at) {
+    return (suspects[at / kGroup] * kGroup) + (at % kGroup);
+  };
+  const Array<Index> picks = select(queue, groups.size() * kGroup, [=] RINGWAY_ANYWHERE(Index at) {
+    const Index index = index_at(at);
+    return index < count && test(index, index + 1);
+  });
+  const Index* const picked = picks.data();
+  return tabulate<Index>(queue, picks.size(),
+                         [=] RINGWAY_ANYWHERE(Index pick) { return index_at(picked[pick]); });
+}
+
 template <class T>
 Array<T> zeros(Queue queue, std::size_t count) {
   return tabulate<T>(queue, count, [] RINGWAY_ANYWHERE(Index /*index*/) { return T{}; });

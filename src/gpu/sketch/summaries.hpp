@@ -1,6 +1,8 @@
 // One summary for each column, and their merge. See sketch/summary.hpp for what they mean.
 #pragma once
 
+#include <algorithm>
+
 #include <ringway/error.hpp>
 
 #include "gpu/sketch/primitives.hpp"
@@ -148,6 +150,31 @@ inline Summaries merge(Queue queue, const Summaries& left, const Summaries& righ
   place_side(queue, left, b, /*is_left=*/true, both.entries.data(), needed.data());
   place_side(queue, right, a, /*is_left=*/false, both.entries.data(), needed.data());
   return keep(queue, both, needed);
+}
+
+/// The entries come through a window that stays in the host's cache.
+inline void read_columns(const Summaries& summaries, const ResidentSketch::Reader& reader) {
+  constexpr std::size_t kWindow = std::size_t{1} << 14U;
+  std::vector<Index> first(summaries.first.size());
+  std::vector<Totals> totals(summaries.totals.size());
+  summaries.first.fetch(0, first);
+  summaries.totals.fetch(0, totals);
+  std::vector<Entry> window;
+  std::vector<Entry> entries;
+  for (std::size_t column = 0, start = 0; column < totals.size(); ++column) {
+    if (first[column + 1] > start + window.size()) {
+      start = first[column];
+      const auto end = std::upper_bound(first.begin() + column + 2, first.end(), start + kWindow);
+      window.resize(end[-1] - start);
+      summaries.entries.fetch(start, window);
+    }
+    entries.assign(window.data() + (first[column] - start),
+                   window.data() + (first[column + 1] - start));
+    const auto [total, conceded, roundings] = totals[column];
+    sketch::Summary summary{std::move(entries), total, conceded, roundings};
+    reader(summary);
+    entries = std::move(summary.entries);
+  }
 }
 
 }  // namespace ringway::gpu

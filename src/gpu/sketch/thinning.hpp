@@ -8,9 +8,15 @@
 
 namespace ringway::gpu {
 
+/// The entries that weigh more than their column's `bin`.
+inline Array<Index> heavier_than(Queue queue, Entries all, Index count, const double* bin) {
+  return select(queue, count, [=] RINGWAY_ANYWHERE(Index at) {
+    return all.entries[at].weight > bin[all.column_of(at)];
+  });
+}
+
 /// Each column's `sketch::bin_weight`, or infinity where it has no more than `exact` items. Taking
-/// heavy values out makes the bins lighter, so this repeats until it finds no more of them. It
-/// looks for them among the first `count` items.
+/// heavy values out makes the bins lighter, so this repeats until it finds no more of them.
 template <class Items>
 Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bins, Index exact) {
   Array<double> weights =
@@ -19,10 +25,7 @@ Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bin
       });
   double* const bin = weights.data();
   for (std::size_t known = 0;;) {
-    const Array<Index> found = select(queue, count, [=] RINGWAY_ANYWHERE(Index item) {
-      const Index column = items.column_of(item);
-      return items.weight(item, column) > bin[column];
-    });
+    const Array<Index> found = heavier_than(queue, items, count, bin);
     if (found.size() == std::exchange(known, found.size())) return weights;
     const Index* const heavy = found.data();
     const auto heavies = static_cast<Index>(found.size());
