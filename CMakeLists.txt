@@ -5,6 +5,7 @@ project(ringway VERSION 0.1.0 LANGUAGES C CXX
 option(BUILD_TESTING "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(RINGWAY_EXAMPLES "Build the examples" ${BUILD_TESTING})
 option(RINGWAY_CUDA "Build the GPU module, if nvcc is found" ON)
+option(RINGWAY_UCX "Build the UCX module, if UCX is found" ON)
 option(RINGWAY_RACE "Build the race against MPI and Gloo" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
@@ -32,6 +33,10 @@ find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3)
 find_library(CSV_LIBRARY csv REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+if(RINGWAY_UCX)
+  pkg_check_modules(ucx IMPORTED_TARGET ucx>=1.12)
+endif()
 
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -1,2 +1,8 @@
-add_executable(train train.cpp dataset.cpp network.cpp)
-target_link_libraries(train PRIVATE ringway::ringway ringway_tables CLI11::CLI11)
+add_library(example_model STATIC dataset.cpp network.cpp)
+target_link_libraries(example_model PUBLIC ringway::ringway ringway_tables)
+
+add_executable(train train.cpp)
+target_link_libraries(train PRIVATE example_model CLI11::CLI11)
+
+add_executable(survive survive.cpp)
+target_link_libraries(survive PRIVATE example_model)

@@ -8,7 +8,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.c
      runtime/star/*.cpp sketch/*.cpp gpu/*.cpp)
 add_library(ringway_core OBJECT ${core_sources})
 target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
-                      nlohmann_json::nlohmann_json)
+                      nlohmann_json::nlohmann_json PkgConfig::sodium)
 target_compile_options(ringway_core PRIVATE -fno-semantic-interposition)
 set_source_files_properties(runtime/communicator.cpp PROPERTIES
                             COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
@@ -21,7 +21,7 @@ target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
 target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib Threads::Threads
-                      ${CMAKE_DL_LIBS})
+                      PkgConfig::sodium ${CMAKE_DL_LIBS})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
@@ -40,6 +40,17 @@ if(OpenSSL_FOUND)
   add_dependencies(ringway_core ringway_tls)
 else()
   message(WARNING "Without OpenSSL 3 there will be no federated mode")
+endif()
+
+set(ucx_module ringway-ucx-${PROJECT_VERSION})
+set_source_files_properties(transport/ucx.cpp PROPERTIES
+                            COMPILE_DEFINITIONS RINGWAY_UCX_MODULE="lib${ucx_module}.so")
+if(TARGET PkgConfig::ucx)
+  add_library(ringway_ucx MODULE transport/ucx/module.cpp)
+  target_include_directories(ringway_ucx PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(ringway_ucx PRIVATE PkgConfig::ucx Threads::Threads)
+  set_target_properties(ringway_ucx PROPERTIES OUTPUT_NAME ${ucx_module})
+  add_dependencies(ringway_core ringway_ucx)
 endif()
 
 set(cuda_module ringway-cuda-${PROJECT_VERSION})

@@ -43,6 +43,10 @@ endif()
 
 add_subdirectory(install)
 
+add_executable(actor hosts/actor.cpp)
+target_link_libraries(actor PRIVATE ringway::ringway fmt::fmt nlohmann_json::nlohmann_json)
+target_compile_options(actor PRIVATE -O2)
+
 add_executable(party federation/party.c)
 target_link_libraries(party PRIVATE ringway::ringway)
 add_library(test_merges MODULE federation/merges.cpp)

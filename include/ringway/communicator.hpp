@@ -12,6 +12,7 @@
 #include <ringway/export.h>
 #include <ringway/merge.hpp>
 #include <ringway/options.hpp>
+#include <ringway/store.hpp>
 #include <ringway/types.hpp>
 
 namespace ringway {
@@ -77,6 +78,9 @@ class Communicator {
   /// Joins a job of `size` ranks whose rank 0 listens at `address`, given as "host:port".
   RINGWAY_API static Communicator connect(int rank, int size, std::string_view address,
                                           const Options& options = {});
+  /// The same, but rank 0 chooses the address and leaves it in `store`, which is not used later.
+  RINGWAY_API static Communicator connect(int rank, int size, const Store& store,
+                                          const Options& options = {});
 
   RINGWAY_API Communicator(Communicator&& other) noexcept;
   RINGWAY_API Communicator& operator=(Communicator&& other) noexcept;
@@ -90,7 +94,7 @@ class Communicator {
   [[nodiscard]] RINGWAY_API bool is_federated() const noexcept;
   /// In a federation, the party's name.
   [[nodiscard]] RINGWAY_API std::string host(int rank) const;
-  /// What carries data between two ranks: "shared-memory", "tcp" or "tls".
+  /// What carries data between two ranks: "shared-memory", "tcp", "ucx" or "tls".
   [[nodiscard]] RINGWAY_API std::string transport(int rank, int other) const;
   /// The name of the algorithm chosen for the latest call.
   [[nodiscard]] RINGWAY_API std::string last_algorithm() const;
@@ -167,6 +171,12 @@ class Communicator {
   /// Collective. Ranks of one colour form a new, independent communicator, numbered by key and then
   /// by rank. A negative colour joins none.
   [[nodiscard]] RINGWAY_API std::optional<Communicator> split(int color, int key = 0);
+
+  /// Collective over the survivors of a failure: gives them a new communicator, in their old order.
+  /// This one fails first, if it has not yet. Throws on a rank that the others went on without.
+  [[nodiscard]] RINGWAY_API Communicator shrink();
+  /// A rank's number in the communicator that this one was split or shrunk from; else `rank`.
+  [[nodiscard]] RINGWAY_API int former_rank(int rank) const;
 
   /// Collective, though sizes may differ. Ranks on this host read and write the buffer directly
   /// during this communicator's calls on any part of it, which saves the copies.

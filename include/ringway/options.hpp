@@ -19,12 +19,14 @@ enum class Algorithm : int {
 
 enum class Transport : int {
   automatic = 0,  ///< Shared memory within a host, TCP between hosts.
-  tcp = 1,
-  ucx = 2,
+  tcp = 1,        ///< Between all ranks.
+  ucx = 2,        ///< Between all ranks.
+  shm_ucx = 3,    ///< Shared memory within a host, UCX between hosts.
 };
 
 /// A field left as it is takes its value from the environment variable named beside it. All ranks
-/// must agree on `algorithm`, `transport`, `chunk_bytes`, `reproducible` and `payload_limit`.
+/// must agree on `algorithm`, `transport`, `chunk_bytes`, `reproducible`, `payload_limit`,
+/// `secret` and `connections`.
 struct Options {
   std::size_t struct_size = sizeof(Options);  ///< Lets later versions add fields. Leave it alone.
   /// RINGWAY_TIMEOUT, else 10 minutes: the longest that a rank waits without progress.
@@ -49,6 +51,17 @@ struct Options {
 
   /// RINGWAY_NCCL, else "libnccl.so.2": the file to load at the first call on a GPU.
   const char* nccl = nullptr;
+
+  /// RINGWAY_SECRET: what a process must know to join the job or to talk to its ranks.
+  const char* secret = nullptr;
+  /// RINGWAY_INTERFACES, such as "eth" or "^docker", else the one that leads to rank 0.
+  const char* interfaces = nullptr;
+  /// RINGWAY_PORTS, such as "40000-40099", else any: where ranks listen.
+  const char* ports = nullptr;
+  /// RINGWAY_CONNECTIONS, else 4: the TCP connections that share a long transfer between hosts.
+  std::size_t connections = 0;
+  /// RINGWAY_HOST_TIMEOUT, else 20 seconds: a host that is silent for so long counts as cut off.
+  std::chrono::milliseconds host_timeout{0};
 };
 
 }  // namespace ringway

@@ -1,7 +1,7 @@
 /* The C API. It mirrors <ringway/communicator.hpp>, which states each call's contract.
  *
- * Functions that return int, other than rank, size and done, return a ringway_status. `in == out`
- * means in place. Counts are elements; an array of counts has one for each rank. */
+ * Functions that return int, other than the ranks, size and done, return a ringway_status. `in ==
+ * out` means in place. Counts are elements; an array of counts has one for each rank. */
 #ifndef RINGWAY_RINGWAY_H
 #define RINGWAY_RINGWAY_H
 
@@ -80,7 +80,8 @@ typedef RINGWAY_ENUM(ringway_algorithm) {
 typedef RINGWAY_ENUM(ringway_transport) {
   RINGWAY_TRANSPORT_AUTO = 0,
   RINGWAY_TRANSPORT_TCP = 1,
-  RINGWAY_TRANSPORT_UCX = 2
+  RINGWAY_TRANSPORT_UCX = 2,
+  RINGWAY_TRANSPORT_SHM_UCX = 3
 } ringway_transport;
 /* clang-format on */
 #undef RINGWAY_ENUM
@@ -101,7 +102,17 @@ typedef struct ringway_options {
   const char* key;
   const char* authority;
   const char* nccl;
+  const char* secret;
+  const char* interfaces;
+  const char* ports;
+  size_t connections;
+  int64_t host_timeout_ms;
 } ringway_options;
+
+/* A key-value store's functions, which return 0 unless they fail. Keys and values are text. `get`
+ * leaves `value` empty if the key is not there yet. */
+typedef int (*ringway_store_set)(void* context, const char* key, const char* value);
+typedef int (*ringway_store_get)(void* context, const char* key, ringway_bytes* value);
 
 RINGWAY_API const char* ringway_version(void);
 
@@ -116,13 +127,20 @@ RINGWAY_API int ringway_comm_from_environment_with(const ringway_options* option
                                                    ringway_comm** comm);
 RINGWAY_API int ringway_comm_connect(int rank, int size, const char* address,
                                      const ringway_options* options, ringway_comm** comm);
+RINGWAY_API int ringway_comm_connect_store(int rank, int size, ringway_store_set set,
+                                           ringway_store_get get, void* context,
+                                           const ringway_options* options, ringway_comm** comm);
 /* A negative colour gives a NULL group. */
 RINGWAY_API int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group);
+/* `comm` must still be destroyed. */
+RINGWAY_API int ringway_comm_shrink(ringway_comm* comm, ringway_comm** survivors);
 RINGWAY_API int ringway_comm_close(ringway_comm* comm);
 RINGWAY_API int ringway_comm_abort(ringway_comm* comm, const char* reason);
 RINGWAY_API void ringway_comm_destroy(ringway_comm* comm);
 RINGWAY_API int ringway_comm_rank(const ringway_comm* comm);
 RINGWAY_API int ringway_comm_size(const ringway_comm* comm);
+/* -1 if there is no such rank. */
+RINGWAY_API int ringway_comm_former_rank(const ringway_comm* comm, int rank);
 
 /* Zero-copy buffers. */
 RINGWAY_API int ringway_allocate(ringway_comm* comm, size_t bytes, ringway_buffer** buffer);

@@ -8,4 +8,5 @@
 #include <ringway/merge.hpp>
 #include <ringway/options.hpp>
 #include <ringway/quantiles.hpp>
+#include <ringway/store.hpp>
 #include <ringway/types.hpp>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 namespace ringway {
@@ -25,5 +26,7 @@ void throw_errno(std::string_view action) {
   const std::string cause = std::generic_category().message(errno);
   throw Error(ErrorCode::system, fmt::format("cannot {}: {}", action, cause));
 }
+
+void warn(std::string_view text) { std::fputs(fmt::format("ringway: {}\n", text).c_str(), stderr); }
 
 }  // namespace ringway

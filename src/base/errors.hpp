@@ -33,4 +33,7 @@ template <class... Args>
 /// Throws "cannot <action>: <what errno says>".
 [[noreturn]] void throw_errno(std::string_view action);
 
+/// Writes a line to standard error, for what is wrong but stops nothing.
+void warn(std::string_view text);
+
 }  // namespace ringway

@@ -41,7 +41,7 @@ Names<Algorithm> names_of(Algorithm /*tag*/) {
 Names<Transport> names_of(Transport /*tag*/) {
   using enum Transport;
   static constexpr auto kNames = std::to_array<Named<Transport>>({
-      {"auto", automatic}, {"tcp", tcp}, {"ucx", ucx}});
+      {"auto", automatic}, {"tcp", tcp}, {"ucx", ucx}, {"shm+ucx", shm_ucx}});
   return kNames;
 }
 

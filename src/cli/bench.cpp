@@ -8,6 +8,7 @@
 #include "cli/gpu_mirror.hpp"
 #include "cli/launcher.hpp"
 #include "cli/sweep.hpp"
+#include "runtime/membership.hpp"
 #include "runtime/settings.hpp"
 
 namespace ringway {

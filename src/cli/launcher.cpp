@@ -15,9 +15,11 @@
 #include <optional>
 
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "cli/cpu_shares.hpp"
 #include "cli/exit_status.hpp"
 #include "cli/process_tree.hpp"
+#include "transport/keys.hpp"
 #include "transport/socket.hpp"
 
 namespace ringway {
@@ -75,6 +77,8 @@ class Warden {
 
   void start_ranks(const sigset_t& their_mask, const std::function<int()>& body) {
     set_variable("RINGWAY_ADDRESS", Address::local_end(port_).text());
+    set_variable("RINGWAY_RUN_ID", random_token());
+    if (!variable("RINGWAY_SECRET")) set_variable("RINGWAY_SECRET", random_token());
     set_variable("RINGWAY_SIZE", std::to_string(plan_.ranks));
     const std::vector<CpuSet> shares =
         plan_.bind ? share_out_cpus(plan_.ranks) : std::vector<CpuSet>{};

@@ -9,6 +9,7 @@
 #include "cli/output_file.hpp"
 #include "report/cuts_report.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/membership.hpp"
 #include "runtime/settings.hpp"
 #include "sketch/levels.hpp"
 

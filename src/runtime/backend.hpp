@@ -34,11 +34,13 @@ class Backend {
 
   /// Null if this rank joins no subgroup.
   virtual std::unique_ptr<Backend> split(int color, int key) = 0;
+  virtual std::unique_ptr<Backend> shrink() = 0;
   virtual std::shared_ptr<Allocation> allocate(std::size_t bytes) = 0;
   virtual void close() = 0;
   virtual void abort(std::string_view reason) = 0;
 
   [[nodiscard]] virtual bool is_federated() const = 0;
+  [[nodiscard]] virtual int former_rank(int rank) const { return rank; }
   [[nodiscard]] virtual std::string host(int rank) const = 0;
   [[nodiscard]] virtual std::string transport(int rank, int other) const = 0;
   [[nodiscard]] virtual std::string last_algorithm() const = 0;

@@ -34,7 +34,31 @@ Options translate(const ringway_options* given) {
           .certificate = known.certificate,
           .key = known.key,
           .authority = known.authority,
-          .nccl = known.nccl};
+          .nccl = known.nccl,
+          .secret = known.secret,
+          .interfaces = known.interfaces,
+          .ports = known.ports,
+          .connections = known.connections,
+          .host_timeout = std::chrono::milliseconds{known.host_timeout_ms}};
+}
+
+Store translate(ringway_store_set set, ringway_store_get get, void* context) {
+  if (set == nullptr || get == nullptr) throw_invalid("a store's function is a null pointer");
+  const auto check = [](int status, const char* name) {
+    if (status == 0) return;
+    throw Error(ErrorCode::system, fmt::format("the store's {} returned {}", name, status));
+  };
+  return {.set =
+              [=](std::string_view key, std::string_view value) {
+                check(set(context, std::string(key).c_str(), std::string(value).c_str()), "set");
+              },
+          .get = [=](std::string_view key) -> std::optional<std::string> {
+            ringway_bytes value;
+            check(get(context, std::string(key).c_str(), &value), "get");
+            if (value.bytes.empty()) return std::nullopt;
+            return std::string(reinterpret_cast<const char*>(value.bytes.data()),
+                               value.bytes.size());
+          }};
 }
 
 /// Null counts become none, which the call refuses.
@@ -78,11 +102,22 @@ int ringway_comm_connect(int rank, int size, const char* address, const ringway_
   });
 }
 
+int ringway_comm_connect_store(int rank, int size, ringway_store_set set, ringway_store_get get,
+                               void* context, const ringway_options* options, ringway_comm** comm) {
+  return create(comm, [&] {
+    return Communicator::connect(rank, size, translate(set, get, context), translate(options));
+  });
+}
+
 int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group) {
   return with(comm, [&](Communicator& c) {
     required(group, "the place for the result") = nullptr;
     if (auto made = c.split(color, key)) *group = new ringway_comm{std::move(*made)};
   });
+}
+
+int ringway_comm_shrink(ringway_comm* comm, ringway_comm** survivors) {
+  return create_with(comm, survivors, [](Communicator& c) { return c.shrink(); });
 }
 
 int ringway_comm_close(ringway_comm* comm) {
@@ -96,6 +131,10 @@ int ringway_comm_abort(ringway_comm* comm, const char* reason) {
 void ringway_comm_destroy(ringway_comm* comm) { delete comm; }
 int ringway_comm_rank(const ringway_comm* comm) { return comm == nullptr ? -1 : comm->rank(); }
 int ringway_comm_size(const ringway_comm* comm) { return comm == nullptr ? -1 : comm->size(); }
+
+int ringway_comm_former_rank(const ringway_comm* comm, int rank) {
+  return rank < 0 || rank >= ringway_comm_size(comm) ? -1 : comm->former_rank(rank);
+}
 
 int ringway_allocate(ringway_comm* comm, size_t bytes, ringway_buffer** buffer) {
   return create_with(comm, buffer, [&](Communicator& c) { return c.allocate(bytes); });

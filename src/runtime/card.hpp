@@ -1,40 +1,59 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "runtime/settings.hpp"
+#include "transport/interfaces.hpp"
 #include "transport/shared_file.hpp"
-#include "transport/socket.hpp"
+#include "transport/ucx.hpp"
 
 namespace ringway {
 
 /// Raised whenever ranks of two versions could no longer work together.
 inline constexpr int kProtocolVersion = 1;
+/// Of a card as text, with room for a message around it.
+inline constexpr std::size_t kLongestCard = 256 * kKiB;
 
 /// What a rank tells all others when a communicator starts.
 struct Card {
   std::string host;
   std::string kernel;
   std::string memory;
-  std::string address;  ///< Of its listener.
+  std::vector<Rail> rails;  ///< Where it listens; at least one.
   std::string inbox;
+  std::string ucx;  ///< Its worker's address, in hexadecimal.
   std::vector<int> cpus;
   std::size_t cache_bytes = 0;
-  std::uint64_t random = 0;  ///< Rank 0's tells this communicator's connections from all others.
+  std::string token;  ///< Random. It tells this rank of this communicator from all others.
 
   [[nodiscard]] std::string serialize() const;
+  /// Throws a `std::exception` for anything but a card.
   static Card parse(std::string_view text);
 };
 
 /// The places where a rank can be reached, opened before its card announces them.
 struct Endpoint {
-  Endpoint(const Address& interface, const std::string& host);
+  /// It listens on each of the rails, but at no address of the `earlier` cards: one of those that
+  /// is free is a dead rank's, and must go on refusing its callers.
+  Endpoint(std::span<const Rail> rails, const Settings& settings,
+           std::span<const Card> earlier = {});
 
-  FileDescriptor listener;
+  std::vector<FileDescriptor> listeners;
   FileInbox inbox;
+  std::unique_ptr<UcxWorker> ucx;
   Card card;
+};
+
+/// All that a communicator is built from.
+struct Meeting {
+  int rank = 0;
+  Endpoint endpoint;
+  std::vector<Card> cards{};        ///< By rank.
+  std::vector<int> former_ranks{};  ///< By rank.
 };
 
 /// Such as "rank 2 (host a), rank 5 (host b)", cut short after a few. `cards` is by rank, and may

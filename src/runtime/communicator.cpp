@@ -16,13 +16,10 @@ std::unique_ptr<Backend> join_peers(const Membership& membership, const Settings
   if (!settings.credentials.certificate.empty()) {
     throw_invalid("RINGWAY_CERTIFICATE is set but RINGWAY_COORDINATOR is not");
   }
+  if (!membership.doubt.empty()) warn(membership.doubt);
   Meeting meeting = meet(membership, settings);
   const Load load = Load::of(meeting.cards, meeting.rank);
   return std::make_unique<Engine>(std::move(meeting), settings, load);
-}
-
-void check_rank(int rank, int size) {
-  Membership{.rank = rank, .size = size, .address = {}}.check();
 }
 
 Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
@@ -103,7 +100,17 @@ Communicator Communicator::from_environment(const Options& options) {
 
 Communicator Communicator::connect(int rank, int size, std::string_view address,
                                    const Options& options) {
-  return State::around(join_peers({rank, size, std::string(address)}, Settings::from(options)));
+  check_rank(rank, size);
+  const Membership membership{rank, size,
+                              size > 1 ? HostAndPort::parse_whole(address) : HostAndPort{}};
+  return State::around(join_peers(membership, Settings::from(options)));
+}
+
+Communicator Communicator::connect(int rank, int size, const Store& store, const Options& options) {
+  check_rank(rank, size);
+  if (!store.set || !store.get) throw_invalid("a store needs both set and get");
+  return State::around(
+      join_peers({.rank = rank, .size = size, .store = &store}, Settings::from(options)));
 }
 
 Communicator::Communicator(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
@@ -145,6 +152,13 @@ std::optional<Communicator> Communicator::split(int color, int key) {
   Communicator made = State::around(std::move(group));
   made.state_->attachment = std::move(attachment);
   return made;
+}
+
+Communicator Communicator::shrink() { return State::around(state_->backend->shrink()); }
+
+int Communicator::former_rank(int rank) const {
+  check_rank(rank, size());
+  return state_->backend->former_rank(rank);
 }
 
 Buffer Communicator::allocate(std::size_t bytes) {

@@ -2,37 +2,35 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <list>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include <ringway/error.hpp>
-
 #include "runtime/call_log.hpp"
-#include "runtime/card.hpp"
-#include "transport/framed_socket.hpp"
+#include "runtime/control_message.hpp"
+#include "runtime/switchboard.hpp"
 
 namespace ringway {
 
-/// How far a device is with its work for a call.
-enum class Stage : std::uint8_t {
-  done,    ///< Or there is none.
-  queued,  ///< Behind earlier work.
-  running,
+/// The latest that is known of a peer.
+struct News {
+  std::optional<Answer> answer{};
+  Deadline heard{};  ///< When it last answered.
+  std::optional<Loss> loss{};
+  std::shared_ptr<const std::string> note{};
 };
 
-/// A communicator's service thread and its connections, apart from the data path. It spreads the
-/// first failure, answers "which call are you in?", and makes the TCP data connections. All
-/// connections open on demand between the two ranks concerned, so no rank is special. Thread-safe.
-class Control {
+/// A communicator's service thread, apart from the data path. It spreads the first failure, answers
+/// "which call are you in?", and makes the data connections. No rank is special. Thread-safe.
+class Control : private Switchboard::Client {
  public:
-  Control(int rank, std::span<const Card> cards, FileDescriptor listener, const CallLog& log);
+  Control(int rank, std::span<const Card> cards, const Settings& settings,
+          std::vector<FileDescriptor> listeners, const CallLog& log);
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
-  ~Control();
+  ~Control() override;
 
   [[nodiscard]] bool has_failed() const { return failed_.load(std::memory_order_acquire); }
   /// Only once `has_failed`.
@@ -41,69 +39,64 @@ class Control {
   /// Waits a moment for the news to leave, since the process may end next.
   const Error& fail(const Error& error);
 
-  struct Answer {
-    std::uint32_t sequence = 0;
-    bool entered = false;
-    std::optional<Signature> signature;  ///< Missing if the call is long past.
-    bool waits = false;  ///< Whether it is itself waiting for a peer, in whichever call.
-    Stage stage = Stage::done;
-  };
-  struct News {
-    std::optional<Answer> answer;  ///< The latest.
-    std::string gone;              ///< Why the peer cannot be reached; empty if it can.
-  };
   /// Asks what the peer's call with this number is.
   void ask(int peer, std::uint32_t sequence);
   [[nodiscard]] News news_of(int peer) const;
-  /// A rank says this again and again while it waits for a peer.
-  void note_waiting() { waited_at_ = Clock::now(); }
+  /// The first rank that this one, or one that it has spoken to, has lost; and since when it knows.
+  [[nodiscard]] std::pair<int, Deadline> first_missed() const;
+
+  /// A rank says this again and again while it waits.
+  void note_waiting(int held_up_by);
   void note_stage(std::uint32_t sequence, Stage stage);
   /// What this rank says when asked.
   [[nodiscard]] Answer own_answer(std::uint32_t sequence) const;
+  /// Goes to all that are connected now, and with every later question and answer.
+  void publish(std::string note);
 
-  /// Sees to it that a data connection is made, and hands it over, once, if it is there within
-  /// `longest`.
-  FileDescriptor data_connection(int peer, Duration longest);
+  [[nodiscard]] std::size_t lanes_to(int peer) const { return switchboard_.lanes_to(peer); }
+  [[nodiscard]] std::uint64_t tag(int from, int to) const { return switchboard_.tag(from, to); }
+  /// Sees to it that the first `count` data connections are made.
+  void want_lanes(int peer, std::size_t count);
+  /// Hands one over, once, if it is there within `longest`.
+  FileDescriptor take_lane(int peer, std::size_t lane, Duration longest);
 
  private:
-  struct Connection {
-    FramedSocket socket;
-    int peer = -1;  // Until its greeting has come.
-    bool for_data = false;
-  };
+  using Lock = std::unique_lock<std::mutex>;
 
   struct Peer {
     News news;
-    Connection* control = nullptr;
-    bool data_wanted = false;
-    FileDescriptor data;
+    int unanswered = 0;
+    std::size_t lanes_wanted = 0;
+    bool knows_failure = false;
+    bool knows_note = false;
   };
 
   // All but `serve` need the lock held.
   void serve();
-  bool attend(Connection& connection);
-  void greet(Connection& connection, const std::string& text);
-  void obey(Connection& connection, const std::string& text);
-  Connection& open(int peer, bool for_data);
-  void tell(int peer, const std::string& text);
-  void want_data(int peer);
+  void hear(int peer, const std::string& text) override;
+  void lose(int peer, Loss loss) override;
+  void tell(int peer, ControlMessage message);
   void record(const Error& error);
+  void miss(int rank);
+  void wait_until_said(Lock& lock);
   [[nodiscard]] Answer answer_for(std::uint32_t sequence) const;
 
   int rank_;
   std::span<const Card> cards_;
   const CallLog& log_;
-  FileDescriptor listener_;
   Alarm alarm_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
-  std::list<Connection> connections_;
+  Switchboard switchboard_;
   std::vector<Peer> peers_;
   std::map<std::uint32_t, Stage> stages_;  // Of the calls that have waited a while for a device.
+  std::string note_;
+  std::pair<int, Deadline> first_missed_{-1, {}};
+  std::pair<int, Deadline> waiting_{-1, {}};
   std::optional<Error> failure_;
   std::atomic<bool> failed_ = false;
-  std::atomic<Deadline> waited_at_{};
+  Deadline spoke_at_{};  // When it last said what must arrive.
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -10,14 +10,14 @@ Engine::Engine(Meeting meeting, Settings settings, const Load& load)
     : Backend(meeting.rank, static_cast<int>(meeting.cards.size())),
       settings_(std::move(settings)),
       cards_(std::move(meeting.cards)),
+      former_ranks_(std::move(meeting.former_ranks)),
       load_(load),
       layout_(cards_, rank_, settings_, load),
       messages_(size_),
-      control_(rank_, cards_, std::move(meeting.endpoint.listener), log_),
-      watchdog_(rank_, cards_, settings_.timeout, control_),
+      control_(rank_, cards_, settings_, std::move(meeting.endpoint.listeners), log_),
+      watchdog_(rank_, cards_, settings_, control_),
       file_(std::make_shared<const FileDescriptor>(obtain_shared_file(meeting.endpoint.inbox))),
-      links_(*file_, layout_.neighbours, rank_, size_, layout_.station.message_bytes, control_,
-             watchdog_),
+      links_(*file_, layout_, cards_, std::move(meeting.endpoint.ucx), control_, watchdog_),
       heap_(file_, links_.memory().bytes()),
       executor_(links_, heap_, watchdog_, size_, load.crowded_here),
       programs_(layout_),
@@ -34,9 +34,15 @@ FileDescriptor Engine::obtain_shared_file(FileInbox& inbox) {
     }
     return file;
   }
-  for (Stall stall;; watchdog_.check(stall, Signature{}, first, /*link_is_broken=*/false)) {
-    if (FileDescriptor file = inbox.collect(20ms)) return file;
+  try {
+    for (Stall stall;; watchdog_.check(stall, Signature{}, first, /*link_is_broken=*/false)) {
+      if (FileDescriptor file = inbox.collect(20ms)) return file;
+    }
+  } catch (const Error&) {
+    if (!watchdog_.has_failed()) throw;
   }
+  // The first call will say what happened, and the survivors need this communicator to shrink.
+  return create_shared_file();
 }
 
 void Engine::run(const Call& call) {
@@ -115,7 +121,8 @@ void Engine::abort(std::string_view reason) {
 }
 
 std::string Engine::transport(int rank, int other) const {
-  return layout_.share_memory(rank, other) ? "shared-memory" : "tcp";
+  if (layout_.share_memory(rank, other)) return "shared-memory";
+  return settings_.uses_ucx() ? "ucx" : "tcp";
 }
 
 std::string Engine::last_algorithm() const {

@@ -23,6 +23,7 @@ class Engine final : public Backend {
 
   // Collective services, made of ordinary calls.
   std::unique_ptr<Backend> split(int color, int key) override;
+  std::unique_ptr<Backend> shrink() override;
   std::shared_ptr<Allocation> allocate(std::size_t bytes) override;
   void close() override;
 
@@ -44,6 +45,7 @@ class Engine final : public Backend {
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
   [[nodiscard]] bool is_federated() const override { return false; }
+  [[nodiscard]] int former_rank(int rank) const override { return former_ranks_[rank]; }
   [[nodiscard]] std::string host(int rank) const override { return cards_[rank].host; }
   [[nodiscard]] std::string transport(int rank, int other) const override;
   [[nodiscard]] std::string last_algorithm() const override;
@@ -55,6 +57,7 @@ class Engine final : public Backend {
   };
 
   FileDescriptor obtain_shared_file(FileInbox& inbox);
+  std::unique_ptr<Engine> gather_survivors();
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const Call& call, Run& run);
   const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const Call& part,
                                                                  const Signature& whole, Run& run);
@@ -63,6 +66,8 @@ class Engine final : public Backend {
 
   Settings settings_;
   std::vector<Card> cards_;
+  std::vector<int> former_ranks_;
+  bool has_shrunk_ = false;
   Load load_;
   Layout layout_;
   CallLog log_;

@@ -1,14 +1,15 @@
-// The collective services of an engine: split, allocate and close.
+// The collective services of an engine: split, shrink, allocate and close.
 #include <algorithm>
 #include <array>
 
 #include "base/errors.hpp"
 #include "runtime/engine.hpp"
+#include "runtime/survivors.hpp"
 
 namespace ringway {
 
 std::unique_ptr<Backend> Engine::split(int color, int key) {
-  Meeting meeting{0, Endpoint(Address::resolve(cards_[rank_].address).front(), settings_.host), {}};
+  Meeting meeting{.endpoint = Endpoint(cards_[rank_].rails, settings_, cards_)};
   const std::string card = color < 0 ? "" : meeting.endpoint.card.serialize();
 
   struct Wish {
@@ -44,8 +45,40 @@ std::unique_ptr<Backend> Engine::split(int color, int key) {
   for (const auto& [its_key, rank] : members) {
     if (rank == rank_) meeting.rank = static_cast<int>(meeting.cards.size());
     meeting.cards.push_back(Card::parse(cards.substr(starts[rank], sizes[rank])));
+    meeting.former_ranks.push_back(rank);
   }
   return std::make_unique<Engine>(std::move(meeting), settings_, load_);
+}
+
+std::unique_ptr<Engine> Engine::gather_survivors() {
+  require_usable();
+  if (std::exchange(has_shrunk_, true)) throw_invalid("the communicator has been shrunk already");
+  watchdog_.blame_self(ErrorCode::aborted, "began to shrink the communicator");
+  links_.wake();
+  driver_.wait_until_idle();
+  return std::make_unique<Engine>(meet_survivors(rank_, cards_, settings_, control_), settings_,
+                                  load_);
+}
+
+/// A barrier shows that all members have heard the decision. Until then the earlier engines must
+/// stay, to answer those who have not.
+std::unique_ptr<Backend> Engine::shrink() {
+  std::vector<std::unique_ptr<Engine>> attempts;
+  attempts.push_back(gather_survivors());
+  const auto loses_a_member = [](Engine& engine) {
+    try {
+      engine.run({.collective = Collective::barrier});
+      return false;
+    } catch (const Error& error) {
+      return error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::timeout;
+    }
+  };
+  while (loses_a_member(*attempts.back()) && std::ssize(attempts) < size_) {
+    std::unique_ptr<Engine> next = attempts.back()->gather_survivors();
+    for (int& rank : next->former_ranks_) rank = attempts.back()->former_ranks_[rank];
+    attempts.push_back(std::move(next));
+  }
+  return std::move(attempts.back());
 }
 
 std::shared_ptr<Allocation> Engine::allocate(std::size_t bytes) {

@@ -64,7 +64,9 @@ void Executor::abandon(const Run& run) {
 
 inline void Executor::begin(Run& run) {
   const Program& program = *run.program;
-  if (!program.tcp_peers.empty()) links_.connect(program.tcp_peers, run.signature);
+  if (!program.network_peers.empty()) {
+    links_.connect(program.network_peers, program.longest_message, run.signature);
+  }
 
   const std::size_t scratch_bytes = program.scratch_areas * program.scratch_bytes;
   if (const std::size_t needed = scratch_bytes + program.staging_bytes + kCacheLine;
@@ -89,8 +91,8 @@ inline void Executor::begin(Run& run) {
 
 /// The caller gets its buffers back only when nothing refers to them.
 inline bool Executor::settle(Run& run) {
-  for (const int rank : run.program->tcp_targets) {
-    if (!links_.tcp(rank).is_flushed()) return await_socket(run, rank);
+  for (const int rank : run.program->network_targets) {
+    if (!links_.network(rank).is_flushed()) return await_network(run, rank);
   }
   if (run.has_lent_buffers) {
     for (const int local : run.program->memory_targets) {
@@ -110,7 +112,7 @@ bool Executor::await_neighbour(Run& run, int local) {
   return false;
 }
 
-bool Executor::await_socket(Run& run, int rank) {
+bool Executor::await_network(Run& run, int rank) {
   run.awaited_rank = rank;
   run.awaits_memory = false;
   return false;

@@ -49,7 +49,7 @@ class Executor {
   void begin(Run& run);
   bool settle(Run& run);
   bool await_neighbour(Run& run, int local);
-  static bool await_socket(Run& run, int rank);
+  static bool await_network(Run& run, int rank);
 
   Links& links_;
   HostLinks& memory_;

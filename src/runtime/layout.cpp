@@ -38,7 +38,7 @@ Layout::Layout(std::span<const Card> cards, int rank, const Settings& settings, 
                 ? std::make_shared<const Placement>(Placement::on_one_host(hosts->ranks()))
                 : hosts),
       conditions{.placement = hosts.get(),
-                 .shared_memory = settings.transport == Transport::automatic,
+                 .shared_memory = settings.shares_memory(),
                  .crowded = load.crowded_anywhere,
                  .forced = settings.algorithm,
                  .reproducible = settings.reproducible},

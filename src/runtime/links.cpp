@@ -6,46 +6,63 @@ namespace ringway {
 
 using namespace std::chrono_literals;
 
-Links::Links(const FileDescriptor& file, std::vector<int> neighbours, int rank, int ranks,
-             std::size_t message_bytes, Control& control, Watchdog& watchdog)
-    : neighbours_(std::move(neighbours)),
-      memory_(file, this->neighbours(),
-              static_cast<int>(std::ranges::find(neighbours_, rank) - neighbours_.begin()),
-              message_bytes),
-      tcp_(ranks),
+Links::Links(const FileDescriptor& file, const Layout& layout, std::span<const Card> cards,
+             std::unique_ptr<UcxWorker> ucx, Control& control, Watchdog& watchdog)
+    : rank_(layout.station.rank),
+      cards_(cards),
+      neighbours_(layout.neighbours),
+      memory_(file, neighbours(), layout.station.local_of_rank[rank_],
+              layout.station.message_bytes),
+      ucx_(std::move(ucx)),
+      remote_(cards.size()),
       control_(control),
       watchdog_(watchdog) {}
 
-void Links::connect(std::span<const int> ranks, const Signature& call) {
-  const auto try_connect = [&](int rank, Duration longest) {
-    if (tcp_[rank]) return true;
-    FileDescriptor socket = control_.data_connection(rank, longest);
-    if (!socket) return false;
-    tcp_[rank] = std::make_unique<TcpLink>(std::move(socket), progress_);
-    connected_.push_back(tcp_[rank].get());
-    has_sockets_ = true;
-    return true;
+void Links::open(int rank) {
+  Remote& remote = remote_[rank];
+  if (ucx_) {
+    remote.link = ucx_->link_to(from_hex(cards_[rank].ucx),
+                                {control_.tag(rank_, rank), control_.tag(rank, rank_)}, progress_);
+  } else {
+    auto link = std::make_unique<TcpLink>(control_.lanes_to(rank), progress_);
+    remote.tcp = link.get();
+    remote.link = std::move(link);
+  }
+  opened_.push_back(remote.link.get());
+  has_network_ = true;
+}
+
+void Links::connect(std::span<const int> ranks, std::size_t bytes, const Signature& call) {
+  const auto lacks_lanes = [&](const TcpLink* tcp) {
+    return tcp != nullptr && tcp->connections() < tcp->lanes_for(bytes);
   };
   // All are begun before any is waited for.
-  for (const int rank : ranks) try_connect(rank, 0ms);
   for (const int rank : ranks) {
-    if (tcp_[rank]) continue;
-    for (Stall stall; !try_connect(rank, 20ms);) watchdog_.check(stall, call, rank, false);
+    if (!remote_[rank].link) open(rank);
+    const TcpLink* const tcp = remote_[rank].tcp;
+    if (lacks_lanes(tcp)) control_.want_lanes(rank, tcp->lanes_for(bytes));
+  }
+  for (const int rank : ranks) {
+    TcpLink* const tcp = remote_[rank].tcp;
+    if (!lacks_lanes(tcp)) continue;
+    for (Stall stall; lacks_lanes(tcp);) {
+      FileDescriptor lane = control_.take_lane(rank, tcp->connections(), 20ms);
+      lane ? tcp->add(std::move(lane))
+           : watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
+    }
   }
 }
 
 void Links::send(int rank, const Signature& signature, std::span<const std::byte> payload,
                  bool payload_stays) {
-  TcpLink& link = tcp(rank);
+  NetworkLink& link = network(rank);
   link.send(signature, payload, payload_stays);
   if (!link.is_flushed() && std::ranges::count(sending_, &link) == 0) sending_.push_back(&link);
 }
 
 void Links::sleep(Duration longest, bool awaits_memory) {
   std::vector events{alarm_.event()};
-  for (const TcpLink* link : connected_) {
-    if (link->event().fd >= 0) events.push_back(link->event());
-  }
+  for (NetworkLink* link : opened_) longest = std::min(longest, link->prepare_to_sleep(events));
   if (events.size() == 1) return memory_.doorbell().sleep(longest);
   // A doorbell cannot end a poll.
   wait_for(events, awaits_memory ? std::min<Duration>(longest, 1ms) : longest);
@@ -53,7 +70,7 @@ void Links::sleep(Duration longest, bool awaits_memory) {
 }
 
 void Links::wake() {
-  if (has_sockets_ && memory_.doorbell().is_armed()) alarm_.raise();
+  if (has_network_ && memory_.doorbell().is_armed()) alarm_.raise();
   memory_.doorbell().ring();
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/layout.hpp"
 #include "runtime/watchdog.hpp"
 #include "transport/host_links.hpp"
 #include "transport/tcp_link.hpp"
@@ -13,25 +14,27 @@ namespace ringway {
 /// All of one rank's data links, and the means to sleep until one of them has news.
 class Links {
  public:
-  /// `neighbours` are the ranks that share `file`, this one included.
-  Links(const FileDescriptor& file, std::vector<int> neighbours, int rank, int ranks,
-        std::size_t message_bytes, Control& control, Watchdog& watchdog);
+  /// The layout's neighbours share `file`. The others are reached through `ucx`, or else over TCP.
+  Links(const FileDescriptor& file, const Layout& layout, std::span<const Card> cards,
+        std::unique_ptr<UcxWorker> ucx, Control& control, Watchdog& watchdog);
 
   HostLinks& memory() { return memory_; }
   [[nodiscard]] int neighbours() const { return static_cast<int>(neighbours_.size()); }
   [[nodiscard]] int rank_of_neighbour(int local) const { return neighbours_[local]; }
 
   /// Only after `connect`.
-  TcpLink& tcp(int rank) { return *tcp_[rank]; }
-  /// Makes the TCP connections that `call` needs, if they are not there yet.
-  void connect(std::span<const int> ranks, const Signature& call);
-  [[nodiscard]] bool is_broken(int rank) const { return tcp_[rank] && tcp_[rank]->is_broken(); }
+  NetworkLink& network(int rank) { return *remote_[rank].link; }
+  /// Makes what is missing of the links that `call` needs, for messages of up to `bytes`.
+  void connect(std::span<const int> ranks, std::size_t bytes, const Signature& call);
+  [[nodiscard]] bool is_broken(int rank) const {
+    return remote_[rank].link && remote_[rank].link->is_broken();
+  }
 
   void send(int rank, const Signature& signature, std::span<const std::byte> payload,
             bool payload_stays);
   /// Pushes on what earlier sends have left queued.
   void flush() {
-    if (!sending_.empty()) std::erase_if(sending_, [](TcpLink* link) { return link->flush(); });
+    if (!sending_.empty()) std::erase_if(sending_, [](NetworkLink* link) { return link->flush(); });
   }
 
   /// Grows whenever anything moves.
@@ -43,16 +46,26 @@ class Links {
   void wake();
 
  private:
+  struct Remote {
+    std::unique_ptr<NetworkLink> link;
+    TcpLink* tcp = nullptr;  // The same, if it is one.
+  };
+
+  void open(int rank);
+
+  int rank_;
+  std::span<const Card> cards_;
   std::vector<int> neighbours_;
   HostLinks memory_;
-  std::vector<std::unique_ptr<TcpLink>> tcp_;  // By rank.
-  std::vector<TcpLink*> connected_;
-  std::vector<TcpLink*> sending_;
   std::size_t progress_ = 0;
+  std::unique_ptr<UcxWorker> ucx_;
+  std::vector<Remote> remote_;  // By rank.
+  std::vector<NetworkLink*> opened_;
+  std::vector<NetworkLink*> sending_;
   Control& control_;
   Watchdog& watchdog_;
   Alarm alarm_;
-  std::atomic<bool> has_sockets_ = false;
+  std::atomic<bool> has_network_ = false;
 };
 
 }  // namespace ringway

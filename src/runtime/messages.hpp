@@ -21,11 +21,13 @@ inline std::string encode(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-inline std::string encode_failure(const Error& error) {
-  return encode({{"failure", error.what()},
-                 {"code", error.code()},
-                 {"ranks", std::vector(error.ranks().begin(), error.ranks().end())}});
+inline Json failure_as_json(const Error& error) {
+  return {{"failure", error.what()},
+          {"code", error.code()},
+          {"ranks", std::vector(error.ranks().begin(), error.ranks().end())}};
 }
+
+inline std::string encode_failure(const Error& error) { return encode(failure_as_json(error)); }
 
 inline Error decode_failure(const Json& message) {
   return {message.at("code").get<ErrorCode>(), message.at("failure").get<std::string>(),

@@ -56,7 +56,7 @@ class Compiler {
     for (const Step& step : steps_) program_.instructions.push_back(translate(step));
     fuse_across_slices();
     for (std::vector<int>* peers :
-         {&program_.memory_targets, &program_.tcp_targets, &program_.tcp_peers}) {
+         {&program_.memory_targets, &program_.network_targets, &program_.network_peers}) {
       std::ranges::sort(*peers);
       peers->erase(std::ranges::unique(*peers).begin(), peers->end());
     }
@@ -186,9 +186,9 @@ class Compiler {
     if (source.place == Place::scratch) made.from = From::scratch;
     if (source.place == Place::peer) {
       const int local = station_.local_of_rank[source.peer];
-      made.from = local >= 0 ? From::memory : From::tcp;
+      made.from = local >= 0 ? From::memory : From::network;
       made.link = local >= 0 ? local : source.peer;
-      if (local < 0) program_.tcp_peers.push_back(source.peer);
+      if (local < 0) program_.network_peers.push_back(source.peer);
     }
     return made;
   }
@@ -207,9 +207,9 @@ class Compiler {
         made.memory_targets.push_back(local);
         program_.memory_targets.push_back(local);
       } else {
-        made.tcp_targets.push_back(target.peer);
-        program_.tcp_targets.push_back(target.peer);
-        program_.tcp_peers.push_back(target.peer);
+        made.network_targets.push_back(target.peer);
+        program_.network_targets.push_back(target.peer);
+        program_.network_peers.push_back(target.peer);
       }
     }
 
@@ -240,9 +240,9 @@ class Compiler {
 
   [[nodiscard]] Scope scope_of(const Instruction& made) const {
     const auto is_general = [](const Instruction::Source& source) {
-      return source.from == From::tcp || source.from == From::scratch;
+      return source.from == From::network || source.from == From::scratch;
     };
-    if (made.segments.size() > 1 || made.to_scratch || !made.tcp_targets.empty() ||
+    if (made.segments.size() > 1 || made.to_scratch || !made.network_targets.empty() ||
         std::ranges::any_of(made.sources, is_general)) {
       return Scope::general;
     }
@@ -261,14 +261,15 @@ class Compiler {
         copies(last, From::memory, 0) && copies(program_.instructions.front(), From::input, 1);
   }
 
-  /// Room for the result, and for each message that arrives over TCP.
+  /// Room for the result, and for each message that arrives over the network.
   void reserve_staging(const Instruction& made) {
     std::size_t elements = 0;
     for (const Segment& segment : made.segments) elements += segment.length;
     const std::size_t messages =
-        1 + std::ranges::count(made.sources, From::tcp, &Instruction::Source::from);
-    program_.staging_bytes = std::max(
-        program_.staging_bytes, messages * round_up(elements * program_.partial_bytes, kCacheLine));
+        1 + std::ranges::count(made.sources, From::network, &Instruction::Source::from);
+    const std::size_t bytes = round_up(elements * program_.partial_bytes, kCacheLine);
+    program_.staging_bytes = std::max(program_.staging_bytes, messages * bytes);
+    program_.longest_message = std::max(program_.longest_message, bytes);
   }
 
   const Schedule& schedule_;

@@ -28,23 +28,23 @@ struct Segment {
 /// How much an instruction needs. The executor's code is compiled for each, without the rest.
 enum class Scope : std::uint8_t {
   cells,   ///< As `memory`, and there is one slice, whose messages fit into their cells.
-  memory,  ///< One segment, no scratch and no TCP.
+  memory,  ///< One segment, no scratch and no network.
   general,
 };
 
 struct Instruction {
-  enum class From : std::uint8_t { input, output, scratch, memory, tcp };
+  enum class From : std::uint8_t { input, output, scratch, memory, network };
   struct Source {
     From from;
     std::uint8_t element_bytes;
     bool wide;
-    int link;  ///< A local number for shared memory, and a rank for TCP.
+    int link;  ///< A local number for shared memory, and a rank for the network.
   };
 
   std::vector<Segment> segments;
   std::vector<Source> sources;
   std::vector<int> memory_targets;
-  std::vector<int> tcp_targets;
+  std::vector<int> network_targets;
   bool to_output = false;
   bool to_scratch = false;
 
@@ -65,8 +65,8 @@ struct Instruction {
 struct Program {
   std::vector<Instruction> instructions;
   std::vector<int> memory_targets;
-  std::vector<int> tcp_targets;
-  std::vector<int> tcp_peers;  ///< Sources and targets.
+  std::vector<int> network_targets;
+  std::vector<int> network_peers;  ///< Sources and targets.
   Kernel reduce = nullptr;
 
   std::size_t slices = 1;
@@ -85,6 +85,7 @@ struct Program {
   std::size_t scratch_areas = 1;
   std::size_t scratch_bytes = 0;
   std::size_t staging_bytes = 0;
+  std::size_t longest_message = 0;  ///< In bytes, at most.
 };
 
 /// What a program is compiled for.
@@ -101,7 +102,7 @@ struct Workload {
 /// The rank that compiles, and its limits.
 struct Station {
   int rank = 0;
-  std::vector<int> local_of_rank;  ///< -1 for ranks that are reached over TCP.
+  std::vector<int> local_of_rank;  ///< -1 for ranks that are reached over the network.
   std::size_t message_bytes = 0;   ///< The same on all ranks, and enough for 8 bytes from each.
   std::size_t cache_bytes = 0;
 };

@@ -1,21 +1,12 @@
 #pragma once
 
-#include <vector>
-
 #include "runtime/card.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/membership.hpp"
 
 namespace ringway {
 
-/// All that a communicator is built from.
-struct Meeting {
-  int rank;
-  Endpoint endpoint;
-  std::vector<Card> cards;  ///< By rank.
-};
-
-/// Each rank brings its card to rank 0, and gets all the cards or the reason why not. A rank
-/// listens on the interface through which it reached rank 0.
+/// Each rank brings its card to rank 0, and gets all the cards or the reason why not. Unless the
+/// settings list interfaces, a rank listens on the one through which it reached rank 0.
 Meeting meet(const Membership& membership, const Settings& settings);
 
 }  // namespace ringway

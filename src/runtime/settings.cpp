@@ -4,23 +4,15 @@
 
 #include <array>
 #include <climits>
-#include <cstdlib>
 #include <cstring>
-#include <optional>
 
 #include "base/errors.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "plan/choice.hpp"
 
 namespace ringway {
 namespace {
-
-/// An empty variable counts as unset.
-std::optional<std::string> variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
 
 /// An option that was set wins over the variable, which wins over what `setting` already is.
 template <class Setting, class Option, class Parse>
@@ -60,25 +52,18 @@ std::string machine_name() {
   return name.data();
 }
 
-struct Launcher {
-  const char* rank;
-  const char* size;
-};
-
-// Launchers nest, so the innermost comes first. A Slurm batch script has SLURM_PROCID even without
-// srun, so only the step's own size counts as a launch.
-constexpr std::array kLaunchers{
-    Launcher{"RINGWAY_RANK", "RINGWAY_SIZE"}, Launcher{"RANK", "WORLD_SIZE"},
-    Launcher{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"}, Launcher{"PMI_RANK", "PMI_SIZE"},
-    Launcher{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+void check_duration(std::string_view what, std::chrono::milliseconds duration) {
+  if (duration.count() < 0 || duration > std::chrono::years{1}) {
+    throw_invalid("{} must be more than zero and at most a year", what);
+  }
+}
 
 }  // namespace
 
 Settings Settings::from(const Options& given) {
   const Options options = complete(given);
-  if (options.timeout.count() < 0 || options.timeout > std::chrono::years{1}) {
-    throw_invalid("the timeout must be more than zero and at most a year");
-  }
+  check_duration("the timeout", options.timeout);
+  check_duration("the host timeout", options.host_timeout);
   Settings settings{.host = machine_name()};
   resolve(settings.timeout, options.timeout, "RINGWAY_TIMEOUT", parse_duration);
   resolve(settings.chunk_bytes, options.chunk_bytes, "RINGWAY_CHUNK_SIZE", parse_bytes);
@@ -89,6 +74,16 @@ Settings Settings::from(const Options& given) {
   resolve_text(settings.credentials.key, options.key, "RINGWAY_KEY");
   resolve_text(settings.credentials.authority, options.authority, "RINGWAY_AUTHORITY");
   resolve_text(settings.nccl, options.nccl, "RINGWAY_NCCL");
+  resolve_text(settings.secret, options.secret, "RINGWAY_SECRET");
+  resolve_text(settings.interfaces, options.interfaces, "RINGWAY_INTERFACES");
+  std::string ports;
+  resolve_text(ports, options.ports, "RINGWAY_PORTS");
+  if (!ports.empty()) settings.ports = PortRange::parse("RINGWAY_PORTS", ports);
+  resolve(settings.host_timeout, options.host_timeout, "RINGWAY_HOST_TIMEOUT", parse_duration);
+  resolve(settings.connections, options.connections, "RINGWAY_CONNECTIONS",
+          [](std::string_view what, std::string_view text) {
+            return parse_integer(what, text, 1, kMostConnections);
+          });
   resolve_word(settings.algorithm, options.algorithm, "RINGWAY_ALGORITHM");
   resolve_word(settings.transport, options.transport, "RINGWAY_TRANSPORT");
   resolve_word(settings.reproducible, options.reproducible, "RINGWAY_REPRODUCIBLE");
@@ -98,8 +93,13 @@ Settings Settings::from(const Options& given) {
     throw_invalid("the chunk size must be from 64 B to 16 MiB, not {}",
                   format_bytes(settings.chunk_bytes));
   }
-  if (settings.transport == Transport::ucx) {
-    throw Error(ErrorCode::unsupported, "this version has no UCX transport; use auto or tcp");
+  if (settings.connections > kMostConnections) {
+    throw_invalid("two ranks have at most {} connections, not {}", kMostConnections,
+                  settings.connections);
+  }
+  if (settings.host_timeout < std::chrono::seconds{1} ||
+      settings.host_timeout > std::chrono::days{1}) {
+    throw_invalid("the host timeout must be from a second to a day");
   }
   if (variable("RINGWAY_CLUSTER")) {
     throw Error(ErrorCode::unsupported, "this version cannot plan from RINGWAY_CLUSTER; unset it");
@@ -114,42 +114,18 @@ Settings Settings::from(const Options& given) {
   return settings;
 }
 
-std::string Settings::shared_part() const {
-  return fmt::format(
-      "RINGWAY_ALGORITHM={} RINGWAY_TRANSPORT={} RINGWAY_REPRODUCIBLE={} RINGWAY_CHUNK_SIZE={} "
-      "RINGWAY_PAYLOAD_LIMIT={}",
-      name_of(algorithm), name_of(transport), name_of(reproducible), chunk_bytes, payload_limit);
+Terms Settings::shared_part() const {
+  const auto chosen = [](std::size_t number) {
+    return number == 0 ? "auto" : std::to_string(number);
+  };
+  return {{"RINGWAY_ALGORITHM", std::string(name_of(algorithm))},
+          {"RINGWAY_TRANSPORT", std::string(name_of(transport))},
+          {"RINGWAY_REPRODUCIBLE", std::string(name_of(reproducible))},
+          {"RINGWAY_CHUNK_SIZE", chosen(chunk_bytes)},
+          {"RINGWAY_PAYLOAD_LIMIT", std::to_string(payload_limit)},
+          {"RINGWAY_CONNECTIONS", chosen(connections)}};
 }
 
 std::string gpu_module(const char* usual) { return variable("RINGWAY_GPU_MODULE").value_or(usual); }
-
-Membership Membership::from_environment() {
-  const std::string address = variable("RINGWAY_ADDRESS").value_or("");
-  for (const Launcher& launcher : kLaunchers) {
-    const auto rank = variable(launcher.rank);
-    const auto size = variable(launcher.size);
-    if (!size && (!rank || &launcher == &kLaunchers.back())) continue;
-    if (!rank || !size) {
-      throw_invalid("{} is set but {} is not", rank ? launcher.rank : launcher.size,
-                    rank ? launcher.size : launcher.rank);
-    }
-    const int ranks = parse_integer(launcher.size, *size, 1, kMostRanks);
-    if (ranks > 1 && address.empty()) {
-      throw_invalid("{} is {}, so RINGWAY_ADDRESS must give the host:port where the first listens",
-                    launcher.size, ranks);
-    }
-    return {parse_integer(launcher.rank, *rank, 0, ranks - 1), ranks, address};
-  }
-  if (!address.empty())
-    throw_invalid("RINGWAY_ADDRESS is set but RINGWAY_RANK and RINGWAY_SIZE are not");
-  return {};
-}
-
-void Membership::check() const {
-  if (size < 1 || size > kMostRanks) {
-    throw_invalid("a job has from 1 to {} ranks, not {}", kMostRanks, size);
-  }
-  if (rank < 0 || rank >= size) throw_invalid("{} is no rank of a job of {}", rank, size);
-}
 
 }  // namespace ringway

@@ -1,16 +1,22 @@
-// Everything that Ringway reads from the environment.
+// The options, completed from the environment.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <string>
 
 #include <ringway/options.hpp>
 
 #include "base/units.hpp"
+#include "transport/address.hpp"
 #include "transport/tls.hpp"
 
 namespace ringway {
 
-inline constexpr int kMostRanks = 65536;
+inline constexpr int kMostConnections = 64;
+
+/// What ranks must agree on: values, by the names that an error gives them.
+using Terms = std::map<std::string, std::string>;
 
 struct Settings {
   Duration timeout = std::chrono::minutes{10};
@@ -23,25 +29,29 @@ struct Settings {
   std::string coordinator{};  ///< Empty outside a federation.
   Credentials credentials{};
   std::string nccl = "libnccl.so.2";
+  std::string secret{};
+  std::string interfaces{};  ///< Empty leaves it to the route to rank 0.
+  PortRange ports{};
+  std::size_t connections = 0;  ///< 0 leaves it to the route.
+  Duration host_timeout = std::chrono::seconds{20};
 
   /// Fills what `given` leaves open from the environment, and checks the result.
   static Settings from(const Options& given);
   /// Those that all ranks must share, as the variables that would set them.
-  [[nodiscard]] std::string shared_part() const;
+  [[nodiscard]] Terms shared_part() const;
+  [[nodiscard]] bool uses_ucx() const {
+    return transport == Transport::ucx || transport == Transport::shm_ucx;
+  }
+  [[nodiscard]] bool shares_memory() const {
+    return transport == Transport::automatic || transport == Transport::shm_ucx;
+  }
+  /// How long a wait may last before it is worth a warning.
+  [[nodiscard]] Duration long_wait() const {
+    return std::min<Duration>(timeout / 4, std::chrono::minutes{1});
+  }
 };
 
 /// The file that RINGWAY_GPU_MODULE names, or else `usual`.
 std::string gpu_module(const char* usual);
-
-/// A rank's place in a job.
-struct Membership {
-  int rank = 0;
-  int size = 1;
-  std::string address;  ///< Where rank 0 listens; unused in a job of one.
-
-  /// From the innermost launcher that has set variables. With none, a job of one.
-  static Membership from_environment();
-  void check() const;
-};
 
 }  // namespace ringway

@@ -31,7 +31,7 @@ class Task {
     bytes_ = count_ * instruction.element_bytes;
   }
 
-  /// Does all of it, or nothing but reading ahead from sockets.
+  /// Does all of it, or nothing but reading ahead from the network.
   bool attempt() {
     // The first slice's messages go even if empty, for their signatures.
     if (count_ == 0 && slice_ > 0) return true;
@@ -59,8 +59,8 @@ class Task {
   [[nodiscard]] std::span<const Segment> segments() const {
     return {instruction_.segments.data(), kGeneral ? instruction_.segments.size() : 1};
   }
-  [[nodiscard]] std::span<const int> sockets() const {
-    return kGeneral ? std::span{instruction_.tcp_targets} : std::span<const int>{};
+  [[nodiscard]] std::span<const int> remote_targets() const {
+    return kGeneral ? std::span{instruction_.network_targets} : std::span<const int>{};
   }
   [[nodiscard]] Signature signature() const {
     Signature signature = run_.signature;
@@ -87,11 +87,11 @@ class Task {
     for (const Source& source : inputs_) {
       Pass::Source& found = *next++;
       found.wide = source.wide;
-      if (kGeneral && source.from == From::tcp) {
+      if (kGeneral && source.from == From::network) {
         // Read on even while another source is missing, so that all senders keep moving.
         staged += round_up(count_ * program_.partial_bytes, kCacheLine);
         if (!receive(source, staged, found) && complete) {
-          complete = Executor::await_socket(run_, source.link);
+          complete = Executor::await_network(run_, source.link);
         }
       } else if (source.from != From::memory) {
         found.data = find_own(source.from, segments().front());
@@ -130,7 +130,7 @@ class Task {
       place = in_output(segments().front());
     }
     found.data = place;
-    TcpLink& link = executor_.links_.tcp(source.link);
+    NetworkLink& link = executor_.links_.network(source.link);
     const bool whole = link.receive({place, count_ * source.element_bytes});
     if (link.arriving() != nullptr && *link.arriving() != signature()) {
       executor_.watchdog_.mismatch(signature(), source.link, *link.arriving());
@@ -173,8 +173,8 @@ class Task {
 
   /// Decides how the result reaches its receivers, if they all have room for it.
   bool find_room() {
-    for (const int rank : sockets()) {
-      if (!executor_.links_.tcp(rank).has_room()) return Executor::await_socket(run_, rank);
+    for (const int rank : remote_targets()) {
+      if (!executor_.links_.network(rank).has_room()) return Executor::await_network(run_, rank);
     }
     for (const int local : neighbours_) {
       if (!memory_.link(local).has_room()) return executor_.await_neighbour(run_, local);
@@ -238,7 +238,7 @@ class Task {
     return true;
   }
 
-  /// Returns where the whole result can be read, if TCP or a cell needs it.
+  /// Returns where the whole result can be read, if the network or a cell needs it.
   const std::byte* produce() {
     if (is_fused()) return nullptr;
     if (pool_ == nullptr || gives_slot_ || bytes_ < StoreTrial::kLeastBytes) return compute();
@@ -252,7 +252,7 @@ class Task {
   }
 
   const std::byte* compute() {
-    const bool read_back = !sockets().empty() || (fits_cell(bytes_) && !neighbours_.empty());
+    const bool read_back = !remote_targets().empty() || (fits_cell(bytes_) && !neighbours_.empty());
     const bool has_home = instruction_.copies || instruction_.to_output || to_scratch();
     const bool staged = read_back && (!has_home || segments().size() > 1);
     const bool stream = program_.streams && !read_back && shared_offset_ == kNotShared;
@@ -277,7 +277,8 @@ class Task {
   void aim_at_own(const Segment& segment) {
     for (std::size_t index = 0; index < inputs_.size(); ++index) {
       const From from = inputs_[index].from;
-      if (from != From::memory && from != From::tcp) sources_[index].data = find_own(from, segment);
+      if (from != From::memory && from != From::network)
+        sources_[index].data = find_own(from, segment);
     }
   }
 
@@ -313,9 +314,9 @@ class Task {
          .divisor = instruction_.divisor});
   }
 
-  /// Sends the result over TCP, and fills in the cells for the neighbours.
+  /// Sends the result over the network, and fills in the cells for the neighbours.
   void pack(const std::byte* result) {
-    for (const int rank : sockets()) {
+    for (const int rank : remote_targets()) {
       executor_.links_.send(rank, signature(), {result, bytes_}, instruction_.result_stays);
     }
     for (const int local : neighbours_) {
@@ -343,7 +344,7 @@ class Task {
 
   void release_sources() {
     for (const Source& source : inputs_) {
-      if (kGeneral && source.from == From::tcp) executor_.links_.tcp(source.link).consume();
+      if (kGeneral && source.from == From::network) executor_.links_.network(source.link).consume();
       if (source.from != From::memory) continue;
       if (const auto* const gift = gift_from(source);
           gift != nullptr && &source != slot_came_with_) {

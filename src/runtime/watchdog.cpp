@@ -3,22 +3,34 @@
 #include <algorithm>
 #include <thread>
 
-#include <fmt/core.h>
+#include "base/errors.hpp"
 
 namespace ringway {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kQuestionInterval = 100ms;
+constexpr Duration kFirstQuestion = 100ms;
+constexpr Duration kQuestionInterval = 400ms;
 /// A rank that left because it heard of a failure is not to blame, and its news may be on the way.
-constexpr Duration kGrace = 200ms;
+constexpr Duration kGrace = 300ms;
+/// A survey ends when no new answer has come for so long.
 constexpr Duration kSurveyTime = 500ms;
+/// How long a rank leaves the verdict on a timeout to one that is nearer the cause. Otherwise all
+/// ranks would survey all.
+constexpr Duration kDeference = 1s;
+/// Checks are much closer than this, unless the process was suspended.
+constexpr Duration kSuspension = 1s;
 /// A process that has used a GPU is slow to die, and NCCL can notice before its connections close.
 constexpr Duration kDyingTime = 1s;
 
 bool is_collective(const Signature& call) {
   return call.sequence != 0 && !is_point_to_point(call.collective);
+}
+
+/// Whether no rank can finish the call before all have entered it.
+bool needs_everyone(const Signature& call) {
+  return is_collective(call) && !has_root(call.collective);
 }
 
 std::string title(const Signature& call) {
@@ -27,53 +39,8 @@ std::string title(const Signature& call) {
                      describe(call));
 }
 
-std::optional<Control::Answer> answer_about(const Control::News& news, std::uint32_t sequence) {
+std::optional<Answer> answer_about(const News& news, std::uint32_t sequence) {
   return news.answer && news.answer->sequence == sequence ? news.answer : std::nullopt;
-}
-
-/// Ranks that made the same call.
-struct Faction {
-  Signature call;
-  std::vector<int> ranks;
-};
-
-std::vector<Faction> factions_of(std::span<const Control::News> news, std::uint32_t sequence) {
-  std::vector<Faction> factions;
-  for (int rank = 0; rank < std::ssize(news); ++rank) {
-    const auto answer = answer_about(news[rank], sequence);
-    if (!answer || !answer->signature) continue;
-    auto faction = std::ranges::find(factions, *answer->signature, &Faction::call);
-    if (faction == factions.end()) faction = factions.insert(faction, {*answer->signature, {}});
-    faction->ranks.push_back(rank);
-  }
-  std::ranges::stable_sort(factions, std::greater{},
-                           [](const Faction& faction) { return faction.ranks.size(); });
-  return factions;
-}
-
-struct Laggards {
-  std::vector<int> late;
-  std::vector<int> silent;
-  std::vector<int> held_up;
-  std::vector<int> queued;
-  std::vector<int> running;
-};
-
-Laggards laggards_in(std::span<const Control::News> news, std::uint32_t sequence) {
-  Laggards found;
-  for (int rank = 0; rank < std::ssize(news); ++rank) {
-    // One that has left may well have finished the call first.
-    if (!news[rank].gone.empty()) continue;
-    const auto answer = answer_about(news[rank], sequence);
-    if (!answer) {
-      found.silent.push_back(rank);
-    } else if (!answer->entered) {
-      (answer->waits ? found.held_up : found.late).push_back(rank);
-    } else if (answer->stage != Stage::done) {
-      (answer->stage == Stage::queued ? found.queued : found.running).push_back(rank);
-    }
-  }
-  return found;
 }
 
 }  // namespace
@@ -81,42 +48,72 @@ Laggards laggards_in(std::span<const Control::News> news, std::uint32_t sequence
 void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is_broken) {
   throw_if_failed();
   const Deadline now = Clock::now();
-  if (now - stall.since < std::min(kQuestionInterval, timeout_)) return;
-  control_.note_waiting();
+  // When a whole job is suspended and resumed, nobody has kept anyone waiting.
+  const Duration pause = now - std::exchange(stall.checked, now);
+  if (pause > kSuspension) stall.since += pause;
+  const Duration waited = now - stall.since;
+  if (waited < std::min(kFirstQuestion, settings_.timeout)) return;
   if (std::exchange(stall.suspect, peer) != peer) stall.suspect_gone_since.reset();
 
-  const Control::News news = control_.news_of(peer);
+  const News news = control_.news_of(peer);
   const auto answer = answer_about(news, call.sequence);
+  const bool is_fresh = now - news.heard < 2 * kQuestionInterval;
+  const int behind_peer = answer && is_fresh ? answer->held_up_by : -1;
+  const int cause = behind_peer < 0 || behind_peer == rank_ ? peer : behind_peer;
+  control_.note_waiting(cause);
+
   if (is_collective(call) && answer && answer->signature && answer->signature != call) {
     mismatch(call, peer, *answer->signature);
   }
-  if (!news.gone.empty() || link_is_broken) {
+  if (news.loss || link_is_broken) {
     if (!stall.suspect_gone_since) stall.suspect_gone_since = now;
     if (now - *stall.suspect_gone_since < kGrace) return;
-    lose(call, peer, news.gone.empty() ? "Data connection broken" : news.gone);
+    lose(call, peer, news.loss.value_or(Loss{"Data connection broken", true}));
   }
-  if (now - stall.since >= timeout_) time_out(call, peer);
-  if (now >= stall.next_question) {
-    control_.ask(peer, call.sequence);
-    stall.next_question = now + std::clamp<Duration>(now - stall.since, kQuestionInterval, 500ms);
-  }
+  if (waited >= settings_.timeout + (behind_peer < 0 ? 0s : kDeference))
+    time_out(call, peer, cause);
+  if (waited >= settings_.long_wait()) warn_once(call, waited, peer, cause);
+  if (now < stall.next_question) return;
+  if (needs_everyone(call) && answer && !answer->entered) check_bystander(call, news.heard);
+  control_.ask(peer, call.sequence);
+  stall.next_question = now + std::min(waited, kQuestionInterval);
+}
+
+/// A rank that was gone while another had yet to enter the call cannot have finished it. So its
+/// loss need not wait until the late one has come.
+void Watchdog::check_bystander(const Signature& call, Deadline still_not_entered) {
+  const auto [missed, since] = control_.first_missed();
+  if (missed < 0) return;
+  const std::optional<Loss> loss = control_.news_of(missed).loss;
+  if (!loss) return control_.ask(missed, call.sequence);
+  if (still_not_entered > since + kGrace) lose(call, missed, *loss);
+}
+
+void Watchdog::warn_once(const Signature& call, Duration waited, int peer, int cause) {
+  if (std::exchange(warned_of_, call) == call) return;
+  warn(fmt::format(
+      "rank {}: {} has waited {} for {}{}; it fails after {}", rank_, title(call),
+      format_duration(std::chrono::floor<std::chrono::duration<int, std::deci>>(waited)),
+      name(peer), cause == peer ? "" : ", which is held up by " + name(cause),
+      format_duration(settings_.timeout)));
 }
 
 /// Each rank that waits for its device watches the ranks after it, up to the next that does so too.
 void Watchdog::check_offload(Stall& stall, const Signature& call) {
-  if (Clock::now() - stall.since < std::min(kQuestionInterval, timeout_)) return;
+  const Deadline now = Clock::now();
+  if (now - stall.since < std::min(kFirstQuestion, settings_.timeout)) return;
   const int size = static_cast<int>(cards_.size());
   if (size == 1) {
-    if (Clock::now() - stall.since >= timeout_) time_out(call, rank_);
+    if (now - stall.since >= settings_.timeout) time_out(call, rank_, rank_);
     return;
   }
   int peer = (rank_ + 1) % size;
   for (int left = size - 2; left > 0; --left, peer = (peer + 1) % size) {
-    const Control::News news = control_.news_of(peer);
+    const News news = control_.news_of(peer);
     const auto answer = answer_about(news, call.sequence);
-    if (!news.gone.empty() || !answer || answer->stage != Stage::done) break;
+    if (news.loss || !answer || answer->stage != Stage::done) break;
     if (answer->signature && answer->signature != call) break;
-    if (!answer->entered && Clock::now() >= stall.next_question) control_.ask(peer, call.sequence);
+    if (!answer->entered && now >= stall.next_question) control_.ask(peer, call.sequence);
   }
   if (peer != stall.suspect) stall.next_question = {};
   check(stall, call, peer, /*link_is_broken=*/false);
@@ -124,46 +121,56 @@ void Watchdog::check_offload(Stall& stall, const Signature& call) {
 
 void Watchdog::offload_failed(const Signature& call, std::string_view what_happened) {
   for (const Deadline end = Clock::now() + kDyingTime; cards_.size() > 1 && Clock::now() < end;) {
-    const std::vector<Control::News> news = survey(call.sequence);
+    const std::vector<News> news = survey(call.sequence).news;
     for (int peer = 0; peer < std::ssize(news); ++peer) {
-      const auto answer = answer_about(news[peer], call.sequence);
-      if (answer && answer->signature && answer->signature != call) {
-        mismatch(call, peer, *answer->signature);
+      const News& its = news[peer];
+      if (its.answer && its.answer->signature && its.answer->signature != call) {
+        mismatch(call, peer, *its.answer->signature);
       }
-      if (news[peer].gone.empty()) continue;
+      if (!its.loss) continue;
       std::this_thread::sleep_for(kGrace);
-      lose(call, peer, news[peer].gone);
+      lose(call, peer, *its.loss);
     }
-    std::this_thread::sleep_for(kQuestionInterval);
+    std::this_thread::sleep_for(kFirstQuestion);
   }
   throw Error(blame_self(ErrorCode::system, fmt::format("failed in {} for this reason: {}",
                                                         title(call), what_happened)));
 }
 
-void Watchdog::lose(const Signature& call, int peer, std::string_view why) {
-  blame(ErrorCode::peer_lost,
-        fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
-                    title(call), why),
-        {peer});
+void Watchdog::lose(const Signature& call, int peer, const Loss& loss) {
+  if (loss.is_certain) {
+    blame(ErrorCode::peer_lost,
+          fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
+                      title(call), loss.why),
+          {peer});
+  }
+  const Verdict verdict = judge_silence(survey(0), peer);
+  blame(ErrorCode::peer_lost, fmt::format("{} failed: {} ({})", title(call), verdict.why, loss.why),
+        verdict.guilty);
 }
 
-/// What every rank, this one included, says about a call. Late ranks get a moment to enter it.
-std::vector<Control::News> Watchdog::survey(std::uint32_t sequence) {
-  std::vector<Control::News> news(cards_.size());
-  news[rank_].answer = control_.own_answer(sequence);
-  const Deadline deadline = Clock::now() + kSurveyTime;
-  for (Duration pause = 2ms;; pause *= 2) {
+/// Ranks get a moment to answer, and to enter the call. All count as having entered number 0.
+Survey Watchdog::survey(std::uint32_t sequence) {
+  Survey made{rank_, cards_, std::vector<News>(cards_.size()), Clock::now()};
+  made.news[rank_].answer = control_.own_answer(sequence);
+  made.news[rank_].heard = made.began;
+  Deadline deadline = made.began + kSurveyTime;
+  for (Duration pause = 2ms;; pause = std::min(2 * pause, kFirstQuestion)) {
     throw_if_failed();
-    bool complete = true;
-    for (int rank = 0; rank < std::ssize(news); ++rank) {
-      if (rank != rank_) news[rank] = control_.news_of(rank);
-      const auto answer = answer_about(news[rank], sequence);
-      if (!news[rank].gone.empty() || (answer && answer->entered)) continue;
-      complete = false;
+    bool is_complete = true;
+    for (int rank = 0; rank < std::ssize(cards_); ++rank) {
+      if (rank == rank_) continue;
+      News& news = made.news[rank];
+      const bool had_answered = made.has_answered(rank);
+      news = control_.news_of(rank);
+      news.answer = answer_about(news, sequence);
+      if (!had_answered && made.has_answered(rank)) deadline = Clock::now() + kSurveyTime;
+      if (news.loss || (news.answer && news.answer->entered && made.has_answered(rank))) continue;
+      is_complete = false;
       control_.ask(rank, sequence);
     }
-    if (complete || Clock::now() >= deadline) return news;
-    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
+    if (is_complete || Clock::now() >= deadline) return made;
+    std::this_thread::sleep_for(pause);
   }
 }
 
@@ -172,26 +179,12 @@ void Watchdog::mismatch(const Signature& mine, int peer, const Signature& theirs
     // A stray message from an earlier call means that the ranks parted ways there.
     const std::uint32_t sequence =
         is_before(theirs.sequence, mine.sequence) ? theirs.sequence : mine.sequence;
-    std::vector<Control::News> news = survey(sequence);
+    Survey all = survey(sequence);
     // The sender may have left since, but its message speaks for it.
-    if (theirs.sequence == sequence && !answer_about(news[peer], sequence)) {
-      news[peer].answer = {sequence, true, theirs};
-    }
-    std::vector<Faction> factions = factions_of(news, sequence);
-    if (factions.size() > 1) {
-      const bool majority = 2 * factions.front().ranks.size() > cards_.size();
-      std::string text = fmt::format("ranks disagree on call {}", sequence);
-      std::vector<int> guilty;
-      std::ranges::reverse(factions);
-      for (const Faction& faction : factions) {
-        const bool innocent = majority && &faction == &factions.back();
-        if (!innocent) guilty.insert(guilty.end(), faction.ranks.begin(), faction.ranks.end());
-        text += fmt::format("{} {} called {}", &faction == &factions.front() ? ":" : ";",
-                            innocent ? fmt::format("{} others", faction.ranks.size())
-                                     : name_ranks(faction.ranks, cards_),
-                            describe(faction.call));
-      }
-      blame(ErrorCode::mismatch, text, guilty);
+    if (theirs.sequence == sequence) all.news[peer].answer = {sequence, true, theirs};
+    if (const auto verdict = judge_mismatch(all)) {
+      blame(ErrorCode::mismatch,
+            fmt::format("ranks disagree on call {}: {}", sequence, verdict->why), verdict->guilty);
     }
   }
   const auto with_share = [](const Signature& call) {
@@ -205,28 +198,15 @@ void Watchdog::mismatch(const Signature& mine, int peer, const Signature& theirs
         {rank_, peer});
 }
 
-void Watchdog::time_out(const Signature& call, int peer) {
-  auto [late, silent, held_up, queued, running] =
-      is_collective(call) ? laggards_in(survey(call.sequence), call.sequence) : Laggards{};
-  // Ranks that wait in an earlier call are victims, if there is anyone else to wait for.
-  if (late.empty() && silent.empty()) late = held_up;
-  std::string why;
-  if (!late.empty()) why = name_ranks(late, cards_) + " did not enter it";
-  if (!silent.empty()) {
-    why += (why.empty() ? "" : "; ") + name_ranks(silent, cards_) + " did not answer";
-  }
-  late.insert(late.end(), silent.begin(), silent.end());
-  if (late.empty() && !queued.empty()) {
-    why = "it is still behind earlier work in the stream of " + name_ranks(late = queued, cards_);
-  } else if (late.empty() && !running.empty()) {
-    why = "the GPU of " + name_ranks(late = running, cards_) + " did not finish it";
-  } else if (late.empty()) {
-    why = name(peer) + " did not do its part";
-    late = {peer};
-  }
+void Watchdog::time_out(const Signature& call, int peer, int cause) {
+  const Survey all = survey(is_collective(call) ? call.sequence : 0);
+  const Verdict verdict = judge_timeout(all).value_or(Verdict{
+      name(peer) + " did not do its part" + (cause == peer ? "" : ", held up by " + name(cause)),
+      {cause}});
   blame(ErrorCode::timeout,
-        fmt::format("{} timed out after {}: {}", title(call), format_duration(timeout_), why),
-        late);
+        fmt::format("{} timed out after {}: {}", title(call), format_duration(settings_.timeout),
+                    verdict.why),
+        verdict.guilty);
 }
 
 const Error& Watchdog::blame_self(ErrorCode code, std::string_view what_happened) {

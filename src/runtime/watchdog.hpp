@@ -3,13 +3,14 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/control.hpp"
+#include "runtime/verdicts.hpp"
 
 namespace ringway {
 
 /// A wait that has outlasted the spinning.
 struct Stall {
   Deadline since = Clock::now();
+  Deadline checked = since;
   Deadline next_question{};
   std::optional<Deadline> suspect_gone_since{};
   int suspect = -1;
@@ -19,8 +20,8 @@ struct Stall {
 /// on all ranks, and the failure that stands is thrown.
 class Watchdog {
  public:
-  Watchdog(int rank, std::span<const Card> cards, Duration timeout, Control& control)
-      : rank_(rank), cards_(cards), timeout_(timeout), control_(control) {}
+  Watchdog(int rank, std::span<const Card> cards, const Settings& settings, Control& control)
+      : rank_(rank), cards_(cards), settings_(settings), control_(control) {}
 
   [[nodiscard]] bool has_failed() const { return control_.has_failed(); }
   void throw_if_failed() const {
@@ -45,15 +46,18 @@ class Watchdog {
   [[nodiscard]] std::string name(int rank) const;
 
  private:
-  std::vector<Control::News> survey(std::uint32_t sequence);
-  [[noreturn]] void lose(const Signature& call, int peer, std::string_view why);
-  [[noreturn]] void time_out(const Signature& call, int peer);
+  Survey survey(std::uint32_t sequence);
+  void check_bystander(const Signature& call, Deadline still_not_entered);
+  void warn_once(const Signature& call, Duration waited, int peer, int cause);
+  [[noreturn]] void lose(const Signature& call, int peer, const Loss& loss);
+  [[noreturn]] void time_out(const Signature& call, int peer, int cause);
   [[noreturn]] void blame(ErrorCode code, const std::string& text, std::vector<int> ranks);
 
   int rank_;
   std::span<const Card> cards_;
-  Duration timeout_;
+  const Settings& settings_;
   Control& control_;
+  std::optional<Signature> warned_of_;
 };
 
 }  // namespace ringway

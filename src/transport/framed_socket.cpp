@@ -46,13 +46,10 @@ std::size_t FramedSocket::write(std::string_view bytes) {
     return tls_->failure().empty() ? sent : bytes.size();
   }
   const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-  if (sent >= 0) {
-    has_sent_ = true;
-    return sent;
-  }
+  if (sent >= 0) return sent;
   if (would_block()) return 0;
-  // On a connection that once worked, the peer's last words may still be there to read.
-  if (!has_sent_) broken_ = std::generic_category().message(errno);
+  // The peer's last words may still be there to read, so only reading finds it broken.
+  if (error_ == 0) error_ = errno;
   return bytes.size();
 }
 
@@ -63,8 +60,10 @@ std::size_t FramedSocket::read(std::span<char> bytes) {
     return got;
   }
   const ssize_t got = recv(socket_.get(), bytes.data(), bytes.size(), 0);
-  if (got == 0) broken_ = "Connection closed";
-  if (got < 0 && !would_block()) broken_ = std::generic_category().message(errno);
+  if (got == 0 || (got < 0 && !would_block())) {
+    if (got < 0 && error_ == 0) error_ = errno;
+    broken_ = was_closed() ? "Connection closed" : std::generic_category().message(error_);
+  }
   return std::max<ssize_t>(got, 0);
 }
 

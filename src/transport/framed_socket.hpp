@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,8 +27,10 @@ class FramedSocket {
 
   /// Why nothing more will arrive. Empty while the connection works.
   [[nodiscard]] const std::string& broken() const { return broken_; }
-  /// Whether any byte has been sent, which shows that a dialled connection was made.
-  [[nodiscard]] bool has_sent() const { return has_sent_; }
+  /// Whether the other end's host ended it, and it did not just fall silent.
+  [[nodiscard]] bool was_closed() const {
+    return error_ == 0 || error_ == ECONNRESET || error_ == EPIPE;
+  }
   [[nodiscard]] pollfd event() const;
   [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
   [[nodiscard]] const TlsSession& tls() const { return *tls_; }
@@ -44,7 +47,7 @@ class FramedSocket {
   std::string incoming_;
   std::string outgoing_;
   std::string broken_;
-  bool has_sent_ = false;
+  int error_ = 0;  // The first, which the system reports only once.
 };
 
 }  // namespace ringway

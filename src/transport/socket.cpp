@@ -1,21 +1,19 @@
 #include "transport/socket.hpp"
 
-#include <netdb.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <cstring>
-#include <memory>
 #include <system_error>
+#include <thread>
 
 #include "base/errors.hpp"
 
 namespace ringway {
 namespace {
+
+using namespace std::chrono_literals;
 
 void turn_on(const FileDescriptor& socket, int level, int option, int value = 1) {
   if (setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
@@ -30,75 +28,11 @@ FileDescriptor open_socket(const Address& address) {
   });
   turn_on(opened, IPPROTO_TCP, TCP_NODELAY);
   turn_on(opened, SOL_SOCKET, SO_REUSEADDR);
+  if (address.is_ipv6()) turn_on(opened, IPPROTO_IPV6, IPV6_V6ONLY, /*value=*/0);
   return opened;
 }
 
 }  // namespace
-
-std::string Address::host_of(std::string_view text) {
-  const std::size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos || colon == 0) {
-    throw_invalid("the address '{}' is not of the form host:port", text);
-  }
-  const std::string host(text.substr(0, colon));
-  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
-}
-
-std::vector<Address> Address::resolve(std::string_view text) {
-  const std::string host = host_of(text);
-  const int port = parse_integer(fmt::format("in the address '{}', the port", text),
-                                 text.substr(text.rfind(':') + 1), 1, 65535);
-
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  if (const int failure = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-    throw_invalid("cannot resolve the address '{}': {}", text, gai_strerror(failure));
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  std::vector<Address> addresses;
-  for (const addrinfo* entry = found; entry != nullptr; entry = entry->ai_next) {
-    Address& address = addresses.emplace_back();
-    std::memcpy(&address.storage_, entry->ai_addr, entry->ai_addrlen);
-    address.length_ = entry->ai_addrlen;
-  }
-  return addresses;
-}
-
-Address Address::loopback() { return resolve("127.0.0.1:1").front().any_port(); }
-
-Address Address::local_end(const FileDescriptor& socket) {
-  Address address;
-  if (getsockname(socket.get(), address.raw_mutable(), &address.length_) != 0) {
-    throw_errno("read a socket's address");
-  }
-  return address;
-}
-
-Address Address::remote_end(const FileDescriptor& socket) {
-  Address address;
-  if (getpeername(socket.get(), address.raw_mutable(), &address.length_) != 0) {
-    throw_errno("read a peer's address");
-  }
-  return address;
-}
-
-std::string Address::text() const {
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  getnameinfo(raw(), length_, host.data(), host.size(), port.data(), port.size(),
-              NI_NUMERICHOST | NI_NUMERICSERV);
-  return storage_.ss_family == AF_INET6 ? fmt::format("[{}]:{}", host.data(), port.data())
-                                        : fmt::format("{}:{}", host.data(), port.data());
-}
-
-Address Address::any_port() const {
-  static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
-  Address address = *this;
-  std::memset(reinterpret_cast<char*>(&address.storage_) + offsetof(sockaddr_in, sin_port), 0,
-              sizeof(in_port_t));
-  return address;
-}
 
 FileDescriptor bind_to(const Address& address) {
   FileDescriptor socket = open_socket(address);
@@ -114,27 +48,64 @@ FileDescriptor listen_at(const Address& address) {
   return socket;
 }
 
-FileDescriptor dial(const Address& address) {
+FileDescriptor listen_at(const Address& host, std::span<const int> ports) {
+  for (const int port : ports) {
+    const Address address = host.with_port(port);
+    const std::string action = "listen at " + address.text();
+    FileDescriptor socket = open_socket(address);
+    if (bind(socket.get(), address.raw(), address.length()) == 0 &&
+        listen(socket.get(), SOMAXCONN) == 0) {
+      return socket;
+    }
+    if (errno != EADDRINUSE) throw_errno(action);
+  }
+  return {};
+}
+
+FileDescriptor dial(const Address& address, const std::optional<Address>& from) {
   FileDescriptor socket = open_socket(address);
-  // NOLINTNEXTLINE(bugprone-unused-return-value)
-  connect(socket.get(), address.raw(), address.length());
-  return socket;
+  if (from) turn_on(socket, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+  const bool is_bound = !from || bind(socket.get(), from->with_port(0).raw(), from->length()) == 0;
+  int error = is_bound && connect(socket.get(), address.raw(), address.length()) == 0 ? 0 : errno;
+  if (error == 0 || error == EINPROGRESS) {
+    // Dialling a free local port can connect a socket to itself.
+    if (Address::local_end(socket).text() != address.text()) return socket;
+    error = ECONNREFUSED;
+  }
+  socket = {};
+  errno = error;
+  return {};
 }
 
 std::string await_connection(const FileDescriptor& socket, Duration longest) {
+  if (!socket) return std::generic_category().message(errno);
   pollfd event{socket.get(), POLLOUT, 0};
   wait_for({&event, 1}, longest);
   int error = ETIMEDOUT;
   socklen_t length = sizeof error;
   if (event.revents != 0) getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
-  // An attempt that failed at once has left no error behind.
-  if (error == 0 && (event.revents & POLLHUP) != 0) error = ENETUNREACH;
   return error == 0 ? "" : std::generic_category().message(error);
 }
 
-void keep_alive(const FileDescriptor& socket) {
+FileDescriptor keep_trying(Deadline deadline,
+                           const std::function<FileDescriptor(Duration patience)>& attempt) {
+  Duration patience = 500ms;
+  for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 200ms)) {
+    const Deadline start = Clock::now();
+    FileDescriptor socket = attempt(std::clamp<Duration>(deadline - start, 100ms, patience));
+    if (socket || Clock::now() >= deadline) return socket;
+    if (Clock::now() - start >= patience) patience = std::min<Duration>(2 * patience, 8s);
+    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
+  }
+}
+
+void keep_alive(const FileDescriptor& socket, Duration silence) {
+  const bool is_watched = silence > Duration::zero();
+  const auto idle = static_cast<int>(std::clamp<Duration>(silence / 4, 1s, 60s) / 1s);
   turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
-  turn_on(socket, IPPROTO_TCP, TCP_KEEPIDLE, /*value=*/60);
+  turn_on(socket, IPPROTO_TCP, TCP_KEEPIDLE, is_watched ? idle : 60);
+  turn_on(socket, IPPROTO_TCP, TCP_KEEPINTVL, is_watched ? 1 : 60);
+  turn_on(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(silence / 1ms));
 }
 
 FileDescriptor accept_from(const FileDescriptor& listener) {

@@ -2,53 +2,36 @@
 #pragma once
 
 #include <poll.h>
-#include <sys/socket.h>
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/file_descriptor.hpp"
 #include "base/units.hpp"
+#include "transport/address.hpp"
 
 namespace ringway {
-
-class Address {
- public:
-  /// All the addresses of "host:port" or "[IPv6]:port"; at least one.
-  static std::vector<Address> resolve(std::string_view text);
-  /// The host in such a text.
-  static std::string host_of(std::string_view text);
-  static Address loopback();
-  static Address local_end(const FileDescriptor& socket);
-  static Address remote_end(const FileDescriptor& socket);
-
-  /// Numeric, and accepted by `resolve`.
-  [[nodiscard]] std::string text() const;
-  /// The same interface, with the port left to the system.
-  [[nodiscard]] Address any_port() const;
-
-  [[nodiscard]] const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage_); }
-  [[nodiscard]] socklen_t length() const { return length_; }
-
- private:
-  sockaddr* raw_mutable() { return reinterpret_cast<sockaddr*>(&storage_); }
-
-  sockaddr_storage storage_{};
-  socklen_t length_ = sizeof storage_;
-};
 
 /// Holds the port without listening; `listen_at` can still take it.
 FileDescriptor bind_to(const Address& address);
 FileDescriptor listen_at(const Address& address);
-/// Only begins to connect. A failure shows when the socket is first written.
-FileDescriptor dial(const Address& address);
+/// At the first of the ports that is free, of which 0 is any. Empty if all are taken.
+FileDescriptor listen_at(const Address& host, std::span<const int> ports);
+
+/// Only begins to connect. If that fails at once, the result is empty and errno says why.
+FileDescriptor dial(const Address& address, const std::optional<Address>& from = std::nullopt);
 /// Waits for a dialled connection, and returns why it was not made; nothing if it was.
 std::string await_connection(const FileDescriptor& socket, Duration longest);
-/// Probes a connection that is idle, which finds a dead peer and keeps firewalls from forgetting
-/// it.
-void keep_alive(const FileDescriptor& socket);
+/// Repeats `attempt`, with growing pauses, until it gives a socket or the deadline has passed. Its
+/// argument is how long to wait for one address, which grows too.
+FileDescriptor keep_trying(Deadline deadline,
+                           const std::function<FileDescriptor(Duration patience)>& attempt);
+
+/// Probes a connection that is idle, which keeps firewalls from forgetting it. Given a `silence`,
+/// it breaks once the other kernel has acknowledged nothing, or had no room, for that long.
+void keep_alive(const FileDescriptor& socket, Duration silence = {});
 /// Empty if no connection is waiting. Serves any kind of stream socket.
 FileDescriptor accept_from(const FileDescriptor& listener);
 

@@ -1,75 +1,47 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-#include <span>
+#include <memory>
 #include <vector>
 
-#include "base/units.hpp"
-#include "schedule/schedule.hpp"
-#include "transport/signature.hpp"
-#include "transport/socket.hpp"
+#include "transport/network_link.hpp"
+#include "transport/tcp_stream.hpp"
 
 namespace ringway {
 
-/// Messages to and from one peer over TCP: a signature, padding, and as many bytes as both sides
-/// expect. Nothing blocks. A broken connection merely stops moving; the caller finds out who is to
-/// blame.
-class TcpLink {
+/// A link over `lanes` TCP connections. A short message takes the first, and a long one is cut into
+/// a stripe for each. Both ends tell which from its length.
+class TcpLink final : public NetworkLink {
  public:
   /// Adds the bytes that it moves to `progress`.
-  TcpLink(FileDescriptor socket, std::size_t& progress)
-      : socket_(std::move(socket)), progress_(&progress) {}
+  TcpLink(std::size_t lanes, std::size_t& progress) : lanes_(lanes), progress_(progress) {}
 
-  [[nodiscard]] bool has_room() const { return queued_ < queue_.size(); }
-  [[nodiscard]] bool is_flushed() const { return queued_ == 0; }
-  /// Sends what the socket takes and queues the rest: by reference if `payload` stays as it is
-  /// until it has been sent, and otherwise as a copy.
-  void send(const Signature& signature, std::span<const std::byte> payload, bool payload_stays);
-  bool flush();
-
-  /// Reads on into `payload`, and returns whether the message is whole. Call it with the same
-  /// payload until `consume`.
-  bool receive(std::span<std::byte> payload);
-  /// The arriving message's signature, or null if that is not here yet.
-  [[nodiscard]] const Signature* arriving() const {
-    return received_ >= sizeof(Signature) ? &head_.signature : nullptr;
+  /// How many connections a message needs. They must have been added, in order, before it goes.
+  [[nodiscard]] std::size_t lanes_for(std::size_t bytes) const {
+    return bytes >= lanes_ * kShortestStripe ? lanes_ : 1;
   }
-  void consume() { received_ = 0; }
+  [[nodiscard]] std::size_t connections() const { return streams_.size(); }
+  void add(FileDescriptor connection);
 
-  [[nodiscard]] bool is_broken() const { return cannot_send_ || cannot_receive_; }
-  /// What the link is waiting for; a negative descriptor if nothing.
-  [[nodiscard]] pollfd event() const;
+  [[nodiscard]] bool has_room() const override;
+  [[nodiscard]] bool is_flushed() const override;
+  void send(const Signature& signature, std::span<const std::byte> payload,
+            bool payload_stays) override;
+  bool flush() override;
+
+  bool receive(std::span<std::byte> payload) override;
+  [[nodiscard]] const Signature* arriving() const override { return streams_.front()->arriving(); }
+  void consume() override;
+
+  [[nodiscard]] bool is_broken() const override;
+  Duration prepare_to_sleep(std::vector<pollfd>& events) override;
 
  private:
-  struct Head {
-    Signature signature;
-    std::array<std::byte, kCacheLine> padding{};
+  /// Copying this much costs several times the system call that it adds.
+  static constexpr std::size_t kShortestStripe = 32 * kKiB;
 
-    [[nodiscard]] std::span<const std::byte> first(std::size_t bytes) const {
-      return std::as_bytes(std::span{this, 1}).first(bytes);
-    }
-  };
-
-  struct Outgoing {
-    Head head;
-    std::span<const std::byte> unsent_head;
-    std::span<const std::byte> unsent;
-    std::vector<std::byte> copy;
-  };
-
-  bool push(Outgoing& message);
-
-  FileDescriptor socket_;
-  std::size_t* progress_;
-  std::array<Outgoing, kLinkDepth> queue_;
-  std::size_t oldest_ = 0;
-  std::size_t queued_ = 0;
-  Head head_;
-  std::size_t received_ = 0;  // Of the head and the payload together.
-  bool awaiting_ = false;
-  bool cannot_send_ = false;
-  bool cannot_receive_ = false;
+  std::size_t lanes_;
+  std::size_t& progress_;
+  std::vector<std::unique_ptr<TcpStream>> streams_;
 };
 
 }  // namespace ringway

@@ -317,8 +317,8 @@ TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
   certify("theirs", "127.0.0.1", "north");
   start(2);
   const auto joining = [&](const char* who) { return error_of([&] { std::ignore = join(who); }); };
-  const FileDescriptor silent = dial(Address::resolve(address).front());
-  FramedSocket plain(dial(Address::resolve(address).front()));
+  const FileDescriptor silent = dial(Address::parse(address));
+  FramedSocket plain(dial(Address::parse(address)));
   plain.send("no TLS at all");
   EXPECT_THAT(joining("ours/stranger"),
               fails_with(ErrorCode::invalid_argument, "not that of a party"));
@@ -366,7 +366,7 @@ TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
         request({.collective = Collective{200}}, 0), std::string("[]"), std::string()}) {
     start(1);
     const auto tls = TlsContext::load(credentials_of("ours/north"));
-    FileDescriptor socket = dial(Address::resolve(address).front());
+    FileDescriptor socket = dial(Address::parse(address));
     auto session = tls->connect(socket.get(), "127.0.0.1");
     FramedSocket link(std::move(socket), std::move(session));
     link.send(encode({{"protocol", star::kProtocol}, {"timeout_ms", 60'000}}));

@@ -11,6 +11,7 @@
 
 #include "base/errors.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 #include "transport/socket.hpp"
 
 namespace ringway {
@@ -21,11 +22,15 @@ void PrintTo(const Error& error, std::ostream* stream) {  // NOLINT(*-identifier
 
 namespace test {
 
+bool tests_ucx() { return variable("RINGWAY_TEST_UCX").has_value(); }
+
 Communicator Job::join(int rank, const std::string& address) const {
   static constexpr std::array kHosts{"a", "b", "a", "b", "a", "c", "a", "c"};
   Options own = options;
   own.host = fabric == Fabric::mixed ? kHosts.at(rank % kHosts.size()) : "a";
   own.transport = fabric == Fabric::tcp ? Transport::tcp : Transport::automatic;
+  if (tests_ucx()) own.transport = fabric == Fabric::tcp ? Transport::ucx : Transport::shm_ucx;
+  if (own.secret == nullptr) own.secret = "test";
   return Communicator::connect(rank, ranks, address, own);
 }
 

@@ -23,6 +23,9 @@ enum class Fabric {
   mixed,  ///< Hosts of unequal size, whose rank numbers interleave.
 };
 
+/// RINGWAY_TEST_UCX puts UCX in the place of TCP, in every job.
+bool tests_ucx();
+
 struct Job {
   int ranks = 1;
   Fabric fabric = Fabric::memory;

@@ -32,7 +32,7 @@ struct Coordinator::State {
       : payload_limit(settings.payload_limit),
         hub(checked(std::move(parties)), settings.timeout),
         tls(TlsContext::load(settings.credentials)),
-        listener(listen_at(Address::resolve(address).front())) {}
+        listener(listen_at(Address::resolve(HostAndPort::parse_whole(address)).front())) {}
 
   std::size_t payload_limit;
   star::Hub hub;

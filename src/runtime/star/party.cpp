@@ -81,6 +81,10 @@ class Party final : public Backend {
     refuse("split", "a reduction over a few parties would expose their inputs");
   }
 
+  std::unique_ptr<Backend> shrink() override {
+    refuse("shrink", "a reduction over fewer parties would expose their inputs");
+  }
+
   std::shared_ptr<Allocation> allocate(std::size_t bytes) override {
     require_usable();
     SharedHeap own(std::make_shared<const FileDescriptor>(create_shared_file()), 0);

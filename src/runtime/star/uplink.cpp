@@ -1,8 +1,7 @@
 #include "runtime/star/uplink.hpp"
 
-#include <thread>
-
 #include "base/errors.hpp"
+#include "runtime/membership.hpp"
 
 namespace ringway::star {
 namespace {
@@ -14,17 +13,17 @@ constexpr Duration kVerdictTime = 2s;
 
 /// The coordinator may start later than a party.
 FileDescriptor reach(const std::string& address, Deadline deadline) {
-  const std::vector<Address> candidates = Address::resolve(address);
+  const std::vector<Address> candidates = Address::resolve(HostAndPort::parse_whole(address));
   std::string cause;
-  for (Duration pause = 5ms;; pause = std::min<Duration>(2 * pause, 1s)) {
+  FileDescriptor reached = keep_trying(deadline, [&](Duration patience) {
     for (const Address& candidate : candidates) {
       FileDescriptor socket = dial(candidate);
-      cause = await_connection(socket, std::clamp<Duration>(deadline - Clock::now(), 100ms, 10s));
+      cause = await_connection(socket, patience);
       if (cause.empty()) return socket;
     }
-    if (Clock::now() >= deadline) break;
-    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
-  }
+    return FileDescriptor();
+  });
+  if (reached) return reached;
   throw Error(ErrorCode::timeout,
               fmt::format("cannot reach the coordinator at {}: {}", address, cause));
 }
@@ -43,7 +42,7 @@ Uplink::Uplink(const Settings& settings)
   const Deadline deadline = Clock::now() + timeout_;
   FileDescriptor socket = reach(address_, deadline);
   keep_alive(socket);
-  auto session = tls->connect(socket.get(), Address::host_of(address_));
+  auto session = tls->connect(socket.get(), HostAndPort::parse(address_).host);
   link_ = FramedSocket(std::move(socket), std::move(session));
   try {
     join(std::max(deadline, Clock::now() + kVerdictTime));
@@ -62,12 +61,12 @@ void Uplink::join(Deadline deadline) {
       news.at("parties").get_to(parties_);
       if (news.contains("rank")) {
         rank_ = news.at("rank");
-        Membership{rank_, static_cast<int>(parties_.size()), {}}.check();
+        check_rank(rank_, static_cast<int>(parties_.size()));
         timeout_ = std::chrono::milliseconds{news.at("timeout_ms").get<std::int64_t>()};
         return;
       }
       news.at("absent").get_to(absent);
-      for (const int rank : absent) Membership{rank, static_cast<int>(parties_.size()), {}}.check();
+      for (const int rank : absent) check_rank(rank, static_cast<int>(parties_.size()));
     }
     if (!link_.broken().empty()) {
       throw Error(ErrorCode::peer_lost,

@@ -1,0 +1,77 @@
+// Training that goes on when a worker is killed, and ends where it would have ended anyway:
+//
+//   ringway run -n 4 --keep-going -- survive table.csv [STEP]
+//
+// Kill any worker by hand. Given a step, the first worker kills itself there.
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include <ringway/ringway.hpp>
+
+#include "dataset.hpp"
+#include "network.hpp"
+
+namespace {
+
+constexpr int kSteps = 200;
+constexpr double kRate = 0.05;
+
+struct Progress {
+  std::optional<Network> network;
+  int step = 0;
+};
+
+/// Shares out the rows, and trains on from wherever rank 0 is.
+void train(ringway::Communicator& world, const TableFile& file, Progress& progress, int last_step) {
+  const Dataset data = load_share(world, file);
+  auto& [kept, step] = progress;
+  Network& network = kept ? *kept : kept.emplace(data.features, data.classes);
+
+  // Some survivors may have finished the call that failed on others, and so be a step ahead. A
+  // call that fails leaves its output unspecified, so this one works on a copy.
+  std::vector<double> state = network.state();
+  state.push_back(step);
+  world.broadcast(state, 0);
+  step = static_cast<int>(state.back());
+  network.restore(state);
+
+  const auto rows = static_cast<double>(data.total_rows);
+  std::vector<double> gradient(network.size());
+  for (; step < kSteps; ++step) {
+    if (step == last_step) std::raise(SIGKILL);
+    static_cast<void>(network.differentiate(data.samples, gradient));
+    world.all_reduce(gradient);
+    network.descend(gradient, kRate / rows);
+  }
+  std::array loss{network.differentiate(data.samples, gradient).loss / rows};
+  world.all_reduce(loss);
+  if (world.rank() == 0) fmt::print("step {} on {} ranks: loss {:.8f}\n", step, world.size(), loss[0]);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 2 || argc > 3) return std::fputs("usage: survive TABLE [STEP]\n", stderr), 2;
+  try {
+    auto world = ringway::Communicator::from_environment();
+    const int last_step = argc == 3 && world.rank() == 0 ? std::stoi(argv[2]) : -1;
+    for (Progress progress;; world = world.shrink()) {
+      try {
+        train(world, {argv[1], "", 0}, progress, last_step);
+        return 0;
+      } catch (const ringway::Error& error) {
+        using enum ringway::ErrorCode;
+        if (error.code() != peer_lost && error.code() != timeout) throw;
+        fmt::print(stderr, "survive: at step {}, {}\n", progress.step, error.what());
+      }
+    }
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "survive: %s\n", error.what());
+    return 1;
+  }
+}

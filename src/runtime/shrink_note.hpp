@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace ringway {
+
+/// Where a rank stands in agreeing on the survivors.
+struct ShrinkNote {
+  std::uint32_t ballot = 0;
+  std::string card;                     ///< For the new communicator.
+  std::map<int, std::string> decision;  ///< The members' cards, by their old ranks.
+  bool has_quit = false;
+
+  [[nodiscard]] std::string serialize() const;
+  /// Throws a `std::exception` unless it is a note for a job of `ranks`.
+  static ShrinkNote parse(std::string_view text, int ranks);
+};
+
+}  // namespace ringway

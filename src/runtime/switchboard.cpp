@@ -1,0 +1,205 @@
+#include "runtime/switchboard.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/errors.hpp"
+#include "runtime/messages.hpp"
+
+namespace ringway {
+namespace {
+
+constexpr std::size_t kLongestGreeting = kKiB;
+constexpr int kMostAttempts = 8;
+/// Clouds limit a single flow to a fraction of the link, and a fabric spreads several over its
+/// paths.
+constexpr std::size_t kUsualConnections = 4;
+
+}  // namespace
+
+Switchboard::Switchboard(int rank, std::span<const Card> cards, const Settings& settings,
+                         std::vector<FileDescriptor> listeners, Client& client)
+    : rank_(rank),
+      cards_(cards),
+      settings_(settings),
+      client_(client),
+      gate_(std::move(listeners), key_of(rank)),
+      peers_(cards.size()) {}
+
+/// Only members have seen the tokens, so strangers are kept out even with no secret.
+Key Switchboard::key_of(int listener) const {
+  return derive_key(settings_.secret, "calls to " + cards_[listener].token);
+}
+
+std::uint64_t Switchboard::tag(int from, int to) const {
+  const Key key =
+      derive_key(settings_.secret, cards_[from].token + " sends to " + cards_[to].token);
+  std::uint64_t tag = 0;
+  std::memcpy(&tag, key.data(), sizeof tag);
+  return tag;
+}
+
+std::vector<Route> Switchboard::routes(int from, int to) const {
+  return pair_rails(cards_[from].rails, cards_[to].rails);
+}
+
+std::size_t Switchboard::lanes_to(int peer) const {
+  const auto [lower, higher] = std::minmax(rank_, peer);
+  const std::vector<Route> all = routes(lower, higher);
+  const bool is_local = all.front().to.shares_prefix(cards_[lower].rails.front().address);
+  const std::size_t usual = is_local ? 1 : kUsualConnections;
+  return round_up(settings_.connections == 0 ? usual : settings_.connections, all.size());
+}
+
+void Switchboard::send(int peer, std::string message) {
+  Connection*& connection = peers_[peer].messages;
+  if (connection == nullptr) connection = &open(peer, kForMessages);
+  if (connection->handshake) {
+    connection->held.push_back(std::move(message));
+  } else {
+    connection->socket.send(message);
+  }
+}
+
+bool Switchboard::is_flushed() const {
+  return std::ranges::all_of(connections_, [](const Connection& each) {
+    return each.held.empty() && each.socket.is_flushed();
+  });
+}
+
+std::vector<int> Switchboard::contacts() const {
+  std::vector<int> ranks;
+  for (int peer = 0; peer < std::ssize(peers_); ++peer) {
+    if (peers_[peer].messages != nullptr) ranks.push_back(peer);
+  }
+  return ranks;
+}
+
+void Switchboard::dial_lanes(int peer, std::size_t count) {
+  for (std::size_t& next = peers_[peer].lanes_dialled; next < count; ++next) {
+    open(peer, static_cast<int>(next));
+  }
+}
+
+FileDescriptor Switchboard::take_lane(int peer, std::size_t lane) {
+  auto entry = lanes_.extract({peer, lane});
+  return entry ? std::move(entry.mapped()) : FileDescriptor();
+}
+
+Switchboard::Connection& Switchboard::open(int peer, int lane) {
+  Connection connection{.peer = peer, .lane = lane};
+  dial(connection);
+  return connections_.emplace_back(std::move(connection));
+}
+
+void Switchboard::dial(Connection& connection) {
+  const std::vector<Route> all = routes(rank_, connection.peer);
+  const Route& route = all[std::max(connection.lane, 0) % all.size()];
+  const Handshake& made = connection.handshake.emplace(
+      Handshake::as_dialler(key_of(connection.peer), route.to, route.from));
+  if (made.socket()) keep_alive(made.socket(), settings_.host_timeout);
+  ++connection.attempts;
+}
+
+std::vector<pollfd> Switchboard::events() const {
+  std::vector<pollfd> events;
+  events.reserve(connections_.size());
+  for (const Connection& each : connections_) {
+    events.push_back(each.handshake ? each.handshake->event() : each.socket.event());
+  }
+  gate_.add_events(events);
+  return events;
+}
+
+bool Switchboard::has_failed_dial() const {
+  return std::ranges::any_of(connections_, [](const Connection& each) {
+    return each.handshake && !each.handshake->socket();
+  });
+}
+
+void Switchboard::attend(std::span<const pollfd> events) {
+  for (FileDescriptor& socket : gate_.admit()) {
+    keep_alive(socket, settings_.host_timeout);
+    connections_.push_back({.socket = FramedSocket(std::move(socket))});
+  }
+  for (auto each = connections_.begin(); each != connections_.end();) {
+    const int socket = each->handshake ? each->handshake->event().fd : each->socket.event().fd;
+    const bool is_quiet = !events.empty() && socket >= 0 && events.front().fd == socket &&
+                          events.front().revents == 0;
+    if (!events.empty()) events = events.subspan(1);
+    each = is_quiet || attend(*each) ? std::next(each) : connections_.erase(each);
+  }
+}
+
+bool Switchboard::attend(Connection& connection) {
+  if (connection.handshake) {
+    if (!establish(connection, *connection.handshake)) return false;
+    if (connection.handshake) return true;
+  }
+  FramedSocket& socket = connection.socket;
+  socket.flush();
+  try {
+    while (connection.lane == kForMessages) {
+      const bool is_known = connection.peer >= 0;
+      const auto text =
+          socket.receive(is_known ? kLongestCard * (cards_.size() + 1) : kLongestGreeting);
+      if (!text) break;
+      is_known ? client_.hear(connection.peer, *text) : greet(connection, *text);
+    }
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception&) {
+    return lose(connection, {"Garbled message"});
+  }
+  if (!socket.broken().empty()) return lose(connection, {socket.broken(), socket.was_closed()});
+  if (connection.lane == kForMessages || !socket.is_flushed()) return true;
+  // Data may wait any time for room at a receiver that is late.
+  keep_alive(socket.socket());
+  lanes_[{connection.peer, connection.lane}] = socket.release();
+  return false;
+}
+
+bool Switchboard::establish(Connection& connection, Handshake& handshake) {
+  using enum Handshake::State;
+  const Handshake::State state = handshake.advance();
+  if (state == under_way) return true;
+  if (state == hung_up && connection.attempts < kMostAttempts) {
+    dial(connection);
+    return true;
+  }
+  if (state != proven) {
+    const std::vector<Route> all = routes(rank_, connection.peer);
+    const std::string address = all[std::max(connection.lane, 0) % all.size()].to.text();
+    return lose(connection, {handshake.problem() + (state == closed ? "" : ", at " + address),
+                             state == closed});
+  }
+  connection.socket = FramedSocket(handshake.release());
+  connection.handshake.reset();
+  connection.socket.send(encode({{"from", rank_}, {"lane", connection.lane}}));
+  for (const std::string& message : std::exchange(connection.held, {}))
+    connection.socket.send(message);
+  return true;
+}
+
+bool Switchboard::lose(Connection& connection, Loss loss) {
+  if (connection.peer < 0) return false;
+  Peer& peer = peers_[connection.peer];
+  if (peer.messages == &connection) peer.messages = nullptr;
+  client_.lose(connection.peer, std::move(loss));
+  return false;
+}
+
+void Switchboard::greet(Connection& connection, const std::string& text) {
+  const Json greeting = Json::parse(text);
+  const int from = greeting.at("from");
+  const int lane = greeting.at("lane");
+  if (from < 0 || from >= std::ssize(cards_) || from == rank_ || lane < kForMessages ||
+      std::cmp_greater_equal(lane, lanes_to(from))) {
+    throw std::out_of_range("a greeting");
+  }
+  connection.peer = from;
+  connection.lane = lane;
+  if (lane == kForMessages && peers_[from].messages == nullptr) peers_[from].messages = &connection;
+}
+
+}  // namespace ringway

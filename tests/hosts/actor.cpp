@@ -1,0 +1,216 @@
+// A rank that takes the steps on its command line, such as "allreduce:1000 sleep:2 shrink", and
+// prints a line of JSON for each. A step that fails does not stop it; a wrong result does.
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <numeric>
+#include <random>
+#include <sstream>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include <ringway/ringway.hpp>
+
+namespace {
+
+using namespace ringway;
+using Json = nlohmann::json;
+using Seconds = std::chrono::duration<double>;
+using Words = std::vector<std::string>;
+
+double now() { return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+
+/// Does `step`, and returns whether it went through.
+bool report(const std::string& name, const std::function<void(Json&)>& step) {
+  Json line{{"step", name}};
+  try {
+    step(line);
+  } catch (const Error& error) {
+    line["error"] = error.what();
+    line["code"] = error.code();
+    line["ranks"] = std::vector(error.ranks().begin(), error.ranks().end());
+  }
+  line["time"] = now();
+  line["cpu"] = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  std::puts(line.dump().c_str());
+  std::fflush(stdout);
+  return !line.contains("error");
+}
+
+/// Calls whose inputs differ by rank, place and call, and whose results are checked.
+class Calls {
+ public:
+  explicit Calls(Communicator& world) : world_(world), rank_(world.rank()), size_(world.size()) {}
+
+  void all_reduce(std::span<int> data, bool started = false) {
+    fill(data);
+    started ? world_.start_all_reduce(data).wait() : world_.all_reduce(data);
+    expect(data, [&](std::size_t at) { return sum(at); });
+  }
+
+  /// Every rank must pass a generator in the same state.
+  void any(std::mt19937& random, std::span<int> shared) {
+    const auto count =
+        static_cast<std::size_t>(std::exp2(static_cast<double>(random() % 160) / 10));
+    const int root = static_cast<int>(random() % size_);
+    std::vector<int> all(count * size_);
+    std::vector<int> own(count);
+    switch (random() % 9) {
+      case 0:
+        return all_reduce(all);
+      case 1:
+        return all_reduce(all, /*started=*/true);
+      case 2:
+        return all_reduce(shared.first(std::min(all.size(), shared.size())));
+      case 3:
+        world_.all_gather(fill(own), all);
+        return expect(all, [&](std::size_t at) { return value(at / count, at % count); });
+      case 4:
+        world_.reduce_scatter(fill(all), own);
+        return expect(own, [&](std::size_t at) { return sum((rank_ * count) + at); });
+      case 5:
+        world_.broadcast(fill(all), root);
+        return expect(all, [&](std::size_t at) { return value(root, at); });
+      case 6:
+        world_.reduce(fill(all), all, root);
+        return expect(std::span{all}.first(rank_ == root ? all.size() : 0),
+                      [&](std::size_t at) { return sum(at); });
+      case 7:
+        world_.all_to_all(fill(all), all);
+        return expect(
+            all, [&](std::size_t at) { return value(at / count, (rank_ * count) + (at % count)); });
+      default:
+        const int before = (rank_ + size_ - 1) % size_;
+        Pending received = world_.start_receive(own, before);
+        world_.send(fill(std::span{all}.first(count)), (rank_ + 1) % size_);
+        received.wait();
+        return expect(own, [&](std::size_t at) { return value(before, at); });
+    }
+  }
+
+ private:
+  [[nodiscard]] int value(std::size_t rank, std::size_t at) const {
+    return static_cast<int>((rank + 1) * (((at + calls_) % 1021) + 1));
+  }
+  [[nodiscard]] int sum(std::size_t at) const { return value(0, at) * size_ * (size_ + 1) / 2; }
+
+  std::span<int> fill(std::span<int> data) {
+    ++calls_;
+    for (std::size_t at = 0; at < data.size(); ++at) data[at] = value(rank_, at);
+    return data;
+  }
+
+  template <class Right>
+  static void expect(std::span<const int> data, const Right& right) {
+    for (std::size_t at = 0; at < data.size(); ++at) {
+      if (data[at] != right(at)) throw std::logic_error("a result is wrong");
+    }
+  }
+
+  Communicator& world_;
+  int rank_;
+  int size_;
+  std::size_t calls_ = 0;
+};
+
+class Actor {
+ public:
+  Actor() : world_(Communicator::from_environment()), members_(world_.size()) {
+    std::iota(members_.begin(), members_.end(), 0);
+  }
+
+  void take(const Words& words, Json& line) {
+    const std::string& step = words.at(0);
+    const auto number = [&](std::size_t index) { return std::stoul(words.at(index)); };
+    const auto seconds = [&] { return Seconds(std::stod(words.at(1))); };
+    const double end = now() + 60;
+    if (step == "allreduce" || step == "repeat") {
+      std::vector<int> data(number(1));
+      Calls calls(world_);
+      do {
+        calls.all_reduce(data);
+      } while (step == "repeat" && now() < end);
+    } else if (step == "random") {
+      std::mt19937 random(number(1));
+      const Buffer shared = world_.allocate(1U << 20U);
+      for (Calls calls(world_); now() < end;) calls.any(random, shared.as<int>());
+    } else if (step == "floats" || step == "max") {
+      world_.all_reduce(std::vector<float>(number(1)), step == "max" ? Op::max : Op::sum);
+    } else if (step == "allgather") {
+      world_.all_gather(std::vector<float>(number(1)),
+                        std::vector<float>(number(1) * world_.size()));
+    } else if (step == "broadcast") {
+      world_.broadcast(std::vector<float>(number(1)), static_cast<int>(number(2)));
+    } else if (step == "close") {
+      world_.close();
+    } else if (step == "shrink") {
+      shrink();
+    } else if (step == "recover") {
+      recover();
+    } else if (step == "sleep") {
+      std::this_thread::sleep_for(seconds());
+    } else if (step == "doom") {
+      std::thread([delay = seconds()] {
+        std::this_thread::sleep_for(delay);
+        kill(getpid(), SIGKILL);
+      }).detach();
+    } else if (step == "freeze") {
+      kill(getpid(), SIGSTOP);
+    } else if (step == "pause") {
+      std::getchar();
+    } else if (step == "sockets") {
+      const std::filesystem::directory_iterator all("/proc/self/fd");
+      line["sockets"] =
+          std::count_if(begin(all), {}, [](const auto& it) { return it.is_socket(); });
+    } else {
+      throw std::invalid_argument("there is no step " + step);
+    }
+    line["members"] = members_;
+  }
+
+ private:
+  void shrink() {
+    world_ = world_.shrink();
+    std::vector<int> left(world_.size());
+    for (int rank = 0; rank < world_.size(); ++rank)
+      left[rank] = members_[world_.former_rank(rank)];
+    members_ = left;
+  }
+
+  /// Shrinks until a sum goes through.
+  void recover() {
+    std::vector<int> data(1000);
+    do {
+      shrink();
+    } while (!report("retry", [&](Json&) { Calls(world_).all_reduce(data); }));
+  }
+
+  Communicator world_;
+  std::vector<int> members_;  // Their first ranks.
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    std::unique_ptr<Actor> actor;
+    if (!report("start", [&](Json&) { actor = std::make_unique<Actor>(); })) return 0;
+    for (const char* step : std::span(argv, argc).subspan(1)) {
+      Words words;
+      std::istringstream text(step);
+      for (std::string word; std::getline(text, word, ':');) words.push_back(word);
+      report(words.at(0), [&](Json& line) { actor->take(words, line); });
+    }
+    report("end", [&](Json&) { actor.reset(); });
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "actor: %s\n", error.what());
+    return 1;
+  }
+}
