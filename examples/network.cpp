@@ -90,3 +90,14 @@ void Network::descend(ConstValues gradient, double rate) {
     weights_[index] += velocity_[index];
   }
 }
+
+std::vector<double> Network::state() const {
+  std::vector<double> state = weights_;
+  state.insert(state.end(), velocity_.begin(), velocity_.end());
+  return state;
+}
+
+void Network::restore(ConstValues state) {
+  std::ranges::copy(state.first(size()), weights_.begin());
+  std::ranges::copy(state.subspan(size(), size()), velocity_.begin());
+}

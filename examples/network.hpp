@@ -24,6 +24,10 @@ class Network {
   /// One step of gradient descent with momentum.
   void descend(std::span<const double> gradient, double rate);
 
+  /// All that training changes.
+  [[nodiscard]] std::vector<double> state() const;
+  void restore(std::span<const double> state);
+
  private:
   static constexpr std::size_t kHidden = 32;
 

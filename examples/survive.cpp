@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,7 +51,8 @@ void train(ringway::Communicator& world, const TableFile& file, Progress& progre
   }
   std::array loss{network.differentiate(data.samples, gradient).loss / rows};
   world.all_reduce(loss);
-  if (world.rank() == 0) fmt::print("step {} on {} ranks: loss {:.8f}\n", step, world.size(), loss[0]);
+  if (world.rank() == 0)
+    fmt::print("step {} on {} ranks: loss {:.8f}\n", step, world.size(), loss[0]);
 }
 
 }  // namespace

@@ -18,7 +18,16 @@ endfunction()
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX resources_test)
-add_test_program(ringway_tests ${test_sources})
+add_test_program(ringway_tests ${test_sources} fuzz/wire.cpp)
+
+# A sample of the jobs on two of UCX's back ends. scripts/test --full runs all of them so.
+if(TARGET ringway_ucx)
+  foreach(back_end tcp sm)
+    add_test(NAME ucx/${back_end} COMMAND ringway_tests --gtest_filter=*/tcp3:*/mixed4:*/tcp5:Ucx*
+             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set_tests_properties(ucx/${back_end} PROPERTIES TIMEOUT 900 ENVIRONMENT RINGWAY_TEST_UCX=${back_end})
+  endforeach()
+endif()
 
 file(GLOB double_sources CONFIGURE_DEPENDS gpu/double/*.cpp)
 add_library(gpu_double MODULE ${double_sources})
@@ -39,6 +48,15 @@ endif()
 # Sanitizers allocate, call the system and take memory of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_test_program(ringway_resource_tests runtime/resources_test.cpp)
+endif()
+
+# Compiled in every build, so that it is linted and cannot fall behind.
+add_library(fuzz_entry OBJECT fuzz/libfuzzer.cpp)
+target_include_directories(fuzz_entry PRIVATE .)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
+  add_executable(fuzz_wire fuzz/wire.cpp)
+  target_include_directories(fuzz_wire PRIVATE .)
+  target_link_libraries(fuzz_wire PRIVATE fuzz_entry ringway_base ringway_core -fsanitize=fuzzer)
 endif()
 
 add_subdirectory(install)

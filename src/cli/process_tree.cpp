@@ -5,10 +5,9 @@
 
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <sstream>
-#include <string>
 
+#include "base/process.hpp"
 #include "cli/exit_status.hpp"
 
 namespace ringway {
@@ -18,15 +17,9 @@ namespace {
 int kill_children() {
   int killed = 0;
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
-    std::ostringstream text;
-    text << std::ifstream(entry.path() / "stat").rdbuf();
-    const std::string stat = text.str();  // "id (name) state parent ..."
     pid_t process = 0;
-    pid_t parent = 0;
-    char state = 0;
-    std::istringstream(stat) >> process;
-    std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent;
-    if (process > 0 && parent == getpid() && kill(process, SIGKILL) == 0) ++killed;
+    std::istringstream(entry.path().filename()) >> process;
+    if (process > 0 && parent_of(process) == getpid() && kill(process, SIGKILL) == 0) ++killed;
   }
   return killed;
 }

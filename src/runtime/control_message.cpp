@@ -7,6 +7,24 @@
 #include "runtime/settings.hpp"
 
 namespace ringway {
+namespace {
+
+constexpr int kMostLanes = 2 * kMostConnections;
+
+int within(int number, int lowest, int end) {
+  if (number < lowest || number >= end) throw std::out_of_range("a control message");
+  return number;
+}
+
+}  // namespace
+
+std::string Greeting::serialize() const { return encode({{"from", from}, {"lane", lane}}); }
+
+Greeting Greeting::parse(std::string_view text, int ranks) {
+  const Json greeting = Json::parse(text);
+  return {within(greeting.at("from"), 0, ranks),
+          within(greeting.at("lane"), kForMessages, kMostLanes)};
+}
 
 std::string ControlMessage::serialize() const {
   Json message = failure ? failure_as_json(*failure) : Json::object();
@@ -22,10 +40,6 @@ std::string ControlMessage::serialize() const {
 }
 
 ControlMessage ControlMessage::parse(std::string_view text, int ranks) {
-  const auto within = [](int number, int lowest, int end) {
-    if (number < lowest || number >= end) throw std::out_of_range("a control message");
-    return number;
-  };
   const Json message = Json::parse(text);
   ControlMessage parsed;
   if (message.contains("failure")) {
@@ -41,7 +55,7 @@ ControlMessage ControlMessage::parse(std::string_view text, int ranks) {
       answer.signature = std::bit_cast<Signature>(message.at("signature").get<SignatureWords>());
     }
   }
-  parsed.lanes = within(message.value("lanes", 0), 0, 2 * kMostConnections);
+  parsed.lanes = within(message.value("lanes", 0), 0, kMostLanes);
   parsed.missed = within(message.value("missed", -1), -1, ranks);
   parsed.note = message.value("note", "");
   return parsed;

@@ -29,6 +29,18 @@ struct Answer {
   Stage stage = Stage::done;
 };
 
+/// The first message on a connection.
+struct Greeting {
+  static constexpr int kForMessages = -1;
+
+  int from = 0;
+  int lane = kForMessages;
+
+  [[nodiscard]] std::string serialize() const;
+  /// Throws as `ControlMessage::parse` does.
+  static Greeting parse(std::string_view text, int ranks);
+};
+
 /// Any of the parts may be there.
 struct ControlMessage {
   std::optional<Error> failure{};

@@ -1,11 +1,14 @@
 // What each launcher says about a job.
 #include "runtime/membership.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
-#include <climits>
+#include <fstream>
 #include <optional>
 
 #include "base/errors.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -39,15 +42,20 @@ Job open_mpi_job(const std::string& size) {
           value_of("PMIX_NAMESPACE")};
 }
 
-/// Hydra names no job, but a host's ranks all have a socket to the same process.
+/// Hydra names no job, but on each host it starts a proxy whose arguments say where mpiexec
+/// listens.
+std::string hydra_control_port() {
+  for (pid_t process = getppid(); process > 0; process = parent_of(process)) {
+    std::ifstream arguments(fmt::format("/proc/{}/cmdline", process));
+    for (std::string word; std::getline(arguments, word, '\0');) {
+      if (word == "--control-port" && std::getline(arguments, word, '\0')) return "hydra " + word;
+    }
+  }
+  return "";
+}
+
 Job mpich_job(const std::string& size) {
-  if (variable("MPI_LOCALNRANKS") != size) return {};
-  const auto socket = variable("PMI_FD");
-  ucred proxy{};
-  socklen_t length = sizeof proxy;
-  const bool is_known = socket && getsockopt(parse_integer("PMI_FD", *socket, 0, INT_MAX),
-                                             SOL_SOCKET, SO_PEERCRED, &proxy, &length) == 0;
-  return {kThisHost, is_known && proxy.pid > 0 ? fmt::format("hydra {}", proxy.pid) : ""};
+  return {variable("MPI_LOCALNRANKS") == size ? kThisHost : "", hydra_control_port()};
 }
 
 /// "gpu[07-09,12]-ib,login" begins with "gpu07-ib".
@@ -89,7 +97,8 @@ struct Launcher {
 bool is_slurm_step() {
   return variable("SLURM_STEP_NUM_TASKS") || variable("SLURM_STEP_NODELIST") ||
          value_of("SLURM_PROCID") > "0" ||
-         (variable("SLURM_PROCID") && variable("RINGWAY_ADDRESS"));
+         (variable("SLURM_PROCID") && variable("RINGWAY_ADDRESS") &&
+          variable("ENVIRONMENT") != "BATCH");
 }
 
 /// Launchers nest, so the innermost comes first.
@@ -112,7 +121,7 @@ std::vector<Launcher> launchers() {
                    "PMI_SIZE",
                    {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
                    mpich_job,
-                   "mpiexec does not tell other hosts where rank 0 is"});
+                   "mpiexec does not say where rank 0 is"});
   }
   if (is_slurm_step()) {
     const bool by_job = !variable("SLURM_STEP_NUM_TASKS") && variable("SLURM_NTASKS");
@@ -167,7 +176,9 @@ Membership Membership::from_environment() {
   }
   if (!half_set.empty()) throw_invalid("{}", half_set);
   if (variable("RINGWAY_ADDRESS")) {
-    throw_invalid("RINGWAY_ADDRESS is set but RINGWAY_RANK and RINGWAY_SIZE are not");
+    throw_invalid(
+        "RINGWAY_ADDRESS is set but RINGWAY_RANK and RINGWAY_SIZE are not, and no launcher has "
+        "started this process");
   }
   const std::string tasks = variable("SLURM_NTASKS").value_or("1");
   if (tasks == "1") return {};

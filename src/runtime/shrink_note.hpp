@@ -15,7 +15,7 @@ struct ShrinkNote {
   bool has_quit = false;
 
   [[nodiscard]] std::string serialize() const;
-  /// Throws a `std::exception` unless it is a note for a job of `ranks`.
+  /// Throws an `Error` unless it is a note for a job of `ranks`, with cards that can be read.
   static ShrinkNote parse(std::string_view text, int ranks);
 };
 

@@ -13,8 +13,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
-#include "runtime/membership.hpp"
-#include "runtime/messages.hpp"
+#include "runtime/shrink_note.hpp"
 
 namespace ringway {
 namespace {
@@ -24,14 +23,6 @@ using namespace std::chrono_literals;
 /// For ranks that the failure itself gave up on, which have had their time.
 constexpr Duration kLastChance = 1s;
 constexpr Duration kLongestPause = 100ms;
-
-struct Note {
-  std::uint32_t ballot = 0;
-  std::string card;
-  std::map<int, std::string> decision;  ///< The members' cards, by their old ranks.
-  bool has_quit = false;
-};
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Note, ballot, card, decision, has_quit)
 
 class Agreement {
  public:
@@ -63,12 +54,12 @@ class Agreement {
  private:
   struct Peer {
     News news;
-    std::optional<Note> note;
+    std::optional<ShrinkNote> note;
     std::optional<Deadline> first_asked;
   };
 
   [[nodiscard]] int leader() const { return static_cast<int>(own_.ballot % size_); }
-  void publish() { control_.publish(encode(own_)); }
+  void publish() { control_.publish(own_.serialize()); }
 
   void ask(int rank) {
     if (!peers_[rank].first_asked) peers_[rank].first_asked = Clock::now();
@@ -80,7 +71,7 @@ class Agreement {
       Peer& peer = peers_[rank];
       const auto earlier = std::exchange(peer.news, control_.news_of(rank)).note;
       if (peer.news.note == earlier) continue;
-      const Note& note = peer.note.emplace(Json::parse(*peer.news.note).get<Note>());
+      const ShrinkNote& note = peer.note.emplace(ShrinkNote::parse(*peer.news.note, size_));
       if (!note.decision.empty() && !note.decision.contains(rank_)) {
         quit(ErrorCode::timeout, "did not take part in time, and the others went on without it");
       }
@@ -89,7 +80,7 @@ class Agreement {
   }
 
   [[nodiscard]] const std::map<int, std::string>& decision_of(int rank) const {
-    const std::optional<Note>& note = peers_[rank].note;
+    const std::optional<ShrinkNote>& note = peers_[rank].note;
     return note ? note->decision : own_.decision;
   }
 
@@ -122,7 +113,7 @@ class Agreement {
         return;
       }
       if (rank == rank_ || is_out(rank, peers_[rank].first_asked.value_or(Clock::now()))) continue;
-      const std::optional<Note>& note = peers_[rank].note;
+      const std::optional<ShrinkNote>& note = peers_[rank].note;
       if (note && note->ballot == own_.ballot) {
         members[rank] = note->card;
       } else {
@@ -165,7 +156,7 @@ class Agreement {
   Duration timeout_;
   Control& control_;
   Deadline start_ = Clock::now();
-  Note own_;
+  ShrinkNote own_;
   std::vector<Peer> peers_;
 };
 
@@ -174,16 +165,11 @@ class Agreement {
 Meeting meet_survivors(int rank, std::span<const Card> cards, const Settings& settings,
                        Control& control) {
   Meeting meeting{.endpoint = Endpoint(cards[rank].rails, settings, cards)};
-  try {
-    Agreement agreement(rank, cards, settings.timeout, control, meeting.endpoint.card);
-    for (const auto& [member, card] : agreement.reach()) {
-      check_rank(member, static_cast<int>(cards.size()));
-      if (member == rank) meeting.rank = static_cast<int>(meeting.cards.size());
-      meeting.cards.push_back(Card::parse(card));
-      meeting.former_ranks.push_back(member);
-    }
-  } catch (const Json::exception&) {
-    throw Error(ErrorCode::mismatch, "cannot shrink: a peer's message is garbled");
+  Agreement agreement(rank, cards, settings.timeout, control, meeting.endpoint.card);
+  for (const auto& [member, card] : agreement.reach()) {
+    if (member == rank) meeting.rank = static_cast<int>(meeting.cards.size());
+    meeting.cards.push_back(Card::parse(card));
+    meeting.former_ranks.push_back(member);
   }
   return meeting;
 }

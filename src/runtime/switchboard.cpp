@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "base/errors.hpp"
-#include "runtime/messages.hpp"
 
 namespace ringway {
 namespace {
@@ -175,7 +174,7 @@ bool Switchboard::establish(Connection& connection, Handshake& handshake) {
   }
   connection.socket = FramedSocket(handshake.release());
   connection.handshake.reset();
-  connection.socket.send(encode({{"from", rank_}, {"lane", connection.lane}}));
+  connection.socket.send(Greeting{rank_, connection.lane}.serialize());
   for (const std::string& message : std::exchange(connection.held, {}))
     connection.socket.send(message);
   return true;
@@ -190,13 +189,9 @@ bool Switchboard::lose(Connection& connection, Loss loss) {
 }
 
 void Switchboard::greet(Connection& connection, const std::string& text) {
-  const Json greeting = Json::parse(text);
-  const int from = greeting.at("from");
-  const int lane = greeting.at("lane");
-  if (from < 0 || from >= std::ssize(cards_) || from == rank_ || lane < kForMessages ||
-      std::cmp_greater_equal(lane, lanes_to(from))) {
+  const auto [from, lane] = Greeting::parse(text, static_cast<int>(cards_.size()));
+  if (from == rank_ || std::cmp_greater_equal(lane, lanes_to(from)))
     throw std::out_of_range("a greeting");
-  }
   connection.peer = from;
   connection.lane = lane;
   if (lane == kForMessages && peers_[from].messages == nullptr) peers_[from].messages = &connection;

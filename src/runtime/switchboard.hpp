@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/card.hpp"
+#include "runtime/control_message.hpp"
 #include "transport/framed_socket.hpp"
 #include "transport/gate.hpp"
 
@@ -58,7 +59,7 @@ class Switchboard {
   [[nodiscard]] std::uint64_t tag(int from, int to) const;
 
  private:
-  static constexpr int kForMessages = -1;
+  static constexpr int kForMessages = Greeting::kForMessages;
 
   struct Connection {
     int peer = -1;  // Until its greeting has come.

@@ -42,6 +42,14 @@ def test_four_ranks_learn_the_digits_as_one_does(train):
     assert float(four.stdout.split()[-1]) > 0.97
 
 
+def test_training_goes_on_through_a_killed_worker_to_the_same_loss(train, run, tmp_path):
+    table = write_table(tmp_path / "table.csv", lambda x, y: x * y)
+    result = run("ringway", "run", "-n", 4, "--keep-going", "--", "survive", table, 70, status=137)
+    assert result.stderr.count("survive: at step 70, rank 0 (host") >= 1
+    assert "step 200 on 3 ranks" in result.stdout
+    assert losses(result) == pytest.approx(losses(train(1, table))[-1:], abs=2e-8)
+
+
 def test_ranks_may_have_no_rows(train, tmp_path):
     (table := tmp_path / "table.csv").write_text("name;Y;x\nA;0;1,5\nB;1;\nC;1;2,5\n")
     one, five = (train(ranks, table, "--target", "y") for ranks in (1, 5))

@@ -10,7 +10,8 @@
 #include "runtime/membership.hpp"
 #include "runtime/roll_call.hpp"
 #include "runtime/shrink_note.hpp"
-#include "runtime/switchboard.hpp"
+#include "transport/framed_socket.hpp"
+#include "transport/handshake.hpp"
 #include "transport/tcp_stream.hpp"
 
 namespace ringway::test {
@@ -37,7 +38,8 @@ struct Line {
 };
 
 Card sample_card() {
-  return {"a", "kernel", "memory", {{Address::parse("[::1]:9"), 64}}, "inbox", "00ff", {0, 1}, 1024, "token"};
+  return {"a",    "kernel", "memory", {{Address::parse("[::1]:9"), 64}}, "inbox", "00ff",
+          {0, 1}, 1024,     "token"};
 }
 
 void read_handshake(std::string_view bytes) {
@@ -93,7 +95,8 @@ void read_note(std::string_view bytes) {
   }
 }
 
-constexpr std::array kReaders{read_handshake, read_frames, read_data, read_claim, read_greeting, read_control, read_note};
+constexpr std::array kReaders{read_handshake, read_frames,  read_data, read_claim,
+                              read_greeting,  read_control, read_note};
 
 }  // namespace
 
@@ -110,8 +113,12 @@ bool feed_wire(std::string_view input) {
 std::vector<std::string> wire_samples() {
   using namespace std::string_literals;
   const std::string card = sample_card().serialize();
-  const ControlMessage control{Error(ErrorCode::timeout, "late", {1, 3}), 7,
-                               Answer{7, true, Signature{.count = 5}, 2}, 4, 1, "note"};
+  const ControlMessage control{Error(ErrorCode::timeout, "late", {1, 3}),
+                               7,
+                               Answer{7, true, Signature{.count = 5}, 2},
+                               4,
+                               1,
+                               "note"};
   std::vector samples{std::string(64, 'x'),
                       "\0\0\0\2{}\0\0\0\0"s,
                       std::string(128, '\0'),

@@ -15,7 +15,7 @@ import sys
 import time
 from pathlib import Path
 
-from lab import Code, Hosts, Job, all_but, why_no_hosts
+from lab import TRANSPORTS, Code, Hosts, Job, all_but, why_no_hosts
 
 HOSTS = 4
 TIMEOUT = 3
@@ -69,7 +69,7 @@ def trial(build, network, seed, transports):
     return fault, transport, max(ends) - moment, len(odd)
 
 
-def run(build, seeds, at_once, transports=("auto", "tcp")):
+def run(build, seeds, at_once, transports=TRANSPORTS):
     """Returns the results of the trials that passed, and what went wrong in the others."""
     results, problems = [], []
 
@@ -93,7 +93,7 @@ def main():
     parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0, help="of the first trial")
     parser.add_argument("--at-once", type=int, default=6)
-    parser.add_argument("--transports", default="auto,tcp")
+    parser.add_argument("--transports", default=",".join(TRANSPORTS))
     flags = parser.parse_args()
     if why := why_no_hosts():
         sys.exit(why)

@@ -13,6 +13,8 @@ import threading
 import time
 
 PATIENCE = 60
+UCX_BACK_END = os.environ.get("RINGWAY_TEST_UCX")
+TRANSPORTS = ("shm+ucx", "ucx") if UCX_BACK_END else ("auto", "tcp")
 TOOLS = ("unshare", "nsenter", "ip", "tc", "nft")
 
 
@@ -200,10 +202,12 @@ class Job(contextlib.ExitStack):
     def start(self, rank, steps, host=0, prefix=(), **settings):
         own = self.settings | {"rank": rank, "host": f"h{host}"} | settings
         enter = self.hosts[host].enter if self.hosts else []
-        actor = Actor(
-            [*enter, *prefix, self.program, *steps.split()],
-            {f"RINGWAY_{name.upper()}": value for name, value in own.items()},
-        )
+        variables = {f"RINGWAY_{name.upper()}": value for name, value in own.items()}
+        if "ucx" in own.get("transport", ""):
+            variables["UCX_TLS"] = UCX_BACK_END or "tcp"
+            if variables["UCX_TLS"] == "tcp":
+                variables["UCX_NET_DEVICES"] = "eth0" if self.hosts else "lo"
+        actor = Actor([*enter, *prefix, self.program, *steps.split()], variables)
         self.callback(actor.close)
         return actor
 

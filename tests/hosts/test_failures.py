@@ -5,9 +5,9 @@ import signal
 import time
 
 import pytest
-from lab import Code, all_but
+from lab import TRANSPORTS, UCX_BACK_END, Code, all_but
 
-on_both_transports = pytest.mark.parametrize("transport", ["auto", "tcp"])
+on_both_transports = pytest.mark.parametrize("transport", TRANSPORTS)
 THREE_HOSTS = [0, 1, 1, 2, 0, 2]
 
 
@@ -153,6 +153,7 @@ def test_suspending_the_whole_job_is_no_timeout(job):
         actor.passes("allreduce")
 
 
+@pytest.mark.skipif(UCX_BACK_END == "sm", reason="shared memory cannot be cut")
 @on_both_transports
 @pytest.mark.parametrize("cut", [0, 1])
 def test_a_host_that_is_cut_off_is_named_by_both_sides(job, hosts, transport, cut):

@@ -47,7 +47,7 @@ def test_a_missing_rank_is_named_early_and_at_the_timeout(job):
     actors = [four.start(rank, "") for rank in (0, 1, 3)]
     for actor in actors:
         assert "rank 2 did not join" in actor.fails("start", Code.TIMEOUT, [2])["error"]
-    assert actors[0].log() == "ringway: start-up has waited 500 ms for rank 2\n"
+    assert actors[0].log() == "ringway: start-up has waited 0.5 s for rank 2\n"
 
 
 def test_a_missing_first_rank_is_named(job):

@@ -154,6 +154,14 @@ def test_a_batch_script_without_srun_is_one_rank_and_warns(cluster):
     check(Path("out").read_text(), ["node1"])
 
 
+def test_a_batch_script_with_an_address_and_no_srun_waits_for_nobody(cluster):
+    cluster(f"""
+        RINGWAY_ADDRESS=node1 sbatch --ntasks=4 --error=err --wrap '{BENCH}; echo $? >status'
+        await test -s status""")
+    assert Path("status").read_text() == "2\n"
+    assert "no launcher" in Path("err").read_text()
+
+
 def test_srun_on_two_hosts_meets_at_the_first(cluster):
     # srun itself runs on the other host, so its address is not the one to meet at.
     result = cluster(f"./remote node2 srun -N 2 --ntasks-per-node 2 {BENCH}")

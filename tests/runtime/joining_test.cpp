@@ -18,10 +18,11 @@ constexpr Options kOnLoopback{.timeout = 30s, .interfaces = "lo"};
 
 class MemoryStore {
  public:
-  Store functions{.set = [this](std::string_view key, std::string_view value) {
-                    const std::scoped_lock lock(mutex_);
-                    values_[std::string(key)] = value;
-                  },
+  Store functions{.set =
+                      [this](std::string_view key, std::string_view value) {
+                        const std::scoped_lock lock(mutex_);
+                        values_[std::string(key)] = value;
+                      },
                   .get = [this](std::string_view key) -> std::optional<std::string> {
                     const std::scoped_lock lock(mutex_);
                     const auto found = values_.find(std::string(key));
@@ -41,15 +42,17 @@ int count_ranks(Communicator& world) {
 
 TEST(Store, StartsOneCommunicatorAfterAnother) {
   const MemoryStore store;
-  EXPECT_THAT(on_threads(3, [&](int rank) {
-                for (int turn = 0; turn < 3; ++turn) {
-                  // The others meanwhile find the earlier value.
-                  if (rank == 0) std::this_thread::sleep_for(20ms);
-                  Communicator world = Communicator::connect(rank, 3, store.functions, kOnLoopback);
-                  EXPECT_EQ(count_ranks(world), 3);
-                }
-              }),
-              Each(std::nullopt));
+  EXPECT_THAT(on_threads(3,
+                         [&](int rank) {
+                           for (int turn = 0; turn < 3; ++turn) {
+                             // The others meanwhile find the earlier value.
+                             if (rank == 0) std::this_thread::sleep_for(20ms);
+                             Communicator world =
+                                 Communicator::connect(rank, 3, store.functions, kOnLoopback);
+                             EXPECT_EQ(count_ranks(world), 3);
+                           }
+                         }),
+              Each(testing::Eq(std::nullopt)));
 }
 
 TEST(Store, ThatStaysEmptyNamesRankZero) {
@@ -100,7 +103,8 @@ TEST_P(Shrink, FollowsOneDepartureAfterAnother) {
       Communicator next = world.shrink();
       EXPECT_TRUE(error_of([&] { under_way.wait(); }));
       EXPECT_TRUE(error_of([&] { world.barrier(); }));
-      EXPECT_THAT(error_of([&] { std::ignore = world.shrink(); }), fails_with(ErrorCode::invalid_argument, "already"));
+      EXPECT_THAT(error_of([&] { std::ignore = world.shrink(); }),
+                  fails_with(ErrorCode::invalid_argument, "already"));
       EXPECT_EQ(next.former_rank(next.rank()), world.rank());
       EXPECT_EQ(next.size(), size - 1);
       world = std::move(next);

@@ -23,7 +23,7 @@ enum class Fabric {
   mixed,  ///< Hosts of unequal size, whose rank numbers interleave.
 };
 
-/// RINGWAY_TEST_UCX puts UCX in the place of TCP, in every job.
+/// RINGWAY_TEST_UCX, `tcp` or `sm`, puts that back end of UCX in the place of TCP, in every job.
 bool tests_ucx();
 
 struct Job {

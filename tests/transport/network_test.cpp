@@ -28,7 +28,8 @@ TEST(Address, IsReadAsUsersWriteIt) {
   EXPECT_EQ(read("fd00::1"), "fd00::1 0");
   EXPECT_EQ(Address::parse("[::ffff:10.0.0.1]:5").text(), "10.0.0.1:5");
   for (const char* wrong : {"", ":80", "a:", "a:0", "a:65536", "[::1", "tcp://a:1", "[]:1"}) {
-    EXPECT_THAT(error_of([&] { read(wrong); }), fails_with(ErrorCode::invalid_argument, "address")) << wrong;
+    EXPECT_THAT(error_of([&] { read(wrong); }), fails_with(ErrorCode::invalid_argument, "address"))
+        << wrong;
   }
 }
 
@@ -36,31 +37,35 @@ TEST(PortRange, WrapsRoundAndRefusesNonsense) {
   EXPECT_EQ(PortRange::parse("ports", "10-12").from(5, 8), (std::vector{12, 10, 11}));
   EXPECT_EQ(PortRange::parse("ports", "10:19").from(0, 2), (std::vector{10, 11}));
   for (const char* wrong : {"12-10", "0-5", "1-70000", "1-2-3", "5-", "-5", "any"}) {
-    EXPECT_THAT(error_of([&] { PortRange::parse("ports", wrong); }), fails_with(ErrorCode::invalid_argument, "ports")) << wrong;
+    EXPECT_THAT(error_of([&] { PortRange::parse("ports", wrong); }),
+                fails_with(ErrorCode::invalid_argument, "ports"))
+        << wrong;
   }
 }
 
 TEST(Interfaces, AreSelectedInNcclsSyntaxOrByAddress) {
-  const std::vector<Interface> host{{"lo", rail("127.0.0.1", 8)},      {"eth10", rail("10.0.10.1", 24)},
-                                    {"eth1", rail("fd00::1", 64)},     {"eth1", rail("10.0.1.1", 24)},
-                                    {"docker0", rail("172.17.0.1", 16)}, {"ib0", rail("10.9.0.1", 16)}};
-  const std::vector<std::pair<const char*, Texts>> cases{
-      {"eth", {"10.0.1.1", "10.0.10.1"}},
-      {"=eth1", {"10.0.1.1"}},
-      {"ib, eth10,", {"10.9.0.1", "10.0.10.1"}},
-      {"^docker,eth", {"10.9.0.1"}},
-      {"^=eth1,docker0,ib0", {"10.0.10.1"}},
-      {"^docker,eth,ib", {"127.0.0.1"}},
-      {"10.0.10.1", {"10.0.10.1"}},
-      {"10.0.0.0/21", {"10.0.1.1"}},
-      {"::/0", {"fd00::1"}}};
+  const std::vector<Interface> host{
+      {"lo", rail("127.0.0.1", 8)},        {"eth10", rail("10.0.10.1", 24)},
+      {"eth1", rail("fd00::1", 64)},       {"eth1", rail("10.0.1.1", 24)},
+      {"docker0", rail("172.17.0.1", 16)}, {"ib0", rail("10.9.0.1", 16)}};
+  const std::vector<std::pair<const char*, Texts>> cases{{"eth", {"10.0.1.1", "10.0.10.1"}},
+                                                         {"=eth1", {"10.0.1.1"}},
+                                                         {"ib, eth10,", {"10.9.0.1", "10.0.10.1"}},
+                                                         {"^docker,eth", {"10.9.0.1"}},
+                                                         {"^=eth1,docker0,ib0", {"10.0.10.1"}},
+                                                         {"^docker,eth,ib", {"127.0.0.1"}},
+                                                         {"10.0.10.1", {"10.0.10.1"}},
+                                                         {"10.0.0.0/21", {"10.0.1.1"}},
+                                                         {"::/0", {"fd00::1"}}};
   for (const auto& [list, expected] : cases) {
     Texts chosen;
     for (const Rail& each : select_rails(list, host)) chosen.push_back(each.address.text());
     EXPECT_EQ(chosen, expected) << list;
   }
-  EXPECT_THAT(error_of([&] { select_rails("=eth", host); }), fails_with(ErrorCode::invalid_argument, "ib0 (10.9.0.1/16)"));
-  EXPECT_THAT(error_of([&] { select_rails("10.0.0.0/33", host); }), fails_with(ErrorCode::invalid_argument, "subnet"));
+  EXPECT_THAT(error_of([&] { select_rails("=eth", host); }),
+              fails_with(ErrorCode::invalid_argument, "ib0 (10.9.0.1/16)"));
+  EXPECT_THAT(error_of([&] { select_rails("10.0.0.0/33", host); }),
+              fails_with(ErrorCode::invalid_argument, "subnet"));
 }
 
 TEST(Interfaces, PairBySubnetOrElseInOrder) {
@@ -101,7 +106,7 @@ TEST(Ucx, InstallsNoSignalHandler) {
   const auto handlers = [] {
     std::vector<void (*)(int)> all;
     for (int number = 1; number < NSIG; ++number) {
-      struct sigaction action {};
+      struct sigaction action{};
       sigaction(number, nullptr, &action);
       all.push_back(action.sa_handler);
     }

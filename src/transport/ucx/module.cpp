@@ -7,6 +7,7 @@
 #include <cstring>
 #include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "base/thread.hpp"
 #include "schedule/schedule.hpp"
