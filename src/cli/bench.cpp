@@ -183,10 +183,7 @@ Command add_bench_command(CLI::App& app) {
   add("-T,--timeout", flags->timeout, "TIME", "Longest wait without progress");
   add("-t,--nthreads", flags->threads, "N", "")->group("");
   add("-g,--ngpus", flags->gpus, "N", "")->group("");
-  return {parser, [=](const std::vector<std::string>& foreign) {
-            if (foreign.size() > 1) throw_invalid("bench takes nothing after --");
-            return bench(*flags);
-          }};
+  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return bench(*flags); }};
 }
 
 }  // namespace ringway

@@ -14,6 +14,7 @@ struct Command {
   CLI::App* parser;
   /// Gets the arguments from "--" on, and returns the exit status.
   std::function<int(const std::vector<std::string>& foreign)> execute;
+  bool takes_program = false;  ///< If not, nothing may follow "--".
 };
 
 Command add_run_command(CLI::App& app);

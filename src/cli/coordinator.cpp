@@ -72,10 +72,7 @@ Command add_coordinator_command(CLI::App& app) {
   add("--merge", flags->merges, "LIBRARY:FUNCTION", "Offer a ringway_merge, by its name")
       ->take_all();
   add("--timeout", flags->timeout, "TIME", "Longest wait for a party; else RINGWAY_TIMEOUT");
-  return {parser, [=](const std::vector<std::string>& foreign) {
-            if (foreign.size() > 1) throw_invalid("coordinator takes nothing after --");
-            return coordinate(*flags);
-          }};
+  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return coordinate(*flags); }};
 }
 
 }  // namespace ringway

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,10 @@ int dispatch(std::vector<std::string> arguments) {
     throw_invalid("{} (see --help)", error.what());
   }
   for (const Command& command : commands) {
-    if (command.parser->parsed()) return command.execute(foreign);
+    if (!command.parser->parsed()) continue;
+    if (foreign.size() > 1 && !command.takes_program)
+      throw_invalid("{} takes nothing after --", command.parser->get_name());
+    return command.execute(foreign);
   }
   throw_invalid("a command is needed (see --help)");
 }
@@ -38,5 +42,7 @@ int dispatch(std::vector<std::string> arguments) {
 }  // namespace ringway
 
 int main(int argc, char** argv) {
+  // UCX would log to the standard output, which may be JSON.
+  setenv("UCX_LOG_FILE", "stderr", /*overwrite=*/0);  // NOLINT(concurrency-mt-unsafe)
   return ringway::status_of([&] { return ringway::dispatch({argv + 1, argv + argc}); });
 }

@@ -109,10 +109,8 @@ Command add_quantiles_command(CLI::App& app) {
   add("--threads", flags->threads, "N", "For each rank; by default one for each of its processors");
   add("--forced-bins", flags->forced_bins, "FILE", "Write LightGBM's forced-bins file");
   parser->add_flag("--json", flags->json, "Print one JSON object");
-  return {parser, [=](const std::vector<std::string>& foreign) {
-            if (foreign.size() > 1) throw_invalid("quantiles takes nothing after --");
-            return find_quantiles(*flags);
-          }};
+  return {parser,
+          [=](const std::vector<std::string>& /*foreign*/) { return find_quantiles(*flags); }};
 }
 
 }  // namespace ringway

@@ -71,11 +71,13 @@ Command add_run_command(CLI::App& app) {
   parser->add_option("--grace", flags->grace, "Time from asking ranks to end, to killing them")
       ->type_name("TIME")
       ->capture_default_str();
-  return {parser, [=](const std::vector<std::string>& foreign) {
+  return {parser,
+          [=](const std::vector<std::string>& foreign) {
             std::vector<std::string> program = parser->remaining();
             program.insert(program.end(), foreign.begin(), foreign.end());
             return run(*flags, std::move(program));
-          }};
+          },
+          /*takes_program=*/true};
 }
 
 }  // namespace ringway

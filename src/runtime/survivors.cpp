@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For ranks that the failure itself gave up on, which have had their time.
+/// For a rank that has had its time, such as one that the failure itself gave up on.
 constexpr Duration kLastChance = 1s;
 constexpr Duration kLongestPause = 100ms;
 
@@ -55,6 +55,7 @@ class Agreement {
   struct Peer {
     News news;
     std::optional<ShrinkNote> note;
+    Deadline noted;
     std::optional<Deadline> first_asked;
   };
 
@@ -71,6 +72,7 @@ class Agreement {
       Peer& peer = peers_[rank];
       const auto earlier = std::exchange(peer.news, control_.news_of(rank)).note;
       if (peer.news.note == earlier) continue;
+      peer.noted = Clock::now();
       const ShrinkNote& note = peer.note.emplace(ShrinkNote::parse(*peer.news.note, size_));
       if (!note.decision.empty() && !note.decision.contains(rank_)) {
         quit(ErrorCode::timeout, "did not take part in time, and the others went on without it");
@@ -90,13 +92,15 @@ class Agreement {
            std::ranges::binary_search(failure.ranks(), rank);
   }
 
-  /// One that has begun keeps its place for as long as it answers. A blamed one's last chance
+  /// One that has begun keeps its place for as long as it answers. Any gets a last chance, which
   /// began at `warned`.
   [[nodiscard]] bool is_out(int rank, Deadline warned) const {
-    const auto& [news, note, first_asked] = peers_[rank];
-    if (news.loss || (note && note->has_quit)) return true;
-    if (note) return Clock::now() - std::max(start_, news.heard) > timeout_;
-    return is_blamed(rank) ? Clock::now() - warned > kLastChance : Clock::now() - start_ > timeout_;
+    const Peer& peer = peers_[rank];
+    if (peer.news.loss || (peer.note && peer.note->has_quit)) return true;
+    const Deadline now = Clock::now();
+    if (now - warned <= kLastChance) return false;
+    if (peer.note) return now - std::max(peer.noted, peer.news.heard) > timeout_;
+    return is_blamed(rank) || now - start_ > timeout_;
   }
 
   void follow() {

@@ -123,6 +123,14 @@ def test_a_shrink_waits_for_a_survivor_that_is_busy(job):
         assert actor.passes("shrink")["members"] == [0, 1, 2]
 
 
+@pytest.mark.parametrize("idle", [[0], [0, 1], [2]])
+def test_ranks_that_never_shrink_are_left_out_at_the_timeout(job, idle):
+    odd = dict.fromkeys(idle, "pause") | {7: "doom:0 pause"}
+    actors = job(8, timeout="2s").start_all("repeat:10 shrink", odd)
+    for actor in all_but(actors, *odd):
+        assert actor.passes("shrink")["members"] == [n for n in range(8) if n not in odd]
+
+
 def test_the_last_survivor_goes_on_alone(job):
     actors = job(4).start_all("doom:0 pause", {2: "repeat:10 recover"})
     assert actors[2].passes("recover")["members"] == [2]

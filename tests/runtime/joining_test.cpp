@@ -98,10 +98,11 @@ TEST_P(Shrink, FollowsOneDepartureAfterAnother) {
   run(GetParam(), [](Communicator& world) {
     while (world.rank() != 0 && world.size() > 1) {
       std::vector<float> data(100'000);
-      Pending under_way = world.start_all_reduce(data);
+      Pending under_way;
+      const Outcome refused = error_of([&] { under_way = world.start_all_reduce(data); });
       const int size = world.size();
       Communicator next = world.shrink();
-      EXPECT_TRUE(error_of([&] { under_way.wait(); }));
+      EXPECT_TRUE(refused || error_of([&] { under_way.wait(); }));
       EXPECT_TRUE(error_of([&] { world.barrier(); }));
       EXPECT_THAT(error_of([&] { std::ignore = world.shrink(); }),
                   fails_with(ErrorCode::invalid_argument, "already"));

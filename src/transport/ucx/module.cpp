@@ -1,6 +1,7 @@
 // The UCX module. A message is one tagged send from a buffer of the link's own. The caller's memory
 // is never shown to UCX, since a peer could go on reading or writing it after a call has failed.
 #include <ucp/api/ucp.h>
+#include <ucs/debug/log_def.h>
 
 #include <array>
 #include <condition_variable>
@@ -29,6 +30,29 @@ void check(ucs_status_t status, const char* action) {
   if (status == UCS_OK) return;
   throw std::runtime_error(std::string("UCX cannot ") + action + ": " + ucs_status_string(status));
 }
+
+/// Drops UCX's warnings on this thread while it exists. UCX warns of a setting that its chosen back
+/// ends do not use, and of each message that a failed call has left behind.
+class Hush {
+ public:
+  Hush() {
+    static std::once_flag once;
+    std::call_once(once, ucs_log_push_handler, filter);
+    is_on = true;
+  }
+  Hush(const Hush&) = delete;
+  Hush& operator=(const Hush&) = delete;
+  ~Hush() { is_on = false; }
+
+ private:
+  static ucs_log_func_rc_t filter(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+                                  ucs_log_level_t level, const ucs_log_component_config_t* /*part*/,
+                                  const char* /*message*/, va_list /*arguments*/) {
+    return is_on && level == UCS_LOG_LEVEL_WARN ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
+  }
+
+  static inline thread_local bool is_on = false;
+};
 
 /// A transfer with its bytes.
 class Transfer {
@@ -242,6 +266,7 @@ Worker::Worker() {
   check(ucp_init(&wishes, config, &context), "start");
   context_.reset(context);
 
+  const Hush hush;
   ucp_worker_params_t mode{};
   mode.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   mode.thread_mode = UCS_THREAD_MODE_SERIALIZED;
@@ -275,6 +300,7 @@ Worker::~Worker() {
   stopped_.notify_all();
   thread_.join();
 
+  const Hush hush;
   ucp_request_param_t how{};
   complete_all(kClosingTime, [&](ucp_ep_h endpoint) { return ucp_ep_flush_nbx(endpoint, &how); });
   how.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
@@ -288,6 +314,7 @@ Worker::~Worker() {
       std::ranges::fill(transfer.reserve(kHeadBytes), std::byte{});
     }
   }
+  worker_.reset();
 }
 
 void Worker::complete_all(Duration longest,
