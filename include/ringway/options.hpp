@@ -58,7 +58,7 @@ struct Options {
   const char* interfaces = nullptr;
   /// RINGWAY_PORTS, such as "40000-40099", else any: where ranks listen.
   const char* ports = nullptr;
-  /// RINGWAY_CONNECTIONS, else 4: the TCP connections that share a long transfer between hosts.
+  /// RINGWAY_CONNECTIONS, else 2: the TCP connections that share a long transfer between hosts.
   std::size_t connections = 0;
   /// RINGWAY_HOST_TIMEOUT, else 20 seconds: a host that is silent for so long counts as cut off.
   std::chrono::milliseconds host_timeout{0};

@@ -11,8 +11,8 @@ namespace {
 constexpr std::size_t kLongestGreeting = kKiB;
 constexpr int kMostAttempts = 8;
 /// Clouds limit a single flow to a fraction of the link, and a fabric spreads several over its
-/// paths.
-constexpr std::size_t kUsualConnections = 4;
+/// paths. But a message waits for its slowest stripe, and under BBR four flows drift apart.
+constexpr std::size_t kUsualConnections = 2;
 
 }  // namespace
 

@@ -47,7 +47,7 @@ def test_a_wrong_interface_lists_what_exists(job, hosts):
 
 def test_long_transfers_share_all_listed_interfaces_evenly(job, hosts):
     network = hosts(2, rails=2)
-    actors = job(2, network, interfaces="eth").start_all(
+    actors = job(2, network, interfaces="eth", connections=4).start_all(
         "allreduce:10 sockets allreduce:5000000 sockets close", placement=[0, 1]
     )
     few, many = (actors[0].passes("sockets")["sockets"] for _ in range(2))
