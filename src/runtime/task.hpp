@@ -271,7 +271,9 @@ class Task {
     }
     if (staged) return executor_.staging_;
     if (instruction_.to_output) return in_output(segments().front());
-    return to_scratch() ? in_scratch(segments().front()) : sources_[0].data;
+    // The next slice overwrites scratch, perhaps before the network has taken this one.
+    return to_scratch() && !instruction_.result_stays ? in_scratch(segments().front())
+                                                      : sources_[0].data;
   }
 
   void aim_at_own(const Segment& segment) {

@@ -14,6 +14,7 @@
 #include <sstream>
 #include <thread>
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <ringway/ringway.hpp>
@@ -110,7 +111,9 @@ class Calls {
   template <class Right>
   static void expect(std::span<const int> data, const Right& right) {
     for (std::size_t at = 0; at < data.size(); ++at) {
-      if (data[at] != right(at)) throw std::logic_error("a result is wrong");
+      if (data[at] != right(at))
+        throw std::logic_error(
+            fmt::format("element {} of {} is {}, not {}", at, data.size(), data[at], right(at)));
     }
   }
 

@@ -13,6 +13,7 @@ import signal
 import statistics
 import sys
 import time
+import traceback
 from pathlib import Path
 
 from lab import TRANSPORTS, Code, Hosts, Job, all_but, why_no_hosts
@@ -79,7 +80,7 @@ def run(build, seeds, at_once, transports=TRANSPORTS):
                 try:
                     results.append(trial(build, network, seed, transports))
                 except AssertionError as error:
-                    problems.append(f"seed {seed}: {error}")
+                    problems.append(f"seed {seed}: {''.join(traceback.format_exception(error))}")
                     print(problems[-1], file=sys.stderr)
 
     with concurrent.futures.ThreadPoolExecutor(at_once) as pool:

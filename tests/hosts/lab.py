@@ -189,6 +189,7 @@ class Job(contextlib.ExitStack):
         super().__init__()
         self.program = build / "bin/actor"
         self.hosts = hosts
+        self.actors = []
         if hosts is None:
             port = self.enter_context(socket.socket())
             port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -198,6 +199,12 @@ class Job(contextlib.ExitStack):
             self.meeting_point = (hosts.address(0), 7000)
         address = "{}:{}".format(*self.meeting_point)
         self.settings = {"size": size, "address": address, "secret": "test"} | settings
+
+    def __exit__(self, kind, error, trace):
+        if isinstance(error, AssertionError):
+            for index, actor in enumerate(self.actors):
+                error.add_note(f"actor {index}, status {actor.process.poll()}: {actor.log()}")
+        return super().__exit__(kind, error, trace)
 
     def start(self, rank, steps, host=0, prefix=(), **settings):
         own = self.settings | {"rank": rank, "host": f"h{host}"} | settings
@@ -209,6 +216,7 @@ class Job(contextlib.ExitStack):
                 variables["UCX_NET_DEVICES"] = "eth0" if self.hosts else "lo"
         actor = Actor([*enter, *prefix, self.program, *steps.split()], variables)
         self.callback(actor.close)
+        self.actors.append(actor)
         return actor
 
     def start_all(self, steps, odd=None, placement=None, **settings):

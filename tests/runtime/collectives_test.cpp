@@ -1,4 +1,6 @@
 // The one suite that every transport and algorithm must pass.
+#include <sys/socket.h>
+
 #include <rapidcheck.h>
 
 #include "base/elements.hpp"
@@ -40,7 +42,9 @@ rc::Gen<CallKind> call_kinds(int ranks, std::size_t most) {
 }
 
 /// Makes the calls one after another on one communicator, and returns the first fault.
-std::string fault_in(const Job& job, const std::vector<CallKind>& kinds) {
+std::string fault_in(
+    const Job& job, const std::vector<CallKind>& kinds,
+    const std::function<void()>& before_each = [] {}) {
   std::vector<Exercise> exercises;
   exercises.reserve(kinds.size());
   const Values values = job.options.reproducible ? Values::any : Values::exact;
@@ -48,6 +52,7 @@ std::string fault_in(const Job& job, const std::vector<CallKind>& kinds) {
 
   const std::vector<Outcome> outcomes = outcomes_of(job, [&](Communicator& world) {
     for (std::size_t index = 0; index < kinds.size(); ++index) {
+      before_each();
       const std::string fault = exercises[index].perform(world);
       if (!fault.empty()) world.abort(fault + " in " + testing::PrintToString(kinds[index]));
     }
@@ -143,6 +148,39 @@ TEST_P(LargeCollectives, EqualTheSerialReferenceBeyondTheCaches) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, LargeCollectives, testing::ValuesIn(on_every_fabric({2, 3})),
+                         testing::PrintToStringParamName());
+
+class FullSockets : public testing::TestWithParam<Job> {};
+
+/// Loopback takes a whole message at once. A real network leaves most of it with the sender, whose
+/// later steps must not touch it.
+TEST_P(FullSockets, ChangeNoResult) {
+  const auto narrow_all_sockets = [] {
+    const int bytes = 96 * 1024;  // Under two of loopback's packets, each waits for a late ACK.
+    for (int descriptor = 0; descriptor < 256; ++descriptor) {
+      setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+    }
+  };
+  Job job = GetParam();
+  job.options.chunk_bytes = 1024 * kKiB;
+  job.options.connections = 2;
+  std::vector<CallKind> kinds;
+  for (const Collective collective : kCollectives) {
+    for (const Overlap overlap : {Overlap::apart, Overlap::at_own_share}) {
+      kinds.push_back({.collective = collective,
+                       .count = 800'001U / (has_shares(collective) ? job.ranks : 1U),
+                       .overlap = overlap});
+    }
+  }
+  for (const Algorithm algorithm : kAlgorithms) {
+    job.options.algorithm = algorithm;
+    EXPECT_EQ(fault_in(job, kinds, narrow_all_sockets), "") << name_of(algorithm);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FullSockets,
+                         testing::Values(Job{3, Fabric::tcp}, Job{3, Fabric::mixed},
+                                         Job{6, Fabric::mixed}),
                          testing::PrintToStringParamName());
 
 TEST(SixteenBitFloats, AreRoundedOnce) {
