@@ -69,10 +69,16 @@ file(GLOB table_sources CONFIGURE_DEPENDS tables/*.cpp)
 add_library(ringway_tables STATIC ${table_sources})
 target_link_libraries(ringway_tables PUBLIC ringway_base PRIVATE ${CSV_LIBRARY})
 
+# What a machine's links allow. It is no part of the library either.
+file(GLOB analysis_sources CONFIGURE_DEPENDS topology/*.cpp channels/*.cpp)
+add_library(ringway_analysis STATIC ${analysis_sources})
+target_link_libraries(ringway_analysis PUBLIC ringway_base pugixml::pugixml PRIVATE PkgConfig::hwloc)
+target_compile_options(ringway_analysis PRIVATE -ffp-contract=off)
+
 file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
 add_executable(ringway_command ${command_sources})
-target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables CLI11::CLI11
-                      PkgConfig::hwloc)
+target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables
+                      ringway_analysis CLI11::CLI11 PkgConfig::hwloc)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 # It exports the C API to the merges that `ringway coordinator` loads.
 set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway ENABLE_EXPORTS ON

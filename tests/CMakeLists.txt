@@ -10,7 +10,8 @@ target_link_libraries(test_support PUBLIC ringway_core GTest::gmock rapidcheck)
 
 function(add_test_program name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test_support ringway_base ringway_core ringway_tables)
+  target_link_libraries(${name} PRIVATE test_support ringway_base ringway_core ringway_tables
+                        ringway_analysis)
   target_compile_options(${name} PRIVATE -O1 -Wno-sign-compare -Wno-dangling-else)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900
                        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

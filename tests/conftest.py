@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -44,3 +45,18 @@ def run():
         return result
 
     return run
+
+
+@pytest.fixture
+def ask(run):
+    """Runs a command of Ringway's with --json, and returns the object."""
+    return lambda *words, **how: json.loads(run("ringway", *words, "--json", **how).stdout)
+
+
+@pytest.fixture
+def samples():
+    """Other people's topology files with NCCL's answers, which are no part of the project."""
+    folder = Path(os.environ.get("RINGWAY_TEST_DATA", ROOT.parent / "shared/data")) / "topologies"
+    if not folder.is_dir():
+        pytest.skip(f"there is no {folder}; set RINGWAY_TEST_DATA")
+    return folder

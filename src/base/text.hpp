@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <string>
@@ -13,6 +14,19 @@ inline std::optional<std::string> variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
+}
+
+inline std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+/// A name from a user's file, made fit for any terminal, table or page: short, and in ASCII.
+inline std::string printable(std::string_view text, std::size_t longest = 64) {
+  std::string clean(text.substr(0, longest));
+  std::ranges::replace_if(clean, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return clean;
 }
 
 /// The parts of `text` between any of the `separators`, without the empty ones.

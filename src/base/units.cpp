@@ -1,34 +1,34 @@
 #include "base/units.hpp"
 
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 
 #include "base/errors.hpp"
 #include "base/names.hpp"
+#include "base/text.hpp"
 
 namespace ringway {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
 /// A number that is not negative, times its unit.
-double parse_quantity(std::string_view what, std::string_view text, Names<double> units,
-                      std::string_view expected) {
-  const std::string_view word = trimmed(text);
+std::optional<double> quantity_in(std::string_view word, Names<double> units) {
   const char* const end = word.end();
   double number = 0;
   const auto [rest, failure] = std::from_chars(word.begin(), end, number);
-  if (failure == std::errc{} && number >= 0 && word.back() != '-') {
-    for (const auto& unit : units) {
-      if (same_word(unit.name, {rest, end})) return number * unit.value;
-    }
+  if (failure != std::errc{} || !(number >= 0) || word.back() == '-') return std::nullopt;
+  for (const auto& unit : units) {
+    if (same_word(unit.name, {rest, end})) return number * unit.value;
   }
-  throw_invalid("{} '{}' is not {}", what, text, expected);
+  return std::nullopt;
+}
+
+double parse_quantity(std::string_view what, std::string_view text, Names<double> units,
+                      std::string_view expected) {
+  const std::optional<double> quantity = quantity_in(trimmed(text), units);
+  if (!quantity) throw_invalid("{} '{}' is not {}", what, text, expected);
+  return *quantity;
 }
 
 }  // namespace
@@ -59,6 +59,41 @@ Duration parse_duration(std::string_view what, std::string_view text) {
     throw_invalid("{} '{}' must be more than zero and at most a year", what, text);
   }
   return std::chrono::round<Duration>(duration);
+}
+
+Rate parse_rate(std::string_view what, std::string_view text) {
+  // clang-format off
+  static constexpr auto kPrefixes = std::to_array<Named<double>>({
+      {"", 1}, {"k", 1e3}, {"M", 1e6}, {"G", 1e9}, {"T", 1e12},
+      {"Ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}});
+  // clang-format on
+  const std::string_view word = trimmed(text);
+  const std::size_t split = std::min(word.find_first_of("bB"), word.size());
+  const std::string_view amount = trimmed(word.substr(0, split));
+  const std::string_view unit = word.substr(split);
+  constexpr std::string_view kExpected = "a rate such as 400Gbit/s or 50GB/s";
+  const std::optional<double> number = quantity_in(amount, kPrefixes);
+  if (!number || !(*number > 0 && *number <= 1e18))
+    throw_invalid("{} '{}' is not {}", what, text, kExpected);
+
+  const auto is_any = [&](std::initializer_list<std::string_view> spellings) {
+    return std::ranges::any_of(spellings, [&](auto spelling) { return same_word(spelling, unit); });
+  };
+  // A lone b means bits only from someone who types capitals where they belong.
+  const bool minds_case = std::isupper(static_cast<unsigned char>(amount.back())) != 0;
+  if (is_any({"bit", "bit/s", "bits/s", "bit/sec"}) || unit == "bps" ||
+      (minds_case && (unit == "b/s" || unit == "b/sec"))) {
+    return Rate::of_bits(*number);
+  }
+  if (is_any({"byte/s", "bytes/s"}) || unit == "B/s" || unit == "B/sec" || unit == "Bps")
+    return Rate::of_bytes(*number);
+  if (!is_any({"", "b", "b/s", "b/sec", "bps"}))
+    throw_invalid("{} '{}' is not {}", what, text, kExpected);
+  const double giga =
+      std::isalpha(static_cast<unsigned char>(amount.back())) != 0 ? *number / 1e9 : *number;
+  throw_invalid(
+      "{} '{}' could mean {:g}Gbit/s ({:g} GB/s) or {:g}GB/s ({:g} Gbit/s); write the one you mean",
+      what, text, giga, giga / 8, giga, giga * 8);
 }
 
 int parse_integer(std::string_view what, std::string_view text, int lowest, int highest) {

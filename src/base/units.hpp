@@ -23,12 +23,28 @@ constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
+/// Of one direction of a link.
+class Rate {
+ public:
+  static constexpr Rate of_bits(double per_second) { return Rate(per_second / 8); }
+  static constexpr Rate of_bytes(double per_second) { return Rate(per_second); }
+
+  [[nodiscard]] constexpr double bits_per_second() const { return 8 * bytes_per_second_; }
+  [[nodiscard]] constexpr double bytes_per_second() const { return bytes_per_second_; }
+
+ private:
+  explicit constexpr Rate(double bytes_per_second) : bytes_per_second_(bytes_per_second) {}
+  double bytes_per_second_;
+};
+
 // In each parser `what` names the flag or variable, for the error.
 
 /// "8", "64K", "1.5GiB" or "2MB". K and KiB are 1024, as in nccl-tests; KB is 1000.
 std::size_t parse_bytes(std::string_view what, std::string_view text);
 /// "2s", "500ms", "10min" and so on, from 1 ns to a year. A bare number is seconds.
 Duration parse_duration(std::string_view what, std::string_view text);
+/// "400Gbit/s", "400Gbps", "50GB/s" or "12GiB/s". One that could be bits or bytes is refused.
+Rate parse_rate(std::string_view what, std::string_view text);
 int parse_integer(std::string_view what, std::string_view text, int lowest, int highest);
 
 std::string format_bytes(std::size_t bytes);

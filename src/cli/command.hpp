@@ -21,5 +21,7 @@ Command add_run_command(CLI::App& app);
 Command add_bench_command(CLI::App& app);
 Command add_quantiles_command(CLI::App& app);
 Command add_coordinator_command(CLI::App& app);
+Command add_topo_command(CLI::App& app);
+Command add_channels_command(CLI::App& app);
 
 }  // namespace ringway

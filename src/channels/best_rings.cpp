@@ -1,0 +1,221 @@
+#include "channels/best_rings.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/errors.hpp"
+#include "channels/packing.hpp"
+#include "channels/speeds.hpp"
+
+namespace ringway::channels {
+namespace {
+
+constexpr double kSlack = 1e-5;
+constexpr std::size_t kMostResources = 4096;
+
+int whole(double number) { return static_cast<int>(std::floor(number + kSlack)); }
+
+/// As it is written in the table, without the error of a float.
+double exact(Bandwidth speed) { return std::round(speed * 1000.0) / 1000; }
+
+/// For each resource, a number of which all loads on it are multiples, or 0.
+std::vector<double> grains_of(const RingSpace& space) {
+  std::vector<double> grains(space.links.size(), INFINITY);
+  for (const Leg& leg : space.legs) {
+    for (const Load& load : leg.loads)
+      grains[load.resource] = std::min(grains[load.resource], load.factor);
+  }
+  for (const Leg& leg : space.legs) {
+    for (const Load& load : leg.loads) {
+      double& grain = grains[load.resource];
+      if (grain != 0 && std::abs(std::remainder(load.factor, grain)) > 1e-9) grain = 0;
+    }
+  }
+  return grains;
+}
+
+/// Packs whole rings of one speed. It takes what a packing of fractional rings suggests, packs the
+/// rest anew, and backs up when the rest can no longer reach the count that is needed.
+class Dive {
+ public:
+  Dive(const RingSpace& space, double speed, int least, int most, Work& work)
+      : space_(space),
+        grains_(grains_of(space)),
+        room_(space.capacities),
+        least_(least),
+        most_(most),
+        work_(work) {
+    for (double& room : room_) room /= speed;
+  }
+
+  /// Empty unless there are at least `least`.
+  std::vector<Ring> run() && {
+    for (int detours = 0; detours <= kMostDetours && !is_over(); ++detours) descend(detours);
+    if (best_.empty()) return {};
+    chosen_.clear();
+    for (const Ring& ring : best_) take(ring);
+    for (Ring& ring : chosen_) straighten(ring);
+    return std::move(chosen_);
+  }
+
+ private:
+  static constexpr int kMostDetours = 4;
+
+  [[nodiscard]] bool is_over() const { return least_ > most_ || work_.is_spent(); }
+  [[nodiscard]] int count() const { return static_cast<int>(chosen_.size()); }
+
+  bool reserve(const Ring& ring) {
+    const std::vector<Load> loads = space_.loads_of(ring);
+    if (std::ranges::any_of(
+            loads, [&](const Load& load) { return load.factor > room_[load.resource] + 1e-9; }))
+      return false;
+    for (const Load& load : loads) room_[load.resource] -= load.factor;
+    return true;
+  }
+
+  void release(const Ring& ring) {
+    for (const Load& load : space_.loads_of(ring)) room_[load.resource] += load.factor;
+  }
+
+  bool take(const Ring& ring) {
+    if (count() >= most_ || !reserve(ring)) return false;
+    chosen_.push_back(ring);
+    return true;
+  }
+
+  /// Taking another than the first suggestion uses up `detours`.
+  void descend(int detours) {
+    if (count() >= least_) {
+      best_ = chosen_;
+      least_ = count() + 1;
+    }
+    if (is_over()) return;
+    std::vector<double> usable = room_;
+    for (std::size_t resource = 0; resource < usable.size(); ++resource) {
+      const double grain = grains_[resource];
+      usable[resource] =
+          std::max(0.0, grain == 0 ? room_[resource] : grain * whole(room_[resource] / grain));
+    }
+    const Packing packing = pack_rings(space_, {usable, most_ - count() - (kSlack / 2), 1}, work_);
+    const int start = count();
+    const int reach = start + whole(packing.total);
+    if (start == 0) most_ = std::min(most_, reach);
+
+    const auto explore = [&] {
+      if (count() == start) return;
+      if (reach >= least_) descend(detours--);
+      for (; count() > start; chosen_.pop_back()) release(chosen_.back());
+    };
+    for (const Packing::Part& part : packing.parts) {
+      for (int copy = 0; copy < whole(part.width); ++copy) take(part.ring);
+    }
+    explore();
+    for (const Packing::Part& part : packing.parts) {
+      if (detours < 0 || reach < least_ || is_over()) return;
+      take(part.ring);
+      explore();
+    }
+  }
+
+  /// Makes a ring leave by the net that it enters by, if there is room.
+  void straighten(Ring& ring) {
+    const auto is_outer = [&](int leg) { return space_.legs[leg].net != kNone; };
+    const auto first = std::ranges::find_if(ring, is_outer);
+    if (first == ring.end()) return;
+    const auto second = std::find_if(first + 1, ring.end(), is_outer);
+    release(ring);
+    for (const auto& [moved, kept] : {std::pair{first, second}, std::pair{second, first}}) {
+      const int was = *moved;
+      const auto same_net =
+          std::ranges::find_if(space_.legs, [&, net = space_.legs[*kept].net](const Leg& leg) {
+            return leg.net == net && leg.from == space_.legs[was].from &&
+                   leg.to == space_.legs[was].to;
+          });
+      if (same_net == space_.legs.end()) continue;
+      *moved = static_cast<int>(same_net - space_.legs.begin());
+      if (reserve(ring)) return;
+      *moved = was;
+    }
+    reserve(ring);
+  }
+
+  const RingSpace& space_;
+  std::vector<double> grains_;
+  std::vector<double> room_;  // In rings.
+  int least_;
+  int most_;
+  Work& work_;
+  std::vector<Ring> chosen_, best_;
+};
+
+Channels to_channels(const topology::View& view, const RingSpace& space, std::vector<Ring> rings,
+                     Bandwidth speed) {
+  const topology::Graph& graph = view.graph();
+  const int first_stop = view.is_multi_node() ? graph.gpu_count() : 0;
+  Channels channels{.settings = {.intra = speed, .inter = speed}};
+  Settings& settings = channels.settings;
+  for (Ring& ring : rings) {
+    std::ranges::rotate(
+        ring, std::ranges::find(ring, first_stop, [&](int leg) { return space.legs[leg].from; }));
+    Channel& channel = channels.list.emplace_back(
+        Channel{{}, space.legs[ring.front()].net, space.legs[ring.back()].net});
+    for (const int index : ring) {
+      const Leg& leg = space.legs[index];
+      if (leg.from < graph.gpu_count()) channel.gpus.push_back(leg.from);
+      PathType& type = leg.net == kNone ? settings.intra_type : settings.inter_type;
+      type = std::max(type, leg.route->type);
+      channels.hops += leg.route->hops;
+    }
+    if (channel.entry != kNone && graph.nets[channel.entry].rail != graph.nets[channel.exit].rail)
+      settings.cross_nic = CrossNic::freely;
+  }
+  std::ranges::sort(channels.list, {}, [](const Channel& channel) {
+    return std::tie(channel.entry, channel.gpus, channel.exit);
+  });
+  settings.same_channels = std::ranges::all_of(channels.list, [&](const Channel& channel) {
+    return channel.gpus == channels.list.front().gpus;
+  });
+  return channels;
+}
+
+int most_count(const topology::View& view, double bound, Bandwidth speed) {
+  return std::min(most_rings(view.graph().library), whole((bound + 1e-3) / exact(speed)));
+}
+
+}  // namespace
+
+std::optional<Channels> better_rings(const topology::View& view, const Channels& found,
+                                     double bound) {
+  const Routes routes(view);
+  const RingSpace space(view, routes, found, /*shares_wires=*/true);
+  std::optional<Channels> best;
+  if (space.stops == 1) return best;
+  if (space.links.size() > kMostResources) {
+    throw_invalid("its paths use {} links, over the limit of {} for --best", space.links.size(),
+                  kMostResources);
+  }
+  double to_beat = exact(found.total());
+  Work all{8'000'000'000};
+  for (const Bandwidth speed : speed_table(view)) {
+    const int least = whole(to_beat / exact(speed)) + 1;
+    const int most = most_count(view, bound, speed);
+    if (least > most) continue;
+    const std::int64_t share = all.left / 4;
+    Work work{share};
+    std::vector<Ring> rings = Dive(space, exact(speed), least, most, work).run();
+    all.left -= share - work.left;
+    if (rings.empty()) continue;
+    to_beat = exact(speed) * static_cast<double>(rings.size());
+    best = to_channels(view, space, std::move(rings), speed);
+  }
+  return best;
+}
+
+double best_total_within(const topology::View& view, double bound) {
+  double best = 0;
+  for (const Bandwidth speed : speed_table(view))
+    best = std::max(best, exact(speed) * most_count(view, bound, speed));
+  return best;
+}
+
+}  // namespace ringway::channels

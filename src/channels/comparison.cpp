@@ -1,0 +1,24 @@
+#include "channels/comparison.hpp"
+
+namespace ringway::channels {
+
+bool replaces(const Score& candidate, const Score& reference, const Contest& contest) {
+  const Settings& offered = candidate.settings;
+  const Settings& held = reference.settings;
+  const auto times = [](int count, Bandwidth speed) { return static_cast<float>(count) * speed; };
+  if (candidate.count < contest.least_count) return false;
+  if (offered.pattern == Pattern::nvls) {
+    return (candidate.count > reference.count && candidate.count <= contest.gpus) ||
+           times(candidate.count, offered.inter) > times(reference.count, held.inter);
+  }
+
+  const Bandwidth gain = times(candidate.count, offered.intra) - times(reference.count, held.intra);
+  if (gain != 0) return gain > 0;
+
+  const bool is_odd_against_even = candidate.count % 2 == 1 && reference.count % 2 == 0;
+  if (is_odd_against_even && candidate.count < contest.nets) return false;
+  return offered.pattern == held.pattern && offered.cross_nic == held.cross_nic &&
+         candidate.hops < reference.hops;
+}
+
+}  // namespace ringway::channels

@@ -1,0 +1,24 @@
+// The flags with which commands say which machine they mean.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "topology/machine.hpp"
+
+namespace ringway {
+
+struct MachineFlags {
+  std::optional<std::string> source, gpu, network, gpus;
+  bool multi_node = false;
+  bool no_merge = false;
+  bool no_intra_net = false;
+
+  /// The flags must stay where they are.
+  void add_to(CLI::App& parser);
+  [[nodiscard]] topology::Machine load() const;
+};
+
+}  // namespace ringway

@@ -1,0 +1,23 @@
+// Sentences for a terminal.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ringway {
+
+/// Broken into lines of at most 100 columns. `lead` starts the first, and as many blanks the
+/// others.
+std::string wrapped(std::string_view text, std::string_view lead = "");
+
+/// A heading and a list, after an empty line; nothing if there are no items.
+std::string section(std::string_view heading, const std::vector<std::string>& items);
+
+/// Such as "1 ring" or "2 rings".
+std::string counted(std::size_t count, std::string_view noun);
+
+/// To three decimals, without the noise that a float has beyond them.
+double rounded(double value);
+
+}  // namespace ringway

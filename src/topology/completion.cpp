@@ -1,0 +1,344 @@
+#include "topology/completion.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/text.hpp"
+#include "topology/rates.hpp"
+
+namespace ringway::topology {
+namespace {
+
+using Kind = Device::Kind;
+using Siblings = std::vector<Device>;
+
+/// Splits "8x..." or "8 x ...".
+std::pair<std::optional<int>, std::string_view> counted(std::string_view what,
+                                                        std::string_view text, std::size_t most) {
+  const std::size_t times = text.find_first_not_of("0123456789 ");
+  if (times == 0 || times == std::string_view::npos ||
+      std::string_view("xX*").find(text[times]) == std::string_view::npos) {
+    return {std::nullopt, text};
+  }
+  return {parse_integer(fmt::format("the count of {}", what), text.substr(0, times), 1,
+                        static_cast<int>(most)),
+          text.substr(times + 1)};
+}
+
+/// The links from one of `count` GPUs to another.
+int links_between(const GpuModel& model, int count, int from, int to) {
+  if (model.wiring != GpuModel::Wiring::cube_mesh || count != 8) {
+    return model.gcn.empty() ? model.links / (count - 1) : 1;
+  }
+  // Two squares with their diagonals, joined corner to corner.
+  if (from / 4 != to / 4) return from % 4 == to % 4 ? 1 + (from % 4 < 2 ? 1 : 0) : 0;
+  const auto [low, high] = std::minmax({from % 4, to % 4});
+  return low + high == 3 || low == 2 ? 2 : 1;
+}
+
+class Completion {
+ public:
+  Completion(Inventory& inventory, const Hints& hints) : inventory_(inventory), hints_(hints) {}
+
+  void run() {
+    const bool is_skeleton =
+        inventory_.source == Inventory::Source::nccl && devices_where(inventory_, has_gpu).empty();
+    if (is_skeleton && hints_.gpu == nullptr) refuse_skeleton();
+    if (is_skeleton) place_gpus();
+    identify_gpus();
+    complete_network(is_skeleton);
+    complete_uplinks();
+    check_limits(inventory_);
+  }
+
+ private:
+  template <class... Args>
+  void assume(fmt::format_string<Args...> format, Args&&... args) {
+    note(inventory_.assumptions, fmt::format(format, std::forward<Args>(args)...));
+  }
+
+  std::vector<Device*> of_kind(Kind kind) {
+    return devices_where(inventory_, [&](const Device& device) { return device.kind == kind; });
+  }
+
+  /// The lists of children in which some device satisfies `wanted`, once for each such device.
+  template <class Wanted>
+  std::vector<Siblings*> homes_of(const Wanted& wanted) {
+    std::vector<Siblings*> homes;
+    const auto look = [&](Siblings& siblings) {
+      homes.insert(homes.end(), std::ranges::count_if(siblings, wanted), &siblings);
+    };
+    // The deepest come first, so that adding to a list moves none that is yet to be added to.
+    const auto descend = [&](const auto& self, Siblings& siblings) -> void {
+      for (Device& device : siblings) self(self, device.children);
+      look(siblings);
+    };
+    for (Cpu& cpu : inventory_.cpus) descend(descend, cpu.devices);
+    return homes;
+  }
+
+  /// Adds `count` empty slots, spread evenly over `homes`, or over the CPUs if there are none.
+  void add_slots(Kind kind, int count, std::vector<Siblings*> homes) {
+    if (homes.empty()) {
+      for (Cpu& cpu : inventory_.cpus) homes.push_back(&cpu.devices);
+    }
+    for (int index = 0; index < count; ++index) {
+      homes[index * homes.size() / count]->push_back(
+          {.kind = kind, .bus = (0xfffe0000U + added_++) << 4U});
+    }
+  }
+
+  [[noreturn]] void refuse_skeleton() {
+    const std::vector<Device*> slots = of_kind(Kind::gpu);
+    const GpuModel* const likely = slots.empty() ? nullptr : recognise_gpu("", slots.front()->ids);
+    const std::size_t nics = of_kind(Kind::nic).size();
+    std::string flags = fmt::format("--gpu {}", likely != nullptr ? likely->name : "h100");
+    if (!hints_.network && devices_where(inventory_, has_ports).empty()) {
+      flags += fmt::format(" --network {}x{}Gbit/s", nics > 0 ? nics : 8,
+                           likely != nullptr ? likely->nic_gigabits : 400);
+    }
+    throw_invalid(
+        "it is a skeleton, which a job fills in from the machine, and describes no GPU; add what "
+        "the machine has, as in {}",
+        flags);
+  }
+
+  void place_gpus() {
+    const int count = hints_.gpu_count.value_or(hints_.gpu->per_host);
+    if (of_kind(Kind::gpu).empty()) {
+      sort_unknown_devices(count);
+    } else {
+      for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
+    }
+    if (of_kind(Kind::gpu).empty()) {
+      add_slots(Kind::gpu, count, homes_of([](const Device& device) {
+                  return device.kind == Kind::nic ||
+                         (device.kind == Kind::bridge && device.children.empty());
+                }));
+      assume("The file has no place for GPUs: {} are spread evenly over it.", count);
+    }
+    std::vector<Device*> slots = of_kind(Kind::gpu);
+    if (hints_.gpu_count && std::cmp_not_equal(count, slots.size())) {
+      throw_invalid("it has {} GPUs, and --gpu says {}", slots.size(), count);
+    }
+    std::ranges::stable_sort(slots, {}, &Device::bus);
+    for (int dev = 0; Device* const slot : slots) slot->gpu = Gpu{.dev = dev++};
+    inventory_.lists_gpu_links = false;
+  }
+
+  /// Devices without a class are NICs alone if their number suggests it. Otherwise the GPUs come
+  /// first among their siblings.
+  void sort_unknown_devices(int gpus) {
+    const auto is_unknown = [](const Device& device) { return device.kind == Kind::unknown; };
+    std::vector<Siblings*> homes = homes_of(is_unknown);
+    const auto unknown = static_cast<int>(homes.size());
+    if (unknown == 0) return;
+    const int nics = hints_.network ? hints_.network->ports : 0;
+    const bool has_gpus =
+        unknown == gpus + nics || (unknown >= gpus && unknown <= 2 * gpus && unknown != nics);
+    homes.erase(std::unique(homes.begin(), homes.end()), homes.end());
+    for (int left = has_gpus ? gpus : 0, turn = 0; left > 0; ++turn) {
+      Siblings& home = *homes[turn % homes.size()];
+      if (const auto slot = std::ranges::find_if(home, is_unknown); slot != home.end()) {
+        slot->kind = Kind::gpu;
+        --left;
+      }
+    }
+    for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
+    assume("Of the {} devices without a class, {} are taken as GPUs and the rest as NICs.", unknown,
+           has_gpus ? gpus : 0);
+  }
+
+  void identify_gpus() {
+    const std::vector<Device*> cards = devices_where(inventory_, has_gpu);
+    if (cards.empty()) return;
+    const auto is_known = [](const Device* card) {
+      return card->gpu->sm != 0 || !card->gpu->gcn.empty();
+    };
+    const bool is_dump =
+        inventory_.source == Inventory::Source::nccl && std::ranges::all_of(cards, is_known);
+    if (is_dump && hints_.gpu != nullptr)
+      assume("The file describes its GPUs, so --gpu is not used.");
+    choose_model(cards);
+    for (Device* const card : cards) {
+      Gpu& gpu = *card->gpu;
+      if (is_dump) {
+        if (const GpuModel* const known = recognise_gpu("", card->ids)) gpu.model = known->name;
+        continue;
+      }
+      if (is_known(card) && hints_.gpu == nullptr) continue;
+      gpu.sm = model_->sm;
+      gpu.gcn = model_->gcn;
+      gpu.model = model_->name;
+      inventory_.library = gpu.gcn.empty() ? Library::nccl : Library::rccl;
+      assume("The GPUs are taken as {}{}.", model_->name,
+             hints_.gpu != nullptr ? "" : "; --gpu names another");
+    }
+    if (!inventory_.lists_gpu_links) wire(cards);
+    for (Device* const card : cards) {
+      if (!is_dump && card->gpu->c2c == 0) card->gpu->c2c = model_->c2c;
+    }
+    if (std::ranges::none_of(cards,
+                             [](const Device* card) { return card->gpu->rank.has_value(); })) {
+      std::vector<Device*> by_dev = cards;
+      std::ranges::stable_sort(by_dev, {}, [](const Device* card) { return card->gpu->dev; });
+      for (int rank = 0; Device* const card : by_dev) card->gpu->rank = rank++;
+    }
+  }
+
+  void choose_model(const std::vector<Device*>& cards) {
+    const Device& first = *cards.front();
+    model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.gpu->model, first.ids);
+    if (model_ != nullptr) return;
+    // A GPU that lost links must not decide.
+    for (const Device* const card : cards) {
+      const GpuModel& guess = guess_gpu(*card->gpu, inventory_.library);
+      if (model_ == nullptr || guess.links > model_->links) model_ = &guess;
+    }
+  }
+
+  void wire(std::vector<Device*> cards) {
+    const auto count = static_cast<int>(cards.size());
+    if (model_->links == 0 || count == 1) return;
+    std::ranges::stable_sort(cards, {}, [](const Device* card) { return card->gpu->dev; });
+    const bool is_switched = model_->wiring == GpuModel::Wiring::nvswitch || count > 8;
+    for (int from = 0; from < count; ++from) {
+      std::vector<GpuLink>& links = cards[from]->gpu->links;
+      if (is_switched) links.push_back({GpuLink::To::nvswitch, 0, model_->links});
+      for (int to = 0; to < count && !is_switched; ++to) {
+        const int between = from == to ? 0 : links_between(*model_, count, from, to);
+        if (between > 0) links.push_back({GpuLink::To::gpu, cards[to]->bus, between});
+      }
+    }
+    assume("Each GPU has its model's {} links, {}.", model_->links,
+           is_switched ? "to an NVSwitch" : "straight to other GPUs");
+  }
+
+  void complete_network(bool is_skeleton) {
+    if (hints_.network && inventory_.network_is_usual) {
+      for (Device* const nic : of_kind(Kind::nic)) nic->ports.clear();
+      if (std::cmp_less(hints_.network->ports, of_kind(Kind::nic).size()))
+        keep_nics(hints_.network->ports);
+    }
+    std::vector<Port*> ports;
+    for (Device* const nic : devices_where(inventory_, has_ports)) {
+      for (Port& port : nic->ports) ports.push_back(&port);
+    }
+    if (ports.empty() && hints_.network) return add_ports(*hints_.network);
+    if (ports.empty() && is_skeleton) assume("The NICs are left out; --network gives their rates.");
+
+    const bool has_rdma = std::ranges::any_of(ports, &Port::is_rdma);
+    if (has_rdma && inventory_.source == Inventory::Source::other) {
+      // As NCCL does, which uses one kind of network.
+      for (Device* const nic : devices_where(inventory_, has_ports)) {
+        if (std::erase_if(nic->ports, [](const Port& port) { return !port.is_rdma(); }) > 0) {
+          assume("Socket interfaces are left out, since there are RDMA ports.");
+        }
+      }
+      assume("GPUDirect RDMA is on.");
+    }
+    rate_ports(has_rdma);
+  }
+
+  void rate_ports(bool has_rdma) {
+    bool was_needed = false;
+    for (Device* const nic : devices_where(inventory_, has_ports)) {
+      for (Port& port : nic->ports) {
+        if (port.megabits) continue;
+        was_needed = true;
+        if (hints_.network) {
+          port.megabits = megabits(hints_.network->line_rate.bits_per_second());
+        } else if (has_rdma && inventory_.source == Inventory::Source::other) {
+          port.megabits = 1000 * (model_ != nullptr ? model_->nic_gigabits : 100);
+        }
+        assume("Ports without a rate run at {:g} Gbit/s{}.", 8 * port_bandwidth(port),
+               hints_.network ? "" : "; --network gives another");
+      }
+    }
+    if (hints_.network && !was_needed)
+      assume("The file gives its ports' rates, so --network is not used.");
+  }
+
+  /// Drops the empty NICs other than `count` that are evenly spread.
+  void keep_nics(int count) {
+    const std::vector<Device*> nics = of_kind(Kind::nic);
+    for (std::size_t index = 0; index < nics.size(); ++index) {
+      if (index * count % nics.size() >= static_cast<std::size_t>(count))
+        nics[index]->kind = Kind::unknown;
+    }
+  }
+
+  /// The host's whole rate is shared evenly among the file's NICs.
+  void add_ports(const Network& network) {
+    if (of_kind(Kind::nic).empty()) {
+      add_slots(Kind::nic, network.ports, homes_of(has_gpu));
+      assume("The file has no place for NICs: they are spread evenly beside the GPUs.");
+    }
+    std::vector<Device*> nics = of_kind(Kind::nic);
+    std::ranges::stable_sort(nics, {}, &Device::bus);
+    const auto count = static_cast<int>(nics.size());
+    const int per_nic = network.ports % count == 0 ? network.ports / count : 1;
+    const int rate =
+        megabits(network.line_rate.bits_per_second() * network.ports / (count * per_nic));
+    for (int dev = 0; Device* const nic : nics) {
+      for (int number = 1; number <= per_nic; ++number, ++dev) {
+        nic->ports.push_back({.name = fmt::format("NET{}", dev),
+                              .dev = dev,
+                              .megabits = rate,
+                              .guid = nic->bus,
+                              .number = number,
+                              .gdr = true});
+      }
+    }
+    assume("Each of {} NICs has {} x {:g} Gbit/s, with GPUDirect RDMA.", count, per_nic,
+           rate / 1000.0);
+  }
+
+  static int megabits(double bits_per_second) {
+    return static_cast<int>(std::lround(bits_per_second / 1e6));
+  }
+
+  void complete_uplinks() {
+    const int generation = model_ != nullptr ? model_->pcie_generation : kDefaultPcieGeneration;
+    for_each_device(inventory_, [&](Device& device, const Cpu& /*cpu*/) {
+      const bool is_used = has_gpu(device) || !device.children.empty() ||
+                           (device.kind == Kind::nic && has_ports(device));
+      if (device.uplink.bandwidth > 0) return;
+      device.uplink = pcie_uplink(generation, 16);
+      if (is_used) assume("Links without a speed are {}.", device.uplink.text);
+    });
+  }
+
+  Inventory& inventory_;
+  const Hints& hints_;
+  const GpuModel* model_ = nullptr;
+  BusId added_ = 0;
+};
+
+}  // namespace
+
+Hints parse_hints(const std::optional<std::string>& gpu,
+                  const std::optional<std::string>& network) {
+  Hints hints;
+  if (gpu) {
+    const auto [count, name] = counted("--gpu", *gpu, kMostGpus);
+    hints.gpu = &gpu_model(trimmed(name));
+    hints.gpu_count = count;
+  }
+  if (network) {
+    const auto [count, rate] = counted("--network", *network, kMostPorts);
+    hints.network = Network{count.value_or(1), parse_rate("--network", rate)};
+    const double total = hints.network->line_rate.bits_per_second() * hints.network->ports;
+    if (total < 1e6 * hints.network->ports || total > 1e15) {
+      throw_invalid("--network '{}' is not from 1 Mbit/s a port to 1000 Tbit/s a host", *network);
+    }
+  }
+  return hints;
+}
+
+void complete(Inventory& inventory, const Hints& hints) { Completion(inventory, hints).run(); }
+
+}  // namespace ringway::topology

@@ -1,0 +1,276 @@
+// hwloc's own library refuses the files of its later versions, so they are read here.
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "topology/catalog.hpp"
+#include "topology/rates.hpp"
+#include "topology/readers.hpp"
+
+namespace ringway::topology {
+namespace {
+
+using Kind = Device::Kind;
+using Element = pugi::xml_node;
+
+constexpr unsigned kNvidia = 0x10de;
+constexpr unsigned kAmd = 0x1002;
+
+bool has_type(Element object, std::string_view type) { return attribute(object, "type") == type; }
+
+std::string_view info(Element object, const char* name) {
+  return attribute(object.find_child_by_attribute("info", "name", name), "value");
+}
+
+/// The first such information anywhere below `object`.
+std::string_view info_below(Element object, std::string_view name) {
+  const auto matches = [&](Element node) {
+    return is_named(node, "info") && attribute(node, "name") == name;
+  };
+  return attribute(object.find_node(matches), "value");
+}
+
+int leading_number(std::string_view text) {
+  int number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return number;
+}
+
+/// The lowest bit of a set such as "0x00000001,0x00000000".
+std::optional<int> first_member(std::string_view set) {
+  for (int base = 0; !set.empty(); base += 32) {
+    const std::size_t comma = set.rfind(',');
+    const BusId word = parse_bus_id(set.substr(comma + 1));
+    if (word != 0) return base + std::countr_zero(word);
+    set = set.substr(0, comma == std::string_view::npos ? 0 : comma);
+  }
+  return std::nullopt;
+}
+
+/// Where a device of the operating system is named `prefix` and a number, that number.
+std::optional<int> os_device_number(Element device, std::string_view prefix) {
+  for (const Element child : device.children("object")) {
+    const std::string_view name = attribute(child, "name");
+    if (name.starts_with(prefix)) return leading_number(name.substr(prefix.size()));
+  }
+  return std::nullopt;
+}
+
+class Reader {
+ public:
+  explicit Reader(const XmlFile& file) : file_(file) {}
+
+  Inventory read() && {
+    const Element machine = file_.root().child("object");
+    if (!machine) file_.refuse(file_.root(), "has no <object>");
+    read_object(machine, 0);
+    if (cpus_.empty()) cpus_[0];
+    const Processor processor = read_processor();
+    for (auto& [numa, devices] : cpus_) {
+      inventory_.cpus.push_back(
+          {.numa = numa, .processor = processor, .devices = std::move(devices)});
+    }
+    check_limits(inventory_);
+    number_gpus();
+    for (const Element matrix : file_.root()) {
+      const std::string_view name = attribute(matrix, "name");
+      if (name == "NVLinkBandwidth" || name == "XGMIHops") read_gpu_links(matrix);
+    }
+    return std::move(inventory_);
+  }
+
+ private:
+  [[nodiscard]] Processor read_processor() const {
+    const auto find = [&](std::string_view name) { return info_below(file_.root(), name); };
+    if (find("Architecture").starts_with("ppc64")) return {Processor::Maker::power};
+    if (find("Architecture").starts_with("aarch64")) return {Processor::Maker::arm};
+    Processor::Maker maker = x86_maker(find("CPUVendor"));
+    if (find("CPUModel").starts_with("Intel")) maker = Processor::Maker::intel;
+    if (find("CPUModel").starts_with("AMD")) maker = Processor::Maker::amd;
+    return {maker, leading_number(find("CPUFamilyNumber")), leading_number(find("CPUModelNumber"))};
+  }
+
+  void read_object(Element object, int numa) {
+    numa = first_member(attribute(object, "nodeset")).value_or(numa);
+    if (has_type(object, "Package") || has_type(object, "Socket")) cpus_[numa];
+    if (has_type(object, "Package"))
+      ends_[attribute(object, "gp_index")] = {GpuLink::To::cpu, 0, 0};
+    for (const Element child : object.children("object")) {
+      if (has_type(child, "Bridge")) {
+        read_bus(child, numa, /*has_switches=*/false, nullptr);
+      } else if (has_type(child, "PCIDev")) {
+        if (auto device = read_device(child)) cpus_[numa].push_back(std::move(*device));
+      } else if (has_type(child, "OSDev")) {
+        Device board{.kind = Kind::board_nic};
+        if (!info(child, "Address").empty()) add_socket_port(child, board);
+        if (has_ports(board)) cpus_[numa].push_back(std::move(board));
+      } else {
+        read_object(child, numa);
+      }
+    }
+  }
+
+  /// Bridges take turns: a port of the CPU or of a switch, and below it another switch. Only what
+  /// leads to a GPU or a NIC is kept.
+  void read_bus(Element bridge, int numa, bool has_switches, Device* parent) {
+    const auto keep = [&](Device device) {
+      (parent != nullptr ? parent->children : cpus_[numa]).push_back(std::move(device));
+    };
+    for (const Element child : bridge.children("object")) {
+      if (has_type(child, "PCIDev")) {
+        if (auto device = read_device(child)) keep(std::move(*device));
+      } else if (has_type(child, "Bridge") && !has_switches) {
+        read_bus(child, numa, true, parent);
+      } else if (has_type(child, "Bridge")) {
+        Device device = read_pci(child).first;
+        device.kind = Kind::bridge;
+        read_bus(child, numa, false, &device);
+        if (!device.children.empty()) keep(std::move(device));
+      }
+    }
+  }
+
+  /// With the class. `pci_type` is like "0302 [10de:1db8] [10de:131d] a1 00".
+  [[nodiscard]] std::pair<Device, unsigned> read_pci(Element object) const {
+    const std::vector<std::string> words = split(file_.required(object, "pci_type"), " []:");
+    if (words.size() < 5) file_.refuse(object, "has a pci_type without its class and four ids");
+    const auto word = [&](int index) { return static_cast<unsigned>(parse_bus_id(words[index])); };
+    Device device{.bus = parse_bus_id(file_.required(object, "pci_busid")),
+                  .ids = {word(1), word(2), word(3), word(4)}};
+    // hwloc gives the product of lanes and speed. NCCL counts three quarters of its round figure.
+    if (const double raw = file_.real(object, "pci_link_speed").value_or(0); raw > 0 && raw < 1e4) {
+      device.uplink = {static_cast<Bandwidth>(0.75 * std::exp2(std::round(std::log2(raw)))),
+                       fmt::format("PCIe, {:.3g} GB/s raw", raw)};
+    }
+    return {std::move(device), word(0)};
+  }
+
+  std::optional<Device> read_device(Element object) {
+    auto [device, pci_class] = read_pci(object);
+    const unsigned vendor = device.ids.vendor;
+    const bool is_amd_gpu = vendor == kAmd && (pci_class == 0x0380 || pci_class == 0x1200 ||
+                                               os_device_number(object, "rsmi"));
+    if (is_amd_gpu || (vendor == kNvidia && pci_class >> 8U == 0x03)) {
+      read_gpu(object, device);
+      if (is_amd_gpu) inventory_.library = Library::rccl;
+      return std::move(device);
+    }
+    if (vendor == kNvidia && pci_class == 0x0680) {
+      ends_[attribute(object, "gp_index")] = {GpuLink::To::nvswitch, 0, 0};
+    }
+    if (pci_class >> 8U != 0x02 && pci_class != 0x0c06) return std::nullopt;
+    device.kind = Kind::nic;
+    read_ports(object, device);
+    return has_ports(device) ? std::optional(std::move(device)) : std::nullopt;
+  }
+
+  void read_gpu(Element object, Device& device) {
+    std::string_view name = info_below(object, "GPUModel");
+    if (name.empty()) name = info(object, "PCIDevice");
+    const GpuModel* const model = recognise_gpu(name, device.ids);
+    device.kind = Kind::gpu;
+    device.gpu = Gpu{.dev = os_device_number(object, "nvml")
+                                .value_or(os_device_number(object, "rsmi").value_or(-1)),
+                     .sm = model != nullptr ? model->sm : 0,
+                     .gcn = std::string(model != nullptr ? model->gcn : ""),
+                     .model = model != nullptr ? std::string(model->name) : printable(name)};
+    for (const Element child : object.children("object")) {
+      ends_[attribute(child, "gp_index")] = {GpuLink::To::gpu, device.bus, 0};
+    }
+  }
+
+  /// An RDMA adapter's ports that are up, or else its socket interfaces.
+  void read_ports(Element object, Device& nic) {
+    for (const Element child : object.children("object")) {
+      if (info(child, "NodeGUID").empty()) continue;
+      for (int number = 1; number <= 8; ++number) {
+        const std::string_view state = info(child, fmt::format("Port{}State", number).c_str());
+        const std::string name = printable(attribute(child, "name"));
+        if (state == "4" || (state.empty() && number == 1)) {
+          nic.ports.push_back({.name = name,
+                               .dev = ports_++,
+                               .guid = parse_bus_id(info(child, "NodeGUID")),
+                               .number = number,
+                               .gdr = true});
+        } else if (!state.empty()) {
+          inventory_.oddities.push_back(fmt::format("Port {} of {} is down.", number, name));
+        }
+      }
+      return;
+    }
+    for (const Element child : object.children("object")) add_socket_port(child, nic);
+  }
+
+  void add_socket_port(Element os_device, Device& nic) {
+    nic.ports.push_back({.name = printable(attribute(os_device, "name")), .dev = ports_++});
+  }
+
+  /// As the driver does, by bus, unless the file numbers them all.
+  void number_gpus() {
+    std::vector<Device*> gpus = devices_where(inventory_, has_gpu);
+    if (std::ranges::all_of(gpus, [](const Device* device) { return device->gpu->dev >= 0; }))
+      return;
+    std::ranges::stable_sort(gpus, {}, &Device::bus);
+    for (int dev = 0; Device* const device : gpus) device->gpu->dev = dev++;
+  }
+
+  void read_gpu_links(Element matrix) {
+    const auto words_of = [&](const char* name) {
+      std::string text;
+      for (const Element part : matrix.children(name)) text.append(part.child_value()).append(" ");
+      return split(text, " \t\r\n");
+    };
+    const std::vector<std::string> objects = words_of("indexes");
+    const std::vector<std::string> values = words_of("u64values");
+    if (values.size() != objects.size() * objects.size()) {
+      file_.refuse(matrix,
+                   fmt::format("has {} values for {} objects", values.size(), objects.size()));
+    }
+    const auto end_of = [&](std::string_view object) {
+      const auto found = ends_.find(object.substr(object.find(':') + 1));
+      return found == ends_.end() ? nullptr : &found->second;
+    };
+    inventory_.lists_gpu_links = true;
+    for (Device* const device : devices_where(inventory_, has_gpu)) {
+      const auto own = std::ranges::find_if(objects, [&](const std::string& object) {
+        const GpuLink* const end = end_of(object);
+        return end != nullptr && end->to == GpuLink::To::gpu && end->target == device->bus;
+      });
+      if (own == objects.end()) continue;
+      const auto row = static_cast<std::size_t>(own - objects.begin());
+      for (std::size_t column = 0; column < objects.size(); ++column) {
+        const GpuLink* const end = end_of(objects[column]);
+        const int count =
+            link_count(*device->gpu, leading_number(values[(row * objects.size()) + column]));
+        if (end != nullptr && column != row && count > 0)
+          device->gpu->links.push_back({end->to, end->target, count});
+      }
+    }
+  }
+
+  /// From a number of xGMI hops, or from NVLink's MB/s.
+  [[nodiscard]] int link_count(const Gpu& gpu, int value) const {
+    if (inventory_.library == Library::rccl) return value == 1 ? 1 : 0;
+    double per_link = gpu.sm >= 100 ? 50'000 : 25'000;
+    if (gpu.sm == 60) per_link = 20'000;
+    if (gpu.sm == 86) per_link = 14'000;
+    return static_cast<int>(std::lround(value / per_link));
+  }
+
+  const XmlFile& file_;
+  Inventory inventory_{.source = Inventory::Source::other, .lists_gpu_links = false};
+  std::map<int, std::vector<Device>> cpus_;
+  std::map<std::string_view, GpuLink> ends_;  // What a link to the object of that index reaches.
+  int ports_ = 0;
+};
+
+}  // namespace
+
+Inventory read_hwloc_xml(const XmlFile& file) { return Reader(file).read(); }
+
+}  // namespace ringway::topology

@@ -1,0 +1,246 @@
+// nvidia-smi says only how far apart each two devices are, so the tree is put together from that.
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "topology/readers.hpp"
+
+namespace ringway::topology {
+namespace {
+
+using Words = std::vector<std::string>;
+
+enum class Distance { self, one_switch, switches, one_cpu, cpus, nvlink };
+
+struct Cell {
+  Distance distance = Distance::self;
+  int links = 0;
+  bool operator==(const Cell&) const = default;
+};
+
+struct Table {
+  Words names;  // The GPUs come first.
+  int gpus = 0;
+  std::vector<std::vector<Cell>> cells;
+  Words affinities;  // Of the GPUs.
+  std::map<std::string, std::string> nic_names;
+};
+
+/// The number in a word such as "GPU3".
+std::optional<int> numbered(std::string_view word, std::string_view prefix) {
+  if (word.size() <= prefix.size() || word.size() > prefix.size() + 4 ||
+      !same_word(word.substr(0, prefix.size()), prefix) ||
+      word.find_first_not_of("0123456789", prefix.size()) != std::string_view::npos) {
+    return std::nullopt;
+  }
+  return std::stoi(std::string(word.substr(prefix.size())));
+}
+
+/// Without the codes that underline the header, which a paste may keep with or without their ESC.
+Words words_of(std::string line) {
+  for (const std::string_view code : {"^[[4m", "^[[0m", "[4m", "[0m", "\u00a0"}) {
+    for (std::size_t at = 0; (at = line.find(code, at)) != std::string::npos;)
+      line.replace(at, code.size(), code.size(), ' ');
+  }
+  return split(line, " \t\r\x1b|;,>\"`");
+}
+
+std::optional<Cell> parse_cell(std::string_view word) {
+  static constexpr auto kWords = std::to_array<Named<Distance>>({{"X", Distance::self},
+                                                                 {"PIX", Distance::one_switch},
+                                                                 {"PXB", Distance::switches},
+                                                                 {"PHB", Distance::one_cpu},
+                                                                 {"NODE", Distance::one_cpu},
+                                                                 {"SYS", Distance::cpus},
+                                                                 {"SOC", Distance::cpus}});
+  if (const auto links = numbered(word, "NV")) return Cell{Distance::nvlink, *links};
+  for (const auto& [name, distance] : kWords) {
+    if (same_word(name, word)) return Cell{distance};
+  }
+  return std::nullopt;
+}
+
+/// The devices that a header names, or nothing if the line is none.
+Words header_names(const Words& words) {
+  const auto first = std::ranges::find_if(
+      words, [](const std::string& word) { return numbered(word, "GPU") == 0; });
+  const auto last = std::find_if(first, words.end(), [](const std::string& word) {
+    return same_word(word, "CPU") || same_word(word, "NUMA");
+  });
+  const bool goes_on = first != last && first + 1 != last &&
+                       (numbered(first[1], "GPU") || numbered(first[1], "NIC") ||
+                        first[1].find('_') != std::string::npos);
+  return goes_on || (first + 1 == last && last != words.end()) ? Words(first, last) : Words{};
+}
+
+void read_row(const Words& words, std::size_t line, Table& table) {
+  const auto own = std::ranges::find_if(
+      table.names, [&](const std::string& name) { return same_word(name, words[0]); });
+  if (own == table.names.end()) return;
+  const auto row = static_cast<std::size_t>(own - table.names.begin());
+  if (!table.cells[row].empty())
+    throw_invalid("line {}: {} has a second row; give one machine", line, *own);
+  for (std::size_t column = 0; column < table.names.size(); ++column) {
+    const std::string word = column + 1 < words.size() ? printable(words[column + 1]) : "nothing";
+    const std::optional<Cell> cell = parse_cell(word);
+    if (!cell || (cell->distance == Distance::self) != (column == row)) {
+      throw_invalid("line {}: {} has '{}' under {}, where {} belongs", line, *own, word,
+                    table.names[column], column == row ? "X" : "NV#, PIX, PXB, PHB, NODE or SYS");
+    }
+    const std::vector<Cell>& mirror = table.cells[column];
+    if (column != row && !mirror.empty() && mirror[row] != cell) {
+      throw_invalid("line {}: {} has {} under {}, whose own row disagrees", line, *own, word,
+                    table.names[column]);
+    }
+    table.cells[row].push_back(*cell);
+  }
+  if (words.size() > table.names.size() + 1) table.affinities[row] = words[table.names.size() + 1];
+}
+
+Table read_table(std::string_view text) {
+  Table table;
+  for (std::size_t line = 1; !text.empty(); ++line) {
+    const std::size_t end = std::min(text.find('\n'), text.size());
+    const Words words = words_of(std::string(text.substr(0, end)));
+    text.remove_prefix(std::min(end + 1, text.size()));
+    if (words.size() < 2) continue;
+    if (table.names.empty()) {
+      table.names = header_names(words);
+      if (table.names.size() > kMostGpus + kMostPorts)
+        throw_invalid("line {}: it names over {} devices", line, kMostGpus + kMostPorts);
+      for (std::string& name : table.names) name = printable(name);
+      table.cells.resize(table.names.size());
+      table.affinities.resize(table.names.size());
+    } else if (words[0].ends_with(':')) {
+      table.nic_names[words[0].substr(0, words[0].size() - 1)] = printable(words[1]);
+    } else if (header_names(words).empty() || parse_cell(words[1])) {
+      read_row(words, line, table);
+    }
+  }
+  if (table.names.empty()) {
+    throw_invalid(
+        "it is not NCCL's, RCCL's or hwloc's XML, nor has it the header of `nvidia-smi topo -m`");
+  }
+  for (std::size_t row = 0; row < table.names.size(); ++row) {
+    if (table.cells[row].empty())
+      throw_invalid("the header names {}, but it has no row", table.names[row]);
+    if (std::cmp_equal(table.gpus, row) && numbered(table.names[row], "GPU")) ++table.gpus;
+  }
+  return table;
+}
+
+class TreeBuilder {
+ public:
+  using Members = std::vector<int>;
+
+  explicit TreeBuilder(const Table& table) : table_(table) {}
+
+  Inventory build() && {
+    Members all(table_.names.size());
+    std::iota(all.begin(), all.end(), 0);
+    look_for_nvswitch();
+    for (const Members& members : groups(all, Distance::one_cpu)) {
+      Cpu cpu{.numa = static_cast<int>(inventory_.cpus.size()),
+              .processor = {Processor::Maker::intel, 6, 143}};
+      for (const Members& near : groups(members, Distance::switches))
+        cpu.devices.push_back(subtree(near));
+      inventory_.cpus.push_back(std::move(cpu));
+    }
+    note(inventory_.assumptions, "The PCIe tree is the simplest that gives the table's distances.");
+    note(inventory_.assumptions, "The CPUs are taken as Intel's Sapphire Rapids.");
+    return std::move(inventory_);
+  }
+
+ private:
+  static BusId bus_of(int member) { return static_cast<BusId>(member + 1) << 12U; }
+
+  [[nodiscard]] bool are_within(int left, int right, Distance limit) const {
+    const Distance distance = table_.cells[left][right].distance;
+    if (distance != Distance::nvlink) return distance <= limit;
+    // NVLink hides how they are joined by PCIe.
+    return limit == Distance::one_cpu && table_.affinities[left] == table_.affinities[right];
+  }
+
+  /// The members that are joined, directly or through others, within `limit`.
+  [[nodiscard]] std::vector<Members> groups(Members rest, Distance limit) const {
+    std::vector<Members> found;
+    while (!rest.empty()) {
+      Members group{rest.front()};
+      rest.erase(rest.begin());
+      for (std::size_t next = 0; next < group.size(); ++next) {
+        const auto far = [&](int other) { return !are_within(group[next], other, limit); };
+        const auto near = std::stable_partition(rest.begin(), rest.end(), far);
+        group.insert(group.end(), near, rest.end());
+        rest.erase(near, rest.end());
+      }
+      std::ranges::sort(group);
+      found.push_back(std::move(group));
+    }
+    return found;
+  }
+
+  Device subtree(const Members& members) {
+    if (members.size() == 1) return leaf(members.front());
+    Device top = new_switch();
+    for (const Members& closest : groups(members, Distance::one_switch)) {
+      Device& parent =
+          closest.size() == members.size() ? top : top.children.emplace_back(new_switch());
+      for (const int member : closest) parent.children.push_back(leaf(member));
+    }
+    return top;
+  }
+
+  Device new_switch() { return {.kind = Device::Kind::bridge, .bus = bus_of(next_switch_++)}; }
+
+  [[nodiscard]] Device leaf(int member) const {
+    const std::string& name = table_.names[member];
+    if (member >= table_.gpus) {
+      const auto known = table_.nic_names.find(name);
+      const Port port{.name = known == table_.nic_names.end() ? name : known->second,
+                      .dev = member - table_.gpus,
+                      .number = 1,
+                      .gdr = true};
+      return {.kind = Device::Kind::nic, .bus = bus_of(member), .ports = {port}};
+    }
+    Gpu gpu{.dev = numbered(name, "GPU").value_or(member)};
+    for (int peer = 0; peer < table_.gpus && !has_nvswitch_; ++peer) {
+      const int links = table_.cells[member][peer].links;
+      if (links > 0) gpu.links.push_back({GpuLink::To::gpu, bus_of(peer), links});
+    }
+    if (has_nvswitch_ && widest(member) > 0)
+      gpu.links.push_back({GpuLink::To::nvswitch, 0, widest(member)});
+    return {.kind = Device::Kind::gpu, .bus = bus_of(member), .gpu = gpu};
+  }
+
+  [[nodiscard]] int widest(int gpu) const {
+    return std::ranges::max(table_.cells[gpu], {}, &Cell::links).links;
+  }
+
+  /// No GPU has over 18 links, so more than that to all peers together must pass through a switch.
+  void look_for_nvswitch() {
+    for (int gpu = 0; gpu < table_.gpus; ++gpu) {
+      int links = 0;
+      for (const Cell& cell : table_.cells[gpu]) links += cell.links;
+      has_nvswitch_ = has_nvswitch_ || links > 18;
+    }
+  }
+
+  const Table& table_;
+  Inventory inventory_{.source = Inventory::Source::other};
+  int next_switch_ = static_cast<int>(table_.names.size());
+  bool has_nvswitch_ = false;
+};
+
+}  // namespace
+
+Inventory read_smi_table(std::string_view text) {
+  const Table table = read_table(text);
+  return TreeBuilder(table).build();
+}
+
+}  // namespace ringway::topology
