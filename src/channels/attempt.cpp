@@ -39,6 +39,7 @@ class Attempt {
  private:
   [[nodiscard]] bool is(Pattern pattern) const { return settings_.pattern == pattern; }
   [[nodiscard]] bool is_tree() const { return !is(Pattern::ring) && !is(Pattern::nvls); }
+  [[nodiscard]] bool is_rccl() const { return graph_.library == topology::Library::rccl; }
   Channel& current() { return channels_[count_]; }
   [[nodiscard]] const Channel& previous() const { return channels_[count_ - 1]; }
 
@@ -89,7 +90,9 @@ class Attempt {
   }
 
   [[nodiscard]] bool is_second_of_pair() const {
-    return is(Pattern::ring) && settings_.cross_nic == CrossNic::in_pairs && count_ % 2 == 1;
+    const CrossNic pairing =
+        is_rccl() ? CrossNic::freely : CrossNic::in_pairs;  // As it numbers it.
+    return is(Pattern::ring) && settings_.cross_nic == pairing && count_ % 2 == 1;
   }
 
   [[nodiscard]] bool offers_new_head(int net) const {
@@ -106,8 +109,9 @@ class Attempt {
               [&] { arrive(gpu, order); });
     };
     if (is(Pattern::nvls)) return enter(terrain_.owners[net], Order::free);
-    if (count_ > 0 && settings_.same_channels)
-      return enter(previous().gpus.front(), Order::as_last_channel);
+    if (count_ > 0 && (settings_.same_channels || is_rccl()))
+      enter(previous().gpus.front(), Order::as_last_channel);
+    if (count_ > 0 && settings_.same_channels) return;
     if (count_ == 0 && graph_.nvswitch == kNone) {
       // On a budget of its own, and so even after the other has run out.
       constexpr int kStepsByIndex = 1024;
