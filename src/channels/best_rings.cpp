@@ -195,7 +195,7 @@ std::optional<Channels> better_rings(const topology::View& view, const Channels&
                   kMostResources);
   }
   double to_beat = exact(found.total());
-  Work all{8'000'000'000};
+  Work all{4'000'000'000};
   for (const Bandwidth speed : speed_table(view)) {
     const int least = whole(to_beat / exact(speed)) + 1;
     const int most = most_count(view, bound, speed);

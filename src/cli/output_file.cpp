@@ -11,11 +11,21 @@ namespace ringway {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+/// A pipe, a device or the standard output, even if that is a file, must not be replaced.
+bool names_stream(const std::string& path) {
+  std::error_code absent;
+  return fs::is_other(path, absent) || fs::equivalent(path, "/dev/stdout", absent);
+}
+
+}  // namespace
+
 void check_output(const std::string& path, const std::string& input) {
   std::error_code absent;
   if (fs::equivalent(path, input, absent))
     throw_invalid("{} is the input, and would be lost", path);
-  if (fs::is_other(path, absent)) return;
+  if (names_stream(path)) return;
   const fs::path folder = fs::absolute(path, absent).parent_path();
   if (fs::is_directory(path, absent) || !fs::is_directory(folder, absent) ||
       access(folder.c_str(), W_OK) != 0) {
@@ -24,11 +34,10 @@ void check_output(const std::string& path, const std::string& input) {
 }
 
 void write_output(const std::string& path, std::string_view text) {
-  // A pipe or a device must not be replaced.
-  const bool is_stream = fs::is_other(path);
+  const bool is_stream = names_stream(path);
   const fs::path target = is_stream ? fs::path(path) : fs::weakly_canonical(path);
   const fs::path draft = is_stream ? path : fmt::format("{}.{}.part", target.string(), getpid());
-  std::ofstream file(draft, std::ios::binary);
+  std::ofstream file(draft, is_stream ? std::ios::app : std::ios::out);
   file << text;
   file.close();
   if (!file) {

@@ -15,7 +15,7 @@ std::string wrapped(std::string_view text, std::string_view lead) {
   for (const std::string& word : split(text, " ")) {
     if (column > lead.size()) {
       const bool fits = column + 1 + word.size() <= kColumns;
-      lines += fits ? " " : "\n" + std::string(lead.size(), ' ');
+      lines.append(fits ? " " : "\n").append(fits ? 0 : lead.size(), ' ');
       column = fits ? column + 1 : lead.size();
     }
     lines += word;

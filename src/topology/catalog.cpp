@@ -58,6 +58,7 @@ struct BuiltIn {
   Processor processor;
   int cpus;
   int switches_per_cpu;
+  bool gpu_has_bridge = false;  ///< Of its own, as AMD's have.
 };
 
 constexpr auto kMachines = std::to_array<BuiltIn>({
@@ -66,7 +67,7 @@ constexpr auto kMachines = std::to_array<BuiltIn>({
     {"dgx-h200", "h200", {Maker::intel, 6, 143}, 2, 4},
     {"dgx-b200", "b200", {Maker::intel, 6, 207}, 2, 4},
     {"gh200-quad", "gh200", {Maker::arm}, 4, 0},
-    {"mi300x", "mi300x", {Maker::intel, 6, 143}, 2, 4},
+    {"mi300x", "mi300x", {Maker::intel, 6, 143}, 2, 4, true},
 });
 
 const GpuModel* find_gpu(std::string_view name) {
@@ -87,8 +88,11 @@ Inventory skeleton_of(const BuiltIn& machine, int gpus) {
                           ? cpu.devices
                           : cpu.devices.emplace_back(slot(Device::Kind::bridge)).children;
       for (const Device::Kind kind : {Device::Kind::gpu, Device::Kind::nic}) {
-        for (int index = 0; index < gpus / machine.cpus / groups; ++index)
-          devices.push_back(slot(kind));
+        const bool is_bridged = kind == Device::Kind::gpu && machine.gpu_has_bridge;
+        for (int index = 0; index < gpus / machine.cpus / groups; ++index) {
+          (is_bridged ? devices.emplace_back(slot(Device::Kind::bridge)).children : devices)
+              .push_back(slot(kind));
+        }
       }
     }
   }

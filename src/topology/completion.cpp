@@ -202,6 +202,7 @@ class Completion {
 
   void wire(std::vector<Device*> cards) {
     const auto count = static_cast<int>(cards.size());
+    inventory_.lists_gpu_links = true;
     if (model_->links == 0 || count == 1) return;
     std::ranges::stable_sort(cards, {}, [](const Device* card) { return card->gpu->dev; });
     const bool is_switched = model_->wiring == GpuModel::Wiring::nvswitch || count > 8;

@@ -84,6 +84,10 @@ class Inspector {
     return below(node, [&](int at) { return static_cast<float>(graph_.nodes[at].sm); }) > 0;
   }
 
+  [[nodiscard]] float depth_of(int node) const {
+    return graph_.nodes[node].uplink == kNone ? 0 : 1 + depth_of(uplink_of(node).to);
+  }
+
   [[nodiscard]] Bandwidth rdma_below(int node) const {
     return below(node, [&](int at) {
       const auto net = std::ranges::find(graph_.nets, at, &NetNode::node);
@@ -101,8 +105,7 @@ class Inspector {
         continue;
       auto job = static_cast<float>(device.sm);
       if (device.kind == NodeKind::nic) job = rdma_below(node);
-      if (device.kind == NodeKind::pci_switch && leads_to_gpu(node))
-        job = graph_.nodes[uplink_of(node).to].kind == NodeKind::cpu ? 1 : 2;
+      if (device.kind == NodeKind::pci_switch && leads_to_gpu(node)) job = depth_of(node);
       if (job > 0)
         families[{device.kind, device.ids.vendor, device.ids.device, job}].push_back(node);
     }
@@ -151,6 +154,8 @@ class Inspector {
     const std::string_view check =
         graph_.library == Library::nccl ? "nvidia-smi nvlink -s" : "amd-smi xgmi";
     for (const auto& [links, cards] : short_of) {
+      // The two dies of an MI250 differ by design.
+      if (graph_.library == Library::rccl && 2 * cards.size() >= graph_.gpus.size()) continue;
       report(cards, fmt::format("{} {}s, while other GPUs have {}. See `{}`.", links,
                                 gpu_link_word(), most, check));
     }

@@ -160,9 +160,8 @@ class Reader {
       if (is_amd_gpu) inventory_.library = Library::rccl;
       return std::move(device);
     }
-    if (vendor == kNvidia && pci_class == 0x0680) {
-      ends_[attribute(object, "gp_index")] = {GpuLink::To::nvswitch, 0, 0};
-    }
+    // Whatever else an NVLink leads to is a switch, though its class may be unreadable.
+    ends_[attribute(object, "gp_index")] = {GpuLink::To::nvswitch, 0, 0};
     if (pci_class >> 8U != 0x02 && pci_class != 0x0c06) return std::nullopt;
     device.kind = Kind::nic;
     read_ports(object, device);

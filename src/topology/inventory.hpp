@@ -114,7 +114,7 @@ struct Inventory {
 
 inline constexpr std::size_t kMostGpus = 256;
 inline constexpr std::size_t kMostPorts = 1024;
-inline constexpr std::size_t kMostCpus = 512;
+inline constexpr std::size_t kMostCpus = 256;
 inline constexpr std::size_t kMostDevices = 8192;
 
 /// Calls `visit` for the devices and all below them, in file order.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "base/units.hpp"
 
@@ -25,8 +26,9 @@ std::vector<int> preferred_nets(const View& view, int gpu) {
   std::vector<int> nearest = view.nearest_nets(gpu);
   if (nearest.empty()) return {};
   std::vector<int> rails;
+  std::set<int> seen;
   for (const int net : nearest) {
-    if (std::ranges::count(rails, nets[net].rail) == 0) rails.push_back(nets[net].rail);
+    if (seen.insert(nets[net].rail).second) rails.push_back(nets[net].rail);
   }
   const std::size_t sharers = std::max<std::size_t>(view.nearest_gpus(nearest.front()).size(), 1);
   const std::size_t share = divide_up(rails.size(), sharers);

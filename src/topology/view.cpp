@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "topology/nic_choice.hpp"
 
@@ -46,9 +47,13 @@ View::View(Graph graph, const JobShape& job) : graph_(std::move(graph)), job_(jo
   if (is_nccl && job_.prefers_network) prefer_network();
   mark_p2c();
   for (int net = 0; net < graph_.net_count(); ++net) {
+    // Only a GPU with GPUDirect can relay.
+    const auto is_close = [&](int gpu) { return has_gdr(gpu, net); };
+    const bool may_relay =
+        is_nccl && std::ranges::any_of(std::views::iota(0, graph_.gpu_count()), is_close);
     for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) {
       if (gpu_to_net(gpu, net).type == PathType::dis) continue;
-      if (is_nccl) relay_by_owner(gpu, net);
+      if (may_relay) relay_by_owner(gpu, net);
       if (gpu_to_net(gpu, net).type >= PathType::phb || has_gdr(gpu, net)) continue;
       const int cpu = own_cpu(gpu);
       detour(graph_.nets[net].node, cpu, graph_.gpus[gpu].node);

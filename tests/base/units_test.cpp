@@ -29,6 +29,23 @@ TEST(Units, DurationsAreReadAsPeopleTypeThem) {
   }
 }
 
+TEST(Units, RatesAreBitsOrBytesAndNeverAGuess) {
+  for (const char* text : {"400Gbit/s", "400 Gbps", "400gbps", "400Gb/s", "0.4Tbit", "50GB/s",
+                           "50000 MBps", "4e11bit/s"}) {
+    EXPECT_EQ(parse_rate("-B", text).bytes_per_second(), 50e9) << text;
+  }
+  EXPECT_EQ(parse_rate("-B", "1GiB/s").bytes_per_second(), kGiB);
+  for (const char* text : {"400", "400G", "400gb", "400GB", "400gb/s", "400GBPS"}) {
+    EXPECT_THAT(
+        error_of([&] { parse_rate("-B", text); }),
+        fails_with(ErrorCode::invalid_argument, "400Gbit/s (50 GB/s) or 400GB/s (3200 Gbit/s)"));
+  }
+  for (const char* text : {"", "Gbit/s", "0GB/s", "-1GB/s", "infGB/s", "400Gbit/h", "fast"}) {
+    EXPECT_THAT(error_of([&] { parse_rate("-B", text); }),
+                fails_with(ErrorCode::invalid_argument, "is not a rate"));
+  }
+}
+
 TEST(Names, IgnoreCaseAndSeparatorsAndListTheChoices) {
   EXPECT_EQ(parse_name<Algorithm>("it", "Halving_Doubling"), Algorithm::halving_doubling);
   EXPECT_THAT(error_of([] { parse_name<Transport>("it", "udp"); }),

@@ -1,0 +1,229 @@
+import re
+import xml.etree.ElementTree as ET
+from pathlib import Path
+
+import pytest
+from machines import INTEL, gpu, hgx, nic, pci, switch, system
+
+DATA = Path(__file__).parent / "data"
+SMI = (DATA / "smi.txt").read_text()
+HWLOC = (DATA / "hwloc.xml").read_text()
+
+
+@pytest.fixture
+def topo(ask):
+    return lambda text, *flags: ask("topo", "-", *flags, stdin=text)
+
+
+@pytest.fixture
+def refusal(run):
+    return lambda text, *flags: run("ringway", "topo", "-", *flags, stdin=text, status=2).stderr
+
+
+def types(matrix):
+    return [" ".join(cell[0] for cell in row) for row in matrix]
+
+
+def test_paths_of_a_healthy_machine(topo, run):
+    answer = topo(hgx())
+    assert answer["gpu_to_gpu"][0][:2] == [["LOC", 5000, 0], ["NVL", 370.8, 4]]
+    assert answer["gpu_to_net"][0][:2] == [["PIX", 48, 4], ["PXN", 48, 8]]
+    assert [answer["net_to_gpu"][0][dev] for dev in (1, 7)] == [["PHB", 48, 6], ["SYS", 22, 7]]
+    assert answer["findings"] == []
+    text = run("ringway", "topo", "-", stdin=hgx()).stdout
+    assert re.search(r"GPU3 sm_90 +48  PCIe 5.0 x16; NVLink 370.8 to NVSwitch", text)
+    assert re.search(r"GPU1 +PXN 48 +PIX 48", text)
+
+
+@pytest.mark.parametrize(
+    ("machine", "finding"),
+    [
+        (hgx(gpus={2: gpu(2, generation=3)}), "GPU2: on PCIe 3.0 x16"),
+        (hgx(nics={2: nic(2, width=8)}), "mlx5_2: on PCIe 5.0 x8"),
+        (hgx(gpus={5: gpu(5, nvlinks=17)}), "GPU5: 17 NVLinks, while other GPUs have 18"),
+        (hgx(nics={3: ""}), "GPU3: 0 Gbit/s of RDMA ports nearby"),
+        (hgx(nics={3: nic(3, 200)}), "GPU3: 200 Gbit/s of RDMA ports nearby"),
+        (hgx(nics={1: nic(1, gdr=0)}), "mlx5_1: GPUDirect RDMA is off"),
+        (system(gpu(0) + nic(0, generation=3)), "mlx5_0: the ports could carry 50 GB/s"),
+    ],
+    ids=lambda value: value[:6],
+)
+def test_what_looks_wrong_is_named_once(topo, machine, finding):
+    [found] = topo(machine)["findings"]
+    assert found.startswith(finding)
+
+
+def test_healthy_samples_have_no_findings(ask, samples):
+    for name in ["nccl/oci-b300-8gpu-8cx8", "nccl/hgx-a100-8gpu-4cx6", "hwloc/dgx2", "rccl/8p1h_4"]:
+        assert ask("topo", samples / f"{name}.xml")["findings"] == [], name
+
+
+def test_gpus_that_prefer_the_network_are_trimmed(topo):
+    sockets = [switch(1 + dev, gpu(dev, nvlinks=0), nic(dev)) for dev in range(2)]
+    answer = topo(system(*sockets))
+    assert (answer["gpus_trimmed"], answer["multi_node"], len(answer["gpu_to_gpu"])) == (1, True, 1)
+    assert types(topo(system(*sockets), "--no-intra-net")["gpu_to_gpu"]) == ["LOC SYS", "SYS LOC"]
+
+
+def test_oddities_are_taken_as_nccl_takes_them(topo):
+    nowhere = '<nvlink target="0000:ee:00.0" count="4" tclass="0x030200"/>'
+    board = '<nic><net name="eth0" dev="0" speed="-1"/><net name="no_dev"/></nic>'
+    first = gpu(0, nvlinks=0, inside=nowhere).replace("32.0 GT/s PCIe", "")
+    unranked = gpu(2, nvlinks=0).replace('rank="2"', "")
+    answer = topo(system(first + board + "<future/>", gpu(1, nvlinks=0) + unranked + board))
+    assert answer["gpu_to_gpu"][0] == [["LOC", 5000, 0], ["SYS", 12, 5]]
+    assert answer["gpu_to_net"][1] == [["SYS", 1.25, 5], ["DIS", 0, 0]]
+
+
+@pytest.mark.parametrize(("gcn", "rate"), [("908", 24), ("910", 36), ("gfx942", 48), ("gfx950", 48)])
+def test_xgmi_rates(topo, gcn, rate):
+    link = '<xgmi target="0000:{:x}:00.0" count="1" tclass="0x120000"/>'.format
+    cards = [gpu(dev, 0, 304, f'gcn="{gcn}"', link(0x21 - dev)) for dev in range(2)]
+    assert topo(system("".join(cards), version=2))["gpu_to_gpu"][0][1] == ["XGMI", rate, 1]
+
+
+@pytest.mark.parametrize("text", [hgx(), HWLOC, SMI], ids=["nccl", "hwloc", "smi"])
+def test_the_way_of_saving_changes_nothing(topo, text):
+    forms = [
+        "\ufeff" + text,
+        text.replace("\n", "\r\n"),
+        text.replace("\n", "\n\n"),
+        "user@node:~$ cat machine\n" + text + "user@node:~$ ",
+        text.replace("\t", "    "),
+    ]
+    if text == SMI:
+        header, rest = text.split("\n", 1)
+        forms += [f"\t\x1b[4m{header.strip()}\x1b[0m\n{rest}", text.replace("\t", " | ")]
+    elif text != HWLOC:
+        forms += ['<?xml version="1.0"?>\n' + text, text.replace('"', "'").replace("\n", "\n\t")]
+    for form in forms:
+        assert topo(form) == topo(text), form
+
+
+def test_an_smi_table_gives_its_own_distances_back(topo):
+    answer = topo(SMI, "--network", "3x200Gbit/s")
+    assert answer["gpu_to_gpu"][0][3] == ["NVL", 240, 4]
+    assert types(answer["net_to_gpu"]) == ["PIX PXB SYS SYS", "PHB PHB SYS SYS", "SYS SYS PIX PIX"]
+    assert [net["name"] for net in answer["nets"]] == ["mlx5_0", "mlx5_1", "mlx5_4"]
+    assert "The GPUs are taken as a100; --gpu names another." in answer["assumptions"]
+    assert topo(SMI, "--gpu", "NVIDIA H100")["gpu_to_gpu"][0][3][1] == 247.2
+
+
+def test_hwloc(topo):
+    answer = topo(HWLOC)
+    assert [(gpu["dev"], gpu["model"]) for gpu in answer["gpus"]] == [(1, "a100"), (0, "a100")]
+    assert answer["gpu_to_gpu"][0][1] == ["NVL", 80, 3]
+    assert answer["net_to_gpu"] == [[["PIX", 12, 4], ["SYS", 12, 6]]]
+    assert "Port 2 of mlx5_0 is down." in answer["findings"]
+
+
+def test_real_hwloc_and_smi_files(ask, samples):
+    for name, path in [
+        ("hwloc/dgx2.xml", ["NVL", 120, 4]),
+        ("hwloc/power8-gpu.xml", ["NVL", 36, 3]),
+        ("nvidia-smi/h100-8gpu-nv18.txt", ["NVL", 370.8, 4]),
+        ("nvidia-smi/2gpu-nv2.txt", ["NVL", 40, 3]),
+    ]:
+        assert ask("topo", samples / name)["gpu_to_gpu"][0][1] == path, name
+
+
+def test_this_machine(ask):
+    answer = ask("topo")
+    assert answer["machine"] == "this machine"
+    assert len(answer["gpu_to_gpu"]) == len(answer["gpus"])
+
+
+def bare(bus, inside=""):
+    return f'<pci busid="0000:{bus:02x}:00.0">{inside}</pci>'
+
+
+@pytest.mark.parametrize(
+    "group",
+    [
+        lambda at: switch(at, pci(at + 1, "0x030200"), pci(at + 2, "0x020700")),
+        lambda at: bare(at, bare(at + 1) + bare(at + 2)),
+        lambda at: bare(at, bare(at + 1)),
+        lambda at: switch(at, pci(at + 1, "0x030200")),
+    ],
+    ids=["classes", "bus ids", "NICs alone", "GPUs alone"],
+)
+def test_a_skeleton_is_filled_in(topo, refusal, group):
+    skeleton = system(*("".join(group(16 * cpu + 4 * at) for at in range(4)) for cpu in (1, 2)))
+    assert re.search("skeleton.*--gpu h100 --network 8x400Gbit/s", refusal(skeleton))
+    answer = topo(skeleton, "--gpu", "h100", "--network", "8x400Gbit/s")
+    assert answer["gpu_to_gpu"] == topo(hgx())["gpu_to_gpu"]
+    assert answer["gpu_to_net"] == topo(hgx())["gpu_to_net"]
+
+
+def test_vendors_skeletons(ask, samples):
+    for name, model, network, total in [
+        ("aws-g5", "a10g", "100Gbit/s", 10),
+        ("aws-p4d", "a100", "4x100Gbit/s", 48),
+        ("aws-p5", "h100", "32x100Gbit/s", 384),
+        ("azure-ndv2", "v100", "100Gbit/s", 12),
+        ("azure-ndv4", "a100", "8x200Gbit/s", 192),
+        ("nebius-h100", "h100", "8x400Gbit/s", 384),
+        ("oci-a100-flattened", "a100", "16x100Gbit/s", 192),
+    ]:
+        flags = "--gpu", model, "--network", network, "--multi-node"
+        answer = ask("channels", samples / f"nccl-skeleton/{name}.xml", *flags)
+        assert (len(answer["gpus"]), answer["ring"]["total"]) == (8, total), name
+
+
+def test_a_v100_skeleton_is_wired_as_a_dgx_1(ask):
+    skeleton = system("".join(pci(bus, "0x030200") for bus in range(1, 9)))
+    assert ask("channels", "-", "--gpu", "v100", stdin=skeleton)["ring"]["total"] == 120
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "it is empty"),
+        ("hello\nworld", "not NCCL's, RCCL's or hwloc's XML"),
+        ("<html/>", "line 1: <html> is neither"),
+        ("<graphs/>", "see channels --check"),
+        (hgx()[:400], "line 9: the XML ends too soon"),
+        (hgx().replace("</gpu>", "</nic>", 1), "line 7: the XML is broken"),
+        (hgx() + hgx(), "give one machine"),
+        (hgx().replace('version="1"', 'version="3"'), "line 1: <system> has version 3"),
+        (hgx().replace('sm="90"', 'sm="ninety"', 1), 'line 5: <gpu> has sm="ninety"'),
+        (hgx().replace('count="18"', 'count="-1"', 1), "line 6: <nvlink> has count -1"),
+        (hgx().replace("busid", "bus", 1), "line 3: <pci> has no busid"),
+        (hgx().replace(INTEL, 'arch="mips"'), "line 2: <cpu> has arch 'mips'"),
+        (HWLOC.replace("1000000 100000 ", ""), "has 2 values for 2 objects"),
+        (SMI.replace("PXB", "PBX", 1), "line 3: GPU1 has 'PBX' under NIC0"),
+        (SMI.replace("PXB", "SYS", 1), "line 6: NIC0 has PXB under GPU1, whose own row disagrees"),
+        (SMI.split("NIC2\tSYS")[0], "the header names NIC2, but it has no row"),
+        (system("<pci>" * 100_000 + "</pci>" * 100_000), "deeper than the limit of 64"),
+        (system("".join(gpu(dev) for dev in range(300))), "300 GPUs, over the limit of 256"),
+        (hgx() + " " * (17 << 20), "over the limit of 16 MiB"),
+    ],
+    ids=lambda value: re.sub(r"\W", "", value[:24]),
+)
+def test_a_broken_file_gets_its_line_and_cause(refusal, text, cause):
+    assert cause in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["dgx-z1"], "no such file, nor is it one of dgx-a100"),
+        (["/"], "cannot read it"),
+        (["dgx-h100", "--gpu", "z1"], "choose from"),
+        (["dgx-h100", "--network", "8x400gb"], "400Gbit/s (50 GB/s) or 400GB/s"),
+        (["dgx-h100", "--gpus", "0,9"], "it has no GPU 9"),
+        (["dgx-h100", "--gpus", "5-2"], "from 5 to"),
+        (["dgx-h100", "--svg", "/no/such/folder.svg"], "not a file in a folder"),
+    ],
+)
+def test_wrong_flags(run, words, cause):
+    assert cause in run("ringway", "topo", *words, status=2).stderr
+
+
+def test_the_drawing_marks_what_is_wrong_and_keeps_names_as_text(topo, tmp_path):
+    machine = hgx(nics={2: nic(2, width=8)}).replace("mlx5_1", "&lt;b&gt;&amp;\x1b")
+    topo(machine, "--svg", tmp_path / "node.svg")
+    svg = ET.parse(tmp_path / "node.svg").getroot()
+    assert {"<b>&?", "GPU7", "NVSwitch", "370.8"} <= {text.text for text in svg.findall(".//{*}text")}
+    marked = [box for box in svg.findall(".//{*}rect") if "wrong" in box.get("class", "")]
+    assert [box.findtext("{*}title") for box in marked] == ["mlx5_2 400 Gbit/s"]
