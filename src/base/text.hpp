@@ -29,6 +29,23 @@ inline std::string printable(std::string_view text, std::size_t longest = 64) {
   return clean;
 }
 
+/// Without a terminal's codes such as ESC[4m, of which a paste may lose the ESC or spell it ^[.
+inline std::string without_colours(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::size_t end =
+        text[at] == '[' ? text.find_first_not_of("0123456789;", at + 1) : text.size();
+    if (end >= text.size() || text[end] != 'm') {
+      plain += text[at];
+      continue;
+    }
+    if (plain.ends_with("^[")) plain.resize(plain.size() - 2);
+    if (plain.ends_with('\x1b')) plain.pop_back();
+    at = end;
+  }
+  return plain;
+}
+
 /// The parts of `text` between any of the `separators`, without the empty ones.
 inline std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> parts;

@@ -1,5 +1,6 @@
 #include "base/text_file.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -21,6 +22,7 @@ std::string read_text(const std::string& path, std::size_t most_bytes) {
   if (!file.eof()) throw_invalid("cannot read it: {}", std::generic_category().message(errno));
   if (text.find('\0') != std::string::npos) throw_invalid("it is not UTF-8 text; save it as that");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

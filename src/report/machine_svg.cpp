@@ -164,7 +164,8 @@ class Drawing {
         .append_child("title")
         .text() = (name + " " + detail).c_str();
     const auto shortened = [](const std::string& words, std::size_t most) {
-      return words.size() > most ? words.substr(0, most - 2) + ".." : words;
+      return words.size() > most ? words.substr(0, most - 8) + ".." + words.substr(words.size() - 6)
+                                 : words;
     };
     text({at.x, at.y + (detail.empty() ? 4 : -2)}, shortened(name, 13), "");
     if (!detail.empty()) text({at.x, at.y + 12}, shortened(detail, 16), "detail");

@@ -41,14 +41,8 @@ std::optional<int> numbered(std::string_view word, std::string_view prefix) {
   return std::stoi(std::string(word.substr(prefix.size())));
 }
 
-/// Without the codes that underline the header, which a paste may keep with or without their ESC.
-Words words_of(std::string line) {
-  for (const std::string_view code : {"^[[4m", "^[[0m", "[4m", "[0m", "\u00a0"}) {
-    for (std::size_t at = 0; (at = line.find(code, at)) != std::string::npos;)
-      line.replace(at, code.size(), code.size(), ' ');
-  }
-  return split(line, " \t\r\x1b|;,>\"`");
-}
+/// The table may be quoted, or have been laid out anew for a page or a spreadsheet.
+Words words_of(std::string_view line) { return split(without_colours(line), " \t\r|;,>\"`\u00a0"); }
 
 std::optional<Cell> parse_cell(std::string_view word) {
   static constexpr auto kWords = std::to_array<Named<Distance>>({{"X", Distance::self},
@@ -106,7 +100,7 @@ Table read_table(std::string_view text) {
   Table table;
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::min(text.find('\n'), text.size());
-    const Words words = words_of(std::string(text.substr(0, end)));
+    const Words words = words_of(text.substr(0, end));
     text.remove_prefix(std::min(end + 1, text.size()));
     if (words.size() < 2) continue;
     if (table.names.empty()) {

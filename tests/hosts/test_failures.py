@@ -77,10 +77,12 @@ def test_with_no_majority_both_sides_are_named(job):
 
 @on_both_transports
 @pytest.mark.parametrize("victim", [0, 3])
-def test_a_death_in_a_large_transfer_is_named_at_once_and_survived(job, transport, victim):
+def test_a_death_in_a_large_transfer_is_named_at_once_and_survived(build, job, transport, victim):
+    # Under a sanitizer, filling the larger buffer alone takes a rank longer than is allowed.
+    count = 2**21 if "-fsanitize" in (build / "CMakeCache.txt").read_text() else 2**26
     shared_files = set(os.listdir("/dev/shm"))
     actors = job(6, transport=transport).start_all(
-        f"floats:{2**26} repeat:{2**26} floats:1 shrink allreduce:1000", placement=THREE_HOSTS
+        f"floats:{count} repeat:{count} floats:1 shrink allreduce:1000", placement=THREE_HOSTS
     )
     for actor in actors:
         actor.passes("floats")

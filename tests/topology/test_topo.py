@@ -87,6 +87,7 @@ def test_the_way_of_saving_changes_nothing(topo, text):
     forms = [
         "\ufeff" + text,
         text.replace("\n", "\r\n"),
+        text.replace("\n", "\r"),
         text.replace("\n", "\n\n"),
         "user@node:~$ cat machine\n" + text + "user@node:~$ ",
         text.replace("\t", "    "),
@@ -94,6 +95,7 @@ def test_the_way_of_saving_changes_nothing(topo, text):
     if text == SMI:
         header, rest = text.split("\n", 1)
         forms += [f"\t\x1b[4m{header.strip()}\x1b[0m\n{rest}", text.replace("\t", " | ")]
+        forms += [text.replace("GPU", "[1;32mGPU"), text.replace("\t", "\u00a0 ")]
     elif text != HWLOC:
         forms += ['<?xml version="1.0"?>\n' + text, text.replace('"', "'").replace("\n", "\n\t")]
     for form in forms:
