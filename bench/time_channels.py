@@ -24,11 +24,16 @@ def main() -> None:
         for shape in ([], ["--multi-node"]):
             flags = ["--json", "--no-merge", *shape, *(["--best"] if options.best else [])]
             start = cpu_seconds()
-            answer = json.loads(subprocess.check_output([options.ringway, "channels", path, *flags]))
+            answer = json.loads(
+                subprocess.check_output([options.ringway, "channels", path, *flags])
+            )
             times.append(1000 * (cpu_seconds() - start))
-            totals = f"{answer['default_total']:g} -> {answer['ring']['total']:g} of {answer['bound']:g}"
+            totals = (
+                f"{answer['default_total']:g} -> {answer['ring']['total']:g} of {answer['bound']:g}"
+            )
             print(f"{times[-1]:7.1f} ms  {path.name} {' '.join(shape)}: {totals} GB/s")
-    print(f"CPU time of the whole command: median {statistics.median(times):.0f} ms, at most {max(times):.0f} ms")
+    median = statistics.median(times)
+    print(f"CPU time of the whole command: median {median:.0f} ms, at most {max(times):.0f} ms")
 
 
 if __name__ == "__main__":

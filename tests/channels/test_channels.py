@@ -75,9 +75,14 @@ def test_a_subset_has_its_own_ranks_and_heads(ask):
 def test_ports_are_fused_unless_told_otherwise(ask):
     machine = hgx(nics={index: nic(index, 200, ports=2) for index in range(8)})
     fused = ask("channels", "-", "--multi-node", stdin=machine)
-    assert [(net["dev"], net["bandwidth"]) for net in fused["nets"]] == [(16 + i, 50) for i in range(8)]
+    assert [(net["dev"], net["bandwidth"]) for net in fused["nets"]] == [
+        (16 + i, 50) for i in range(8)
+    ]
     assert shape(fused["ring"]) == (8, 48)
-    assert shape(ask("channels", "-", "--multi-node", "--no-merge", stdin=machine)["ring"]) == (16, 24)
+    assert shape(ask("channels", "-", "--multi-node", "--no-merge", stdin=machine)["ring"]) == (
+        16,
+        24,
+    )
 
 
 def test_best_does_not_count_one_port_twice(ask):
@@ -99,7 +104,9 @@ def test_a_graph_file_is_in_nccls_form_and_can_be_checked(ask, run, tmp_path):
 
     slow = ask("channels", "-", "--check", path, stdin=hgx(nics={2: nic(2, width=8)}), status=1)
     assert slow["graphs"][0]["scale"] == 0.5
-    assert {(link["load"], link["bandwidth"]) for link in slow["graphs"][0]["overloads"]} == {(48, 24)}
+    assert {(link["load"], link["bandwidth"]) for link in slow["graphs"][0]["overloads"]} == {
+        (48, 24)
+    }
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,11 @@ def as_nccl_lists(answer, kind):
     nets = [net["dev"] + 1000 * net["host"] for net in answer["nets"]]
     return [
         {"gpus": channel["gpus"]}
-        | ({"netIn": nets[channel["net_in"]], "netOut": nets[channel["net_out"]]} if "net_in" in channel else {})
+        | (
+            {"netIn": nets[channel["net_in"]], "netOut": nets[channel["net_out"]]}
+            if "net_in" in channel
+            else {}
+        )
         for channel in answer[kind]["channels"]
     ]
 

@@ -109,9 +109,7 @@ def main():
             f"{statistics.median(times):.2f} s in the median, {max(times):.2f} s at most"
         )
     second_deaths = sum(result[-1] for result in results)
-    print(
-        f"{len(results)} passed, {second_deaths} of them with a second death; {len(problems)} failed"
-    )
+    print(f"{len(results)} passed, {second_deaths} with a second death; {len(problems)} failed")
     sys.exit(1 if problems else 0)
 
 

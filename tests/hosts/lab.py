@@ -99,8 +99,8 @@ class Hosts(contextlib.AbstractContextManager):
         """Drops all packets to and from a host, without a word to anyone."""
         for other, host in enumerate(self.hosts):
             match = 'iifname "eth*"' if other == index else f"ip saddr {self.address(index)}"
-            rules = f"table inet cut {{ chain in {{ type filter hook input priority 0; {match} drop; }}; }}"
-            host.run("nft", rules)
+            rules = f"type filter hook input priority 0; {match} drop;"
+            host.run("nft", f"table inet cut {{ chain in {{ {rules} }}; }}")
 
     def heal(self):
         for host in self.hosts:

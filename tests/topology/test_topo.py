@@ -75,7 +75,9 @@ def test_oddities_are_taken_as_nccl_takes_them(topo):
     assert answer["gpu_to_net"][1] == [["SYS", 1.25, 5], ["DIS", 0, 0]]
 
 
-@pytest.mark.parametrize(("gcn", "rate"), [("908", 24), ("910", 36), ("gfx942", 48), ("gfx950", 48)])
+@pytest.mark.parametrize(
+    ("gcn", "rate"), [("908", 24), ("910", 36), ("gfx942", 48), ("gfx950", 48)]
+)
 def test_xgmi_rates(topo, gcn, rate):
     link = '<xgmi target="0000:{:x}:00.0" count="1" tclass="0x120000"/>'.format
     cards = [gpu(dev, 0, 304, f'gcn="{gcn}"', link(0x21 - dev)) for dev in range(2)]
@@ -226,6 +228,8 @@ def test_the_drawing_marks_what_is_wrong_and_keeps_names_as_text(topo, tmp_path)
     machine = hgx(nics={2: nic(2, width=8)}).replace("mlx5_1", "&lt;b&gt;&amp;\x1b")
     topo(machine, "--svg", tmp_path / "node.svg")
     svg = ET.parse(tmp_path / "node.svg").getroot()
-    assert {"<b>&?", "GPU7", "NVSwitch", "370.8"} <= {text.text for text in svg.findall(".//{*}text")}
+    assert {"<b>&?", "GPU7", "NVSwitch", "370.8"} <= {
+        text.text for text in svg.findall(".//{*}text")
+    }
     marked = [box for box in svg.findall(".//{*}rect") if "wrong" in box.get("class", "")]
     assert [box.findtext("{*}title") for box in marked] == ["mlx5_2 400 Gbit/s"]
