@@ -73,7 +73,7 @@ Rate parse_rate(std::string_view what, std::string_view text) {
   const std::string_view unit = word.substr(split);
   constexpr std::string_view kExpected = "a rate such as 400Gbit/s or 50GB/s";
   const std::optional<double> number = quantity_in(amount, kPrefixes);
-  if (!number || !(*number > 0 && *number <= 1e18))
+  if (!number || *number == 0 || *number > 1e18)
     throw_invalid("{} '{}' is not {}", what, text, kExpected);
 
   const auto is_any = [&](std::initializer_list<std::string_view> spellings) {

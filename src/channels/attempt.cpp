@@ -56,7 +56,11 @@ class Attempt {
     terrain_.budget.give_back(route.charges, speed);
   }
 
-  bool spend_step() { return steps_ > 0 && steps_-- > 0; }
+  bool spend_step() {
+    if (steps_ <= 0) return false;
+    --steps_;
+    return true;
+  }
 
   void start_channel() {
     if (is_multi_node_) return start_from_nets();

@@ -110,7 +110,7 @@ std::string verdict_of(const ChannelsReport& report) {
     return fmt::format(
         "Better rings exist: {:g} GB/s against {}'s {:g}, a gain of {:.1f}%. --graph-xml writes "
         "them for NCCL_GRAPH_FILE.{}",
-        ring.total(), library, total, 100 * (ring.total() / total - 1),
+        ring.total(), library, total, 100 * ((ring.total() / total) - 1),
         ring.settings.cross_nic == CrossNic::no
             ? ""
             : " Some leave by another NIC than they enter, so the fabric must join the rails.");
@@ -130,8 +130,8 @@ std::string verdict_of(const ChannelsReport& report) {
 }
 
 std::string caveat(const Graph& graph) {
-  const std::string model = fmt::format(
-      "These are figures in {}'s model of the links, not measurements.", library_name(graph));
+  std::string model = fmt::format("These are figures in {}'s model of the links, not measurements.",
+                                  library_name(graph));
   if (graph.library == topology::Library::nccl) return model;
   return model +
          " RCCL may use a preset for this machine instead, unless RCCL_MODEL_MATCHING_DISABLE=1.";

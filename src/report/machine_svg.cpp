@@ -48,7 +48,7 @@ class Drawing {
 
     pugi::xml_node svg = document_.append_child("svg");
     svg.append_child("style").text() = kStyle;
-    pugi::xml_node paper = add(svg, "rect", "plain");
+    const pugi::xml_node paper = add(svg, "rect", "plain");
     lines_ = svg.append_child("g");
     shapes_ = svg.append_child("g");
     text({kMargin, 28}, printable(machine_headline(machine_), 200), "note title");
@@ -90,7 +90,7 @@ class Drawing {
   }
 
   void text(Point at, const std::string& words, const std::string& style) {
-    pugi::xml_node element = add(shapes_, "text", style);
+    const pugi::xml_node element = add(shapes_, "text", style);
     set(element, {{"x", at.x}, {"y", at.y}});
     element.text() = words.c_str();
   }

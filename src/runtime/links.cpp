@@ -46,9 +46,11 @@ void Links::connect(std::span<const int> ranks, std::size_t bytes, const Signatu
     TcpLink* const tcp = remote_[rank].tcp;
     if (!lacks_lanes(tcp)) continue;
     for (Stall stall; lacks_lanes(tcp);) {
-      FileDescriptor lane = control_.take_lane(rank, tcp->connections(), 20ms);
-      lane ? tcp->add(std::move(lane))
-           : watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
+      if (FileDescriptor lane = control_.take_lane(rank, tcp->connections(), 20ms)) {
+        tcp->add(std::move(lane));
+      } else {
+        watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
+      }
     }
   }
 }

@@ -107,7 +107,7 @@ class Completion {
   }
 
   void place_gpus() {
-    const int count = hints_.gpu_count.value_or(hints_.gpu->per_host);
+    const int count = hints_.gpu_count.value_or(hints_.its_gpu().per_host);
     if (of_kind(Kind::gpu).empty()) {
       sort_unknown_devices(count);
     } else {
@@ -139,7 +139,7 @@ class Completion {
     const int nics = hints_.network ? hints_.network->ports : 0;
     const bool has_gpus =
         unknown == gpus + nics || (unknown >= gpus && unknown <= 2 * gpus && unknown != nics);
-    homes.erase(std::unique(homes.begin(), homes.end()), homes.end());
+    homes.erase(std::ranges::unique(homes).begin(), homes.end());
     for (int left = has_gpus ? gpus : 0, turn = 0; left > 0; ++turn) {
       Siblings& home = *homes[turn % homes.size()];
       if (const auto slot = std::ranges::find_if(home, is_unknown); slot != home.end()) {
@@ -156,7 +156,7 @@ class Completion {
     const std::vector<Device*> cards = devices_where(inventory_, has_gpu);
     if (cards.empty()) return;
     const auto is_known = [](const Device* card) {
-      return card->gpu->sm != 0 || !card->gpu->gcn.empty();
+      return card->its_gpu().sm != 0 || !card->its_gpu().gcn.empty();
     };
     const bool is_dump =
         inventory_.source == Inventory::Source::nccl && std::ranges::all_of(cards, is_known);
@@ -164,7 +164,7 @@ class Completion {
       assume("The file describes its GPUs, so --gpu is not used.");
     choose_model(cards);
     for (Device* const card : cards) {
-      Gpu& gpu = *card->gpu;
+      Gpu& gpu = card->its_gpu();
       if (is_dump) {
         if (const GpuModel* const known = recognise_gpu("", card->ids)) gpu.model = known->name;
         continue;
@@ -179,23 +179,23 @@ class Completion {
     }
     if (!inventory_.lists_gpu_links) wire(cards);
     for (Device* const card : cards) {
-      if (!is_dump && card->gpu->c2c == 0) card->gpu->c2c = model_->c2c;
+      if (!is_dump && card->its_gpu().c2c == 0) card->its_gpu().c2c = model_->c2c;
     }
     if (std::ranges::none_of(cards,
-                             [](const Device* card) { return card->gpu->rank.has_value(); })) {
+                             [](const Device* card) { return card->its_gpu().rank.has_value(); })) {
       std::vector<Device*> by_dev = cards;
-      std::ranges::stable_sort(by_dev, {}, [](const Device* card) { return card->gpu->dev; });
-      for (int rank = 0; Device* const card : by_dev) card->gpu->rank = rank++;
+      std::ranges::stable_sort(by_dev, {}, [](const Device* card) { return card->its_gpu().dev; });
+      for (int rank = 0; Device* const card : by_dev) card->its_gpu().rank = rank++;
     }
   }
 
   void choose_model(const std::vector<Device*>& cards) {
     const Device& first = *cards.front();
-    model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.gpu->model, first.ids);
+    model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.its_gpu().model, first.ids);
     if (model_ != nullptr) return;
     // A GPU that lost links must not decide.
     for (const Device* const card : cards) {
-      const GpuModel& guess = guess_gpu(*card->gpu, inventory_.library);
+      const GpuModel& guess = guess_gpu(card->its_gpu(), inventory_.library);
       if (model_ == nullptr || guess.links > model_->links) model_ = &guess;
     }
   }
@@ -204,10 +204,10 @@ class Completion {
     const auto count = static_cast<int>(cards.size());
     inventory_.lists_gpu_links = true;
     if (model_->links == 0 || count == 1) return;
-    std::ranges::stable_sort(cards, {}, [](const Device* card) { return card->gpu->dev; });
+    std::ranges::stable_sort(cards, {}, [](const Device* card) { return card->its_gpu().dev; });
     const bool is_switched = model_->wiring == GpuModel::Wiring::nvswitch || count > 8;
     for (int from = 0; from < count; ++from) {
-      std::vector<GpuLink>& links = cards[from]->gpu->links;
+      std::vector<GpuLink>& links = cards[from]->its_gpu().links;
       if (is_switched) links.push_back({GpuLink::To::nvswitch, 0, model_->links});
       for (int to = 0; to < count && !is_switched; ++to) {
         const int between = from == to ? 0 : links_between(*model_, count, from, to);

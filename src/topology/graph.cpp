@@ -27,8 +27,8 @@ class Builder {
     for (const Cpu& cpu : inventory_.cpus) add_cpu(cpu);
     for (const Placed& card : cards_) add_gpu_links(card);
     for (const Placed& card : cards_) {
-      if (card.device->gpu->c2c > 0)
-        join(card.node, card.cpu, LinkKind::c2c, card.device->gpu->c2c, "C2C");
+      if (card.device->its_gpu().c2c > 0)
+        join(card.node, card.cpu, LinkKind::c2c, card.device->its_gpu().c2c, "C2C");
     }
     for (const Placed& bridge : switches_) add_side_links(bridge);
     for (const Placed& bridge : switches_) flatten(bridge);
@@ -159,7 +159,7 @@ class Builder {
   }
 
   void add_gpu_links(const Placed& card) {
-    const Gpu& gpu = *card.device->gpu;
+    const Gpu& gpu = card.device->its_gpu();
     const char* const text = graph_.library == Library::nccl ? "NVLink" : "xGMI";
     for (const GpuLink& link : gpu.links) {
       const Bandwidth bandwidth =

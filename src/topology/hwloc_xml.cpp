@@ -212,10 +212,10 @@ class Reader {
   /// As the driver does, by bus, unless the file numbers them all.
   void number_gpus() {
     std::vector<Device*> gpus = devices_where(inventory_, has_gpu);
-    if (std::ranges::all_of(gpus, [](const Device* device) { return device->gpu->dev >= 0; }))
+    if (std::ranges::all_of(gpus, [](const Device* device) { return device->its_gpu().dev >= 0; }))
       return;
     std::ranges::stable_sort(gpus, {}, &Device::bus);
-    for (int dev = 0; Device* const device : gpus) device->gpu->dev = dev++;
+    for (int dev = 0; Device* const device : gpus) device->its_gpu().dev = dev++;
   }
 
   void read_gpu_links(Element matrix) {
@@ -245,9 +245,9 @@ class Reader {
       for (std::size_t column = 0; column < objects.size(); ++column) {
         const GpuLink* const end = end_of(objects[column]);
         const int count =
-            link_count(*device->gpu, leading_number(values[(row * objects.size()) + column]));
+            link_count(device->its_gpu(), leading_number(values[(row * objects.size()) + column]));
         if (end != nullptr && column != row && count > 0)
-          device->gpu->links.push_back({end->to, end->target, count});
+          device->its_gpu().links.push_back({end->to, end->target, count});
       }
     }
   }

@@ -13,9 +13,9 @@ namespace ringway::topology {
 void keep_gpus(Inventory& inventory, std::span<const int> devs) {
   std::set<int> missing(devs.begin(), devs.end());
   for (int rank = 0; Device* const card : devices_where(inventory, has_gpu)) {
-    const bool is_kept = std::ranges::count(devs, card->gpu->dev) > 0;
-    card->gpu->rank = is_kept ? std::optional(rank++) : std::nullopt;
-    missing.erase(card->gpu->dev);
+    const bool is_kept = std::ranges::count(devs, card->its_gpu().dev) > 0;
+    card->its_gpu().rank = is_kept ? std::optional(rank++) : std::nullopt;
+    missing.erase(card->its_gpu().dev);
   }
   if (!missing.empty()) throw_invalid("it has no GPU {}", *missing.begin());
 }

@@ -168,7 +168,7 @@ class TreeBuilder {
       rest.erase(rest.begin());
       for (std::size_t next = 0; next < group.size(); ++next) {
         const auto far = [&](int other) { return !are_within(group[next], other, limit); };
-        const auto near = std::stable_partition(rest.begin(), rest.end(), far);
+        const auto near = std::ranges::stable_partition(rest, far).begin();
         group.insert(group.end(), near, rest.end());
         rest.erase(near, rest.end());
       }

@@ -60,13 +60,13 @@ Inventory random_machine(unsigned seed) {
     Device& card = cards.emplace_back(device(Device::Kind::gpu));
     card.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
     if (wiring == 0 && inventory.library == Library::nccl)
-      card.gpu->links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
-    if (processor.maker == Maker::power) card.gpu->links.push_back({GpuLink::To::cpu, 0, 2});
+      card.its_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
+    if (processor.maker == Maker::power) card.its_gpu().links.push_back({GpuLink::To::cpu, 0, 2});
     for (int peer = 0; peer < dev && wiring > 1; ++peer) {
       const int count = below(3);
       if (count == 0) continue;
-      card.gpu->links.push_back({GpuLink::To::gpu, cards[peer].bus, count});
-      cards[peer].gpu->links.push_back({GpuLink::To::gpu, card.bus, count});
+      card.its_gpu().links.push_back({GpuLink::To::gpu, cards[peer].bus, count});
+      cards[peer].its_gpu().links.push_back({GpuLink::To::gpu, card.bus, count});
     }
   }
   for (Device& card : cards) place(std::move(card));
