@@ -7,7 +7,7 @@ from pathlib import Path
 
 LAYERS = (
     *("cli", "report", "explain", "gpu", "sketch", "runtime", "transport", "plan", "simulate"),
-    *("schedule", "channels", "topology", "tables", "base"),
+    *("schedule", "channels", "topology", "fabric", "tables", "base"),
 )
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^/">]*)')
 

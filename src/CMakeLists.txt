@@ -4,16 +4,18 @@ target_include_directories(ringway_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library's code, which the command and the tests link directly to reach its internals.
-file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp plan/*.cpp transport/*.cpp runtime/*.cpp
+file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp transport/*.cpp runtime/*.cpp
      runtime/star/*.cpp sketch/*.cpp gpu/*.cpp)
-add_library(ringway_core OBJECT ${core_sources})
+file(GLOB planning_sources CONFIGURE_DEPENDS fabric/*.cpp simulate/*.cpp plan/*.cpp)
+add_library(ringway_core OBJECT ${core_sources} ${planning_sources})
 target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
-                      nlohmann_json::nlohmann_json PkgConfig::sodium)
+                      nlohmann_json::nlohmann_json PkgConfig::sodium tomlplusplus::tomlplusplus)
 target_compile_options(ringway_core PRIVATE -fno-semantic-interposition)
 set_source_files_properties(runtime/communicator.cpp PROPERTIES
                             COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
 # Fused multiply-adds would round differently from one processor to the next.
-set_source_files_properties(runtime/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(runtime/kernels.cpp ${planning_sources}
+                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(ringway SHARED $<TARGET_OBJECTS:ringway_base> $<TARGET_OBJECTS:ringway_core>)
 add_library(ringway::ringway ALIAS ringway)
@@ -21,7 +23,7 @@ target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
 target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib Threads::Threads
-                      PkgConfig::sodium ${CMAKE_DL_LIBS})
+                      PkgConfig::sodium tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

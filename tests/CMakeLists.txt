@@ -66,6 +66,12 @@ add_executable(actor hosts/actor.cpp)
 target_link_libraries(actor PRIVATE ringway::ringway fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_options(actor PRIVATE -O2)
 
+find_library(SIMGRID_LIBRARY simgrid)
+if(SIMGRID_LIBRARY)
+  add_executable(simgrid_peer simulate/simgrid_peer.cpp)
+  target_link_libraries(simgrid_peer PRIVATE ringway_base ringway_core ${SIMGRID_LIBRARY})
+endif()
+
 add_executable(party federation/party.c)
 target_link_libraries(party PRIVATE ringway::ringway)
 add_library(test_merges MODULE federation/merges.cpp)

@@ -26,7 +26,7 @@ enum class Transport : int {
 
 /// A field left as it is takes its value from the environment variable named beside it. All ranks
 /// must agree on `algorithm`, `transport`, `chunk_bytes`, `reproducible`, `payload_limit`,
-/// `secret` and `connections`.
+/// `secret`, `connections` and what `cluster` says.
 struct Options {
   std::size_t struct_size = sizeof(Options);  ///< Lets later versions add fields. Leave it alone.
   /// RINGWAY_TIMEOUT, else 10 minutes: the longest that a rank waits without progress.
@@ -62,6 +62,11 @@ struct Options {
   std::size_t connections = 0;
   /// RINGWAY_HOST_TIMEOUT, else 20 seconds: a host that is silent for so long counts as cut off.
   std::chrono::milliseconds host_timeout{0};
+
+  /// RINGWAY_CLUSTER: a cluster file. Algorithms and orders are then planned for its fabric.
+  const char* cluster = nullptr;
+  /// RINGWAY_TRACE: a folder, in which each rank records its calls and steps.
+  const char* trace = nullptr;
 };
 
 }  // namespace ringway

@@ -107,6 +107,8 @@ typedef struct ringway_options {
   const char* ports;
   size_t connections;
   int64_t host_timeout_ms;
+  const char* cluster;
+  const char* trace;
 } ringway_options;
 
 /* A key-value store's functions, which return 0 unless they fail. Keys and values are text. `get`

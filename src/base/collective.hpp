@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace ringway {
@@ -41,6 +42,13 @@ constexpr bool has_shares(Collective collective) {
   using enum Collective;
   return collective == reduce_scatter || collective == all_gather || collective == all_to_all ||
          collective == gather || collective == scatter;
+}
+
+/// Bus bandwidth over algorithm bandwidth, as nccl-tests has it.
+constexpr double bus_factor(Collective collective, std::size_t ranks) {
+  const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
+  if (collective == Collective::all_reduce) return 2 * others;
+  return has_shares(collective) ? others : 1;
 }
 
 /// How much of a collective's data a rank's input or output holds.

@@ -54,6 +54,15 @@ Names<Collective> names_of(Collective /*tag*/) {
   return kNames;
 }
 
+Names<Collective> command_names() {
+  using enum Collective;
+  static constexpr auto kNames = std::to_array<Named<Collective>>({
+      {"allreduce", all_reduce}, {"reducescatter", reduce_scatter}, {"allgather", all_gather},
+      {"alltoall", all_to_all}, {"broadcast", broadcast}, {"reduce", reduce}, {"gather", gather},
+      {"scatter", scatter}, {"barrier", barrier}});
+  return kNames;
+}
+
 Names<bool> names_of(bool /*tag*/) {
   static constexpr auto kNames = std::to_array<Named<bool>>({
       {"0", false}, {"false", false}, {"no", false}, {"off", false},

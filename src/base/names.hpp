@@ -57,4 +57,13 @@ Value parse_name(std::string_view what, std::string_view text,
   throw_unknown_word(what, text, choices);
 }
 
+/// The collectives as commands and files spell them, such as "allreduce".
+Names<Collective> command_names();
+inline Collective parse_collective(std::string_view what, std::string_view text) {
+  return parse_name(what, text, command_names());
+}
+inline std::string_view command_name(Collective collective) {
+  return std::ranges::find(command_names(), collective, &Named<Collective>::value)->name;
+}
+
 }  // namespace ringway

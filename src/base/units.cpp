@@ -12,6 +12,12 @@
 namespace ringway {
 namespace {
 
+// clang-format off
+constexpr auto kNanoseconds = std::to_array<Named<double>>({
+    {"ns", 1}, {"us", 1e3}, {"usec", 1e3}, {"\xC2\xB5s", 1e3}, {"\xCE\xBCs", 1e3}, {"ms", 1e6},
+    {"", 1e9}, {"s", 1e9}, {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
+// clang-format on
+
 /// A number that is not negative, times its unit.
 std::optional<double> quantity_in(std::string_view word, Names<double> units) {
   const char* const end = word.end();
@@ -48,17 +54,42 @@ std::size_t parse_bytes(std::string_view what, std::string_view text) {
 }
 
 Duration parse_duration(std::string_view what, std::string_view text) {
-  // clang-format off
-  static constexpr auto kUnits = std::to_array<Named<double>>({
-      {"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"", 1e9}, {"s", 1e9}, {"sec", 1e9},
-      {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
-  // clang-format on
   const std::chrono::duration<double, std::nano> duration{
-      parse_quantity(what, text, kUnits, "a duration such as 500ms, 2s or 10min")};
+      parse_quantity(what, text, kNanoseconds, "a duration such as 500ms, 2s or 10min")};
   if (duration.count() < 1 || duration > std::chrono::years{1}) {
     throw_invalid("{} '{}' must be more than zero and at most a year", what, text);
   }
   return std::chrono::round<Duration>(duration);
+}
+
+double parse_delay(std::string_view what, std::string_view text) {
+  const double seconds =
+      parse_quantity(what, text, kNanoseconds, "a time such as 500ns, 5us or 2ms") / 1e9;
+  if (seconds >= 1 && std::isdigit(static_cast<unsigned char>(trimmed(text).back())) != 0) {
+    throw_invalid("{0} '{1}' has no unit; write {1}us, {1}ms or {1}s", what, trimmed(text));
+  }
+  if (seconds > 86400) throw_invalid("{} '{}' is over the limit of a day", what, text);
+  return seconds;
+}
+
+double parse_share(std::string_view what, std::string_view text) {
+  static constexpr auto kUnits = std::to_array<Named<double>>({{"", 1}, {"%", 0.01}});
+  const double share = quantity_in(trimmed(text), kUnits).value_or(0);
+  if (share < 1e-6 || share > 1)
+    throw_invalid("{} '{}' is not a share such as 0.95 or 95%", what, text);
+  return share;
+}
+
+double parse_ratio(std::string_view what, std::string_view text) {
+  static constexpr auto kUnits = std::to_array<Named<double>>({{"", 1}});
+  const auto number = [](std::string_view word) {
+    return quantity_in(trimmed(word), kUnits).value_or(0);
+  };
+  const std::size_t colon = text.find(':');
+  const double ratio = number(text.substr(0, colon)) /
+                       (colon == std::string_view::npos ? 1 : number(text.substr(colon + 1)));
+  if (ratio >= 1e-3 && ratio <= 1e6) return ratio;
+  throw_invalid("{} '{}' is not a ratio such as 2 or 3:2", what, text);
 }
 
 Rate parse_rate(std::string_view what, std::string_view text) {
@@ -73,7 +104,7 @@ Rate parse_rate(std::string_view what, std::string_view text) {
   const std::string_view unit = word.substr(split);
   constexpr std::string_view kExpected = "a rate such as 400Gbit/s or 50GB/s";
   const std::optional<double> number = quantity_in(amount, kPrefixes);
-  if (!number || *number == 0 || *number > 1e18)
+  if (!number || *number < 1e-3 || *number > 1e18)
     throw_invalid("{} '{}' is not {}", what, text, kExpected);
 
   const auto is_any = [&](std::initializer_list<std::string_view> spellings) {
@@ -117,6 +148,22 @@ std::string format_bytes(std::size_t bytes) {
 
 std::string format_duration(Duration duration) {
   return fmt::format("{:g} s", std::chrono::duration<double>(duration).count());
+}
+
+std::string format_seconds(double seconds) {
+  static constexpr std::array kUnits{"s", "ms", "us", "ns"};
+  if (seconds >= 9999) return fmt::format("{:.0f} s", seconds);
+  std::size_t unit = 0;
+  for (; seconds > 0 && seconds < 0.99995 && unit + 1 < kUnits.size(); ++unit) seconds *= 1000;
+  return fmt::format("{:.4g} {}", seconds, kUnits.at(unit));
+}
+
+std::string format_rate(Rate rate) {
+  static constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
+  double bits = rate.bits_per_second();
+  std::size_t prefix = 0;
+  for (; bits >= 1000 && prefix + 1 < kPrefixes.size(); ++prefix) bits /= 1000;
+  return fmt::format("{:.4g} {}bit/s", bits, kPrefixes.at(prefix));
 }
 
 }  // namespace ringway

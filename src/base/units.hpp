@@ -43,11 +43,22 @@ class Rate {
 std::size_t parse_bytes(std::string_view what, std::string_view text);
 /// "2s", "500ms", "10min" and so on, from 1 ns to a year. A bare number is seconds.
 Duration parse_duration(std::string_view what, std::string_view text);
+/// A duration in seconds, which may be zero. A bare number from 1 up is refused: it is seldom meant
+/// as seconds.
+double parse_delay(std::string_view what, std::string_view text);
+/// "0.95" or "95%": more than nothing, and at most all.
+double parse_share(std::string_view what, std::string_view text);
+/// "2" or "3:2".
+double parse_ratio(std::string_view what, std::string_view text);
 /// "400Gbit/s", "400Gbps", "50GB/s" or "12GiB/s". One that could be bits or bytes is refused.
 Rate parse_rate(std::string_view what, std::string_view text);
 int parse_integer(std::string_view what, std::string_view text, int lowest, int highest);
 
 std::string format_bytes(std::size_t bytes);
 std::string format_duration(Duration duration);
+/// To four digits, in the unit that suits it.
+std::string format_seconds(double seconds);
+/// In bits.
+std::string format_rate(Rate rate);
 
 }  // namespace ringway

@@ -23,23 +23,17 @@ using Text = std::optional<std::string>;
 /// Kept as typed, so that every mistake gets one of Ringway's own messages.
 struct Flags {
   std::string collective;
-  Text ranks, algorithm, timeout, smallest, largest;
+  Text ranks, algorithm, timeout, smallest, largest, trace, compute, buckets;
   std::string device = "cpu", step = "1M", factor = "1", calls = "20", warm_ups = "1";
   std::string type = "float", op = "sum", root = "0", checks = "1", average = "1";
   std::string threads = "1", gpus = "1";
   bool allocate = false;
+  bool sleeps = false;
   bool json = false;
 };
 
-Collective parse_collective(std::string_view text) {
-  using enum Collective;
-  // clang-format off
-  static constexpr auto kNames = std::to_array<Named<Collective>>({
-      {"allreduce", all_reduce}, {"reducescatter", reduce_scatter}, {"allgather", all_gather},
-      {"alltoall", all_to_all}, {"broadcast", broadcast}, {"reduce", reduce}, {"gather", gather},
-      {"scatter", scatter}, {"barrier", barrier}, {"sendrecv", send}});
-  // clang-format on
-  return parse_name<Collective>("the collective", text, kNames);
+Collective parse_bench_collective(std::string_view text) {
+  return same_word(text, "sendrecv") ? Collective::send : parse_collective("the collective", text);
 }
 
 std::vector<std::size_t> parse_sizes(const Flags& flags) {
@@ -89,7 +83,7 @@ void check_for_gpu(const Flags& flags, Collective collective) {
 
 Sweep parse_sweep(const Flags& flags) {
   static constexpr auto kDevices = std::to_array<Named<bool>>({{"cpu", false}, {"cuda", true}});
-  Sweep sweep{.collective = parse_collective(flags.collective),
+  Sweep sweep{.collective = parse_bench_collective(flags.collective),
               .sizes = parse_sizes(flags),
               .root = parse_integer("the root (-r)", flags.root, 0, kMostRanks - 1),
               .calls = parse_integer("-n", flags.calls, 1, kMostCalls),
@@ -99,6 +93,14 @@ Sweep parse_sweep(const Flags& flags) {
               .allocate = flags.allocate,
               .on_gpu = parse_name<bool>("the device", flags.device, kDevices)};
   if (sweep.on_gpu) check_for_gpu(flags, sweep.collective);
+  if (flags.compute) {
+    if (sweep.collective == Collective::send)
+      throw_invalid("--compute is for collectives, not for sendrecv");
+    sweep.compute = {
+        parse_duration("--compute", *flags.compute),
+        flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMostBuckets) : 0,
+        flags.sleeps};
+  }
   std::vector<Op> ops = parse_one_or_all("the operation (-o)", flags.op, kOps);
   if (!reduces(sweep.collective) || sweep.collective == Collective::barrier) ops = {Op::sum};
   if (sweep.collective == Collective::barrier) sweep.sizes = {0};
@@ -124,6 +126,7 @@ Options parse_options(const Flags& flags) {
     options.timeout =
         std::chrono::ceil<std::chrono::milliseconds>(parse_duration("-T", *flags.timeout));
   }
+  if (flags.trace) options.trace = flags.trace->c_str();
   Settings::from(options);  // Refuses a wrong variable once, before any rank is started.
   return options;
 }
@@ -168,6 +171,17 @@ Command add_bench_command(CLI::App& app) {
   add("--algorithm", flags->algorithm, "NAME", "ring, tree, halving-doubling, direct or two-level");
   add("--device", flags->device, "NAME", "Where the buffers are: cpu or cuda");
   parser->add_flag("--allocate", flags->allocate, "Use zero-copy buffers");
+  add("--trace", flags->trace, "DIR", "Record each rank's steps there, for Perfetto");
+  CLI::Option* const compute =
+      add("--compute", flags->compute, "TIME",
+          "Also compute for so long beside each call, and report what stays exposed");
+  add("--buckets", flags->buckets, "N",
+      "Make N calls of a part each, which become ready during the compute")
+      ->needs(compute);
+  parser
+      ->add_flag("--sleep", flags->sleeps,
+                 "Leave the core idle while computing, as a GPU's work does")
+      ->needs(compute);
   parser->add_flag("--json", flags->json, "Print one JSON object");
   add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size");
   add("-e,--maxbytes", flags->largest, "SIZE=32M", "Largest size");

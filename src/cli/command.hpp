@@ -10,6 +10,8 @@
 
 namespace ringway {
 
+inline constexpr int kMostBuckets = 4096;
+
 struct Command {
   CLI::App* parser;
   /// Gets the arguments from "--" on, and returns the exit status.
@@ -23,5 +25,9 @@ Command add_quantiles_command(CLI::App& app);
 Command add_coordinator_command(CLI::App& app);
 Command add_topo_command(CLI::App& app);
 Command add_channels_command(CLI::App& app);
+Command add_model_command(CLI::App& app);
+Command add_fabric_command(CLI::App& app);
+Command add_simulate_command(CLI::App& app);
+Command add_plan_command(CLI::App& app);
 
 }  // namespace ringway

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <numeric>
+#include <thread>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
@@ -57,6 +58,17 @@ std::vector<std::vector<int>> gather_cpus(Communicator& world) {
   return by_rank;
 }
 
+/// By this thread's own clock, so that time which the library takes from its core shows.
+void keep_busy(Duration time) {
+  const auto used = [] {
+    timespec now{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return std::chrono::seconds{now.tv_sec} + std::chrono::nanoseconds{now.tv_nsec};
+  };
+  for (const auto end = used() + time; used() < end;) {
+  }
+}
+
 class Bench {
  public:
   Bench(Communicator& world, const Sweep& sweep)
@@ -83,6 +95,10 @@ class Bench {
                          .warm_ups = sweep_.warm_ups,
                          .checks = sweep_.checks,
                          .buffers = sweep_.allocate ? "allocated" : "plain"};
+    if (sweep_.compute) {
+      heading.compute_seconds = std::chrono::duration<double>(sweep_.compute->time).count();
+      heading.buckets = sweep_.compute->buckets;
+    }
     for (int rank = 0; std::vector<int> & cpus : gather_cpus(world_)) {
       heading.ranks.push_back({world_.host(rank++), std::move(cpus)});
     }
@@ -118,10 +134,36 @@ class Bench {
                  .root = sweep_.root};
     row.out_of_place = measure(apart, row.algorithm);
     row.in_place = measure(apart.works_in_place() ? together : apart, row.algorithm);
+    if (sweep_.compute) {
+      Trial bucket =
+          trial(type, op, bytes / std::max(1, sweep_.compute->buckets), /*in_place=*/false);
+      row.step_seconds = measure_step(bucket, *sweep_.compute);
+    }
     return row;
   }
 
  private:
+  double measure_step(Trial& bucket, Sweep::Compute work) {
+    const auto step = [&] {
+      std::vector<Pending> started;
+      if (work.buckets == 0) started.push_back(bucket.start());
+      const Deadline start = Clock::now();
+      const int parts = std::max(1, work.buckets);
+      for (int part = 1; part <= parts; ++part) {
+        work.sleeps ? std::this_thread::sleep_until(start + (work.time * part / parts))
+                    : keep_busy(work.time / parts);
+        if (work.buckets > 0) started.push_back(bucket.start());
+      }
+      for (Pending& pending : started) pending.wait();
+    };
+    bucket.fill();
+    for (int count = 0; count < sweep_.warm_ups; ++count) step();
+    world_.barrier();
+    const Deadline start = Clock::now();
+    for (int count = 0; count < sweep_.calls; ++count) step();
+    return over_ranks(std::chrono::duration<double>(Clock::now() - start).count() / sweep_.calls);
+  }
+
   BenchRow::Half measure(Trial& trial, std::string& algorithm) {
     trial.fill();
     trial.call(sweep_.warm_ups);

@@ -1,12 +1,14 @@
 // The measurement behind `ringway bench`.
 #pragma once
 
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include <ringway/communicator.hpp>
 
 #include "base/collective.hpp"
+#include "base/units.hpp"
 
 namespace ringway {
 
@@ -23,6 +25,14 @@ struct Sweep {
   OverRanks over_ranks;
   bool allocate;
   bool on_gpu;
+
+  /// Work that a step of training does beside its collectives. See `simulate::Overlap`.
+  struct Compute {
+    Duration time;
+    int buckets;
+    bool sleeps;
+  };
+  std::optional<Compute> compute{};
 
   /// Throws unless it suits a job of `ranks`, of which `ranks_here` are on this machine.
   void check(int ranks, int ranks_here) const;

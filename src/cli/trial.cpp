@@ -200,6 +200,23 @@ void Trial::call(int times) {
   for (Pending& pending : started) pending.wait();
 }
 
+Pending Trial::start() {
+  if (gpu_ != nullptr) return start_on_gpu();
+  // clang-format off
+  switch (collective_) {
+    case Collective::all_reduce: return world_.start_all_reduce(in_, out_, op_);
+    case Collective::reduce_scatter: return world_.start_reduce_scatter(in_, out_, op_);
+    case Collective::all_gather: return world_.start_all_gather(in_, out_);
+    case Collective::all_to_all: return world_.start_all_to_all(in_, out_);
+    case Collective::broadcast: return world_.start_broadcast(out_, root_);
+    case Collective::reduce: return world_.start_reduce(in_, out_, root_, op_);
+    case Collective::gather: return world_.start_gather(in_, out_, root_);
+    case Collective::scatter: return world_.start_scatter(in_, out_, root_);
+    default: return world_.start_barrier();
+  }
+  // clang-format on
+}
+
 Pending Trial::start_on_gpu() {
   const View in = gpu_->counterpart(in_);
   const View out = gpu_->counterpart(out_);

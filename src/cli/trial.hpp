@@ -29,6 +29,8 @@ class Trial {
   void fill();
   /// Returns when all are done.
   void call(int times = 1);
+  /// Not for sendrecv.
+  Pending start();
   [[nodiscard]] std::size_t count_wrong() const;
 
  private:

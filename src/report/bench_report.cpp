@@ -3,26 +3,26 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <ringway/communicator.hpp>
 
 #include "base/names.hpp"
 #include "base/units.hpp"
+#include "report/json.hpp"
 
 namespace ringway {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 double algbw(const BenchRow& row, const BenchRow::Half& half) {
   return static_cast<double>(row.bytes) / half.seconds / 1e9;
 }
 
-std::string command_name(Collective collective) {
-  std::string name(collective == Collective::send ? "sendrecv" : name_of(collective));
-  std::erase(name, '_');
-  return name;
+std::string_view bench_name(Collective collective) {
+  return collective == Collective::send ? "sendrecv" : command_name(collective);
+}
+
+double exposed_seconds(const BenchHeading& heading, const BenchRow& row) {
+  return std::max(0.0, row.step_seconds - heading.compute_seconds);
 }
 
 std::string_view type_column(DataType type) {
@@ -73,12 +73,6 @@ std::string algorithm_of(const BenchHeading& heading) {
 
 }  // namespace
 
-double bus_factor(Collective collective, std::size_t ranks) {
-  const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
-  if (collective == Collective::all_reduce) return 2 * others;
-  return has_shares(collective) ? others : 1;
-}
-
 double BenchReport::busbw(const BenchRow& row, const BenchRow::Half& half) const {
   return algbw(row, half) * bus_factor(heading_.collective, heading_.ranks.size());
 }
@@ -96,7 +90,7 @@ std::string BenchReport::table_head() const {
   std::string text = fmt::format(
       "# Ringway version {}: {}, iters: {} warmup iters: {} validation: {} buffers: {}\n"
       "# Hosts: {} ({})\n# Placement: {} ranks\n",
-      version(), command_name(heading_.collective), heading_.calls, heading_.warm_ups,
+      version(), bench_name(heading_.collective), heading_.calls, heading_.warm_ups,
       heading_.checks, heading_.buffers, hosts.size(), fmt::join(hosts, ", "),
       heading_.ranks.size());
   for (int rank = 0; const auto& [host, cpus] : heading_.ranks) {
@@ -120,10 +114,16 @@ std::string BenchReport::table_row() const {
                        half.seconds < 1e-3 ? 2 : 0, algbw(row, half), busbw(row, half),
                        half.wrong ? std::to_string(*half.wrong) : "N/A");
   };
-  return fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}  {}  {}\n", row.bytes, row.count,
+  const std::string step =
+      heading_.compute_seconds == 0
+          ? ""
+          : fmt::format("#{:>11}  with {} of compute: step {}, exposed {}\n", "",
+                        format_seconds(heading_.compute_seconds), format_seconds(row.step_seconds),
+                        format_seconds(exposed_seconds(heading_, row)));
+  return fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}  {}  {}\n{}", row.bytes, row.count,
                      type_column(row.type), op_column(heading_.collective, row.op),
                      root_column(heading_.collective, row.root), columns(row.out_of_place),
-                     columns(row.in_place));
+                     columns(row.in_place), step);
 }
 
 std::string BenchReport::table_foot() const {
@@ -157,10 +157,15 @@ std::string BenchReport::json() const {
                                              {"algorithm", row.algorithm}});
     result.update(figures(row.out_of_place, row.in_place.wrong.value_or(0)));
     result["in_place"] = figures(row.in_place, 0);
+    if (heading_.compute_seconds == 0) continue;
+    result["overlap"] = {{"compute_seconds", heading_.compute_seconds},
+                         {"buckets", heading_.buckets},
+                         {"step_seconds", row.step_seconds},
+                         {"exposed_seconds", exposed_seconds(heading_, row)}};
   }
   const Json whole{{"format", 1},
                    {"version", version()},
-                   {"collective", command_name(heading_.collective)},
+                   {"collective", bench_name(heading_.collective)},
                    {"ranks", heading_.ranks.size()},
                    {"hosts", hosts_of(heading_)},
                    {"placement", placement},
@@ -168,7 +173,7 @@ std::string BenchReport::json() const {
                    {"algorithm", algorithm_of(heading_)},
                    {"buffers", heading_.buffers},
                    {"results", results}};
-  return whole.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return printed(whole);
 }
 
 }  // namespace ringway

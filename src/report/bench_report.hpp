@@ -31,6 +31,8 @@ struct BenchHeading {
   std::vector<Rank> ranks{};
   std::set<std::string> transports{};
   std::vector<Choice> algorithms{};
+  double compute_seconds = 0;  ///< Beside the calls of a step; 0 if no steps are measured.
+  int buckets = 0;
 };
 
 struct BenchRow {
@@ -47,10 +49,8 @@ struct BenchRow {
   std::string algorithm{};
   Half out_of_place{};
   Half in_place{};
+  double step_seconds = 0;
 };
-
-/// Bus bandwidth over algorithm bandwidth.
-double bus_factor(Collective collective, std::size_t ranks);
 
 class BenchReport {
  public:

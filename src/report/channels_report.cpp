@@ -4,8 +4,8 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include "report/json.hpp"
 #include "report/machine_report.hpp"
 #include "report/prose.hpp"
 
@@ -14,7 +14,6 @@ namespace {
 
 using namespace channels;
 using topology::Graph;
-using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMostLinksShown = 16;
 
@@ -214,6 +213,7 @@ std::string FitReport::table() const {
     if (fit.lacks_path) verdict = "a channel has neighbours with no path between them";
     text += fmt::format("\nGraph {}, {}: {}\n", given.id, sum_of(given.channels), verdict);
     std::vector<std::string> lines;
+    lines.reserve(fit.overloads.size());
     for (const auto& [link, load] : fit.overloads)
       lines.push_back(fmt::format("{:g} GB/s on {}", rounded(load), link_text(graph, link)));
     text += indented(lines);

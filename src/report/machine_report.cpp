@@ -5,8 +5,8 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include "report/json.hpp"
 #include "report/prose.hpp"
 #include "topology/rates.hpp"
 
@@ -14,7 +14,6 @@ namespace ringway {
 namespace {
 
 using namespace topology;
-using Json = nlohmann::ordered_json;
 
 std::string processor_name(const Processor& processor) {
   static constexpr std::array kMakers{"unknown maker", "Intel", "AMD", "Zhaoxin", "Arm", "POWER"};

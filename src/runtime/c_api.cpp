@@ -39,7 +39,9 @@ Options translate(const ringway_options* given) {
           .interfaces = known.interfaces,
           .ports = known.ports,
           .connections = known.connections,
-          .host_timeout = std::chrono::milliseconds{known.host_timeout_ms}};
+          .host_timeout = std::chrono::milliseconds{known.host_timeout_ms},
+          .cluster = known.cluster,
+          .trace = known.trace};
 }
 
 Store translate(ringway_store_set set, ringway_store_get get, void* context) {

@@ -13,14 +13,17 @@ Engine::Engine(Meeting meeting, Settings settings, const Load& load)
       former_ranks_(std::move(meeting.former_ranks)),
       load_(load),
       layout_(cards_, rank_, settings_, load),
+      programs_(layout_, settings_.cluster, cards_),
       messages_(size_),
       control_(rank_, cards_, settings_, std::move(meeting.endpoint.listeners), log_),
       watchdog_(rank_, cards_, settings_, control_),
       file_(std::make_shared<const FileDescriptor>(obtain_shared_file(meeting.endpoint.inbox))),
       links_(*file_, layout_, cards_, std::move(meeting.endpoint.ucx), control_, watchdog_),
       heap_(file_, links_.memory().bytes()),
-      executor_(links_, heap_, watchdog_, size_, load.crowded_here),
-      programs_(layout_),
+      executor_(links_, heap_, watchdog_, size_, load.crowded_here,
+                settings_.trace.empty()
+                    ? nullptr
+                    : std::make_unique<Tracer>(settings_.trace, rank_, cards_, layout_.neighbours)),
       driver_(executor_, links_, watchdog_, load.crowded_here) {}
 
 /// The first of the neighbours makes it and hands it to the others.
@@ -129,7 +132,7 @@ std::string Engine::last_algorithm() const {
   const ProgramCache::Entry* const latest = programs_.latest();
   if (latest == nullptr) return "";
   if (latest->signature.purpose == Purpose::gpu) return "nccl";
-  return describe(latest->signature.collective, latest->method);
+  return latest->program.algorithm;
 }
 
 }  // namespace ringway

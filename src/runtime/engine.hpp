@@ -70,6 +70,7 @@ class Engine final : public Backend {
   bool has_shrunk_ = false;
   Load load_;
   Layout layout_;
+  ProgramCache programs_;
   CallLog log_;
   std::vector<MessageCounts> messages_;  // By rank.
   std::vector<std::shared_ptr<Allocation>> allocations_;
@@ -79,7 +80,6 @@ class Engine final : public Backend {
   Links links_;
   SharedHeap heap_;
   Executor executor_;
-  ProgramCache programs_;
   Driver driver_;
 };
 

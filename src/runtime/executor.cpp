@@ -30,17 +30,20 @@ bool attempt(Executor& executor, Run& run, const Instruction& instruction, std::
 
 }  // namespace
 
-Executor::Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks, bool crowded)
+Executor::Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks, bool crowded,
+                   std::unique_ptr<Tracer> tracer)
     : links_(links),
       memory_(links.memory()),
       heap_(heap),
       watchdog_(watchdog),
       crowded_(crowded),
+      tracer_(std::move(tracer)),
       sources_(ranks),
       targets_(links.neighbours() + 3),
       neighbours_output_(links.neighbours(), kNotShared) {}
 
-bool Executor::advance(Run& run) {
+template <class Observer>
+[[gnu::always_inline]] inline bool Executor::advance(Run& run, const Observer& after_step) {
   const Program& program = *run.program;
   if (!run.begun) begin(run);
   links_.flush();
@@ -49,14 +52,33 @@ bool Executor::advance(Run& run) {
     watchdog_.throw_if_failed();
     for (const Instruction& instruction : instructions.subspan(run.next)) {
       const std::size_t slice = run.pass - instruction.lag;  // Wraps round while it is too early.
-      if (slice < program.slices && !attempt(*this, run, instruction, slice)) return false;
+      if (slice < program.slices) {
+        if (!attempt(*this, run, instruction, slice)) return false;
+        after_step(instruction, slice);
+      }
       ++run.next;
     }
   }
   return settle(run);
 }
 
+bool Executor::advance(Run& run) {
+  if (tracer_) [[unlikely]]
+    return advance_traced(run);
+  return advance(run, [](const Instruction& /*instruction*/, std::size_t /*slice*/) {});
+}
+
+[[gnu::noinline]] bool Executor::advance_traced(Run& run) {
+  Tracer::Trail& trail = tracer_->resume(*run.program, run.signature);
+  const bool is_finished = advance(run, [&](const Instruction& instruction, std::size_t slice) {
+    tracer_->step(trail, *run.program, instruction, slice);
+  });
+  is_finished ? tracer_->end(*run.program, /*has_failed=*/false) : trail.pause(run.awaited_rank);
+  return is_finished;
+}
+
 void Executor::abandon(const Run& run) {
+  if (tracer_ && run.begun) tracer_->end(*run.program, /*has_failed=*/true);
   if (!run.begun) return;
   heap_.withdraw(input_of(run));
   heap_.withdraw(output_of(run));

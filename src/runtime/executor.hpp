@@ -5,6 +5,7 @@
 #include "runtime/call.hpp"
 #include "runtime/links.hpp"
 #include "runtime/program.hpp"
+#include "runtime/tracer.hpp"
 #include "transport/shared_heap.hpp"
 #include "transport/store_trial.hpp"
 
@@ -33,8 +34,9 @@ struct Run : Buffers {
 /// receives on different links.
 class Executor {
  public:
-  /// `crowded`: whether ranks take turns on a core.
-  Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks, bool crowded);
+  /// `crowded`: whether ranks take turns on a core. `tracer` may be null.
+  Executor(Links& links, SharedHeap& heap, Watchdog& watchdog, int ranks, bool crowded,
+           std::unique_ptr<Tracer> tracer);
 
   /// Does all that can be done now, and returns whether the call is finished. If not, the run says
   /// whom it awaits.
@@ -46,6 +48,9 @@ class Executor {
   template <Scope>
   friend class Task;
 
+  template <class Observer>
+  bool advance(Run& run, const Observer& after_step);
+  bool advance_traced(Run& run);
   void begin(Run& run);
   bool settle(Run& run);
   bool await_neighbour(Run& run, int local);
@@ -56,6 +61,7 @@ class Executor {
   SharedHeap& heap_;
   Watchdog& watchdog_;
   bool crowded_;
+  std::unique_ptr<Tracer> tracer_;
   Kernel copy_ = copy_kernel();
   RefillKernel refill_ = refill_kernel();
   StoreTrial store_trial_;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "base/errors.hpp"
+#include "base/host_list.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -58,24 +59,9 @@ Job mpich_job(const std::string& size) {
   return {variable("MPI_LOCALNRANKS") == size ? kThisHost : "", hydra_control_port()};
 }
 
-/// "gpu[07-09,12]-ib,login" begins with "gpu07-ib".
 std::string first_host_in(std::string_view list) {
-  std::string host;
-  bool in_brackets = false;
-  bool skips = false;
-  for (const char letter : list) {
-    if (letter == '[' || letter == ']') {
-      in_brackets = letter == '[';
-      skips = false;
-    } else if (in_brackets && (letter == ',' || letter == '-')) {
-      skips = true;
-    } else if (letter == ',') {
-      break;
-    } else if (!skips) {
-      host += letter;
-    }
-  }
-  return host;
+  const std::vector<std::string> hosts = expand_names(list);
+  return hosts.empty() ? "" : hosts.front();
 }
 
 Job slurm_job(const std::string& /*size*/) {

@@ -50,6 +50,8 @@ class Compiler {
         output_(workload.output_counts, workload.count, has_shares_ ? schedule.ranks : 1) {}
 
   Program run() && {
+    program_.collective = schedule_.collective;
+    program_.root = schedule_.root;
     measure_buffers();
     cut_slices();
     survey_pieces();
@@ -91,9 +93,7 @@ class Compiler {
     const Shape shape = schedule_.shape;
     program_.scratch_areas = shape.max_lag + 1;
     const std::size_t line = kCacheLine / program_.element_bytes;
-    std::size_t longest = std::min(station_.message_bytes / shape.widest_message,
-                                   kWorkspaceLimit / (shape.footprint * program_.scratch_areas)) /
-                          program_.partial_bytes;
+    std::size_t longest = longest_chunk(shape, station_.message_bytes) / program_.partial_bytes;
     longest = std::max<std::size_t>(1, longest < line ? longest : longest / line * line);
 
     const std::size_t per_piece =

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "runtime/kernels.hpp"
@@ -86,6 +87,11 @@ struct Program {
   std::size_t scratch_bytes = 0;
   std::size_t staging_bytes = 0;
   std::size_t longest_message = 0;  ///< In bytes, at most.
+
+  // For those who ask what ran.
+  Collective collective{};
+  int root = 0;
+  std::string algorithm;
 };
 
 /// What a program is compiled for.
@@ -106,9 +112,6 @@ struct Station {
   std::size_t message_bytes = 0;   ///< The same on all ranks, and enough for 8 bytes from each.
   std::size_t cache_bytes = 0;
 };
-
-/// No call's scratch, or staging, is larger.
-inline constexpr std::size_t kWorkspaceLimit = std::size_t{16} << 20U;
 
 Program compile(const Schedule& schedule, const Workload& workload, const Station& station);
 

@@ -5,8 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "base/digest.hpp"
 #include "base/elements.hpp"
+#include "schedule/direct.hpp"
 
 namespace ringway {
 namespace {
@@ -19,6 +22,29 @@ std::uint64_t mix_all(std::uint64_t digest, std::span<const std::uint64_t> words
 }
 
 }  // namespace
+
+ProgramCache::ProgramCache(const Layout& layout,
+                           const std::shared_ptr<const fabric::Cluster>& cluster,
+                           std::span<const Card> cards)
+    : layout_(layout) {
+  if (!cluster) return;
+  const Placement& placement = *layout.hosts;
+  std::vector<int> hosts;
+  std::vector<int> strangers;
+  for (int host = 0; host < placement.hosts(); ++host) {
+    const int rank = placement.ranks_on(host).front();
+    if (hosts.emplace_back(plan::find_own_host(*cluster, cards[rank].host)) == fabric::kNone)
+      strangers.push_back(rank);
+  }
+  if (!strangers.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("RINGWAY_CLUSTER, {}, does not have the host of {}", cluster->name,
+                            name_ranks(strangers, cards)),
+                strangers);
+  }
+  if (hosts.size() > 1 && !layout.conditions.reproducible)
+    adviser_ = std::make_unique<plan::Adviser>(cluster, placement, hosts);
+}
 
 std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(const Call& call,
                                                                  const Signature& signature,
@@ -41,7 +67,7 @@ void ProgramCache::expect_shared_buffers() {
 }
 
 ProgramCache::Entry ProgramCache::make(const Call& call, const Signature& signature,
-                                       bool in_place) const {
+                                       bool in_place) {
   const Workload workload{.type = DataType{signature.type},
                           .op = call.op,
                           .count = signature.count,
@@ -54,15 +80,23 @@ ProgramCache::Entry ProgramCache::make(const Call& call, const Signature& signat
   Conditions conditions = layout_.conditions;
   conditions.has_shared_buffers = has_shared_buffers_;
   conditions.widens = partial_type(workload.type, call.op) != workload.type;
+  std::shared_ptr<const Placement> order = layout_.order;
+  if (adviser_ && !is_always_direct(call.collective)) {
+    const auto& advice =
+        adviser_->advise(call.collective, bytes, conditions, layout_.station.message_bytes);
+    conditions.forced = advice.algorithm;
+    order = advice.order;
+  }
   const Method method = choose_method(call.collective, bytes, conditions);
-  const Schedule schedule = make_schedule(call.collective, method, layout_.order, call.root);
+  Program program =
+      compile(make_schedule(call.collective, method, order, call.root), workload, layout_.station);
+  program.algorithm = describe(call.collective, method);
   return {.signature = signature,
           .root = call.root,
           .in_place = in_place,
           .in_counts = {call.in_counts.begin(), call.in_counts.end()},
           .out_counts = {call.out_counts.begin(), call.out_counts.end()},
-          .method = method,
-          .program = compile(schedule, workload, layout_.station)};
+          .program = std::move(program)};
 }
 
 }  // namespace ringway

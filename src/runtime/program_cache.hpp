@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "plan/adviser.hpp"
 #include "runtime/call.hpp"
 #include "runtime/layout.hpp"
 
@@ -19,11 +20,12 @@ class ProgramCache {
     bool in_place;
     std::vector<std::size_t> in_counts;
     std::vector<std::size_t> out_counts;
-    Method method;
     Program program;
   };
 
-  explicit ProgramCache(const Layout& layout) : layout_(layout) {}
+  /// With a `cluster`, which must have the hosts of all `cards`, it plans for that.
+  ProgramCache(const Layout& layout, const std::shared_ptr<const fabric::Cluster>& cluster,
+               std::span<const Card> cards);
 
   /// `signature` has no sequence number. The reference is valid until the next `find`.
   const std::shared_ptr<const Entry>& find(const Call& call, const Signature& signature,
@@ -49,9 +51,10 @@ class ProgramCache {
              std::ranges::equal(entry.out_counts, call.out_counts)));
   }
   std::shared_ptr<const Entry> look_up(const Call& call, const Signature& signature, bool in_place);
-  [[nodiscard]] Entry make(const Call& call, const Signature& signature, bool in_place) const;
+  [[nodiscard]] Entry make(const Call& call, const Signature& signature, bool in_place);
 
   const Layout& layout_;
+  std::unique_ptr<plan::Adviser> adviser_;
   bool has_shared_buffers_ = false;
   std::shared_ptr<const Entry> latest_;
   std::unordered_map<std::uint64_t, std::shared_ptr<const Entry>> by_digest_;

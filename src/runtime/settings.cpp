@@ -6,9 +6,11 @@
 #include <climits>
 #include <cstring>
 
+#include "base/digest.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "fabric/readers.hpp"
 #include "plan/choice.hpp"
 
 namespace ringway {
@@ -58,6 +60,12 @@ void check_duration(std::string_view what, std::chrono::milliseconds duration) {
   }
 }
 
+void read_cluster(Settings& settings, const std::string& path) {
+  const std::string text = read_text(path, fabric::kMostFileBytes);
+  settings.cluster = std::make_shared<const fabric::Cluster>(fabric::read_cluster(text, path));
+  settings.cluster_digest = fmt::format("a file with the digest {:016x}", mix_text(0, text));
+}
+
 }  // namespace
 
 Settings Settings::from(const Options& given) {
@@ -76,6 +84,7 @@ Settings Settings::from(const Options& given) {
   resolve_text(settings.nccl, options.nccl, "RINGWAY_NCCL");
   resolve_text(settings.secret, options.secret, "RINGWAY_SECRET");
   resolve_text(settings.interfaces, options.interfaces, "RINGWAY_INTERFACES");
+  resolve_text(settings.trace, options.trace, "RINGWAY_TRACE");
   std::string ports;
   resolve_text(ports, options.ports, "RINGWAY_PORTS");
   if (!ports.empty()) settings.ports = PortRange::parse("RINGWAY_PORTS", ports);
@@ -101,9 +110,10 @@ Settings Settings::from(const Options& given) {
       settings.host_timeout > std::chrono::days{1}) {
     throw_invalid("the host timeout must be from a second to a day");
   }
-  if (variable("RINGWAY_CLUSTER")) {
-    throw Error(ErrorCode::unsupported, "this version cannot plan from RINGWAY_CLUSTER; unset it");
-  }
+  std::string cluster;
+  resolve_text(cluster, options.cluster, "RINGWAY_CLUSTER");
+  if (!cluster.empty())
+    naming("RINGWAY_CLUSTER, " + cluster, [&] { read_cluster(settings, cluster); });
   if (settings.reproducible && settings.algorithm != Algorithm::automatic &&
       !keeps_rank_order(settings.algorithm)) {
     throw_invalid(
@@ -123,7 +133,8 @@ Terms Settings::shared_part() const {
           {"RINGWAY_REPRODUCIBLE", std::string(name_of(reproducible))},
           {"RINGWAY_CHUNK_SIZE", chosen(chunk_bytes)},
           {"RINGWAY_PAYLOAD_LIMIT", std::to_string(payload_limit)},
-          {"RINGWAY_CONNECTIONS", chosen(connections)}};
+          {"RINGWAY_CONNECTIONS", chosen(connections)},
+          {"RINGWAY_CLUSTER", cluster_digest}};
 }
 
 std::string gpu_module(const char* usual) { return variable("RINGWAY_GPU_MODULE").value_or(usual); }

@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <string>
 
 #include <ringway/options.hpp>
 
 #include "base/units.hpp"
+#include "fabric/cluster.hpp"
 #include "transport/address.hpp"
 #include "transport/tls.hpp"
 
@@ -34,6 +36,9 @@ struct Settings {
   PortRange ports{};
   std::size_t connections = 0;  ///< 0 leaves it to the route.
   Duration host_timeout = std::chrono::seconds{20};
+  std::shared_ptr<const fabric::Cluster> cluster{};
+  std::string cluster_digest = "none";
+  std::string trace{};  ///< A folder, or empty.
 
   /// Fills what `given` leaves open from the environment, and checks the result.
   static Settings from(const Options& given);

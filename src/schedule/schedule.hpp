@@ -6,6 +6,7 @@
 // *slices*, each holding a bounded part of every piece, and the steps run once for each slice.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <vector>
@@ -67,7 +68,7 @@ struct Step {
   Repeat repeat{};
   /// The step works this many slices behind the newest, which keeps a pipeline full.
   int lag = 0;
-  /// Channels have no piece in common, so nothing orders their steps but the thread that runs them.
+  /// Channels have no piece or link in common, so nothing orders their steps but their thread.
   int channel = 0;
 };
 
@@ -78,6 +79,15 @@ struct Shape {
   int footprint = 1;       ///< The most pieces in a rank's scratch, or arriving for one step.
   int max_lag = 0;
 };
+
+/// No call's scratch, or staging, is larger.
+inline constexpr std::size_t kWorkspaceLimit = std::size_t{16} << 20U;
+
+/// The most bytes that a slice may have of each piece.
+constexpr std::size_t longest_chunk(Shape shape, std::size_t message_bytes) {
+  return std::min(message_bytes / shape.widest_message,
+                  kWorkspaceLimit / shape.footprint / (shape.max_lag + 1));
+}
 
 inline constexpr int kNobody = -1;
 

@@ -1,6 +1,7 @@
 #include "schedule/verifier.hpp"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <optional>
@@ -102,8 +103,7 @@ class Rehearsal {
               participants_[me].turn % std::max<std::size_t>(1, steps_[me].size()));
     }
     for (const auto& [link, messages] : links_) {
-      require(messages.empty(), "a message from rank {} to rank {} is lost", link.first,
-              link.second);
+      require(messages.empty(), "a message from rank {} to rank {} is lost", link[0], link[1]);
     }
     bool in_rank_order = true;
     for (int slice = 0; slice < slices_; ++slice) {
@@ -144,10 +144,12 @@ class Rehearsal {
     const int slice = static_cast<int>(turn / steps_[me].size()) - step.lag;
     if (slice >= 0 && slice < slices_) {
       for (const Operand source : step.sources) {
-        if (source.place == Place::peer && links_[{source.peer, me}].empty()) return false;
+        if (source.place == Place::peer && links_[{source.peer, me, step.channel}].empty())
+          return false;
       }
       for (const Operand target : step.targets) {
-        if (target.place == Place::peer && links_[{me, target.peer}].size() >= kLinkDepth) {
+        if (target.place == Place::peer &&
+            links_[{me, target.peer, step.channel}].size() >= kLinkDepth) {
           return false;
         }
       }
@@ -164,18 +166,20 @@ class Rehearsal {
     }
     std::vector<std::vector<Id>> operands(pieces.size());
     for (const Operand source : step.sources) {
-      const std::vector<Id> values = read(me, source, pieces, slice);
+      const std::vector<Id> values = read(me, step.channel, source, pieces, slice);
       for (std::size_t i = 0; i < pieces.size(); ++i) operands[i].push_back(values[i]);
     }
     std::vector<Id> results;
     results.reserve(operands.size());
     for (const auto& list : operands) results.push_back(symbols_.reduce(list));
-    for (const Operand target : step.targets) write(me, target, pieces, slice, results);
+    for (const Operand target : step.targets)
+      write(me, step.channel, target, pieces, slice, results);
   }
 
-  std::vector<Id> read(int me, Operand source, std::span<const int> pieces, int slice) {
+  std::vector<Id> read(int me, int channel, Operand source, std::span<const int> pieces,
+                       int slice) {
     if (source.place == Place::peer) {
-      auto& link = links_[{source.peer, me}];
+      auto& link = links_[{source.peer, me, channel}];
       Message arrived = std::move(link.front());
       link.pop_front();
       require(arrived.form == source.form && arrived.values.size() == pieces.size(),
@@ -201,10 +205,10 @@ class Rehearsal {
     return values;
   }
 
-  void write(int me, Operand target, std::span<const int> pieces, int slice,
+  void write(int me, int channel, Operand target, std::span<const int> pieces, int slice,
              const std::vector<Id>& values) {
     if (target.place == Place::peer) {
-      return links_[{me, target.peer}].push_back({target.form, values});
+      return links_[{me, target.peer, channel}].push_back({target.form, values});
     }
     Participant& self = participants_[me];
     for (std::size_t i = 0; i < pieces.size(); ++i) {
@@ -267,7 +271,7 @@ class Rehearsal {
   bool in_place_;
   Symbols symbols_;
   std::vector<Participant> participants_;
-  std::map<std::pair<int, int>, std::deque<Message>> links_;
+  std::map<std::array<int, 3>, std::deque<Message>> links_;  // By sender, receiver and channel.
 };
 
 void check_forms(const Schedule& schedule, int me, const Step& step) {

@@ -107,7 +107,7 @@ class Completion {
   }
 
   void place_gpus() {
-    const int count = hints_.gpu_count.value_or(hints_.its_gpu().per_host);
+    const int count = hints_.gpu_count.value_or(hints_.gpu->per_host);
     if (of_kind(Kind::gpu).empty()) {
       sort_unknown_devices(count);
     } else {

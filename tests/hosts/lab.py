@@ -52,6 +52,23 @@ class Namespace:
     def ip(self, *commands):
         self.run("ip", "-batch", "-", stdin="\n".join(commands))
 
+    def await_links(self, count):
+        """The kernel takes up to a second to mark a new link as running."""
+        for _ in range(100):
+            if self.run("ip", "link").count("state UP") == count:
+                break
+            time.sleep(0.05)
+
+    def shape(self, device, rate):
+        root = f"qdisc add dev {device} root handle 1: htb default 1"
+        limit = f"rate {rate} burst 128k cburst 128k quantum 65536"
+        leaf = f"class add dev {device} parent 1: classid 1:1 htb {limit}"
+        self.run("tc", "-batch", "-", stdin=f"{root}\n{leaf}\n")
+
+    def bytes_sent(self, device):
+        (link,) = json.loads(self.run("ip", "-s", "-j", "link", "show", device))
+        return link["stats64"]["tx"]["bytes"]
+
     def close(self):
         self.holder.communicate()
 
@@ -77,12 +94,8 @@ class Hosts(contextlib.AbstractContextManager):
                     *(f"address add {address} dev eth{rail}" for address in addresses),
                     f"link set eth{rail} up",
                 )
-        # The kernel takes up to a second to mark a new link as running.
         for host in self.hosts:
-            for _ in range(100):
-                if host.run("ip", "link").count("state UP") == rails:
-                    break
-                time.sleep(0.05)
+            host.await_links(rails)
 
     def __getitem__(self, index):
         return self.hosts[index]
@@ -109,14 +122,10 @@ class Hosts(contextlib.AbstractContextManager):
     def shape(self, rate, rails):
         for host in self.hosts:
             for rail in range(rails):
-                root = f"qdisc add dev eth{rail} root handle 1: htb default 1"
-                limit = f"rate {rate} burst 128k cburst 128k quantum 65536"
-                leaf = f"class add dev eth{rail} parent 1: classid 1:1 htb {limit}"
-                host.run("tc", "-batch", "-", stdin=f"{root}\n{leaf}\n")
+                host.shape(f"eth{rail}", rate)
 
     def bytes_sent(self, index, rail):
-        (link,) = json.loads(self[index].run("ip", "-s", "-j", "link", "show", f"eth{rail}"))
-        return link["stats64"]["tx"]["bytes"]
+        return self[index].bytes_sent(f"eth{rail}")
 
 
 class Actor:

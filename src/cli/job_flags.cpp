@@ -1,0 +1,91 @@
+#include "cli/job_flags.hpp"
+
+#include <limits>
+
+#include "base/elements.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "fabric/readers.hpp"
+
+namespace ringway {
+namespace {
+
+/// A list, or after "@" a host file, where a host may stand once for each of its ranks.
+std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& text) {
+  if (!text.starts_with('@')) return cluster.hosts_in(text);
+  const std::string path = text.substr(1);
+  return naming(path, [&] {
+    const std::string content = read_text(path, fabric::kMostFileBytes);
+    std::vector<int> hosts;
+    for (int number = 0; const std::string_view line : lines_of(content)) {
+      ++number;
+      for (const std::string& word : split(line.substr(0, line.find('#')), " \t\r")) {
+        if (word.find('=') != std::string::npos) continue;
+        for (const int host : fabric::on_line(
+                 number, [&] { return cluster.hosts_in(word.substr(0, word.find(':'))); })) {
+          if (hosts.empty() || hosts.back() != host) hosts.push_back(host);
+        }
+        if (hosts.size() > kMostHosts) throw_invalid("it lists more than {} hosts", kMostHosts);
+      }
+    }
+    if (hosts.empty()) throw_invalid("it names no host");
+    return hosts;
+  });
+}
+
+}  // namespace
+
+void JobFlags::add_to(CLI::App& parser) {
+  cluster.add_to(parser);
+  parser
+      .add_option("collective", collective,
+                  "allreduce, allgather, reducescatter, alltoall, broadcast, reduce,\ngather, "
+                  "scatter or barrier")
+      ->type_name("NAME")
+      ->required();
+  const auto add = [&](const char* name, Text& text, const char* kind, const char* help) {
+    parser.add_option(name, text, help)->type_name(kind);
+  };
+  add("--size", size, "SIZE", "As nccl-tests counts it: 64K, 1GiB");
+  add("--algorithm", algorithm, "NAME",
+      "ring, tree, halving-doubling, direct or two-level;\nNCCL's double-tree, nvls or in-switch");
+  add("--order", order, "HOSTS",
+      "The job's hosts in rank order: h0,h2,h[4-7], or @FILE for a host file");
+  add("--groups", groups, "N", "N collectives at once; rank r is in group r modulo N");
+  add("--channels", channels, "N", "Run NCCL's schedule on N channels");
+  add("--chunk", chunk, "SIZE", "The largest message of a pipeline");
+  add("-d,--datatype", type, "TYPE",
+      "The library sends partial sums of half and bfloat16 as float");
+  parser.add_flag("--exact", is_exact, "Play every message, even where they repeat");
+}
+
+plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
+  constexpr int kMostChannels = 64;
+  plan::Job made{.collective = parse_collective("the collective", collective)};
+  if (made.collective != Collective::barrier) {
+    if (!size) throw_invalid("--size is missing, such as --size 1GiB");
+    made.bytes = parse_bytes("--size", *size);
+  }
+  if (algorithm) made.way = parse_name<plan::Way>("the algorithm", *algorithm);
+  if (groups) made.groups = parse_integer("--groups", *groups, 1, kMostHosts);
+  if (channels) made.channels = parse_integer("--channels", *channels, 1, kMostChannels);
+  if (chunk && (made.chunk_bytes = parse_bytes("--chunk", *chunk)) == 0)
+    throw_invalid("--chunk must be more than 0");
+  if (type && reduces(made.collective)) {
+    const auto elements = parse_name<DataType>("the type (-d)", *type);
+    if (partial_type(elements, Op::sum) != elements) made.widening = 2;
+  }
+  const std::vector<int> hosts =
+      order ? naming("--order", [&] { return parse_order(loaded, *order); })
+            : loaded.hosts_with_ranks();
+  made.order = naming(loaded.name, [&] { return plan::members_of(loaded, hosts); });
+  return made;
+}
+
+simulate::Manner JobFlags::manner() const {
+  constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+  return is_exact ? simulate::Manner{.most_lap_messages = kAll, .most_slice_messages = kAll}
+                  : simulate::Manner{};
+}
+
+}  // namespace ringway

@@ -1,0 +1,28 @@
+// The flags with which commands say which collective runs on which cluster.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/cluster_flags.hpp"
+#include "plan/job.hpp"
+
+namespace ringway {
+
+struct JobFlags {
+  using Text = std::optional<std::string>;
+
+  ClusterFlags cluster;
+  std::string collective;
+  Text size, algorithm, order, groups, channels, chunk, type;
+  bool is_exact = false;
+
+  /// The flags must stay where they are.
+  void add_to(CLI::App& parser);
+  [[nodiscard]] plan::Job job(const fabric::Cluster& loaded) const;
+  [[nodiscard]] simulate::Manner manner() const;
+};
+
+}  // namespace ringway

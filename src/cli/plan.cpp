@@ -1,0 +1,64 @@
+#include <memory>
+
+#include "base/text_file.hpp"
+#include "cli/command.hpp"
+#include "cli/job_flags.hpp"
+#include "cli/output_file.hpp"
+#include "report/plan_report.hpp"
+
+namespace ringway {
+namespace {
+
+/// A second or two.
+constexpr std::size_t kEffort = 6'000'000;
+
+struct Flags {
+  JobFlags job;
+  JobFlags::Text hostfile;
+  std::string launcher = "slurm";
+  bool json = false;
+};
+
+int show_plan(const Flags& flags) {
+  static constexpr auto kLaunchers =
+      std::to_array<Named<HostFile>>({{"slurm", HostFile::slurm},
+                                      {"srun", HostFile::slurm},
+                                      {"openmpi", HostFile::open_mpi},
+                                      {"mpirun", HostFile::open_mpi}});
+  const auto kind = parse_name<HostFile>("the launcher", flags.launcher, kLaunchers);
+  if (flags.hostfile) check_output(*flags.hostfile, flags.job.cluster.source);
+  const fabric::Cluster cluster = flags.job.cluster.load();
+  const plan::Job job = flags.job.job(cluster);
+  simulate::Network network(cluster, {});
+  const PlanReport report = naming(cluster.name, [&] {
+    return PlanReport{&network, job, plan::make_plan(network, job, flags.job.manner(), kEffort),
+                      plan::lower_bound(cluster, job)};
+  });
+  if (flags.hostfile) write_output(*flags.hostfile, report.host_file(kind));
+  fmt::print("{}", flags.json ? report.json() : report.table());
+  return kDone;
+}
+
+}  // namespace
+
+Command add_plan_command(CLI::App& app) {
+  CLI::App* const parser =
+      app.add_subcommand("plan", "Choose the algorithm and the order of hosts for a fabric");
+  const auto flags = std::make_shared<Flags>();
+  flags->job.add_to(*parser);
+  CLI::Option* const hostfile =
+      parser->add_option("--hostfile", flags->hostfile, "Write the order as a host file")
+          ->type_name("OUT");
+  parser
+      ->add_option("--launcher", flags->launcher,
+                   "Whose host file: slurm, for SLURM_HOSTFILE, or openmpi")
+      ->type_name("NAME=slurm")
+      ->needs(hostfile);
+  parser->add_flag("--json", flags->json, "Print one JSON object");
+  parser->footer(
+      "Example:\n  ringway plan two-leaves.toml allreduce --size 16MiB --order h0,h2,h1,h3 "
+      "--hostfile hosts");
+  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return show_plan(*flags); }};
+}
+
+}  // namespace ringway

@@ -1,0 +1,107 @@
+#include <memory>
+
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "cli/command.hpp"
+#include "cli/job_flags.hpp"
+#include "report/simulation_report.hpp"
+
+namespace ringway {
+namespace {
+
+constexpr int kMostFlows = 128;
+constexpr int kMostSeeds = 10'000;
+
+struct Flags {
+  JobFlags job;
+  JobFlags::Text flows, seeds, compute, buckets, links;
+  std::string routing = "ideal";
+  bool json = false;
+};
+
+bool parse_hashes(const Flags& flags) {
+  static constexpr auto kRoutings =
+      std::to_array<Named<bool>>({{"ideal", false}, {"spread", false}, {"ecmp", true}});
+  const bool hashes = parse_name<bool>("the routing", flags.routing, kRoutings);
+  if (!hashes && flags.seeds) throw_invalid("--seeds is for --routing ecmp");
+  return hashes;
+}
+
+std::vector<int> parse_flows(const Flags& flags, bool hashes) {
+  std::vector<int> flows;
+  for (const std::string& each : split(flags.flows.value_or(hashes ? "1,2,4,8" : "1"), ", ")) {
+    flows.push_back(parse_integer("--flows", each, 1, kMostFlows));
+  }
+  if (flows.empty() || (flows.size() > 1 && !hashes))
+    throw_invalid("--flows needs a number, or with --routing ecmp several");
+  return flows;
+}
+
+int show_simulation(const Flags& flags) {
+  const bool hashes = parse_hashes(flags);
+  const std::vector<int> flows = parse_flows(flags, hashes);
+  const int seeds = flags.seeds ? parse_integer("--seeds", *flags.seeds, 1, kMostSeeds) : 0;
+  const int buckets =
+      flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMostBuckets) : 0;
+  const double compute = flags.compute ? parse_delay("--compute", *flags.compute) : 0;
+  const int links =
+      parse_integer("--links", flags.links.value_or(flags.json ? "1000" : "8"), 0, 1 << 30);
+  const fabric::Cluster cluster = flags.job.cluster.load();
+  const plan::Job job = flags.job.job(cluster);
+  simulate::Manner manner = flags.job.manner();
+
+  naming(cluster.name, [&] {
+    simulate::Network ideal(cluster, {.flows = flows.front()});
+    SimulationReport report{&ideal, job, plan::run(ideal, job, manner),
+                            static_cast<std::size_t>(links)};
+    plan::Job chosen = job;
+    chosen.way = report.result.way;
+    std::optional<simulate::Network> hashed;
+    if (hashes) {
+      report.ideal_seconds = report.result.outcome.seconds;
+      for (const int count : flows)
+        report.draws.push_back(plan::draw_hashes(cluster, chosen, manner, count, seeds));
+      manner.seed = report.draws.front().median().seed;
+      report.network = &hashed.emplace(cluster, simulate::Routing{true, flows.front()});
+      report.result = plan::run(*hashed, chosen, manner);
+    }
+    if (flags.compute) {
+      plan::Job bucket = job;
+      bucket.bytes /= std::max(1, buckets);
+      report.overlap = {compute, buckets,
+                        plan::run(hashed ? *hashed : ideal, bucket, manner).outcome.seconds};
+    }
+    fmt::print("{}", flags.json ? report.json() : report.table());
+  });
+  return kDone;
+}
+
+}  // namespace
+
+Command add_simulate_command(CLI::App& app) {
+  CLI::App* const parser =
+      app.add_subcommand("simulate", "Lay a collective on a fabric, and find the cut that binds");
+  const auto flags = std::make_shared<Flags>();
+  flags->job.add_to(*parser);
+  const auto add = [&](const char* name, auto& text, const char* kind, const char* help) {
+    return parser->add_option(name, text, help)->type_name(kind);
+  };
+  add("--routing", flags->routing, "NAME",
+      "ideal spreads a flow over all shortest paths; ecmp hashes it onto one");
+  add("--flows", flags->flows, "N", "Of each connection; ecmp takes a list, and compares 1,2,4,8");
+  add("--seeds", flags->seeds, "N", "How many hashes to try");
+  CLI::Option* const compute = add("--compute", flags->compute, "TIME",
+                                   "Also compute for so long, and report what stays exposed");
+  add("--buckets", flags->buckets, "N",
+      "Make N calls of a part each, which become ready during the compute")
+      ->needs(compute);
+  add("--links", flags->links, "N", "List the N busiest links");
+  parser->add_flag("--json", flags->json, "Print one JSON object");
+  parser->footer(
+      "Example:\n  ringway simulate two-leaves.toml allreduce --size 16MiB --algorithm ring "
+      "--order h0,h2,h1,h3");
+  return {parser,
+          [=](const std::vector<std::string>& /*foreign*/) { return show_simulation(*flags); }};
+}
+
+}  // namespace ringway

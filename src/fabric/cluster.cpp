@@ -1,0 +1,155 @@
+#include "fabric/cluster.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+
+#include "base/errors.hpp"
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "base/union_find.hpp"
+
+namespace ringway::fabric {
+namespace {
+
+/// Host names end up in files that launchers read and hand to a shell.
+void check_host_name(std::string_view name) {
+  const auto is_fit = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
+  };
+  if (name.starts_with('-') || !std::ranges::all_of(name, is_fit)) {
+    throw_invalid("'{}' is no host name: use letters and digits, with '.', '_' or '-' among them",
+                  printable(name));
+  }
+}
+
+}  // namespace
+
+int Cluster::add_host(Host host) {
+  check_host_name(host.name);
+  if (hosts.size() == kMostHosts) throw_invalid("there are more than {} hosts", kMostHosts);
+  const auto [entry, is_new] = host_index_.emplace(host.name, hosts.size());
+  if (!is_new) {
+    throw_invalid("the host {} is on line {} already", host.name, hosts[entry->second].line);
+  }
+  if (const auto [lower, is_only] = lower_host_index_.emplace(lower_case(host.name), hosts.size());
+      !is_only) {
+    lower->second = kNone;
+  }
+  hosts.push_back(std::move(host));
+  return entry->second;
+}
+
+int Cluster::add_switch(const std::string& switch_name, int line) {
+  const auto [entry, is_new] = switch_index_.emplace(switch_name, switches.size());
+  if (!is_new) return entry->second;
+  if (switches.size() == kMostSwitches) {
+    throw_invalid("there are more than {} switches", kMostSwitches);
+  }
+  switches.push_back({printable(switch_name), line});
+  return entry->second;
+}
+
+void Cluster::add_nic(int host, const Nic& nic) {
+  if (hosts[host].nics.size() == kMostNics) {
+    throw_invalid("{} has more than {} NICs", hosts[host].name, kMostNics);
+  }
+  if (++nics_ > kMostLinks) throw_invalid("there are more than {} NICs", kMostLinks);
+  hosts[host].nics.push_back(nic);
+}
+
+void Cluster::add_link(const Link& link) {
+  if (link.left == link.right) throw_invalid("{} is linked to itself", switches[link.left].name);
+  cables_ += link.count;
+  if (cables_ > kMostLinks) throw_invalid("there are more than {} links", kMostLinks);
+  links.push_back(link);
+}
+
+void Cluster::assume(std::string text) {
+  constexpr std::size_t kMostShown = 32;
+  if (assumptions.size() < kMostShown && std::ranges::count(assumptions, text) == 0) {
+    assumptions.push_back(std::move(text));
+  }
+}
+
+int Cluster::find_host(std::string_view host_name) const {
+  if (const auto exact = host_index_.find(std::string(host_name)); exact != host_index_.end()) {
+    return exact->second;
+  }
+  const auto similar = lower_host_index_.find(lower_case(host_name));
+  return similar == lower_host_index_.end() ? kNone : similar->second;
+}
+
+std::vector<int> Cluster::hosts_in(std::string_view list) const {
+  std::vector<int> found;
+  for (const std::string& host_name : expand_names(list)) {
+    if (found.emplace_back(find_host(host_name)) != kNone) continue;
+    std::vector<std::string> names;
+    names.reserve(hosts.size());
+    for (const Host& host : hosts) names.push_back(host.name);
+    throw_invalid("there is no host '{}'; there are {}", printable(host_name),
+                  shortened(fold_names(names), 80));
+  }
+  if (found.empty()) throw_invalid("a list of hosts is empty");
+  return found;
+}
+
+std::vector<int> Cluster::hosts_with_ranks() const {
+  std::vector<int> found;
+  for (int host = 0; host < std::ssize(hosts); ++host) {
+    if (hosts[host].ranks > 0) found.push_back(host);
+  }
+  return found;
+}
+
+std::vector<int> Cluster::dead_ends() const {
+  std::vector<int> mentions(switches.size());
+  for (const Link& link : links) {
+    ++mentions[link.left];
+    ++mentions[link.right];
+  }
+  for (const Host& host : hosts) {
+    for (const Nic& nic : host.nics) {
+      if (nic.to_switch != kNone) mentions[nic.to_switch] = 2;
+    }
+  }
+  std::vector<int> found;
+  for (int index = 0; index < std::ssize(switches); ++index) {
+    if (mentions[index] == 1) found.push_back(index);
+  }
+  return found;
+}
+
+void Cluster::require_connected(const std::vector<int>& some_hosts) const {
+  const int first_host = static_cast<int>(switches.size());
+  UnionFind islands(switches.size() + hosts.size());
+  for (const Link& link : links) islands.join(link.left, link.right);
+  for (const int host : some_hosts) {
+    for (const Nic& nic : hosts[host].nics) {
+      islands.join(first_host + host,
+                   nic.to_switch == kNone ? first_host + nic.to_host : nic.to_switch);
+    }
+  }
+  const auto island_of = [&](int host) { return islands.find(first_host + host); };
+  std::map<int, int> people;
+  for (const int host : some_hosts) ++people[island_of(host)];
+  if (people.size() <= 1) return;
+
+  const int inland =
+      std::ranges::max(some_hosts, {}, [&](int host) { return people[island_of(host)]; });
+  const Host& lost = hosts[*std::ranges::find_if(
+      some_hosts, [&](int host) { return island_of(host) != island_of(inland); })];
+  std::string cause = "it has no switch";
+  if (!lost.nics.empty() && lost.nics.front().to_switch != kNone) {
+    cause =
+        fmt::format("no links lead to its switch, {}", switches[lost.nics.front().to_switch].name);
+  }
+  if (const std::vector<int> ends = dead_ends(); !ends.empty()) {
+    cause += fmt::format(". Is {} misspelt on line {}? Nothing else names it",
+                         switches[ends.front()].name, switches[ends.front()].line);
+  }
+  throw_invalid("line {}: {} cannot be reached from {}: {}", lost.line, lost.name,
+                hosts[inland].name, cause);
+}
+
+}  // namespace ringway::fabric

@@ -1,0 +1,118 @@
+#include "fabric/readers.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+
+namespace ringway::fabric {
+namespace {
+
+enum class Format { cluster_file, slurm, ibnetdiscover };
+
+Format format_of(std::string_view text) {
+  for (const std::string_view raw : lines_of(text)) {
+    const std::string line = lower_case(trimmed(raw));
+    if (line.starts_with("[[")) break;
+    if (line.starts_with("switchname") || line.starts_with("blockname")) return Format::slurm;
+    if (line.starts_with("- topology:")) {
+      throw_invalid("this is topology.yaml; give what `scontrol show topology` prints instead");
+    }
+    if (line.starts_with("<")) {
+      throw_invalid("this is XML; name a host's topology in a cluster file, with `topology`");
+    }
+    const bool is_node = line.starts_with("switch") || line.starts_with("ca");
+    if (is_node && line.find('=') > line.find('"') && line.find('"') != std::string::npos) {
+      return Format::ibnetdiscover;
+    }
+  }
+  return Format::cluster_file;
+}
+
+void refuse_rates(const Supplement& supplement, std::string_view file) {
+  if (supplement.nic_rate || supplement.uplink_rate || supplement.oversubscription) {
+    throw_invalid(
+        "{} gives its own rates; --network, --uplink and --oversubscription are for "
+        "Slurm's topology.conf",
+        file);
+  }
+}
+
+void furnish_all(Cluster& cluster, const Supplement& supplement, const InsideLoader& loader) {
+  std::map<int, Host> by_nics;
+  for (const int index : cluster.hosts_with_ranks()) {
+    Host& host = cluster.hosts[index];
+    const int nics = static_cast<int>(host.nics.size());
+    Host& model = by_nics[nics];
+    if (!model.inside) {
+      furnish(model,
+              {supplement.topology, supplement.gpu, nics,
+               nics == 0 ? kUsualRate : host.nics.front().wire.line_rate, cluster.hosts.size() > 1},
+              loader);
+    }
+    host.ranks = model.ranks;
+    host.inside = model.inside;
+    host.inside_alone = model.inside_alone;
+  }
+}
+
+Cluster read_foreign(std::string_view text, Format format, const Supplement& supplement,
+                     const InsideLoader& loader) {
+  const Wire wire{.efficiency = supplement.efficiency.value_or(1),
+                  .latency = supplement.latency.value_or(kUsualLatency)};
+  if (format == Format::ibnetdiscover) refuse_rates(supplement, "ibnetdiscover");
+  Cluster cluster = format == Format::slurm ? read_slurm_topology(text, supplement, wire)
+                                            : read_ibnetdiscover(text, wire);
+  cluster.overhead = supplement.overhead.value_or(kUsualOverhead);
+  if (!supplement.efficiency) cluster.assume("All of the line rate is payload (--efficiency).");
+  if (!supplement.latency) {
+    cluster.assume(fmt::format("A link takes {} (--latency).", format_seconds(kUsualLatency)));
+  }
+  if (!supplement.overhead) {
+    cluster.assume(fmt::format("A step costs {} (--overhead).", format_seconds(kUsualOverhead)));
+  }
+  if (supplement.topology.empty()) {
+    cluster.assume("A host has one rank (--topology).");
+  } else {
+    furnish_all(cluster, supplement, loader);
+  }
+  return cluster;
+}
+
+}  // namespace
+
+void furnish(Host& host, InsideRequest request, const InsideLoader& loader) {
+  host.inside = host.inside_alone = loader(request);
+  host.ranks = static_cast<int>(host.inside->gpus.size());
+  if (!request.has_other_hosts) return;
+  request.has_other_hosts = false;
+  host.inside_alone = loader(request);
+}
+
+Cluster read_cluster(std::string_view text, const std::string& path, const Supplement& supplement,
+                     const InsideLoader& loader) {
+  const Format format = format_of(text);
+  if (format == Format::cluster_file) {
+    refuse_rates(supplement, "a cluster file");
+    if (supplement.latency || supplement.overhead || supplement.efficiency ||
+        !supplement.topology.empty()) {
+      throw_invalid(
+          "write latency, overhead, efficiency and topology in the cluster file; the "
+          "flags are for topology.conf and ibnetdiscover");
+    }
+  }
+  Cluster cluster = format == Format::cluster_file ? read_cluster_file(text, path, loader)
+                                                   : read_foreign(text, format, supplement, loader);
+  cluster.name = path;
+  if (cluster.hosts_with_ranks().empty()) throw_invalid("it has no host with a rank");
+  return cluster;
+}
+
+Cluster load_cluster(const std::string& path, const Supplement& supplement,
+                     const InsideLoader& loader) {
+  return naming(path, [&] {
+    return read_cluster(read_text(path, kMostFileBytes), path, supplement, loader);
+  });
+}
+
+}  // namespace ringway::fabric

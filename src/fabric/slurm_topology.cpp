@@ -1,0 +1,183 @@
+// Slurm's topology.conf, and what `scontrol show topology` prints.
+#include <map>
+#include <utility>
+
+#include "base/host_list.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "fabric/readers.hpp"
+
+namespace ringway::fabric {
+namespace {
+
+enum class Key { name, nodes, switches, unused };
+
+struct Entry {
+  int line = 0;
+  std::string name{};
+  bool is_block = false;
+  std::vector<std::string> nodes{};
+  std::vector<std::string> children{};
+};
+
+Entry read_entry(std::string_view text, int line) {
+  // clang-format off
+  static constexpr auto kKeys = std::to_array<Named<Key>>({
+      {"SwitchName", Key::name}, {"BlockName", Key::name}, {"Nodes", Key::nodes},
+      {"Switches", Key::switches}, {"LinkSpeed", Key::unused}, {"Level", Key::unused},
+      {"BlockSizes", Key::unused}, {"BlockSize", Key::unused}, {"BlockIndex", Key::unused},
+      {"AggregatedBlock", Key::unused}});
+  // clang-format on
+  Entry entry{line};
+  // A value runs up to the word before the next '='.
+  const auto key_start = [&](std::size_t equals) {
+    const std::string_view before = text.substr(0, equals);
+    return before.find_last_of(" \t", before.find_last_not_of(" \t")) + 1;
+  };
+  if (text.find('=') == std::string_view::npos || key_start(text.find('=')) > 0) {
+    throw_invalid("'{}' is not of the form Key=value", printable(text));
+  }
+  while (!text.empty()) {
+    const std::size_t equals = text.find('=');
+    const std::size_t next = text.find('=', equals + 1);
+    const std::size_t end = next == std::string_view::npos ? text.size() : key_start(next);
+    if (end <= equals) throw_invalid("'{}' has an '=' too many", printable(text));
+    const std::string_view word = trimmed(text.substr(0, equals));
+    std::string value(trimmed(text.substr(equals + 1, end - equals - 1)));
+    std::erase(value, '"');
+    text.remove_prefix(end);
+    const auto key = parse_name<Key>("the key", printable(word), kKeys);
+    if (key == Key::nodes && value != "(null)") entry.nodes = expand_names(value);
+    if (key == Key::switches) entry.children = expand_names(value);
+    if (key != Key::name) continue;
+    entry.name = value;
+    entry.is_block = same_word(word, "BlockName");
+  }
+  // For an upper switch scontrol also lists all the nodes below.
+  if (!entry.children.empty()) entry.nodes.clear();
+  return entry;
+}
+
+std::vector<Entry> read_entries(std::string_view text) {
+  std::vector<Entry> entries;
+  std::string joined;
+  std::size_t names = 0;
+  int number = 0;
+  for (const std::string_view raw : lines_of(text)) {
+    ++number;
+    joined += trimmed(raw.substr(0, raw.find('#')));
+    if (joined.ends_with('\\')) {
+      joined.pop_back();
+      continue;
+    }
+    const std::string line = std::exchange(joined, {});
+    // Before the first entry there may be a title, or the command that printed it all.
+    if (line.empty() || (entries.empty() && line.find('=') == std::string::npos &&
+                         !lower_case(line).starts_with("include"))) {
+      continue;
+    }
+    Entry entry = on_line(number, [&] { return read_entry(line, number); });
+    names += entry.nodes.size() + entry.children.size();
+    if (names > kMostLinks)
+      throw_invalid("line {}: there are more than {} links", number, kMostLinks);
+    if (!entry.name.empty()) entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+class Builder {
+ public:
+  Builder(std::vector<Entry> entries, const Supplement& supplement, Wire wire)
+      : entries_(std::move(entries)), supplement_(supplement), wire_(wire) {}
+
+  Cluster build() && {
+    Entry above_blocks{.line = 1, .name = "(between blocks)"};
+    for (const Entry& entry : entries_) {
+      if (entry.is_block) above_blocks.children.push_back(entry.name);
+    }
+    if (!above_blocks.children.empty()) {
+      entries_.push_back(std::move(above_blocks));
+      cluster_.assume("Each block is one switch, and one more switch joins the blocks.");
+    }
+    for (const Entry& entry : entries_) on_line(entry.line, [&] { add_switch(entry); });
+    below_.resize(entries_.size());
+    parents_.resize(entries_.size());
+    for (const Entry& entry : entries_) {
+      for (const std::string& child : entry.children) ++parents_[index_of(child, entry)];
+    }
+    for (int index = 0; index < std::ssize(entries_); ++index) link_children(index, 0);
+    if (!supplement_.uplink_rate && !supplement_.oversubscription && !cluster_.links.empty()) {
+      cluster_.assume("No switch is oversubscribed (--uplink or --oversubscription).");
+    }
+    return std::move(cluster_);
+  }
+
+ private:
+  static constexpr int kMostLevels = 64;
+
+  void add_switch(const Entry& entry) {
+    if (!indices_.emplace(entry.name, cluster_.switches.size()).second) {
+      throw_invalid("the switch {} is on line {} already", printable(entry.name),
+                    entries_[indices_[entry.name]].line);
+    }
+    const int index = cluster_.add_switch(entry.name, entry.line);
+    for (const std::string& name : entry.nodes) {
+      int host = cluster_.find_host(name);
+      if (host == kNone) host = cluster_.add_host({name, entry.line});
+      for (int nic = 0; nic < supplement_.nics; ++nic) cluster_.add_nic(host, {wire_, index});
+    }
+  }
+
+  [[nodiscard]] int index_of(const std::string& child, const Entry& parent) const {
+    const auto found = indices_.find(child);
+    if (found != indices_.end()) return found->second;
+    throw_invalid("line {}: no line describes the switch {}", parent.line, printable(child));
+  }
+
+  /// Returns the line rate of all the links below the switch.
+  double link_children(int index, int depth) {
+    if (const std::optional<double> known = below_[index]) return *known;
+    const Entry& entry = entries_[index];
+    if (depth > kMostLevels) {
+      throw_invalid("line {}: {} is below itself, or below more than {} levels", entry.line,
+                    printable(entry.name), kMostLevels);
+    }
+    double total = wire_.line_rate.bytes_per_second() * supplement_.nics *
+                   static_cast<double>(entry.nodes.size());
+    for (const std::string& name : entry.children) {
+      const int child = index_of(name, entry);
+      const double below = link_children(child, depth + 1);
+      if (below == 0) continue;
+      // Fabrics are thinned once, above their leaves.
+      const bool is_leaf = entries_[child].children.empty();
+      Wire uplink = wire_;
+      uplink.line_rate = supplement_.uplink_rate.value_or(Rate::of_bytes(
+          below / parents_[child] / (is_leaf ? supplement_.oversubscription.value_or(1) : 1)));
+      cluster_.add_link({child, index, uplink});
+      total += uplink.line_rate.bytes_per_second();
+    }
+    below_[index] = total;
+    return total;
+  }
+
+  std::vector<Entry> entries_;
+  const Supplement& supplement_;
+  Wire wire_;
+  Cluster cluster_;
+  std::map<std::string, int> indices_;
+  std::vector<std::optional<double>> below_;
+  std::vector<int> parents_;
+};
+
+}  // namespace
+
+Cluster read_slurm_topology(std::string_view text, const Supplement& supplement, Wire wire) {
+  std::vector<Entry> entries = read_entries(text);
+  if (!supplement.nic_rate) {
+    throw_invalid("topology.conf has no rates; give a host's with --network, such as 8x400Gbit/s");
+  }
+  wire.line_rate = *supplement.nic_rate;
+  return Builder(std::move(entries), supplement, wire).build();
+}
+
+}  // namespace ringway::fabric

@@ -1,0 +1,201 @@
+#include "plan/bound.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/host_list.hpp"
+#include "base/text.hpp"
+#include "base/union_find.hpp"
+
+namespace ringway::plan {
+namespace {
+
+using fabric::kNone;
+
+/// Between hosts and switches, which are numbered after the hosts.
+struct Cable {
+  int left;
+  int right;
+  double capacity;
+};
+
+struct Part {
+  double ranks = 0;
+  double capacity = 0;  // Of the links round it, each way.
+  bool has_root = false;
+};
+
+/// The bytes that must pass in the busier direction, as a multiple of the size.
+double crossing(Collective collective, const Part& part, double ranks) {
+  const double inside = part.ranks / ranks;
+  // clang-format off
+  switch (collective) {
+    case Collective::all_gather:
+    case Collective::reduce_scatter: return std::max(inside, 1 - inside);
+    case Collective::all_to_all: return part.ranks * (1 - inside);
+    case Collective::gather:
+    case Collective::scatter: return part.has_root ? 1 - inside : inside;
+    default: return 1;
+  }
+  // clang-format on
+}
+
+class Cuts {
+ public:
+  Cuts(const fabric::Cluster& cluster, const Job& job) : cluster_(cluster), job_(job) {
+    const int hosts = static_cast<int>(cluster.hosts.size());
+    for (const auto [index, ranks] : job.order) {
+      for (const auto& [wire, to_switch, to_host] : cluster.hosts[index].nics) {
+        if (to_switch != kNone) cables_.push_back({index, hosts + to_switch, wire.capacity()});
+        if (to_host > index) cables_.push_back({index, to_host, wire.capacity()});
+      }
+    }
+    for (const auto& [left, right, wire, count] : cluster.links) {
+      cables_.push_back({hosts + left, hosts + right, wire.capacity() * count});
+    }
+  }
+
+  Bound tightest() && {
+    cut_by_height();
+    cut_weak_links();
+    if (job_.order.size() == 1) cut_in_host();
+    return std::move(bound_);
+  }
+
+ private:
+  static constexpr int kMostPartitions = 12;
+
+  [[nodiscard]] std::size_t vertices() const {
+    return cluster_.hosts.size() + cluster_.switches.size();
+  }
+
+  /// Hosts, then leaves with their hosts, then pods, and so on.
+  void cut_by_height() {
+    std::vector heights(vertices(), kMostPartitions);
+    for (const Member& member : job_.order) heights[member.host] = 0;
+    UnionFind parts(vertices());
+    for (int height = 0; height < kMostPartitions && consider(parts); ++height) {
+      for (const Cable& cable : cables_) {
+        const auto [low, high] = std::minmax({heights[cable.left], heights[cable.right]});
+        if (low != height || high == height) continue;
+        heights[heights[cable.left] == low ? cable.right : cable.left] = height + 1;
+        parts.join(cable.left, cable.right);
+      }
+    }
+  }
+
+  /// What hangs together without the thinnest links between switches.
+  void cut_weak_links() {
+    const auto is_of_host = [&](const Cable& cable) {
+      return cable.left < std::ssize(cluster_.hosts);
+    };
+    std::set<double> capacities;
+    for (const Cable& cable : cables_) {
+      if (!is_of_host(cable)) capacities.insert(cable.capacity);
+    }
+    for (int tried = 0; const double weak : capacities) {
+      if (++tried > kMostPartitions) return;
+      UnionFind parts(vertices());
+      for (const Cable& cable : cables_) {
+        if (is_of_host(cable) || cable.capacity > weak) parts.join(cable.left, cable.right);
+      }
+      consider(parts);
+    }
+  }
+
+  /// Every rank must take in the others' data, through the links of its GPU or through memory.
+  void cut_in_host() {
+    const fabric::Host& host = cluster_.hosts[job_.order.front().host];
+    double capacity = host.memory.bytes_per_second();
+    if (const fabric::Inside* const inside = host.inside_alone.get()) {
+      std::set<int> links;
+      for (const fabric::Uses& route : inside->gpus.front().to_gpu) {
+        if (!route.empty()) links.insert(route.front().link);
+      }
+      capacity = 0;
+      for (const int link : links) capacity += inside->links[link].capacity;
+    }
+    const double ranks = 1.0 * job_.ranks() / job_.groups;
+    if (ranks < 2) return;
+    bound_ = {static_cast<double>(job_.bytes) *
+                  crossing(job_.collective, {1, capacity, true}, ranks) / capacity,
+              "the links of one rank"};
+  }
+
+  /// Returns whether there are several parts.
+  bool consider(UnionFind& sets) {
+    std::map<int, double> capacities;
+    for (const Cable& cable : cables_) {
+      const int left = sets.find(cable.left);
+      const int right = sets.find(cable.right);
+      if (left == right) continue;
+      capacities[left] += cable.capacity;
+      capacities[right] += cable.capacity;
+    }
+    std::vector<std::map<int, Part>> groups(job_.groups);
+    for (int rank = 0; const auto [host, ranks] : job_.order) {
+      for (int local = 0; local < ranks; ++local, ++rank) {
+        Part& part = groups[rank % job_.groups][sets.find(host)];
+        part = {part.ranks + 1, capacities[sets.find(host)], part.has_root || rank < job_.groups};
+      }
+    }
+    std::map<int, double> loads;
+    double sent_by_all = 0;
+    for (const auto& parts : groups) {
+      if (parts.size() < 2) continue;
+      for (const auto& [set, part] : parts)
+        loads[set] += crossing(job_.collective, part, 1.0 * job_.ranks() / job_.groups);
+      // Each element is summed over one link less than there are parts, and copied over as many.
+      sent_by_all += 2 * static_cast<double>(parts.size() - 1);
+    }
+    double all_capacity = 0;
+    for (const auto& [set, load] : loads) {
+      all_capacity += capacities[set];
+      if (raises(load / capacities[set])) tightest_set_ = set;
+    }
+    const bool parts_reduce =
+        job_.collective == Collective::all_reduce && job_.way != Way::in_switch;
+    if (parts_reduce && !loads.empty() && raises(sent_by_all / all_capacity)) {
+      tightest_set_ = kNone;
+      bound_.cut = loads.size() == job_.order.size()
+                       ? "the links of all hosts"
+                       : fmt::format("the links between {} parts of the fabric", loads.size());
+    }
+    if (tightest_set_ != kNone) name_cut(sets, std::exchange(tightest_set_, kNone));
+    return !loads.empty();
+  }
+
+  bool raises(double seconds_a_byte) {
+    const double seconds = seconds_a_byte * static_cast<double>(job_.bytes);
+    if (seconds <= bound_.seconds * (1 + 1e-9)) return false;
+    bound_.seconds = seconds;
+    return true;
+  }
+
+  void name_cut(UnionFind& sets, int set) {
+    std::vector<std::string> names;
+    for (const Member& member : job_.order) {
+      if (sets.find(member.host) == set) names.push_back(cluster_.hosts[member.host].name);
+    }
+    std::ranges::sort(names, is_naturally_before);
+    bound_.cut = fmt::format("the links round {}", shortened(fold_names(names), 60));
+  }
+
+  const fabric::Cluster& cluster_;
+  const Job& job_;
+  std::vector<Cable> cables_;
+  Bound bound_;
+  int tightest_set_ = kNone;
+};
+
+}  // namespace
+
+Bound lower_bound(const fabric::Cluster& cluster, const Job& job) {
+  return Cuts(cluster, job).tightest();
+}
+
+}  // namespace ringway::plan

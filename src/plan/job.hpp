@@ -1,0 +1,72 @@
+// A collective on some hosts of a cluster, and the tasks that simulate it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "simulate/simulation.hpp"
+
+namespace ringway::plan {
+
+/// The algorithms that the library runs, with their numbers, and then those of NCCL alone. On hosts
+/// with GPUs, `ring` and `tree` are NCCL's too.
+enum class Way {
+  automatic,
+  ring,
+  tree,
+  halving_doubling,
+  direct,
+  two_level,
+  one_shot,
+  two_shot,
+  recursive_doubling,
+  double_tree,
+  nvls,       ///< Reduction in each host's NVSwitch, and double trees between hosts.
+  in_switch,  ///< Reduction in the fabric's switches, as with SHARP.
+};
+Names<Way> names_of(Way /*tag*/);
+
+struct Member {
+  int host;
+  int ranks;
+  bool operator==(const Member&) const = default;
+};
+/// Ranks are numbered host by host, and rank 0 is the root.
+using Order = std::vector<Member>;
+
+/// With the ranks that the cluster gives them. Throws unless each has some, is listed once, and can
+/// be reached.
+Order members_of(const fabric::Cluster& cluster, const std::vector<int>& hosts);
+
+struct Job {
+  Collective collective = Collective::all_reduce;
+  std::size_t bytes = 0;  ///< As nccl-tests counts them.
+  Order order{};
+  Way way = Way::automatic;
+  int groups = 1;               ///< They run at once. Rank r is in group r modulo this.
+  int channels = 0;             ///< Of NCCL's schedules; 0 leaves it to the hosts.
+  std::size_t chunk_bytes = 0;  ///< A pipeline's largest message; 0 leaves it to the algorithm.
+  double widening = 1;          ///< Of partial results, in the library's schedules.
+  bool shares_memory = true;
+
+  [[nodiscard]] int ranks() const;
+};
+
+bool has_gpus(const fabric::Cluster& cluster, const Job& job);
+
+/// The job's groups, and then the cluster's rivals. Throws if the way does not suit the job.
+std::vector<simulate::Task> tasks_of(simulate::Network& network, const Job& job);
+
+/// The ways that may be the fastest for the job, of those that its hosts can run.
+std::vector<Way> candidate_ways(const fabric::Cluster& cluster, const Job& job);
+
+struct Result {
+  Way way;  ///< Never `automatic`.
+  simulate::Outcome outcome;
+};
+
+/// An automatic way is the library's own choice, or on GPUs the fastest of NCCL's.
+Result run(simulate::Network& network, const Job& job, const simulate::Manner& manner = {});
+
+}  // namespace ringway::plan

@@ -1,0 +1,118 @@
+#include "plan/orders.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+#include <utility>
+
+#include "schedule/pattern.hpp"
+
+namespace ringway::plan {
+namespace {
+
+using fabric::kNone;
+
+int leaf_of(const simulate::Network& network, const Member& member) {
+  return network.first_hop({member.host});
+}
+
+double trip_seconds(simulate::Network& network, int from, int to, double bytes) {
+  constexpr double kUnreachable = 1e9;
+  const std::optional<simulate::Route> route = network.route({from}, {to}, 0);
+  if (!route) return kUnreachable;
+  double slowest = 0;
+  for (const auto [link, share] : route->uses)
+    slowest = std::max(slowest, share / network.capacity(link));
+  return route->latency + (bytes * slowest);
+}
+
+}  // namespace
+
+std::vector<int> leaf_boundaries(const simulate::Network& network, const Order& order) {
+  std::vector<int> starts;
+  for (int index = 0, last = kNone; index < std::ssize(order); ++index) {
+    const int leaf = leaf_of(network, order[index]);
+    if (std::exchange(last, leaf) != leaf || leaf == kNone) starts.push_back(index);
+  }
+  starts.push_back(static_cast<int>(order.size()));
+  return starts;
+}
+
+/// Walks the tree of shortest paths from the first leaf, depth first, and nearer branches first.
+Order grouped(const simulate::Network& network, const Order& order) {
+  const int first_leaf = leaf_of(network, order.front());
+  if (first_leaf == kNone) return order;
+  const auto [nodes, parents] = network.mesh().tree_from(first_leaf);
+  struct Branch {
+    int height = 0;
+    int first_seen = std::numeric_limits<int>::max();
+    std::vector<int> children{};
+  };
+  std::vector<Branch> branches(parents.size());
+  for (int index = 0; const Member& member : order) {
+    const int leaf = leaf_of(network, member);
+    if (leaf != kNone) branches[leaf].first_seen = std::min(branches[leaf].first_seen, index++);
+  }
+  for (const int node : nodes | std::views::drop(1) | std::views::reverse) {
+    if (branches[node].first_seen >= std::ssize(order)) continue;
+    Branch& parent = branches[parents[node]];
+    parent.height = std::max(parent.height, branches[node].height + 1);
+    parent.first_seen = std::min(parent.first_seen, branches[node].first_seen);
+    parent.children.push_back(node);
+  }
+
+  std::vector turns(parents.size(), std::numeric_limits<int>::max());
+  int turn = 0;
+  for (std::vector stack{first_leaf}; !stack.empty();) {
+    const int node = stack.back();
+    stack.pop_back();
+    turns[node] = turn++;
+    std::vector<int>& children = branches[node].children;
+    std::ranges::sort(children, std::greater{}, [&](int child) {
+      return std::pair(branches[child].height, branches[child].first_seen);
+    });
+    stack.insert(stack.end(), children.begin(), children.end());
+  }
+  std::vector<std::pair<int, int>> keys;
+  for (int index = 0; const Member& member : order) {
+    const int leaf = leaf_of(network, member);
+    keys.emplace_back(leaf == kNone ? turn : turns[leaf], index++);
+  }
+  std::ranges::sort(keys);
+  Order made;
+  for (const auto& [its_turn, index] : keys) made.push_back(order[index]);
+  return made;
+}
+
+/// By 2-opt: it turns a stretch of the round trip about for as long as that shortens it.
+Order toured(simulate::Network& network, const Order& order, double bytes) {
+  constexpr int kMostLeaves = 256;
+  const std::vector<int> starts = leaf_boundaries(network, order);
+  const int leaves = static_cast<int>(starts.size()) - 1;
+  if (leaves > kMostLeaves) return order;
+  std::vector costs(leaves, std::vector<double>(leaves));
+  for (int from = 0; from < leaves; ++from) {
+    for (int to = 0; to < from; ++to) {
+      costs[from][to] = costs[to][from] =
+          trip_seconds(network, order[starts[from]].host, order[starts[to]].host, bytes);
+    }
+  }
+  std::vector<int> tour = first_numbers(leaves);
+  const auto cost = [&](int from, int to) { return costs[tour[from]][tour[to % leaves]]; };
+  for (bool is_shorter = true; std::exchange(is_shorter, false);) {
+    for (int first = 1; first < leaves; ++first) {
+      for (int last = first + 1; last < leaves; ++last) {
+        const double turned = cost(first - 1, last) + cost(first, last + 1);
+        if (turned * (1 + 1e-6) >= cost(first - 1, first) + cost(last, last + 1)) continue;
+        std::reverse(tour.begin() + first, tour.begin() + last + 1);
+        is_shorter = true;
+      }
+    }
+  }
+  Order made;
+  for (const int leaf : tour)
+    made.insert(made.end(), order.begin() + starts[leaf], order.begin() + starts[leaf + 1]);
+  return made;
+}
+
+}  // namespace ringway::plan

@@ -1,0 +1,152 @@
+#include "report/fabric_report.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/host_list.hpp"
+#include "base/names.hpp"
+#include "base/text.hpp"
+#include "report/json.hpp"
+#include "report/prose.hpp"
+
+namespace ringway {
+namespace {
+
+using fabric::Cluster;
+using fabric::kNone;
+
+/// How many ports of a switch have each line rate.
+using Ports = std::map<double, int>;
+
+std::string ports_text(const Ports& ports) {
+  std::string text;
+  for (const auto& [bits, count] : ports)
+    text += fmt::format("{}{} x {}", text.empty() ? "" : " + ", count,
+                        format_rate(Rate::of_bits(bits)));
+  return text.empty() ? "-" : text;
+}
+
+double total_of(const Ports& ports) {
+  double total = 0;
+  for (const auto& [bits, count] : ports) total += bits * count;
+  return total;
+}
+
+Rows switch_rows(const Cluster& cluster) {
+  constexpr std::size_t kLongestNames = 36;
+  std::vector<std::pair<Ports, Ports>> ports(cluster.switches.size());
+  for (const fabric::Host& host : cluster.hosts) {
+    for (const fabric::Nic& nic : host.nics) {
+      if (nic.to_switch != kNone)
+        ++ports[nic.to_switch].first[nic.wire.line_rate.bits_per_second()];
+    }
+  }
+  for (const auto& [left, right, wire, count] : cluster.links) {
+    for (const int end : {left, right})
+      ports[end].second[wire.line_rate.bits_per_second()] += count;
+  }
+  std::map<std::pair<Ports, Ports>, std::vector<std::string>, std::greater<>> alike;
+  for (std::size_t index = 0; index < ports.size(); ++index)
+    alike[ports[index]].push_back(cluster.switches[index].name);
+  Rows rows{{"Switches", "count", "to hosts", "to switches", "oversubscribed"}};
+  for (auto& [kind, names] : alike) {
+    const auto& [down, up] = kind;
+    std::ranges::sort(names, is_naturally_before);
+    const bool is_oversubscribed = !up.empty() && total_of(down) > 1.005 * total_of(up);
+    rows.push_back(
+        {shortened(fold_names(names), kLongestNames), std::to_string(names.size()),
+         ports_text(down), ports_text(up),
+         is_oversubscribed ? fmt::format("{:.3g}:1", total_of(down) / total_of(up)) : ""});
+  }
+  return rows;
+}
+
+std::vector<std::string> traffic_lines(const Cluster& cluster) {
+  std::map<std::string, std::size_t> flows;
+  for (const fabric::Stream& stream : cluster.streams) ++flows[stream.name];
+  std::vector<std::string> lines;
+  lines.reserve(flows.size() + cluster.rivals.size());
+  for (const auto& [name, count] : flows)
+    lines.push_back(fmt::format("{}: {}", name, counted(count, "flow")));
+  for (const fabric::Rival& rival : cluster.rivals) {
+    lines.push_back(fmt::format("{}: {} of {} on {}", rival.name, command_name(rival.collective),
+                                format_amount(static_cast<double>(rival.bytes)),
+                                counted(rival.hosts.size(), "host")));
+  }
+  return lines;
+}
+
+Json link_json(const std::string& left, const std::string& right, const fabric::Wire& wire,
+               int count) {
+  return {{"between", Json::array({left, right})},
+          {"count", count},
+          {"bandwidth", wire.line_rate.bytes_per_second() / 1e9},
+          {"efficiency", wire.efficiency},
+          {"latency", wire.latency}};
+}
+
+Json traffic_json(const Cluster& cluster) {
+  Json traffic = Json::array();
+  for (const fabric::Stream& stream : cluster.streams) {
+    traffic.push_back(
+        {{"name", stream.name},
+         {"from", cluster.hosts[stream.from].name},
+         {"to", cluster.hosts[stream.to].name},
+         {"rate", stream.most ? Json(stream.most->bytes_per_second() / 1e9) : Json()}});
+  }
+  for (const fabric::Rival& rival : cluster.rivals) {
+    Json hosts = Json::array();
+    for (const int host : rival.hosts) hosts.push_back(cluster.hosts[host].name);
+    traffic.push_back({{"name", rival.name},
+                       {"collective", command_name(rival.collective)},
+                       {"bytes", rival.bytes},
+                       {"algorithm", rival.algorithm},
+                       {"hosts", hosts}});
+  }
+  return traffic;
+}
+
+}  // namespace
+
+std::string fabric_table(const Cluster& cluster) {
+  std::size_t ranks = 0;
+  for (const fabric::Host& host : cluster.hosts) ranks += host.ranks;
+  const std::size_t switches = cluster.switches.size();
+  std::string text = fmt::format("{} with {}, {} switch{}\n", counted(cluster.hosts.size(), "host"),
+                                 counted(ranks, "rank"), switches, switches == 1 ? "" : "es");
+  if (switches > 0) text += '\n' + columns(switch_rows(cluster), "<><<>");
+  return text + section("Competing traffic", traffic_lines(cluster)) +
+         section("Assumptions", cluster.assumptions);
+}
+
+std::string fabric_json(const Cluster& cluster) {
+  Json hosts = Json::array();
+  Json switches = Json::array();
+  Json links = Json::array();
+  for (int index = 0; const fabric::Host& host : cluster.hosts) {
+    hosts.push_back({{"name", host.name}, {"ranks", host.ranks}});
+    for (const auto& [wire, to_switch, to_host] : host.nics) {
+      if (to_switch != kNone)
+        links.push_back(link_json(host.name, cluster.switches[to_switch].name, wire, 1));
+      if (to_host > index)
+        links.push_back(link_json(host.name, cluster.hosts[to_host].name, wire, 1));
+    }
+    ++index;
+  }
+  for (const fabric::Switch& each : cluster.switches) switches.push_back(each.name);
+  for (const auto& [left, right, wire, count] : cluster.links) {
+    links.push_back(
+        link_json(cluster.switches[left].name, cluster.switches[right].name, wire, count));
+  }
+  return printed({{"format", 1},
+                  {"overhead", cluster.overhead},
+                  {"hosts", hosts},
+                  {"switches", switches},
+                  {"links", links},
+                  {"traffic", traffic_json(cluster)},
+                  {"assumptions", cluster.assumptions}});
+}
+
+}  // namespace ringway

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "simulate/closed_forms.hpp"
+
+namespace ringway {
+
+struct ModelReport {
+  std::vector<simulate::IdealRing> rings;
+
+  [[nodiscard]] std::string table() const;
+  /// The first ring's figures stand at the top, and all in `results`.
+  [[nodiscard]] std::string json() const;
+};
+
+}  // namespace ringway

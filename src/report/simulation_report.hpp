@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan/hashing.hpp"
+#include "simulate/closed_forms.hpp"
+
+namespace ringway {
+
+struct SimulationReport {
+  const simulate::Network* network;
+  plan::Job job;
+  plan::Result result;  ///< With hashed routes, of the first draws' median.
+  std::size_t most_links;
+  std::vector<plan::Draws> draws{};
+  double ideal_seconds = 0;  ///< Beside the draws.
+  std::optional<simulate::Overlap> overlap{};
+
+  [[nodiscard]] std::string table() const;
+  [[nodiscard]] std::string json() const;
+};
+
+}  // namespace ringway

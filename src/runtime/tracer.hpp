@@ -1,0 +1,70 @@
+// Records one rank's calls and steps, in the trace JSON that Perfetto opens.
+#pragma once
+
+#include <fstream>
+#include <map>
+#include <span>
+#include <string>
+
+#include "runtime/card.hpp"
+#include "runtime/program.hpp"
+#include "transport/signature.hpp"
+
+namespace ringway {
+
+class Tracer {
+ public:
+  /// A call that is under way.
+  struct Trail {
+    struct Peer {
+      std::size_t sent = 0;
+      std::size_t received = 0;
+      Duration wait{};
+    };
+
+    /// The time from the last step or look until the next look goes to that rank.
+    void pause(int rank) { awaited_rank = rank; }
+    void look();
+
+    std::uint32_t sequence = 0;
+    Deadline arrival = Clock::now();
+    Deadline step_start = arrival;
+    Deadline last_look = arrival;
+    int awaited_rank = -1;
+    Duration step_wait{};
+    std::map<int, Peer> peers{};
+  };
+
+  /// Makes a file of its own in `folder`, or throws. `neighbours` are the ranks by local number.
+  Tracer(const std::string& folder, int rank, std::span<const Card> cards,
+         std::span<const int> neighbours);
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
+  ~Tracer();
+
+  /// Begins the call's trail, or takes it up again.
+  Trail& resume(const Program& program, const Signature& signature);
+  void step(Trail& trail, const Program& program, const Instruction& instruction,
+            std::size_t slice);
+  void end(const Program& program, bool has_failed);
+
+ private:
+  [[nodiscard]] std::string head(std::string_view name, Deadline start, Deadline end,
+                                 int track) const;
+  /// Afterwards the file is whole JSON.
+  void flush();
+
+  int rank_;
+  std::span<const int> neighbours_;
+  std::map<int, Trail> trails_;  // By track.
+  std::string path_;
+  std::ofstream file_;
+  std::string unwritten_;
+  std::size_t written_ = 0;
+  Deadline last_flush_ = Clock::now();
+  /// From the steady clock to the one that hosts keep in step.
+  Duration to_wall_clock_ =
+      std::chrono::system_clock::now().time_since_epoch() - Clock::now().time_since_epoch();
+};
+
+}  // namespace ringway

@@ -1,0 +1,239 @@
+#include "simulate/network.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include <fmt/core.h>
+
+#include "base/digest.hpp"
+#include "base/host_list.hpp"
+
+namespace ringway::simulate {
+namespace {
+
+using fabric::Mesh;
+using fabric::Use;
+
+void merge_repeats(fabric::Uses& uses) {
+  std::ranges::stable_sort(uses, {}, &Use::link);
+  std::size_t kept = 0;
+  for (const Use use : uses) {
+    if (kept > 0 && uses[kept - 1].link == use.link) {
+      uses[kept - 1].share += use.share;
+    } else {
+      uses[kept++] = use;
+    }
+  }
+  uses.resize(kept);
+}
+
+}  // namespace
+
+Network::Network(const fabric::Cluster& cluster, Routing routing)
+    : cluster_(cluster), routing_(routing), mesh_(cluster, /*folds=*/!routing.hashes) {
+  for (int index = 0; const Mesh::Edge& edge : mesh_.edges()) {
+    links_.push_back({edge.capacity, Kind::between_switches, kNone, index++});
+  }
+  for (int host = 0; host < std::ssize(cluster.hosts); ++host) {
+    first_nic_link_.push_back(static_cast<int>(links_.size()));
+    for (int index = 0; const fabric::Nic& nic : cluster.hosts[host].nics) {
+      links_.push_back({nic.wire.capacity(), Kind::from_host, host, index});
+      links_.push_back({nic.wire.capacity(), Kind::to_host, host, index++});
+    }
+  }
+}
+
+Network::Name Network::name(int link) const {
+  const auto [capacity, kind, host_index, index, inside] = links_[link];
+  if (kind == Kind::between_switches) {
+    const Mesh::Edge& edge = mesh_.edges()[index];
+    const auto all_of = [&](int node) {
+      std::vector<std::string> names;
+      for (const int each : mesh_.switches_of(node)) names.push_back(cluster_.switches[each].name);
+      std::ranges::sort(names, is_naturally_before);
+      return fold_names(names);
+    };
+    return {cluster_.switches[edge.from_switch].name, cluster_.switches[edge.to_switch].name,
+            fmt::format("{} -> {}", all_of(edge.from), all_of(edge.to)), edge.count};
+  }
+  const fabric::Host& host = cluster_.hosts[host_index];
+  if (kind == Kind::in_host) {
+    if (inside == nullptr) return {host.name, host.name, fmt::format("{}'s memory", host.name)};
+    const fabric::Inside::Link& inner = inside->links[index];
+    return {fmt::format("{}/{}", host.name, inner.from), fmt::format("{}/{}", host.name, inner.to),
+            fmt::format("{}: {} -> {}", host.name, inner.from, inner.to)};
+  }
+  const fabric::Nic& nic = host.nics[index];
+  Name made{host.name,
+            nic.to_switch == kNone ? cluster_.hosts[nic.to_host].name
+                                   : cluster_.switches[nic.to_switch].name,
+            ""};
+  if (kind == Kind::to_host) std::swap(made.from, made.to);
+  made.all = fmt::format("{} -> {}{}", made.from, made.to,
+                         host.nics.size() > 1 ? fmt::format(" (NIC {})", index) : "");
+  return made;
+}
+
+/// Where a host has more or fewer NICs than its inside has nets, they are matched up in order.
+std::vector<Network::Port> Network::ports_of(const End& end) const {
+  if (end.host == kNone) return {{end.node}};
+  const std::vector<fabric::Nic>& nics = cluster_.hosts[end.host].nics;
+  int first = 0;
+  int last = static_cast<int>(nics.size());
+  if (end.net != kNone && !nics.empty()) {
+    first = end.net * last / end.inside->nets;
+    last = std::max(first + 1, (end.net + 1) * last / end.inside->nets);
+  }
+  std::vector<Port> ports;
+  for (int index = first; index < last; ++index) {
+    const auto& [wire, to_switch, to_host] = nics[index];
+    if (to_switch == kNone) continue;
+    ports.push_back({mesh_.node_of(to_switch), first_nic_link_[end.host] + (2 * index),
+                     wire.capacity(), wire.latency});
+  }
+  return ports;
+}
+
+int Network::first_hop(const End& end) const {
+  const std::vector<Port> ports = ports_of(end);
+  return ports.empty() ? kNone : ports.front().node;
+}
+
+int Network::first_link_in(const End& end) {
+  const auto [entry, is_new] = first_inner_link_.try_emplace({end.host, end.inside}, links_.size());
+  if (!is_new) return entry->second;
+  if (end.inside == nullptr) {
+    links_.push_back({cluster_.hosts[end.host].memory.bytes_per_second(), Kind::in_host, end.host});
+    return entry->second;
+  }
+  for (int index = 0; const fabric::Inside::Link& link : end.inside->links) {
+    links_.push_back({link.capacity, Kind::in_host, end.host, index++, end.inside});
+  }
+  return entry->second;
+}
+
+void Network::add_inside(Route& route, const End& end, const fabric::Uses& uses) {
+  const int first = first_link_in(end);
+  for (const Use use : uses) route.uses.push_back({first + use.link, use.share});
+}
+
+const Route& Network::spread(int from, int to) {
+  const auto [entry, is_new] = spread_.try_emplace((std::int64_t{from} * mesh_.nodes()) + to);
+  Route& route = entry->second;
+  if (!is_new) return route;
+  struct Node {
+    double onward = 0;  // What the paths from here can carry.
+    double share = 0;
+    double latency = 0;
+  };
+  std::unordered_map<int, Node> nodes;
+  nodes[to].onward = std::numeric_limits<double>::infinity();
+  nodes[from].share = 1;
+  const std::vector<int> paths = mesh_.shortest_paths(from, to);
+  const auto width = [&](const Mesh::Edge& edge) {
+    return std::min(edge.capacity, nodes[edge.to].onward);
+  };
+  for (const int index : paths | std::views::reverse) {
+    const Mesh::Edge& edge = mesh_.edges()[index];
+    nodes[edge.from].onward += width(edge);
+  }
+  for (const int index : paths) {
+    const Mesh::Edge& edge = mesh_.edges()[index];
+    const Node before = nodes[edge.from];
+    route.uses.push_back({index, before.share * width(edge) / before.onward});
+    Node& after = nodes[edge.to];
+    after.share += route.uses.back().share;
+    after.latency = std::max(after.latency, before.latency + edge.latency);
+  }
+  route.latency = nodes[to].latency;
+  return route;
+}
+
+Route Network::hashed(int from, int to, std::uint64_t key) {
+  const std::vector<int> paths = mesh_.shortest_paths(from, to);
+  Route route;
+  std::vector<int> choices;
+  for (int flow = 0; flow < routing_.flows; ++flow) {
+    double latency = 0;
+    for (int node = from; node != to;) {
+      choices.clear();
+      std::ranges::copy_if(paths, std::back_inserter(choices),
+                           [&](int edge) { return mesh_.edges()[edge].from == node; });
+      const int edge = choices[mix(mix(mix(key, flow), node), 0) % choices.size()];
+      route.uses.push_back({edge, 1.0 / routing_.flows});
+      latency += mesh_.edges()[edge].latency;
+      node = mesh_.edges()[edge].to;
+    }
+    route.latency = std::max(route.latency, latency);
+  }
+  return route;
+}
+
+bool Network::add_cables(Route& route, int from, int to) const {
+  const std::vector<fabric::Nic>& nics = cluster_.hosts[from].nics;
+  double total = 0;
+  for (const fabric::Nic& nic : nics) total += nic.to_host == to ? nic.wire.capacity() : 0;
+  for (int index = 0; index < std::ssize(nics); ++index) {
+    if (nics[index].to_host != to) continue;
+    route.uses.push_back(
+        {first_nic_link_[from] + (2 * index), nics[index].wire.capacity() / total});
+    route.latency = std::max(route.latency, nics[index].wire.latency);
+  }
+  return total > 0;
+}
+
+/// Hosts with as many NICs talk rail by rail, and others with every NIC to every NIC.
+bool Network::add_fabric(Route& route, const End& from, const End& to, std::uint64_t key) {
+  const std::vector<Port> outs = ports_of(from);
+  const std::vector<Port> ins = ports_of(to);
+  const auto are_joined = [&](const Port& out, const Port& in) {
+    return mesh_.are_joined(out.node, in.node);
+  };
+  const bool by_rails = std::ranges::equal(outs, ins, are_joined);
+  const auto for_pairs = [&](const auto& visit) {
+    for (std::size_t out = 0; out < outs.size(); ++out) {
+      if (by_rails) visit(outs[out], ins[out], std::min(outs[out].capacity, ins[out].capacity));
+      for (std::size_t in = 0; !by_rails && in < ins.size(); ++in) {
+        if (are_joined(outs[out], ins[in]))
+          visit(outs[out], ins[in], outs[out].capacity * ins[in].capacity);
+      }
+    }
+  };
+  double total = 0;
+  for_pairs([&](const Port& /*out*/, const Port& /*in*/, double weight) { total += weight; });
+  for_pairs([&](const Port& out, const Port& in, double weight) {
+    const double share = weight / total;
+    const auto add = [&](const Route& middle) {
+      for (const Use use : middle.uses) route.uses.push_back({use.link, share * use.share});
+      route.latency = std::max(route.latency, out.latency + middle.latency + in.latency);
+    };
+    routing_.hashes ? add(hashed(out.node, in.node, mix(mix(key, out.link), in.link)))
+                    : add(spread(out.node, in.node));
+    if (out.link != kNone) route.uses.push_back({out.link, share});
+    if (in.link != kNone) route.uses.push_back({in.link + 1, share});
+  });
+  return total > 0;
+}
+
+std::optional<Route> Network::route(const End& from, const End& to, std::uint64_t key) {
+  Route route;
+  if (from.host == kNone || from.host != to.host) {
+    const bool has_cable =
+        from.host != kNone && to.host != kNone && add_cables(route, from.host, to.host);
+    if (!has_cable && !add_fabric(route, from, to, key)) return std::nullopt;
+    if (from.net != kNone) add_inside(route, from, from.inside->gpus[from.gpu].to_net[from.net]);
+    if (to.net != kNone) add_inside(route, to, to.inside->gpus[to.gpu].from_net[to.net]);
+  } else if (from.inside == nullptr) {
+    add_inside(route, from, {{0}});
+  } else if (from.gpu == End::kNvSwitch) {
+    add_inside(route, to, to.inside->gpus[to.gpu].from_nvswitch);
+  } else {
+    const fabric::Inside::Gpu& gpu = from.inside->gpus[from.gpu];
+    add_inside(route, from, to.gpu == End::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
+  }
+  merge_repeats(route.uses);
+  return route;
+}
+
+}  // namespace ringway::simulate

@@ -1,0 +1,106 @@
+// All the directed links of a cluster, in its fabric and in its hosts, and the routes over them.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "fabric/mesh.hpp"
+
+namespace ringway::simulate {
+
+using fabric::kNone;
+
+struct Routing {
+  /// ECMP: a flow takes one of the shortest paths, by a hash. Otherwise it is spread over all of
+  /// them, in proportion to what each can carry.
+  bool hashes = false;
+  int flows = 1;  ///< Of a connection. Each has a path and a fair share of its own.
+};
+
+/// Where a connection begins or ends.
+struct End {
+  static constexpr int kNvSwitch = -2;
+
+  int host = kNone;
+  const fabric::Inside* inside = nullptr;
+  int gpu = kNone;   ///< Or `kNvSwitch`.
+  int net = kNone;   ///< Without one, all the host's NICs.
+  int node = kNone;  ///< A switch of the mesh, instead of a host.
+};
+
+struct Route {
+  fabric::Uses uses{};
+  double latency = 0;
+};
+
+class Network {
+ public:
+  /// Where several bind alike, the earlier kind is named.
+  enum class Kind : std::uint8_t { between_switches, from_host, to_host, in_host };
+
+  struct Name {
+    std::string from;  ///< Of one cable.
+    std::string to;
+    std::string all;  ///< Such as "leaf0 -> spine[0-3]".
+    int cables = 1;
+  };
+
+  /// The cluster must outlive it.
+  Network(const fabric::Cluster& cluster, Routing routing);
+
+  [[nodiscard]] const fabric::Cluster& cluster() const { return cluster_; }
+  [[nodiscard]] Routing routing() const { return routing_; }
+  [[nodiscard]] const fabric::Mesh& mesh() const { return mesh_; }
+
+  /// Links in hosts are added as routes need them.
+  [[nodiscard]] std::size_t links() const { return links_.size(); }
+  /// Payload bytes a second.
+  [[nodiscard]] double capacity(int link) const { return links_[link].capacity; }
+  [[nodiscard]] Kind kind(int link) const { return links_[link].kind; }
+  /// `kNone` between switches.
+  [[nodiscard]] int host_of(int link) const { return links_[link].host; }
+  [[nodiscard]] Name name(int link) const;
+
+  /// `key` decides among paths if they are hashed.
+  std::optional<Route> route(const End& from, const End& to, std::uint64_t key);
+  /// The node of the first switch that the end is plugged into, or `kNone`.
+  [[nodiscard]] int first_hop(const End& end) const;
+
+ private:
+  struct Link {
+    double capacity;
+    Kind kind;
+    int host = kNone;
+    int index = 0;  // Among the mesh's edges, or the host's NICs or links.
+    const fabric::Inside* inside = nullptr;
+  };
+  /// A way from an end into the mesh.
+  struct Port {
+    int node;
+    int link = kNone;  // Out of the host; the next leads in.
+    double capacity = 1;
+    double latency = 0;
+  };
+
+  [[nodiscard]] std::vector<Port> ports_of(const End& end) const;
+  int first_link_in(const End& end);
+  void add_inside(Route& route, const End& end, const fabric::Uses& uses);
+  bool add_cables(Route& route, int from, int to) const;
+  bool add_fabric(Route& route, const End& from, const End& to, std::uint64_t key);
+  const Route& spread(int from, int to);
+  Route hashed(int from, int to, std::uint64_t key);
+
+  const fabric::Cluster& cluster_;
+  Routing routing_;
+  fabric::Mesh mesh_;
+  std::vector<Link> links_;
+  std::vector<int> first_nic_link_;  // By host.
+  std::map<std::pair<int, const fabric::Inside*>, int> first_inner_link_;
+  std::unordered_map<std::int64_t, Route> spread_;
+};
+
+}  // namespace ringway::simulate

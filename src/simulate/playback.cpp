@@ -1,0 +1,295 @@
+#include "simulate/playback.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "simulate/agenda.hpp"
+#include "simulate/sharing.hpp"
+
+namespace ringway::simulate {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::infinity();
+constexpr std::size_t kMostMessages = 200'000'000;
+
+Sharing share_links(const Transfers& transfers) {
+  std::vector<Sharing::Path> paths;
+  paths.reserve(transfers.connections.size());
+  for (const Transfers::Connection& connection : transfers.connections) {
+    paths.push_back(
+        {transfers.uses_of(connection), connection.weight, transfers.is_own(connection.source)});
+  }
+  return {transfers.capacities, paths};
+}
+
+/// Starts and stops that fall within this share of a message's time are settled together. Each
+/// flow keeps its own moments, so the error is far smaller than the share.
+double window_share(std::size_t connections) {
+  return std::clamp(1e-6 * static_cast<double>(connections), 1e-6, 0.05);
+}
+
+class Player {
+ public:
+  Player(const Transfers& transfers, Omission omission)
+      : transfers_(transfers),
+        omission_(omission),
+        sharing_(share_links(transfers)),
+        agenda_(transfers.connections.size()),
+        window_share_(window_share(transfers.connections.size())),
+        lanes_(transfers.lanes.size()),
+        pipes_(transfers.connections.size()),
+        teams_(transfers.tasks.size()) {}
+
+  Recording play() && {
+    for (int index = 0; index < std::ssize(lanes_); ++index) {
+      const int task = transfers_.lanes[index].task;
+      teams_[task].lanes.push_back(index);
+      awaited_lanes_ += transfers_.is_own(task) ? 1 : 0;
+    }
+    for (Team& team : teams_) start(team, 0);
+    for (int index = 0; index < std::ssize(pipes_); ++index) {
+      if (transfers_.connections[index].receiver == kNone) post(index, {.bytes = kNever});
+    }
+    while (awaited_lanes_ > 0) {
+      if (!sharing_.is_settled() &&
+          (agenda_.empty() || agenda_.first().time > first_change_ + window_)) {
+        settle();
+      } else if (agenda_.empty() || agenda_.first().time == kNever) {
+        throw std::logic_error("a simulated schedule waits for ever");
+      } else {
+        const auto [time, index] = agenda_.pop();
+        pipes_[index].flows ? finish(index, time) : begin(index, time);
+      }
+    }
+    return conclude();
+  }
+
+ private:
+  struct Message {
+    double bytes;
+    double time = 0;  // From when it may flow; afterwards, when it arrived.
+    Account account{};
+    int next = kNone;
+    Phase phase{};
+  };
+  /// A connection's messages: from `oldest` those that have arrived, and from `current` the rest.
+  struct Pipe {
+    int oldest = kNone;
+    int current = kNone;
+    int newest = kNone;
+    bool flows = false;
+    double since = 0;  // When `left` was right.
+    double left = 0;
+    double rate = 0;
+    double bytes = 0;
+    double time_busy = 0;
+  };
+  struct LaneState {
+    double time = 0;
+    Account account{};
+    int pass = 0;
+    int move = 0;
+    int lap = 0;
+    int awaited = kNone;  // A connection.
+    int ports_ready = 0;
+  };
+  struct Team {
+    std::vector<int> lanes;
+    std::size_t unfinished = 0;
+    double end = 0;
+  };
+
+  void start(Team& team, double time) {
+    team.unfinished = team.lanes.size();
+    for (const int index : team.lanes)
+      lanes_[index] = {.time = time, .move = transfers_.lanes[index].first_move};
+    for (const int index : team.lanes) advance(index);
+  }
+
+  /// Does the lane's moves until one lacks a message.
+  void advance(int index) {
+    const Transfers::Lane& lane = transfers_.lanes[index];
+    const Task& task = transfers_.tasks[lane.task];
+    const Omission omitted = task.is_rival ? Omission{} : omission_;
+    const int slices = std::max(1, task.slices - omitted.slices);
+    LaneState& state = lanes_[index];
+    for (; state.pass < slices + task.schedule.shape.max_lag;
+         ++state.pass, state.move = lane.first_move) {
+      for (; state.move < lane.end_move; ++state.move, state.lap = 0) {
+        const Transfers::Move& move = transfers_.moves[state.move];
+        if (state.pass < move.lag || state.pass >= slices + move.lag) continue;
+        for (; state.lap < std::max(1, move.times - omitted.laps); ++state.lap) {
+          if (!attempt(state, move, lane.overhead)) return;
+        }
+      }
+    }
+    Team& team = teams_[lane.task];
+    team.end = std::max(team.end, state.time);
+    awaited_lanes_ -= task.is_rival ? 0 : 1;
+    if (--team.unfinished == 0 && task.is_rival) start(team, team.end);
+  }
+
+  bool attempt(LaneState& state, const Transfers::Move& move, double overhead) {
+    for (; move.first_port + state.ports_ready < move.first_target; ++state.ports_ready) {
+      state.awaited = transfers_.ports[move.first_port + state.ports_ready];
+      Pipe& pipe = pipes_[state.awaited];
+      if (pipe.oldest == pipe.current) return false;
+      const Message& message = messages_[pipe.oldest];
+      if (message.time > state.time) {
+        state.time = message.time;
+        state.account = message.account;
+      }
+      unused_.push_back(std::exchange(pipe.oldest, message.next));
+    }
+    state.ports_ready = 0;
+    state.awaited = kNone;
+    for (int port = move.first_target; port < move.end_port; ++port) {
+      const int index = transfers_.ports[port];
+      const Transfers::Connection& connection = transfers_.connections[index];
+      const Phase reducing =
+          connection.is_between_hosts ? Phase::reduce_between_hosts : Phase::reduce_in_host;
+      const Phase copying =
+          connection.is_between_hosts ? Phase::copy_between_hosts : Phase::copy_in_host;
+      const Phase phase = move.is_reducing ? reducing : copying;
+      if (port == move.first_target) {
+        state.time += overhead;
+        state.account.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
+      }
+      Message message{move.bytes, state.time + connection.latency, state.account, kNone, phase};
+      message.account.latency[static_cast<int>(phase)] += static_cast<float>(connection.latency);
+      post(index, message);
+    }
+    return true;
+  }
+
+  void post(int index, const Message& message) {
+    if (++posted_ > kMostMessages) {
+      throw_invalid("that takes more than {} messages; is a competing collective very small?",
+                    kMostMessages);
+    }
+    if (unused_.empty()) {
+      unused_.push_back(static_cast<int>(messages_.size()));
+      messages_.push_back(message);
+    }
+    const int place = unused_.back();
+    unused_.pop_back();
+    messages_[place] = message;
+    Pipe& pipe = pipes_[index];
+    (pipe.oldest == kNone ? pipe.oldest : messages_[pipe.newest].next) = place;
+    pipe.newest = place;
+    if (pipe.current != kNone) return;
+    pipe.current = place;
+    agenda_.set(index, std::max(message.time, pipe.since));
+  }
+
+  void set_flowing(int index, bool flows, double time) {
+    if (sharing_.is_settled()) first_change_ = last_change_ = time;
+    last_change_ = std::max(last_change_, time);
+    pipes_[index].flows = flows;
+    sharing_.set_running(index, flows);
+  }
+
+  void begin(int index, double time) {
+    Pipe& pipe = pipes_[index];
+    if (!pipe.flows) set_flowing(index, true, time);
+    Message& message = messages_[pipe.current];
+    message.time = pipe.since = time;
+    pipe.left = message.bytes;
+    pipe.rate = sharing_.rate(index);
+    if (pipe.rate > 0) agenda_.set(index, time + (pipe.left / pipe.rate));
+  }
+
+  void accrue(Pipe& pipe, double time) {
+    if (pipe.rate == 0 || time <= pipe.since) return;
+    const double moved = std::min(pipe.left, pipe.rate * (time - pipe.since));
+    pipe.left -= moved;
+    pipe.bytes += moved;
+    pipe.since = time;
+  }
+
+  void finish(int index, double time) {
+    Pipe& pipe = pipes_[index];
+    Message& message = messages_[pipe.current];
+    const double taken = time - std::exchange(message.time, time);
+    message.account.bandwidth[static_cast<int>(message.phase)] += static_cast<float>(taken);
+    pipe.time_busy += taken;
+    pipe.bytes += pipe.left;
+    pipe.since = time;
+    pipe.current = message.next;
+    if (pipe.current != kNone && messages_[pipe.current].time <= time) {
+      messages_[pipe.current].account = message.account;
+      begin(index, time);
+    } else {
+      set_flowing(index, false, time);
+      if (pipe.current != kNone) agenda_.set(index, messages_[pipe.current].time);
+    }
+    const int receiver = transfers_.connections[index].receiver;
+    if (lanes_[receiver].awaited == index) advance(receiver);
+  }
+
+  void settle() {
+    const double now = (first_change_ + last_change_) / 2;
+    double shortest = kNever;
+    for (const int index : sharing_.settle(now)) {
+      Pipe& pipe = pipes_[index];
+      const double rate = sharing_.rate(index);
+      shortest = std::min(shortest, messages_[pipe.current].bytes / rate);
+      if (rate == pipe.rate) continue;
+      accrue(pipe, now);
+      pipe.rate = rate;
+      agenda_.set(index, pipe.since + (pipe.left / rate));
+    }
+    if (shortest < kNever) window_ = window_share_ * shortest;
+  }
+
+  Recording conclude() {
+    Recording made{.mean_ends = std::vector<double>(transfers_.strands), .messages = posted_};
+    std::vector<int> lanes_of_strand(transfers_.strands);
+    for (std::size_t index = 0; index < lanes_.size(); ++index) {
+      const Transfers::Lane& lane = transfers_.lanes[index];
+      if (!transfers_.is_own(lane.task)) continue;
+      const LaneState& state = lanes_[index];
+      double& mean = made.mean_ends[lane.strand];
+      mean += (state.time - mean) / ++lanes_of_strand[lane.strand];
+      if (state.time <= made.seconds) continue;
+      made.seconds = state.time;
+      made.account = state.account;
+    }
+    for (Pipe& pipe : pipes_) {
+      if (pipe.flows) accrue(pipe, made.seconds);
+      made.bytes.push_back(pipe.bytes);
+      made.time_busy.push_back(pipe.time_busy);
+    }
+    for (int link = 0; link < std::ssize(transfers_.capacities); ++link) {
+      made.time_full.push_back(sharing_.time_full(link, made.seconds));
+    }
+    return made;
+  }
+
+  const Transfers& transfers_;
+  Omission omission_;
+  Sharing sharing_;
+  Agenda agenda_;
+  double window_share_;
+  std::vector<LaneState> lanes_;
+  std::vector<Pipe> pipes_;
+  std::vector<Team> teams_;
+  std::vector<Message> messages_;
+  std::vector<int> unused_;
+  std::size_t posted_ = 0;
+  std::size_t awaited_lanes_ = 0;
+  double first_change_ = 0;
+  double last_change_ = 0;
+  double window_ = 0;
+};
+
+}  // namespace
+
+Recording play(const Transfers& transfers, Omission omission) {
+  return Player(transfers, omission).play();
+}
+
+}  // namespace ringway::simulate

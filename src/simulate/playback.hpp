@@ -1,0 +1,40 @@
+// Plays transfers message by message.
+//
+// A move waits for its messages, spends the overhead if it sends, and does not wait for what it has
+// sent. A message first spends its route's latency, then waits for those before it on its
+// connection, and then flows at the connection's fair rate.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "simulate/transfers.hpp"
+
+namespace ringway::simulate {
+
+/// How much of the tasks that are waited for is left out.
+struct Omission {
+  int laps = 0;  ///< Of every repeat.
+  int slices = 0;
+};
+
+/// What the chain of messages that ended last spent its time on, by phase.
+struct Account {
+  std::array<float, kPhases> latency{};
+  std::array<float, kPhases> bandwidth{};
+};
+
+struct Recording {
+  double seconds = 0;
+  Account account{};
+  std::vector<double> mean_ends{};  ///< Of the lanes of each strand that is waited for.
+  std::vector<double> bytes{};      ///< By connection.
+  std::vector<double> time_busy{};  ///< By connection.
+  std::vector<double> time_full{};  ///< By link, while it carried a task that is waited for.
+  std::size_t messages = 0;
+};
+
+/// Throws if that would take minutes.
+Recording play(const Transfers& transfers, Omission omission);
+
+}  // namespace ringway::simulate

@@ -1,0 +1,197 @@
+#include "simulate/sharing.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <utility>
+
+namespace ringway::simulate {
+namespace {
+
+using fabric::kNone;
+
+/// Unfairness below this is let stand, so that a change dies out before it has crossed the fabric.
+constexpr double kTolerance = 1e-4;
+constexpr double kRounding = 1e-9;
+
+/// The loads if every flow ran as fast as it could alone.
+std::vector<double> highest_loads(std::span<const double> capacities,
+                                  std::span<const Sharing::Path> paths) {
+  std::vector<double> loads(capacities.size());
+  for (const Sharing::Path& path : paths) {
+    double alone = std::numeric_limits<double>::infinity();
+    for (const auto [link, share] : path.uses) alone = std::min(alone, capacities[link] / share);
+    for (const auto [link, share] : path.uses) loads[link] += alone * share;
+  }
+  return loads;
+}
+
+}  // namespace
+
+bool Sharing::Link::is_full() const { return load >= capacity * (1 - kTolerance); }
+
+Sharing::Sharing(std::span<const double> capacities, std::span<const Path> paths) {
+  const std::vector<double> highest = highest_loads(capacities, paths);
+  for (const double capacity : capacities) links_.push_back({.capacity = capacity});
+  for (const Path& path : paths) {
+    Flow& flow = flows_.emplace_back(Flow{.weight = path.weight, .is_watched = path.is_watched});
+    flow.first_tie = static_cast<int>(flows_ties_.size());
+    for (const auto [link, share] : path.uses) {
+      if (highest[link] < capacities[link] * (1 - kTolerance)) continue;  // It never fills.
+      flows_ties_.push_back({link, share * path.weight});
+      ++links_[link].end_tie;
+    }
+    flow.end_tie = static_cast<int>(flows_ties_.size());
+  }
+  for (int next = 0; Link & link : links_) {
+    link.first_tie = next;
+    next += std::exchange(link.end_tie, next);
+  }
+  links_ties_.resize(flows_ties_.size());
+  for (int index = 0; index < std::ssize(flows_); ++index) {
+    for (const auto [link, load] : ties(flows_[index]))
+      links_ties_[links_[link].end_tie++] = {index, load};
+  }
+}
+
+std::span<const Sharing::Tie> Sharing::ties(const Flow& flow) const {
+  return {flows_ties_.data() + flow.first_tie, flows_ties_.data() + flow.end_tie};
+}
+
+std::span<const Sharing::Tie> Sharing::ties(const Link& link) const {
+  return {links_ties_.data() + link.first_tie, links_ties_.data() + link.end_tie};
+}
+
+void Sharing::set_running(int flow, bool runs) {
+  flows_[flow].should_run = runs;
+  if (!std::exchange(flows_[flow].is_pending, true)) pending_.push_back(flow);
+}
+
+double Sharing::time_full(int link, double now) const {
+  const Link& it = links_[link];
+  return it.time_full + (it.was_full ? std::max(0.0, now - it.since) : 0);
+}
+
+/// Takes the flow's load off its links.
+void Sharing::lift(Flow& flow) {
+  for (const auto [index, load] : ties(flow)) {
+    Link& link = links_[index];
+    link.load -= load * flow.level;
+    if (!std::exchange(link.is_touched, true)) touched_.push_back(index);
+  }
+  if (flow.bottleneck != kNone) --links_[flow.bottleneck].holds;
+  flow.bottleneck = kNone;
+  flow.level = 0;
+}
+
+void Sharing::open(int index) {
+  flows_[index].is_open = true;
+  open_.push_back(index);
+}
+
+void Sharing::freeze(Flow& flow, int bottleneck, double level) {
+  flow.bottleneck = bottleneck;
+  flow.level = level;
+  ++links_[bottleneck].holds;
+  ++links_[bottleneck].held;
+  for (const auto [index, load] : ties(flow)) {
+    Link& link = links_[index];
+    link.load += load * level;
+    link.unfrozen = link.unfrozen - load < load * kRounding ? 0 : link.unfrozen - load;
+    link.highest = level;
+  }
+}
+
+/// Raises all open flows together, and freezes those of each link that fills.
+void Sharing::fill() {
+  for (const int index : open_) lift(flows_[index]);
+  for (const int index : touched_) {
+    Link& link = links_[index];
+    link.unfrozen = link.highest = 0;
+    link.held = 0;
+  }
+  for (const int index : open_) {
+    for (const auto [link, load] : ties(flows_[index])) links_[link].unfrozen += load;
+  }
+  heap_.clear();
+  for (const int index : touched_) {
+    if (links_[index].unfrozen > 0) heap_.emplace_back(links_[index].level(), index);
+  }
+  constexpr auto kLowestFirst = [](const auto& left, const auto& right) {
+    return left.first > right.first;
+  };
+  std::ranges::make_heap(heap_, kLowestFirst);
+  for (std::size_t left = open_.size(); left > 0 && !heap_.empty();) {
+    std::ranges::pop_heap(heap_, kLowestFirst);
+    const auto [earlier, index] = heap_.back();
+    heap_.pop_back();
+    const Link& link = links_[index];
+    if (link.unfrozen == 0) continue;
+    const double level = link.level();
+    if (level > earlier * (1 + kRounding)) {
+      heap_.emplace_back(level, index);
+      std::ranges::push_heap(heap_, kLowestFirst);
+      continue;
+    }
+    for (const Tie tie : ties(link)) {
+      Flow& flow = flows_[tie.other];
+      if (!flow.is_open || flow.bottleneck != kNone) continue;
+      freeze(flow, index, level);
+      --left;
+    }
+  }
+}
+
+/// Opens the flows that get too much of this link, and those for which it is no bottleneck now.
+void Sharing::open_wronged(int index) {
+  const Link& link = links_[index];
+  if (link.holds == 0) return;
+  const bool is_full = link.is_full();
+  const auto gets_too_much = [&](const Flow& flow) {
+    return link.held > 0 && flow.level > link.highest * (1 + kTolerance);
+  };
+  const auto is_wronged = [&](const Tie& tie) {
+    const Flow& flow = flows_[tie.other];
+    if (flow.is_open) return false;
+    const bool could_rise = !is_full || flow.level < link.highest * (1 - kTolerance);
+    return gets_too_much(flow) || (flow.bottleneck == index && could_rise);
+  };
+  if (std::ranges::none_of(ties(link), is_wronged)) return;
+  for (const Tie tie : ties(link)) {
+    const Flow& flow = flows_[tie.other];
+    if (!flow.is_open && (flow.bottleneck == index || gets_too_much(flow))) open(tie.other);
+  }
+}
+
+std::span<const int> Sharing::settle(double now) {
+  open_.clear();
+  for (const int index : pending_) {
+    Flow& flow = flows_[index];
+    flow.is_pending = false;
+    if (std::exchange(flow.runs, flow.should_run) == flow.should_run) continue;
+    flow.runs ? open(index) : lift(flow);
+    if (!flow.is_watched) continue;
+    for (const Tie tie : ties(flow)) links_[tie.other].watched += flow.runs ? 1 : -1;
+  }
+  pending_.clear();
+
+  std::size_t solved = 0;
+  do {
+    solved = open_.size();
+    fill();
+    for (const int link : touched_) open_wronged(link);
+  } while (open_.size() > solved);
+
+  for (const int index : open_) flows_[index].is_open = false;
+  for (const int index : touched_) {
+    Link& link = links_[index];
+    link.time_full = time_full(index, now);
+    link.since = now;
+    link.was_full = link.watched > 0 && link.is_full();
+    link.is_touched = false;
+  }
+  touched_.clear();
+  return open_;
+}
+
+}  // namespace ringway::simulate

@@ -1,0 +1,196 @@
+#include "simulate/simulation.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <utility>
+
+#include "simulate/playback.hpp"
+
+namespace ringway::simulate {
+namespace {
+
+/// The laps or slices of the tasks that are waited for. No schedule has many of both.
+struct Repetition {
+  bool is_of_slices = false;
+  int count = 1;
+  std::size_t messages_each = 0;
+
+  explicit Repetition(const Transfers& transfers) {
+    for (const Task& task : transfers.tasks)
+      count = std::max(count, task.is_rival ? 1 : task.slices);
+    is_of_slices = count > 1;
+    for (const Transfers::Lane& lane : transfers.lanes) {
+      for (int index = lane.first_move; transfers.is_own(lane.task) && index < lane.end_move;
+           ++index) {
+        const Transfers::Move& move = transfers.moves[index];
+        if (is_of_slices || move.times > 1) messages_each += move.end_port - move.first_target;
+        if (!is_of_slices) count = std::max(count, move.times);
+      }
+    }
+  }
+
+  [[nodiscard]] Omission leaving(int kept) const {
+    return is_of_slices ? Omission{.slices = count - kept} : Omission{.laps = count - kept};
+  }
+};
+
+/// What each further repetition adds at least: the busiest connection's or link's time.
+double growth_by_bandwidth(const Transfers& transfers, const Recording& shorter,
+                           const Recording& longer) {
+  double growth = 0;
+  std::vector<double> loads(transfers.capacities.size());
+  for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
+    const Transfers::Connection& connection = transfers.connections[index];
+    if (!transfers.is_own(connection.source)) continue;
+    growth = std::max(growth, longer.time_busy[index] - shorter.time_busy[index]);
+    for (const auto [link, share] : transfers.uses_of(connection)) {
+      loads[link] += share * (longer.bytes[index] - shorter.bytes[index]);
+      growth = std::max(growth, loads[link] / transfers.capacities[link]);
+    }
+  }
+  return growth;
+}
+
+/// `further` is how many times the difference between the two is still to come.
+double extrapolate_time(const Transfers& transfers, const Repetition& repetition,
+                        const Recording& shorter, const Recording& longer, double further) {
+  const auto extended = [&](double before, double after) {
+    return after + (further * (after - before));
+  };
+  double seconds = longer.seconds + (further * growth_by_bandwidth(transfers, shorter, longer));
+  if (repetition.is_of_slices) return std::max(seconds, extended(shorter.seconds, longer.seconds));
+  // In a few laps the last rank sees only the slowest stretch of a ring; in all of them each rank
+  // sees the whole ring, as the mean rank does in a few.
+  for (std::size_t strand = 0; strand < longer.mean_ends.size(); ++strand) {
+    seconds = std::max(seconds, extended(shorter.mean_ends[strand], longer.mean_ends[strand]));
+  }
+  return seconds;
+}
+
+Recording extrapolate(const Transfers& transfers, const Repetition& repetition, int kept) {
+  const Recording shorter = play(transfers, repetition.leaving(kept / 2));
+  Recording made = play(transfers, repetition.leaving(kept));
+  const double further = static_cast<double>(repetition.count - kept) / (kept - (kept / 2));
+  const double seconds = extrapolate_time(transfers, repetition, shorter, made, further);
+  const double stretch = seconds / made.seconds;
+  for (std::size_t index = 0; index < made.bytes.size(); ++index) {
+    double& bytes = made.bytes[index];
+    const bool is_own = transfers.is_own(transfers.connections[index].source);
+    bytes = is_own ? bytes + (further * (bytes - shorter.bytes[index])) : bytes * stretch;
+  }
+  for (double& time : made.time_full) time *= stretch;
+  for (const auto part : {&Account::latency, &Account::bandwidth}) {
+    for (int phase = 0; phase < kPhases; ++phase) {
+      float& time = (made.account.*part)[phase];
+      time += static_cast<float>(further) * std::max(0.0F, time - (shorter.account.*part)[phase]);
+    }
+  }
+  made.seconds = seconds;
+  made.messages += shorter.messages;
+  return made;
+}
+
+void split_phases(Outcome& outcome, const Account& account) {
+  double total = 0;
+  for (int phase = 0; phase < kPhases; ++phase)
+    total += account.latency[phase] + account.bandwidth[phase];
+  for (int phase = 0; total > 0 && phase < kPhases; ++phase) {
+    outcome.phases[phase] = {account.latency[phase] / total * outcome.seconds,
+                             account.bandwidth[phase] / total * outcome.seconds};
+  }
+}
+
+void rank_links(Outcome& outcome, const Network& network, const Transfers& transfers,
+                const Recording& recording) {
+  std::vector<LinkLoad>& loads = outcome.loads;
+  for (std::size_t link = 0; link < transfers.network_links.size(); ++link) {
+    loads.push_back({transfers.network_links[link], 0, 0,
+                     std::min(recording.time_full[link], outcome.seconds)});
+  }
+  for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
+    const Transfers::Connection& connection = transfers.connections[index];
+    const auto whose =
+        transfers.is_own(connection.source) ? &LinkLoad::own_bytes : &LinkLoad::other_bytes;
+    for (const auto [link, share] : transfers.uses_of(connection))
+      loads[link].*whose += share * recording.bytes[index];
+  }
+  std::erase_if(loads, [](const LinkLoad& load) { return load.link == kNone; });
+  if (loads.empty()) return;
+
+  constexpr double kAboutAsLong = 0.98;
+  const double longest = std::ranges::max(loads, {}, &LinkLoad::time_full).time_full;
+  const auto binds = [&](const LinkLoad& load) {
+    return load.own_bytes > 0 && load.time_full >= kAboutAsLong * longest;
+  };
+  const auto rest = std::ranges::partition(loads, binds);
+  outcome.binding = loads.size() - rest.size();
+  std::ranges::sort(loads.begin(), rest.begin(), {}, [&](const LinkLoad& load) {
+    return std::tuple(load.other_bytes == 0, network.kind(load.link), load.link);
+  });
+  std::ranges::sort(rest, {}, [&](const LinkLoad& load) {
+    return std::tuple(load.own_bytes == 0,
+                      -(load.own_bytes + load.other_bytes) / network.capacity(load.link),
+                      load.link);
+  });
+}
+
+std::vector<Sharer> sharers_of(int link, const fabric::Cluster& cluster, const Transfers& transfers,
+                               const Recording& recording) {
+  std::map<std::pair<bool, std::string>, Sharer> by_name;
+  for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
+    const Transfers::Connection& connection = transfers.connections[index];
+    for (const auto [used, share] : transfers.uses_of(connection)) {
+      if (transfers.network_links[used] != link) continue;
+      const std::size_t source = connection.source;
+      const std::size_t tasks = transfers.tasks.size();
+      const std::string& name =
+          source < tasks ? transfers.tasks[source].name : cluster.streams[source - tasks].name;
+      const bool is_own = transfers.is_own(connection.source);
+      Sharer& sharer =
+          by_name.try_emplace({is_own, name}, Sharer{name, is_own, 0, 0}).first->second;
+      ++sharer.connections;
+      sharer.bytes += share * recording.bytes[index];
+    }
+  }
+  std::vector<Sharer> sharers;
+  sharers.reserve(by_name.size());
+  for (auto& [key, sharer] : by_name) sharers.push_back(std::move(sharer));
+  std::ranges::stable_sort(sharers, std::greater{}, &Sharer::bytes);
+  return sharers;
+}
+
+}  // namespace
+
+bool Outcome::is_latency_bound() const {
+  double latency = 0;
+  for (const Split& phase : phases) latency += phase.latency;
+  return latency > seconds / 2 && !loads.empty() && loads.front().time_full < seconds / 2;
+}
+
+Outcome simulate(Network& network, std::span<const Task> tasks, const Manner& manner) {
+  constexpr std::size_t kFewestKept = 8;
+  const Transfers transfers(network, tasks, manner.seed);
+  const Repetition repetition(transfers);
+  const std::size_t most =
+      repetition.is_of_slices ? manner.most_slice_messages : manner.most_lap_messages;
+  const std::size_t affordable =
+      std::max(kFewestKept * 3 / 2, most / std::max<std::size_t>(1, repetition.messages_each));
+
+  Outcome outcome{.is_extrapolated = std::cmp_greater(repetition.count, affordable)};
+  const Recording recording =
+      outcome.is_extrapolated
+          ? extrapolate(transfers, repetition, static_cast<int>(affordable * 2 / 3))
+          : play(transfers, {});
+  outcome.seconds = recording.seconds;
+  outcome.work = recording.messages + (4 * (transfers.moves.size() + transfers.uses.size()));
+  split_phases(outcome, recording.account);
+  rank_links(outcome, network, transfers, recording);
+  if (outcome.binding > 0) {
+    outcome.sharers =
+        sharers_of(outcome.loads.front().link, network.cluster(), transfers, recording);
+  }
+  return outcome;
+}
+
+}  // namespace ringway::simulate

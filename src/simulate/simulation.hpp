@@ -1,0 +1,56 @@
+// How long tasks take on a network, and why.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "simulate/transfers.hpp"
+
+namespace ringway::simulate {
+
+struct Manner {
+  std::uint64_t seed = 0;  ///< For hashed routes.
+  /// A ring's laps or a pipeline's slices are all alike. Where they make more messages than this,
+  /// two shorter runs are played, and the rest follows from their difference.
+  std::size_t most_lap_messages = 100'000;
+  std::size_t most_slice_messages = 1'000'000;
+};
+
+struct LinkLoad {
+  int link;  ///< The network's.
+  double own_bytes = 0;
+  double other_bytes = 0;
+  double time_full = 0;  ///< While it carried the tasks that are waited for.
+};
+
+struct Sharer {
+  std::string name;
+  bool is_own;
+  int connections;
+  double bytes;
+};
+
+struct Outcome {
+  struct Split {
+    double latency = 0;  ///< With the steps' overhead.
+    double bandwidth = 0;
+  };
+
+  double seconds = 0;
+  std::array<Split, kPhases> phases{};  ///< They add up to `seconds`.
+  /// Of every link in use. The first `binding` of them were full for longest, all about as long.
+  std::vector<LinkLoad> loads{};
+  std::size_t binding = 0;
+  std::vector<Sharer> sharers{};  ///< Of the first link, the largest first.
+  bool is_extrapolated = false;
+  std::size_t work = 0;  ///< A measure of what it cost, the same on every machine.
+
+  [[nodiscard]] bool is_latency_bound() const;
+};
+
+/// The cluster's streams compete. Until the last task ends that is no rival.
+Outcome simulate(Network& network, std::span<const Task> tasks, const Manner& manner = {});
+
+}  // namespace ringway::simulate

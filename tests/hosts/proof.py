@@ -1,0 +1,160 @@
+"""Builds cluster files as shaped networks, and compares what is predicted with what is measured."""
+
+import argparse
+import collections
+import contextlib
+import itertools
+import json
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from contenders import Contender, mca, started
+from lab import why_no_hosts
+from results import table
+from shaped import ShapedFabric
+
+ROUNDS = 5
+Case = collections.namedtuple("Case", "fabric order traffic algorithm predicted measured")
+
+
+def orders(network):
+    """The file's order, and one that changes the leaf at every host."""
+    leaves = collections.defaultdict(list)
+    for host in filter(network.ranks.get, network.ranks):
+        leaves[network.ports[host][0].peer].append(host)
+    dealt = itertools.chain(*itertools.zip_longest(*leaves.values()))
+    return {"good": list(itertools.chain(*leaves.values())), "bad": list(filter(None, dealt))}
+
+
+def ringway(flags, network, order, port=7000, **settings):
+    command = [*network.launcher(order, port), f"{flags.build}/bin/race_ringway"]
+    variables = {f"RINGWAY_{name.upper()}": str(value) for name, value in settings.items()}
+    return Contender("Ringway", command, [], variables)
+
+
+def open_mpi(flags, network, order, folder):
+    """Its stand-in for ssh enters the host's namespace."""
+    agent = Path(folder, "enter")
+    script = ["#!/bin/sh", "host=$1; shift", "case $host in"]
+    for host in order:
+        enter = shlex.join([*network.nodes[host].enter, "unshare", "--uts", "sh", "-c"])
+        script.append(f'{network.addresses[host]}) exec {enter} "hostname {host}; $*";;')
+    agent.write_text("\n".join([*script, "esac\n"]))
+    agent.chmod(0o700)
+    hosts = ",".join(f"{network.addresses[host]}:{network.ranks[host]}" for host in order)
+    mpirun = [f"{flags.peers}/openmpi/bin/mpirun", "--allow-run-as-root", "--host", hosts]
+    mpirun += ["--prtemca", "plm_ssh_agent", str(agent), "--prtemca", "plm_ssh_no_tree_spawn", "1"]
+    mpirun += ["--bind-to", "none", *mca(pml="ob1", btl="tcp,sm,self", mpi_yield_when_idle=1)]
+    program = f"{flags.build}/bin/race_openmpi"
+    return Contender("Open MPI", [*network.nodes[order[0]].enter, *mpirun, program], [])
+
+
+def race(flags, network, contenders):
+    """The times of single calls, by round and contender."""
+    with contextlib.ExitStack() as stack:
+        ranks = sum(network.ranks.values())
+        jobs = [stack.enter_context(started(each, ranks, flags.bytes)) for each in contenders]
+        return [[job.seconds("allreduce", flags.bytes, 1) for job in jobs] for _ in range(ROUNDS)]
+
+
+def predict(flags, *words):
+    command = [flags.build / "bin/ringway", "simulate", *words, "--size", str(flags.bytes), "--json"]
+    return json.loads(subprocess.check_output(command))["seconds"]
+
+
+def compare(flags, cluster, network):
+    for traffic in (False, True) if network.fabric["traffic"] else (False,):
+        with network.traffic() if traffic else contextlib.nullcontext():
+            for (kind, order), algorithm in itertools.product(orders(network).items(), flags.ways):
+                words = [cluster, "allreduce", "--algorithm", algorithm, "--order", ",".join(order)]
+                words += ["--flows", str(flags.connections), *["--no-traffic"] * (not traffic)]
+                job = ringway(flags, network, order, algorithm=algorithm, connections=flags.connections)
+                measured = statistics.median(time for (time,) in race(flags, network, [job]))
+                case = Case(cluster.stem, kind, traffic, algorithm, predict(flags, *words), measured)
+                print(case, file=sys.stderr)
+                yield case
+
+
+def gain(flags, cluster, network):
+    order = orders(network)["bad"]
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = [
+            ringway(flags, network, order, 7001, cluster=cluster),
+            ringway(flags, network, order, 7002, algorithm="ring"),
+            open_mpi(flags, network, order, folder),
+        ]
+        rounds = race(flags, network, contenders)
+    times = [f"{1000 * statistics.median(times):.0f}" for times in zip(*rounds, strict=True)]
+    ratios = [f"{statistics.median(each[rival] / each[0] for each in rounds):.2f}" for rival in (1, 2)]
+    return [cluster.stem, *times, *ratios]
+
+
+def report(cases):
+    rows = [["Fabric", "Order", "Traffic", "Algorithm", "Predicted, ms", "Measured, ms", "Error"]]
+    errors = {case: case.predicted / case.measured - 1 for case in cases}
+    for case, error in errors.items():
+        times = [f"{1000 * seconds:.0f}" for seconds in (case.predicted, case.measured)]
+        traffic = "yes" if case.traffic else "no"
+        rows.append([case.fabric, case.order, traffic, case.algorithm, *times, f"{error:+.1%}"])
+    print(table(rows))
+    for title, chosen in ("All", cases), ("No traffic", [case for case in cases if not case.traffic]):
+        sizes = [abs(errors[case]) for case in chosen]
+        print(f"{title}: median error {statistics.median(sizes):.1%}, largest {max(sizes):.1%}")
+
+
+def plot(cases, path):
+    import matplotlib.pyplot as plt  # noqa: PLC0415 - only plotting needs it
+
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "proof", "font.size": 9})
+    figure, panel = plt.subplots(figsize=(5.5, 4.5), layout="constrained")
+    top = 1080 * max(max(case.predicted, case.measured) for case in cases)
+    panel.fill_between([0, top], [0, 0.9 * top], [0, 1.1 * top], color="0.92", label="within 10%")
+    panel.plot([0, top], [0, top], color="0.5", linewidth=0.8)
+    algorithms = dict.fromkeys(case.algorithm for case in cases)
+    for (index, algorithm), traffic in itertools.product(enumerate(algorithms), (False, True)):
+        chosen = [case for case in cases if (case.algorithm, case.traffic) == (algorithm, traffic)]
+        panel.plot(
+            [1000 * case.measured for case in chosen],
+            [1000 * case.predicted for case in chosen],
+            "os^Dv"[index % 5],
+            color=f"C{index}",
+            fillstyle="none" if traffic else "full",
+            label=algorithm + ", competing traffic" * traffic,
+        )
+    panel.set(xlabel="measured, ms", ylabel="predicted, ms", xlim=(0, top), ylim=(0, top))
+    panel.legend(frameon=False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/prove", description=__doc__)
+    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--peers", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--bytes", type=int, default=8 << 20, help="of the all-reduce")
+    parser.add_argument("--algorithms", default="ring,tree,halving-doubling")
+    parser.add_argument("--connections", type=int, default=1, help="between two ranks")
+    parser.add_argument("--plot", type=Path, metavar="SVG")
+    usual = sorted(Path(__file__).parents[2].glob("bench/fabrics/*.toml"), reverse=True)
+    parser.add_argument("clusters", nargs="*", type=Path, default=usual)
+    flags = parser.parse_args()
+    flags.ways = flags.algorithms.split(",")
+    if why := why_no_hosts():
+        sys.exit(why)
+    cases = []
+    gains = [["Bad order", "RINGWAY_CLUSTER, ms", "Ring, ms", "Open MPI, ms", "Over ring", "Over Open MPI"]]
+    for cluster in flags.clusters:
+        with ShapedFabric(flags.build, cluster) as network:
+            cases += compare(flags, cluster, network)
+            gains.append(gain(flags, cluster, network))
+    report(cases)
+    print(f"\n{table(gains)}", end="")
+    if flags.plot:
+        plot(cases, flags.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,242 @@
+// Plays a job's schedule in SimGrid, on a fabric that is a tree, and prints the seconds.
+//
+//   usage: simgrid_peer CLUSTER COLLECTIVE BYTES ALGORITHM HOSTS [plain]
+//
+// It takes the cluster and the schedule from Ringway, but no route, size or rate. SimGrid weighs a
+// flow by its latency, so a courier for each connection spends that time instead, and sends its
+// messages in turn. "plain" does without couriers, as is fastest; that is right for equal flows.
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <simgrid/s4u.hpp>
+
+#include <fmt/core.h>
+
+#include "fabric/readers.hpp"
+#include "plan/job.hpp"
+
+namespace {
+
+namespace s4u = simgrid::s4u;
+using namespace ringway;  // NOLINT(google-build-using-namespace)
+
+/// The nodes are the hosts, and then the switches.
+class Platform {
+ public:
+  Platform(const fabric::Cluster& cluster, bool has_latency)
+      : has_latency_(has_latency), nodes_(cluster.hosts.size() + cluster.switches.size()) {
+    const int hosts = static_cast<int>(cluster.hosts.size());
+    for (int index = 0; const fabric::Host& host : cluster.hosts) {
+      hosts_.push_back(zone_->create_host(host.name, 1e9)->seal());
+      add_link(index++, hosts + host.nics.at(0).to_switch, host.nics[0].wire, 1);
+    }
+    for (const auto& [left, right, wire, count] : cluster.links)
+      add_link(hosts + left, hosts + right, wire, count);
+    for (std::vector stack{0}; !stack.empty();) {
+      const int node = stack.back();
+      stack.pop_back();
+      for (const auto& [next, hop] : nodes_[node].hops) {
+        if (next == nodes_[node].parent) continue;
+        nodes_[next].parent = node;
+        nodes_[next].depth = nodes_[node].depth + 1;
+        stack.push_back(next);
+      }
+    }
+  }
+
+  [[nodiscard]] s4u::Host* host(int index) const { return hosts_[index]; }
+  void seal() { zone_->seal(); }
+
+  /// Returns the route's latency.
+  double connect(int from, int to) {
+    const auto [known, is_new] = latencies_.try_emplace({from, to});
+    if (!is_new) return known->second;
+    std::vector<s4u::LinkInRoute> links;
+    for (int left = from, right = to; left != right;) {
+      const bool climbs = nodes_[left].depth >= nodes_[right].depth;
+      int& lower = climbs ? left : right;
+      const int child = std::exchange(lower, nodes_[lower].parent);
+      const Hop hop = climbs ? nodes_[child].hops.at(lower) : nodes_[lower].hops.at(child);
+      links.emplace_back(hop.link);
+      known->second += hop.latency;
+    }
+    zone_->add_route(host(from)->get_netpoint(), host(to)->get_netpoint(), nullptr, nullptr, links,
+                     false);
+    return known->second;
+  }
+
+ private:
+  struct Hop {
+    const s4u::Link* link;
+    double latency;
+  };
+  struct Node {
+    std::map<int, Hop> hops;
+    int parent = fabric::kNone;
+    int depth = 0;
+  };
+
+  void add_link(int left, int right, const fabric::Wire& wire, int count) {
+    for (const auto& [from, to] : {std::pair(left, right), std::pair(right, left)}) {
+      s4u::Link* const link =
+          zone_->create_link(fmt::format("{}>{}", from, to), wire.capacity() * count);
+      nodes_[from].hops[to] = {link->set_latency(has_latency_ ? wire.latency : 0)->seal(),
+                               wire.latency};
+    }
+  }
+
+  bool has_latency_;
+  s4u::NetZone* zone_ = s4u::create_full_zone("fabric");
+  std::vector<s4u::Host*> hosts_;
+  std::vector<Node> nodes_;
+  std::map<std::pair<int, int>, double> latencies_;
+};
+
+struct Connection {
+  s4u::Mailbox* mailbox = nullptr;
+  s4u::SemaphorePtr posted = s4u::Semaphore::create(0);
+  std::vector<std::pair<double, std::uint64_t>> messages;  // When each may flow, and its bytes.
+  double latency = 0;
+
+  void carry() {
+    for (std::size_t next = 0;; ++next) {
+      posted->acquire();
+      const auto [time, bytes] = messages[next];
+      s4u::this_actor::sleep_until(time);
+      mailbox->put(this, bytes);
+    }
+  }
+};
+
+class Replay {
+ public:
+  Replay(const fabric::Cluster& cluster, const simulate::Task& task, bool is_plain)
+      : task_(task),
+        overhead_(cluster.overhead),
+        is_plain_(is_plain),
+        platform_(cluster, is_plain) {
+    for (int rank = 0; rank < task.schedule.ranks; ++rank) {
+      for (const Step& step : task.schedule.steps(rank))
+        lanes_[{rank, step.channel}].push_back(step);
+    }
+    for (const auto& [lane, steps] : lanes_) {
+      for (const Step& step : steps) {
+        for (const Operand target : step.targets) {
+          if (target.place != Place::peer) continue;
+          Connection& connection = connections_[{lane.first, target.peer, lane.second}];
+          connection.mailbox =
+              s4u::Mailbox::by_name(fmt::format("{} {} {}", lane.first, target.peer, lane.second));
+          connection.latency = platform_.connect(host_of(lane.first), host_of(target.peer));
+        }
+      }
+    }
+    for (const fabric::Stream& stream : cluster.streams) platform_.connect(stream.from, stream.to);
+    platform_.seal();
+    start_actors(cluster);
+  }
+
+ private:
+  [[nodiscard]] int host_of(int rank) const { return task_.end(rank, 0).host; }
+
+  void start_actors(const fabric::Cluster& cluster) {
+    std::map<std::pair<int, int>, s4u::ActorPtr> actors;
+    for (const auto& lane : lanes_) {
+      actors[lane.first] =
+          s4u::Actor::create("lane", platform_.host(host_of(lane.first.first)),
+                             [this, &lane] { play(lane.first.first, lane.second); });
+    }
+    for (auto& [key, connection] : connections_) {
+      const auto [from, to, channel] = key;
+      connection.mailbox->set_receiver(actors.at({to, channel}));
+      if (is_plain_) continue;
+      s4u::Actor::create("courier", platform_.host(host_of(from)), [it = &connection] {
+        it->carry();
+      })->daemonize();
+    }
+    for (const fabric::Stream& stream : cluster.streams) {
+      s4u::Actor::create("stream", platform_.host(stream.from), [this, stream] {
+        const s4u::CommPtr flow =
+            s4u::Comm::sendto_init(platform_.host(stream.from), platform_.host(stream.to));
+        if (stream.most) flow->set_rate(stream.most->bytes_per_second());
+        flow->set_payload_size(std::uint64_t{1} << 50U)->wait();
+      })->daemonize();
+    }
+  }
+
+  [[nodiscard]] std::uint64_t bytes_of(Pieces pieces) const {
+    const std::vector<int>& owners = task_.schedule.owners;
+    const auto filled = [&](Pieces some) -> double {
+      if (owners.empty()) return some.count;
+      return static_cast<double>(some.count - std::count(owners.begin() + some.first,
+                                                         owners.begin() + some.end(), kNobody));
+    };
+    return std::max<std::uint64_t>(
+        1, std::llround(task_.bytes * filled(pieces) / filled({0, task_.schedule.shape.pieces}) /
+                        task_.slices));
+  }
+
+  void send(int rank, const Step& step) {
+    bool has_sent = false;
+    for (const Operand target : step.targets) {
+      if (target.place != Place::peer) continue;
+      if (!std::exchange(has_sent, true) && overhead_ > 0) s4u::this_actor::sleep_for(overhead_);
+      Connection& connection = connections_.at({rank, target.peer, step.channel});
+      if (is_plain_) {
+        connection.mailbox->put_init(&connection, bytes_of(step.pieces))->detach();
+        continue;
+      }
+      connection.messages.emplace_back(s4u::Engine::get_clock() + connection.latency,
+                                       bytes_of(step.pieces));
+      connection.posted->release();
+    }
+  }
+
+  void play(int rank, const std::vector<Step>& lane) {
+    const std::vector<Step> steps = unrolled(lane);
+    for (int pass = 0; pass < task_.slices + task_.schedule.shape.max_lag; ++pass) {
+      for (const Step& step : steps) {
+        if (pass < step.lag || pass >= task_.slices + step.lag) continue;
+        for (const Operand source : step.sources) {
+          if (source.place == Place::peer)
+            connections_.at({source.peer, rank, step.channel}).mailbox->get<Connection>();
+        }
+        send(rank, step);
+      }
+    }
+  }
+
+  const simulate::Task& task_;
+  double overhead_;
+  bool is_plain_;
+  Platform platform_;
+  std::map<std::pair<int, int>, std::vector<Step>> lanes_;  // By rank and channel.
+  std::map<std::array<int, 3>, Connection> connections_;
+};
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> words(argv, argv + argc);
+  s4u::Engine engine(&argc, argv);
+  xbt_log_control_set("root.thresh:error");
+  for (const char* const setting : {"network/model:CM02", "network/crosstraffic:0",
+                                    "network/TCP-gamma:0", "contexts/stack-size:256"}) {
+    s4u::Engine::set_config(setting);
+  }
+  s4u::Engine::set_config("surf/precision:1e-12");
+  const fabric::Cluster cluster = fabric::load_cluster(words.at(1));
+  simulate::Network network(cluster, {});
+  const std::vector<simulate::Task> tasks =
+      plan::tasks_of(network, {parse_collective("the collective", words.at(2)),
+                               parse_bytes("the size", words.at(3)),
+                               plan::members_of(cluster, cluster.hosts_in(words.at(5))),
+                               parse_name<plan::Way>("the algorithm", words.at(4))});
+  Replay replay(cluster, tasks.front(), words.back() == "plain");
+  engine.run();
+  fmt::print("{}\n", s4u::Engine::get_clock());
+  std::fflush(stdout);
+  std::quick_exit(0);
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

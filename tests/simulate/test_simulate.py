@@ -1,0 +1,173 @@
+import math
+import shlex
+
+import pytest
+from clusters import EXACT, GIB, STORAGE, leaves, shaped
+
+B = 10e9
+TRANSFER = GIB / B
+
+
+@pytest.fixture
+def simulate(ask):
+    def simulate(cluster, *words, collective="allreduce", size=GIB):
+        return ask("simulate", "-", collective, "--size", size, *words, stdin=cluster)
+
+    return simulate
+
+
+@pytest.mark.parametrize("hosts", [2, 8, 64, 1024])
+@pytest.mark.parametrize("size", [4096, GIB])
+def test_closed_forms_on_one_switch(simulate, hosts, size):
+    cluster = leaves(1, hosts, head='overhead = "3us"\nlatency = "1us"\nefficiency = 0.9\n')
+    step, whole, levels = 5e-6, size / (0.9 * B), math.log2(hosts)
+    others = (hosts - 1) / hosts
+    for collective, algorithm, seconds in [
+        ("allreduce", "ring", 2 * (hosts - 1) * step + 2 * others * whole),
+        ("allreduce", "halving-doubling", 2 * levels * step + 2 * others * whole),
+        ("allreduce", "recursive-doubling", levels * (step + whole)),
+        ("allgather", "ring", (hosts - 1) * step + others * whole),
+        ("reducescatter", "halving-doubling", levels * step + others * whole),
+    ]:
+        result = simulate(cluster, "--algorithm", algorithm, collective=collective, size=size)
+        assert result["seconds"] == pytest.approx(seconds, rel=1e-3), (collective, algorithm)
+
+
+def test_splits_each_phase_into_latency_and_bandwidth(simulate):
+    result = simulate(leaves(1, 8, head='overhead = "1ms"\nlatency = "0us"\n'), "--algorithm", "ring")
+    assert [phase["name"] for phase in result["phases"]] == ["reduce between hosts", "copy between hosts"]
+    for phase in result["phases"]:
+        assert phase["latency_seconds"] == pytest.approx(7e-3, rel=1e-3)
+        assert phase["bandwidth_seconds"] == pytest.approx(7 / 8 * TRANSFER, rel=1e-3)
+    assert result["busbw"] == pytest.approx(1.75 * result["algbw"])
+
+
+@pytest.mark.parametrize(
+    ("order", "traffic", "flows"),
+    [("h[0-3]", "", 1), ("h0,h2,h1,h3", "", 2), ("h[0-3]", STORAGE, 2), ("h0,h2,h1,h3", STORAGE, 3)],
+)
+def test_a_ring_shares_the_uplink(simulate, order, traffic, flows):
+    result = simulate(leaves(2, 2) + traffic, "--algorithm", "ring", "--order", order)
+    assert result["seconds"] == pytest.approx(flows * 1.5 * TRANSFER, rel=1e-3)
+    cut = result["bottleneck"]
+    assert (cut["from"], cut["to"], cut["limit"]) == ("leaf0", "spine", "bandwidth")
+    assert sum(sharer["connections"] for sharer in cut["shared_by"]) == flows
+    assert ("checkpoint" in [sharer["name"] for sharer in cut["shared_by"]]) == bool(traffic)
+
+
+def test_a_flow_with_a_rate_takes_no_more(simulate):
+    cluster = leaves(2, 2) + STORAGE + 'rate = "20Gbit/s"\n'
+    assert simulate(cluster)["busbw"] < simulate(cluster, "--no-traffic")["busbw"]
+    assert simulate(cluster, "--algorithm", "ring")["busbw"] == pytest.approx(7.5, rel=1e-3)
+
+
+def test_more_flows_get_more_shares(simulate):
+    result = simulate(leaves(2, 2) + STORAGE, "--algorithm", "ring", "--flows", 3)
+    assert result["busbw"] == pytest.approx(7.5, rel=1e-3)
+
+
+def test_a_slow_nic_is_named(simulate):
+    slow = '[[hosts]]\nnames = "slow"\nswitch = "leaf1"\nbandwidth = "8Gbit/s"\n'
+    result = simulate(leaves(2, 4) + slow, "--algorithm", "ring")
+    assert result["busbw"] == pytest.approx(1, rel=1e-3)
+    assert "slow" in (result["bottleneck"]["from"], result["bottleneck"]["to"])
+
+
+def test_a_small_call_is_limited_by_latency(simulate):
+    assert simulate(leaves(2, 2, head=""), size=8)["bottleneck"]["limit"] == "latency"
+
+
+def test_groups_and_rivals_share_links(simulate):
+    groups = simulate(leaves(2, 4), "--algorithm", "ring", "--groups", 4)
+    assert groups["seconds"] == pytest.approx(4 * TRANSFER, rel=1e-3)
+    rival = '[[traffic]]\nname = "other"\ncollective = "allreduce"\nhosts = "h1,h3"\nsize = "64M"\n'
+    result = simulate(leaves(2, 2) + rival, "--order", "h0,h2")
+    assert result["seconds"] == pytest.approx(2 * TRANSFER, rel=0.01)
+    assert {sharer["name"] for sharer in result["bottleneck"]["shared_by"]} == {"this collective", "other"}
+
+
+def test_partial_sums_of_halves_count_as_floats(simulate):
+    result = simulate(leaves(1, 8), "--algorithm", "ring", "-d", "bfloat16")
+    assert result["seconds"] == pytest.approx((1 + 2 * 6 + 7) / 8 * TRANSFER, rel=1e-3)
+
+
+def test_nccl_trees_and_reduction_in_the_switch(simulate):
+    cluster = leaves(4, 4, uplink="320Gbit/s")
+    assert simulate(cluster, "--algorithm", "double-tree")["algbw"] == pytest.approx(5, rel=0.02)
+    assert simulate(cluster, "--algorithm", "in-switch")["algbw"] == pytest.approx(10, rel=0.02)
+
+
+def test_rings_use_every_rail_of_gpu_hosts(simulate):
+    each = 'topology = "dgx-h100"\nnics = 8'
+    cluster = shaped(4, each=each, shape="rail-optimised", hosts_per_leaf=4)
+    ring = simulate(cluster, "--algorithm", "ring")
+    assert ring["ranks"] == 32
+    assert ring["busbw"] == pytest.approx(80, rel=0.01)
+    # Between two hosts a tree sends each byte once each way, and not twice.
+    assert simulate(cluster, "--algorithm", "tree", "--order", "h0,h1")["busbw"] > 130
+    alone = simulate(cluster, "--algorithm", "ring", "--order", "h0")
+    assert alone["busbw"] == pytest.approx(360, rel=0.05)
+
+
+def test_hashing_collides_less_with_more_flows(simulate):
+    cluster = shaped(32, shape="leaf-spine", hosts_per_leaf=8)
+    order = ",".join(f"h{leaf * 8 + place}" for place in range(8) for leaf in range(4))
+    words = ["--algorithm", "ring", "--order", order, "--routing", "ecmp", "--flows", "1,16"]
+    result = simulate(cluster, *words)
+    one, many = result["ecmp"]["spreads"]
+    ideal = result["ecmp"]["ideal_seconds"]
+    assert ideal == pytest.approx(2 * 31 / 32 * TRANSFER, rel=1e-3)
+    assert ideal < many["median_seconds"] < one["median_seconds"] == result["seconds"]
+    assert 1.9 * ideal < one["best_seconds"] < one["worst_seconds"]
+    assert simulate(cluster, *words) == result
+
+
+@pytest.mark.parametrize(("compute", "step"), [(1, 1 + TRANSFER / 4), (0.04, 0.01 + TRANSFER)])
+def test_overlap_leaves_some_exposed(simulate, compute, step):
+    overlap = simulate(leaves(1, 2), "--compute", f"{compute}s", "--buckets", 4)["overlap"]
+    assert overlap["step_seconds"] == pytest.approx(step)
+    assert overlap["exposed_seconds"] == pytest.approx(step - compute)
+
+
+@pytest.mark.parametrize("algorithm", ["ring", "tree", "double-tree"])
+@pytest.mark.parametrize("size", ["32MiB", "2GiB"])
+def test_what_repeats_may_be_left_out(simulate, algorithm, size):
+    head = 'overhead = "4us"\nlatency = "2us"\n'
+    cluster = shaped(400, head, shape="fat-tree", hosts_per_leaf=8, leaves_per_pod=5, oversubscription=3)
+    words = ["--algorithm", algorithm, "--chunk", "512K"]
+    exact = simulate(cluster, *words, "--exact", size=size)
+    quick = simulate(cluster, *words, size=size)
+    assert not exact["extrapolated"]
+    assert quick["extrapolated"] == (algorithm == "ring" or size == "2GiB")
+    assert quick["seconds"] == pytest.approx(exact["seconds"], rel=0.01)
+
+
+def test_one_rank_and_a_cable_between_two_hosts(simulate):
+    assert simulate(leaves(1, 1))["seconds"] == 0
+    cable = '[[hosts]]\nnames = "a,b"\n[[links]]\nbetween = ["a", "b"]\nbandwidth = "10GB/s"\n'
+    assert simulate(EXACT + cable)["seconds"] == pytest.approx(TRANSFER)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--order h0,h9", "h9"),
+        ("--order h0,h1,h0", "h0 is listed twice"),
+        ("--order h0,store", "store has no rank"),
+        ("--groups 3", "3 equal groups"),
+        ("--algorithm nvls", "NVSwitch"),
+        ("--algorithm rign", "halving-doubling"),
+        ("--seeds 3", "--routing ecmp"),
+        ("--network 8x400Gbit/s", "gives its own rates"),
+    ],
+)
+def test_refuses_with_the_cause(run, words, cause):
+    command = ["ringway", "simulate", "-", "allreduce", "--size", "1M", *words.split()]
+    assert cause in run(*command, stdin=leaves(2, 2) + STORAGE, status=2).stderr
+
+
+def test_every_example_runs_as_its_comment_says(run, root, monkeypatch):
+    monkeypatch.chdir(root / "examples/clusters")
+    for example in (root / "examples/clusters").iterdir():
+        (command,) = [line[1:] for line in example.read_text().splitlines() if line.startswith("#   ringway")]
+        assert "busbw" in run(*shlex.split(command)).stdout
