@@ -30,14 +30,14 @@ def test_a_ring_is_recorded_step_by_step(run, tmp_path, transport):
 
 
 def test_the_variable_traces_any_program(job_with_a_late_rank):
-    early, late = (next(event for event in trace["traceEvents"] if event.get("name") == "barrier") for trace in job_with_a_late_rank)
+    early, late = (next(event for event in trace["traceEvents"] if event.get("name") == "all_reduce") for trace in job_with_a_late_rank)
     assert early["ts"] < late["ts"] < early["ts"] + early["dur"]
     assert early["args"]["peers"]["1"]["wait_us"] > (late["ts"] - early["ts"]) / 2
 
 
 @pytest.fixture
 def job_with_a_late_rank(run, tmp_path):
-    script = '[ $RINGWAY_RANK = 1 ] && late=sleep:0.3; exec actor $late barrier'
+    script = '[ $RINGWAY_RANK = 1 ] && late=sleep:0.3; exec actor $late allreduce:10'
     run("ringway", "run", "-n", 2, "--", "sh", "-c", script, RINGWAY_TRACE=tmp_path)
     return traces(tmp_path)
 

@@ -154,12 +154,17 @@ class Replay {
       })->daemonize();
     }
     for (const fabric::Stream& stream : cluster.streams) {
-      s4u::Actor::create("stream", platform_.host(stream.from), [this, stream] {
-        const s4u::CommPtr flow =
-            s4u::Comm::sendto_init(platform_.host(stream.from), platform_.host(stream.to));
-        if (stream.most) flow->set_rate(stream.most->bytes_per_second());
-        flow->set_payload_size(std::uint64_t{1} << 50U)->wait();
+      s4u::Mailbox* const mailbox = s4u::Mailbox::by_name(fmt::format("stream {}", stream.line));
+      s4u::Actor::create("sink", platform_.host(stream.to), [=] {
+        mailbox->get<Replay>();
       })->daemonize();
+      s4u::Actor::create("source", platform_.host(stream.from),
+                         [this, mailbox, most = stream.most] {
+                           mailbox->put_init(this, std::uint64_t{1} << 50U)
+                               ->set_rate(most ? most->bytes_per_second() : -1)
+                               ->wait();
+                         })
+          ->daemonize();
     }
   }
 
