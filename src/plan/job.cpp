@@ -1,6 +1,7 @@
 #include "plan/job.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/text_file.hpp"
@@ -57,14 +58,18 @@ Task library_task(const Group& group, const Job& job) {
   constexpr std::size_t kUsualCache = kMiB;
   const auto placement = std::make_shared<const Placement>(placement_of(group));
   const Conditions conditions = conditions_of(*placement, job);
+  const Method method = choose_method(job.collective, job.bytes, conditions);
   Task task{.name = "",
-            .schedule = make_schedule(
-                job.collective, choose_method(job.collective, job.bytes, conditions), placement),
+            .schedule = make_schedule(job.collective, method, placement),
             .bytes = static_cast<double>(job.bytes),
             .widening = job.widening,
             .end = [ends = ends_of(group)](int rank, int /*channel*/) { return ends[rank]; }};
   const Shape shape = task.schedule.shape;
-  if (shape.max_lag > 0 || has_root(job.collective)) {
+  // Slices matter where some ranks can run ahead of others, as those beyond a power of two do.
+  const bool doubles = method.pattern == Algorithm::halving_doubling ||
+                       method.pattern == Algorithm::recursive_doubling;
+  const unsigned members = method.two_level ? placement->hosts() : placement->ranks();
+  if (shape.max_lag > 0 || has_root(job.collective) || (doubles && !std::has_single_bit(members))) {
     const std::size_t message =
         job.chunk_bytes > 0 ? job.chunk_bytes : choose_message_bytes(conditions, kUsualCache);
     task.slices = count_slices(task.bytes * job.widening / shape.pieces,

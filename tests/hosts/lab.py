@@ -59,9 +59,9 @@ class Namespace:
                 break
             time.sleep(0.05)
 
-    def shape(self, device, rate):
+    def shape(self, device, rate, burst="128k"):
         root = f"qdisc add dev {device} root handle 1: htb default 1"
-        limit = f"rate {rate} burst 128k cburst 128k quantum 65536"
+        limit = f"rate {rate} burst {burst} cburst {burst} quantum 65536"
         leaf = f"class add dev {device} parent 1: classid 1:1 htb {limit}"
         self.run("tc", "-batch", "-", stdin=f"{root}\n{leaf}\n")
 

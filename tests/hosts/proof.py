@@ -17,7 +17,7 @@ from lab import why_no_hosts
 from results import table
 from shaped import ShapedFabric
 
-ROUNDS = 5
+ROUNDS = 7
 Case = collections.namedtuple("Case", "fabric order traffic algorithm predicted measured")
 
 
@@ -67,16 +67,14 @@ def predict(flags, *words):
 
 
 def compare(flags, cluster, network):
-    for traffic in (False, True) if network.fabric["traffic"] else (False,):
-        with network.traffic() if traffic else contextlib.nullcontext():
-            for (kind, order), algorithm in itertools.product(orders(network).items(), flags.ways):
-                words = [cluster, "allreduce", "--algorithm", algorithm, "--order", ",".join(order)]
-                words += ["--flows", str(flags.connections), *["--no-traffic"] * (not traffic)]
-                job = ringway(flags, network, order, algorithm=algorithm, connections=flags.connections)
-                measured = statistics.median(time for (time,) in race(flags, network, [job]))
-                case = Case(cluster.stem, kind, traffic, algorithm, predict(flags, *words), measured)
-                print(case, file=sys.stderr)
-                yield case
+    traffic = bool(network.fabric["traffic"])
+    for (kind, order), algorithm in itertools.product(orders(network).items(), flags.ways):
+        words = [cluster, "allreduce", "--algorithm", algorithm, "--order", ",".join(order)]
+        predicted = predict(flags, *words, "--flows", str(flags.connections))
+        job = ringway(flags, network, order, algorithm=algorithm, connections=flags.connections)
+        measured = statistics.median(time for (time,) in race(flags, network, [job]))
+        print(f"{cluster.stem}, {kind} order, {algorithm}: {measured:.3f} s", file=sys.stderr)
+        yield Case(cluster.stem, kind, traffic, algorithm, predicted, measured)
 
 
 def gain(flags, cluster, network):
@@ -94,16 +92,16 @@ def gain(flags, cluster, network):
 
 
 def report(cases):
-    rows = [["Fabric", "Order", "Traffic", "Algorithm", "Predicted, ms", "Measured, ms", "Error"]]
+    rows = [["Fabric", "Order", "Algorithm", "Predicted, ms", "Measured, ms", "Error"]]
     errors = {case: case.predicted / case.measured - 1 for case in cases}
     for case, error in errors.items():
         times = [f"{1000 * seconds:.0f}" for seconds in (case.predicted, case.measured)]
-        traffic = "yes" if case.traffic else "no"
-        rows.append([case.fabric, case.order, traffic, case.algorithm, *times, f"{error:+.1%}"])
+        rows.append([case.fabric, case.order, case.algorithm, *times, f"{error:+.1%}"])
     print(table(rows))
     for title, chosen in ("All", cases), ("No traffic", [case for case in cases if not case.traffic]):
         sizes = [abs(errors[case]) for case in chosen]
-        print(f"{title}: median error {statistics.median(sizes):.1%}, largest {max(sizes):.1%}")
+        if sizes:
+            print(f"{title}: median error {statistics.median(sizes):.1%}, largest {max(sizes):.1%}")
 
 
 def plot(cases, path):
@@ -147,7 +145,7 @@ def main():
     cases = []
     gains = [["Bad order", "RINGWAY_CLUSTER, ms", "Ring, ms", "Open MPI, ms", "Over ring", "Over Open MPI"]]
     for cluster in flags.clusters:
-        with ShapedFabric(flags.build, cluster) as network:
+        with ShapedFabric(flags.build, cluster) as network, network.traffic():
             cases += compare(flags, cluster, network)
             gains.append(gain(flags, cluster, network))
     report(cases)

@@ -12,6 +12,8 @@ from lab import Namespace
 
 MOST_CABLES = 200
 STREAM_PORT = 7100
+# An idle link lets so much through at once, as no cable would; it must be small beside a message.
+BURST = "32k"
 
 SINK = """
 import socket, sys
@@ -79,7 +81,7 @@ class ShapedFabric(contextlib.ExitStack):
             self.ports[name].append(Port(device, peer, gigabytes))
             address = f"address add {self.addresses[name]}/16 dev {device} noprefixroute"
             self.nodes[name].ip(address, f"link set {device} up")
-            self.nodes[name].shape(device, f"{gigabytes * 8e9:.0f}bit")
+            self.nodes[name].shape(device, f"{gigabytes * 8e9:.0f}bit", BURST)
 
     def _routes_to(self, host):
         hops, reached = {host: 0}, [host]
