@@ -84,7 +84,7 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
 
 simulate::Manner JobFlags::manner() const {
   constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
-  return is_exact ? simulate::Manner{.most_lap_messages = kAll, .most_slice_messages = kAll}
+  return is_exact ? simulate::Manner{.most_work_on_laps = kAll, .most_work_on_slices = kAll}
                   : simulate::Manner{};
 }
 

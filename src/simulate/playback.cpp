@@ -28,7 +28,7 @@ Sharing share_links(const Transfers& transfers) {
 /// Starts and stops that fall within this share of a message's time are settled together. Each
 /// flow keeps its own moments, so the error is far smaller than the share.
 double window_share(std::size_t connections) {
-  return std::clamp(1e-6 * static_cast<double>(connections), 1e-6, 0.05);
+  return std::min(2e-5 * static_cast<double>(connections), 0.15);
 }
 
 class Player {
@@ -246,7 +246,8 @@ class Player {
   }
 
   Recording conclude() {
-    Recording made{.mean_ends = std::vector<double>(transfers_.strands), .messages = posted_};
+    Recording made{.mean_ends = std::vector<double>(transfers_.strands),
+                   .work = posted_ + sharing_.work()};
     std::vector<int> lanes_of_strand(transfers_.strands);
     for (std::size_t index = 0; index < lanes_.size(); ++index) {
       const Transfers::Lane& lane = transfers_.lanes[index];

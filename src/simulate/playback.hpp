@@ -31,7 +31,8 @@ struct Recording {
   std::vector<double> bytes{};      ///< By connection.
   std::vector<double> time_busy{};  ///< By connection.
   std::vector<double> time_full{};  ///< By link, while it carried a task that is waited for.
-  std::size_t messages = 0;
+  bool is_extrapolated = false;
+  std::size_t work = 0;  ///< Messages, and rates that were found.
 };
 
 /// Throws if that would take minutes.

@@ -1,7 +1,7 @@
 #include "simulate/sharing.hpp"
 
 #include <algorithm>
-#include <functional>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -35,31 +35,50 @@ Sharing::Sharing(std::span<const double> capacities, std::span<const Path> paths
   for (const double capacity : capacities) links_.push_back({.capacity = capacity});
   for (const Path& path : paths) {
     Flow& flow = flows_.emplace_back(Flow{.weight = path.weight, .is_watched = path.is_watched});
-    flow.first_tie = static_cast<int>(flows_ties_.size());
+    flow.first_tie = static_cast<int>(ties_.size());
     for (const auto [link, share] : path.uses) {
       if (highest[link] < capacities[link] * (1 - kTolerance)) continue;  // It never fills.
-      flows_ties_.push_back({link, share * path.weight});
-      ++links_[link].end_tie;
+      ties_.push_back({link, kNone, share * path.weight});
+      ++links_[link].end_user;
     }
-    flow.end_tie = static_cast<int>(flows_ties_.size());
+    flow.end_tie = static_cast<int>(ties_.size());
   }
   for (int next = 0; Link & link : links_) {
-    link.first_tie = next;
-    next += std::exchange(link.end_tie, next);
+    link.first_user = next;
+    next += std::exchange(link.end_user, next);
   }
-  links_ties_.resize(flows_ties_.size());
-  for (int index = 0; index < std::ssize(flows_); ++index) {
-    for (const auto [link, load] : ties(flows_[index]))
-      links_ties_[links_[link].end_tie++] = {index, load};
+  users_.resize(ties_.size());
+}
+
+void Sharing::start(int index) {
+  const Flow& flow = flows_[index];
+  for (int at = flow.first_tie; at < flow.end_tie; ++at) {
+    Link& link = links_[ties_[at].link];
+    link.watched += flow.is_watched ? 1 : 0;
+    ties_[at].place = link.end_user;
+    users_[link.end_user++] = {index, at};
+  }
+  ++running_;
+  open(index);
+}
+
+void Sharing::stop(Flow& flow) {
+  --running_;
+  lift(flow);
+  for (const Tie& tie : ties(flow)) {
+    Link& link = links_[tie.link];
+    link.watched -= flow.is_watched ? 1 : 0;
+    const User last = users_[tie.place] = users_[--link.end_user];
+    ties_[last.tie].place = tie.place;
   }
 }
 
 std::span<const Sharing::Tie> Sharing::ties(const Flow& flow) const {
-  return {flows_ties_.data() + flow.first_tie, flows_ties_.data() + flow.end_tie};
+  return {ties_.data() + flow.first_tie, ties_.data() + flow.end_tie};
 }
 
-std::span<const Sharing::Tie> Sharing::ties(const Link& link) const {
-  return {links_ties_.data() + link.first_tie, links_ties_.data() + link.end_tie};
+std::span<const Sharing::User> Sharing::users(const Link& link) const {
+  return {users_.data() + link.first_user, users_.data() + link.end_user};
 }
 
 void Sharing::set_running(int flow, bool runs) {
@@ -74,7 +93,7 @@ double Sharing::time_full(int link, double now) const {
 
 /// Takes the flow's load off its links.
 void Sharing::lift(Flow& flow) {
-  for (const auto [index, load] : ties(flow)) {
+  for (const auto [index, place, load] : ties(flow)) {
     Link& link = links_[index];
     link.load -= load * flow.level;
     if (!std::exchange(link.is_touched, true)) touched_.push_back(index);
@@ -94,7 +113,7 @@ void Sharing::freeze(Flow& flow, int bottleneck, double level) {
   flow.level = level;
   ++links_[bottleneck].holds;
   ++links_[bottleneck].held;
-  for (const auto [index, load] : ties(flow)) {
+  for (const auto [index, place, load] : ties(flow)) {
     Link& link = links_[index];
     link.load += load * level;
     link.unfrozen = link.unfrozen - load < load * kRounding ? 0 : link.unfrozen - load;
@@ -111,7 +130,7 @@ void Sharing::fill() {
     link.held = 0;
   }
   for (const int index : open_) {
-    for (const auto [link, load] : ties(flows_[index])) links_[link].unfrozen += load;
+    for (const auto [link, place, load] : ties(flows_[index])) links_[link].unfrozen += load;
   }
   heap_.clear();
   for (const int index : touched_) {
@@ -133,8 +152,8 @@ void Sharing::fill() {
       std::ranges::push_heap(heap_, kLowestFirst);
       continue;
     }
-    for (const Tie tie : ties(link)) {
-      Flow& flow = flows_[tie.other];
+    for (const User user : users(link)) {
+      Flow& flow = flows_[user.flow];
       if (!flow.is_open || flow.bottleneck != kNone) continue;
       freeze(flow, index, level);
       --left;
@@ -150,17 +169,27 @@ void Sharing::open_wronged(int index) {
   const auto gets_too_much = [&](const Flow& flow) {
     return link.held > 0 && flow.level > link.highest * (1 + kTolerance);
   };
-  const auto is_wronged = [&](const Tie& tie) {
-    const Flow& flow = flows_[tie.other];
+  const auto is_wronged = [&](const User& user) {
+    const Flow& flow = flows_[user.flow];
     if (flow.is_open) return false;
     const bool could_rise = !is_full || flow.level < link.highest * (1 - kTolerance);
     return gets_too_much(flow) || (flow.bottleneck == index && could_rise);
   };
-  if (std::ranges::none_of(ties(link), is_wronged)) return;
-  for (const Tie tie : ties(link)) {
-    const Flow& flow = flows_[tie.other];
-    if (!flow.is_open && (flow.bottleneck == index || gets_too_much(flow))) open(tie.other);
+  if (std::ranges::none_of(users(link), is_wronged)) return;
+  for (const User user : users(link)) {
+    const Flow& flow = flows_[user.flow];
+    if (!flow.is_open && (flow.bottleneck == index || gets_too_much(flow))) open(user.flow);
   }
+}
+
+/// Where changes reach much of the fabric, solving all of it once is quicker than following them.
+bool Sharing::open_all_if_broad() {
+  const std::size_t reach = std::max(changed_, open_.size());
+  if (4 * reach < running_ || 256 * reach < flows_.size()) return false;
+  for (int index = 0; index < std::ssize(flows_) && open_.size() < running_; ++index) {
+    if (flows_[index].runs && !flows_[index].is_open) open(index);
+  }
+  return true;
 }
 
 std::span<const int> Sharing::settle(double now) {
@@ -169,20 +198,27 @@ std::span<const int> Sharing::settle(double now) {
     Flow& flow = flows_[index];
     flow.is_pending = false;
     if (std::exchange(flow.runs, flow.should_run) == flow.should_run) continue;
-    flow.runs ? open(index) : lift(flow);
-    if (!flow.is_watched) continue;
-    for (const Tie tie : ties(flow)) links_[tie.other].watched += flow.runs ? 1 : -1;
+    flow.runs ? start(index) : stop(flow);
   }
   pending_.clear();
 
-  std::size_t solved = 0;
-  do {
-    solved = open_.size();
+  for (bool is_done = false; !is_done;) {
+    const bool has_all = open_all_if_broad();
+    const std::size_t solved = open_.size();
     fill();
+    work_ += solved;
+    if (has_all) break;
     for (const int link : touched_) open_wronged(link);
-  } while (open_.size() > solved);
+    is_done = open_.size() == solved;
+  }
 
-  for (const int index : open_) flows_[index].is_open = false;
+  changed_ = 0;
+  for (const int index : open_) {
+    Flow& flow = flows_[index];
+    flow.is_open = false;
+    const double before = std::exchange(flow.settled_level, flow.level);
+    changed_ += std::abs(flow.level - before) > kTolerance * before ? 1 : 0;
+  }
   for (const int index : touched_) {
     Link& link = links_[index];
     link.time_full = time_full(index, now);

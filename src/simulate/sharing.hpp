@@ -28,6 +28,8 @@ class Sharing {
   [[nodiscard]] bool is_settled() const { return pending_.empty(); }
   /// Returns the flows whose rates were found anew.
   std::span<const int> settle(double now);
+  /// How many rates it has found so far.
+  [[nodiscard]] std::size_t work() const { return work_; }
 
   /// 0 for a flow that was not running at the last `settle`.
   [[nodiscard]] double rate(int flow) const { return flows_[flow].level * flows_[flow].weight; }
@@ -35,16 +37,23 @@ class Sharing {
   [[nodiscard]] double time_full(int link, double now) const;
 
  private:
-  /// A flow on a link, seen from either. At a level of 1 it takes `load` of the link.
+  /// At a level of 1 a flow takes `load` of the link.
   struct Tie {
-    int other;
+    int link;
+    int place;  // Among the users, while the flow runs.
     double load;
+  };
+  /// A flow that runs on a link.
+  struct User {
+    int flow;
+    int tie;
   };
   struct Flow {
     double weight;
     int first_tie = 0;
     int end_tie = 0;
     double level = 0;  // The rate of each fair share.
+    double settled_level = 0;
     int bottleneck = fabric::kNone;
     bool is_watched;
     bool should_run = false;
@@ -54,8 +63,8 @@ class Sharing {
   };
   struct Link {
     double capacity;
-    int first_tie = 0;
-    int end_tie = 0;
+    int first_user = 0;
+    int end_user = 0;
     double load = 0;
     int holds = 0;    // Flows whose bottleneck it is.
     int watched = 0;  // Running flows.
@@ -73,17 +82,24 @@ class Sharing {
   };
 
   [[nodiscard]] std::span<const Tie> ties(const Flow& flow) const;
-  [[nodiscard]] std::span<const Tie> ties(const Link& link) const;
+  [[nodiscard]] std::span<const User> users(const Link& link) const;
+  void start(int index);
+  void stop(Flow& flow);
   void lift(Flow& flow);
   void open(int index);
+  bool open_all_if_broad();
   void fill();
   void freeze(Flow& flow, int bottleneck, double level);
   void open_wronged(int index);
 
   std::vector<Flow> flows_;
   std::vector<Link> links_;
-  std::vector<Tie> flows_ties_, links_ties_;
+  std::vector<Tie> ties_;
+  std::vector<User> users_;
   std::vector<int> pending_, open_, touched_;
+  std::size_t running_ = 0;
+  std::size_t changed_ = 0;  // Rates, by the last `settle`.
+  std::size_t work_ = 0;
   std::vector<std::pair<double, int>> heap_;
 };
 

@@ -68,10 +68,10 @@ double extrapolate_time(const Transfers& transfers, const Repetition& repetition
   return seconds;
 }
 
-Recording extrapolate(const Transfers& transfers, const Repetition& repetition, int kept) {
-  const Recording shorter = play(transfers, repetition.leaving(kept / 2));
-  Recording made = play(transfers, repetition.leaving(kept));
-  const double further = static_cast<double>(repetition.count - kept) / (kept - (kept / 2));
+/// `made` has `kept` of the repetitions, and `shorter` half as many.
+Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
+                      const Recording& shorter, Recording made, int kept) {
+  const double further = 2.0 * (repetition.count - kept) / kept;
   const double seconds = extrapolate_time(transfers, repetition, shorter, made, further);
   const double stretch = seconds / made.seconds;
   for (std::size_t index = 0; index < made.bytes.size(); ++index) {
@@ -87,8 +87,30 @@ Recording extrapolate(const Transfers& transfers, const Repetition& repetition, 
     }
   }
   made.seconds = seconds;
-  made.messages += shorter.messages;
+  made.is_extrapolated = true;
   return made;
+}
+
+/// Plays twice as many repetitions each time, for as long as that is affordable.
+Recording record(const Transfers& transfers, const Manner& manner) {
+  constexpr int kFewestKept = 8;
+  constexpr std::size_t kUsualWorkForAMessage = 8;
+  const Repetition repetition(transfers);
+  const std::size_t most =
+      repetition.is_of_slices ? manner.most_work_on_slices : manner.most_work_on_laps;
+  if (repetition.count <= 3 * kFewestKept / 2 ||
+      repetition.count * repetition.messages_each <= most / kUsualWorkForAMessage) {
+    return play(transfers, {});
+  }
+  Recording shorter = play(transfers, repetition.leaving(kFewestKept / 2));
+  for (int kept = kFewestKept;; kept = std::min(2 * kept, repetition.count)) {
+    Recording longer = play(transfers, repetition.leaving(kept));
+    longer.work += shorter.work;
+    if (kept == repetition.count) return longer;
+    if (2 * longer.work > most)
+      return extrapolate(transfers, repetition, shorter, std::move(longer), kept);
+    shorter = std::move(longer);
+  }
 }
 
 void split_phases(Outcome& outcome, const Account& account) {
@@ -169,21 +191,11 @@ bool Outcome::is_latency_bound() const {
 }
 
 Outcome simulate(Network& network, std::span<const Task> tasks, const Manner& manner) {
-  constexpr std::size_t kFewestKept = 8;
   const Transfers transfers(network, tasks, manner.seed);
-  const Repetition repetition(transfers);
-  const std::size_t most =
-      repetition.is_of_slices ? manner.most_slice_messages : manner.most_lap_messages;
-  const std::size_t affordable =
-      std::max(kFewestKept * 3 / 2, most / std::max<std::size_t>(1, repetition.messages_each));
-
-  Outcome outcome{.is_extrapolated = std::cmp_greater(repetition.count, affordable)};
-  const Recording recording =
-      outcome.is_extrapolated
-          ? extrapolate(transfers, repetition, static_cast<int>(affordable * 2 / 3))
-          : play(transfers, {});
-  outcome.seconds = recording.seconds;
-  outcome.work = recording.messages + (4 * (transfers.moves.size() + transfers.uses.size()));
+  const Recording recording = record(transfers, manner);
+  Outcome outcome{.seconds = recording.seconds,
+                  .is_extrapolated = recording.is_extrapolated,
+                  .work = recording.work + (4 * (transfers.moves.size() + transfers.uses.size()))};
   split_phases(outcome, recording.account);
   rank_links(outcome, network, transfers, recording);
   if (outcome.binding > 0) {

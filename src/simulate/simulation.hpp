@@ -12,10 +12,10 @@ namespace ringway::simulate {
 
 struct Manner {
   std::uint64_t seed = 0;  ///< For hashed routes.
-  /// A ring's laps or a pipeline's slices are all alike. Where they make more messages than this,
-  /// two shorter runs are played, and the rest follows from their difference.
-  std::size_t most_lap_messages = 100'000;
-  std::size_t most_slice_messages = 1'000'000;
+  /// A ring's laps or a pipeline's slices are all alike. Where they take more work than this, two
+  /// shorter runs are played, and the rest follows from their difference.
+  std::size_t most_work_on_laps = 400'000;
+  std::size_t most_work_on_slices = 3'000'000;
 };
 
 struct LinkLoad {
