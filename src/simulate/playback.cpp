@@ -26,9 +26,11 @@ Sharing share_links(const Transfers& transfers) {
 }
 
 /// Starts and stops that fall within this share of a message's time are settled together. Each
-/// flow keeps its own moments, so the error is far smaller than the share.
+/// flow keeps its own moments, so the error is mostly far smaller than the share. A few flows can
+/// fall into another rhythm by it, but those need no window to be quick.
 double window_share(std::size_t connections) {
-  return std::min(2e-5 * static_cast<double>(connections), 0.15);
+  const double size = static_cast<double>(connections) / 5000;
+  return std::clamp(size * size * size, 1e-7, 0.15);
 }
 
 class Player {

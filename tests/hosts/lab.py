@@ -65,6 +65,12 @@ class Namespace:
         leaf = f"class add dev {device} parent 1: classid 1:1 htb {limit}"
         self.run("tc", "-batch", "-", stdin=f"{root}\n{leaf}\n")
 
+    def hurry_acknowledgements(self, device):
+        """Lets packets of under 128 bytes pass the queue of a shaped device."""
+        lane = f"class add dev {device} parent 1: classid 1:2 htb rate 10gbit quantum 65536"
+        short = f"filter add dev {device} parent 1: protocol ip u32 match u16 0 0xff80 at 2 flowid 1:2"
+        self.run("tc", "-batch", "-", stdin=f"{lane}\n{short}\n")
+
     def bytes_sent(self, device):
         (link,) = json.loads(self.run("ip", "-s", "-j", "link", "show", device))
         return link["stats64"]["tx"]["bytes"]

@@ -17,7 +17,7 @@ from lab import why_no_hosts
 from results import table
 from shaped import ShapedFabric
 
-ROUNDS = 7
+ROUNDS = 5
 Case = collections.namedtuple("Case", "fabric order traffic algorithm predicted measured")
 
 
@@ -135,6 +135,7 @@ def main():
     parser.add_argument("--bytes", type=int, default=8 << 20, help="of the all-reduce")
     parser.add_argument("--algorithms", default="ring,tree,halving-doubling")
     parser.add_argument("--connections", type=int, default=1, help="between two ranks")
+    parser.add_argument("--one-queue", action="store_true", help="acknowledgements wait behind data")
     parser.add_argument("--plot", type=Path, metavar="SVG")
     usual = sorted(Path(__file__).parents[2].glob("bench/fabrics/*.toml"), reverse=True)
     parser.add_argument("clusters", nargs="*", type=Path, default=usual)
@@ -145,7 +146,7 @@ def main():
     cases = []
     gains = [["Bad order", "RINGWAY_CLUSTER, ms", "Ring, ms", "Open MPI, ms", "Over ring", "Over Open MPI"]]
     for cluster in flags.clusters:
-        with ShapedFabric(flags.build, cluster) as network, network.traffic():
+        with ShapedFabric(flags.build, cluster, flags.one_queue) as network, network.traffic():
             cases += compare(flags, cluster, network)
             gains.append(gain(flags, cluster, network))
     report(cases)

@@ -39,9 +39,10 @@ Port = collections.namedtuple("Port", "device peer gigabytes")
 class ShapedFabric(contextlib.ExitStack):
     """Switches route by the fewest hops, and hash among equal paths. Latency is not emulated."""
 
-    def __init__(self, build, cluster):
+    def __init__(self, build, cluster, has_one_queue=False):
         super().__init__()
         self.build = build
+        self.has_one_queue = has_one_queue
         described = subprocess.check_output([build / "bin/ringway", "fabric", cluster, "--json"])
         self.fabric = json.loads(described)
         self.ranks = {host["name"]: host["ranks"] for host in self.fabric["hosts"]}
@@ -82,6 +83,8 @@ class ShapedFabric(contextlib.ExitStack):
             address = f"address add {self.addresses[name]}/16 dev {device} noprefixroute"
             self.nodes[name].ip(address, f"link set {device} up")
             self.nodes[name].shape(device, f"{gigabytes * 8e9:.0f}bit", BURST)
+            if not self.has_one_queue:
+                self.nodes[name].hurry_acknowledgements(device)
 
     def _routes_to(self, host):
         hops, reached = {host: 0}, [host]
