@@ -11,7 +11,7 @@ namespace {
 using fabric::kNone;
 
 /// Unfairness below this is let stand, so that a change dies out before it has crossed the fabric.
-constexpr double kTolerance = 1e-4;
+constexpr double kTolerance = 1e-6;
 constexpr double kRounding = 1e-9;
 
 /// The loads if every flow ran as fast as it could alone.
