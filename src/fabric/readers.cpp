@@ -10,6 +10,21 @@ namespace {
 
 enum class Format { cluster_file, slurm, ibnetdiscover };
 
+/// Without what a paste from a web page or a chat brings along. Lines keep their numbers.
+std::string without_markup(std::string_view text) {
+  constexpr std::string_view kHardSpace = "\xC2\xA0";
+  std::string plain;
+  for (std::string_view line : lines_of(text)) {
+    if (trimmed(line).starts_with("```")) line = {};
+    for (std::size_t at = 0; (at = line.find(kHardSpace)) != std::string_view::npos;
+         line.remove_prefix(at + kHardSpace.size())) {
+      plain.append(line.substr(0, at)).push_back(' ');
+    }
+    plain.append(line).push_back('\n');
+  }
+  return plain;
+}
+
 Format format_of(std::string_view text) {
   for (const std::string_view raw : lines_of(text)) {
     const std::string line = lower_case(trimmed(raw));
@@ -89,8 +104,10 @@ void furnish(Host& host, InsideRequest request, const InsideLoader& loader) {
   host.inside_alone = loader(request);
 }
 
-Cluster read_cluster(std::string_view text, const std::string& path, const Supplement& supplement,
+Cluster read_cluster(std::string_view given, const std::string& path, const Supplement& supplement,
                      const InsideLoader& loader) {
+  const std::string text = without_markup(given);
+  if (trimmed(text).empty()) throw_invalid("it is empty");
   const Format format = format_of(text);
   if (format == Format::cluster_file) {
     refuse_rates(supplement, "a cluster file");

@@ -29,7 +29,7 @@ struct Supplement {
 Cluster load_cluster(const std::string& path, const Supplement& supplement = {},
                      const InsideLoader& loader = {});
 /// `path` names the text, and says where the files that it refers to are.
-Cluster read_cluster(std::string_view text, const std::string& path,
+Cluster read_cluster(std::string_view given, const std::string& path,
                      const Supplement& supplement = {}, const InsideLoader& loader = {});
 
 // The readers behind it.

@@ -53,6 +53,9 @@ Entry read_entry(std::string_view text, int line) {
     entry.name = value;
     entry.is_block = same_word(word, "BlockName");
   }
+  if (entry.name.empty() && !(entry.nodes.empty() && entry.children.empty())) {
+    throw_invalid("it lists nodes or switches, but has no SwitchName or BlockName");
+  }
   // For an upper switch scontrol also lists all the nodes below.
   if (!entry.children.empty()) entry.nodes.clear();
   return entry;

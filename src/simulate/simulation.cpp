@@ -79,7 +79,13 @@ Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
     const bool is_own = transfers.is_own(transfers.connections[index].source);
     bytes = is_own ? bytes + (further * (bytes - shorter.bytes[index])) : bytes * stretch;
   }
-  for (double& time : made.time_full) time *= stretch;
+  // A short pipeline spends most of its time filling and draining.
+  for (std::size_t link = 0; link < made.time_full.size(); ++link) {
+    double& time = made.time_full[link];
+    time = repetition.is_of_slices
+               ? time + (further * std::max(0.0, time - shorter.time_full[link]))
+               : time * stretch;
+  }
   for (const auto part : {&Account::latency, &Account::bandwidth}) {
     for (int phase = 0; phase < kPhases; ++phase) {
       float& time = (made.account.*part)[phase];

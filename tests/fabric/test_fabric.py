@@ -67,7 +67,9 @@ def test_ibnetdiscover(read):
     assert rates(read(IBNETDISCOVER)) == {"a left": 75, "b right": 50, "left right": 25}
 
 
-@pytest.mark.parametrize(("text", "words"), [(leaves(2, 2), []), (SLURM, ["--network", "1GB/s"]), (IBNETDISCOVER, [])])
+@pytest.mark.parametrize(
+    ("text", "words"), [(leaves(2, 2), []), (SLURM, ["--network", "1GB/s"]), (IBNETDISCOVER, [])]
+)
 def test_a_file_as_people_save_it(read, text, words):
     clean = read(text, *words)
     for saved in (
@@ -76,6 +78,7 @@ def test_a_file_as_people_save_it(read, text, words):
         text.replace("\n", "\n\t"),
         text.replace("bandwidth", "Bandwidth").replace("SwitchName=", "switchname = "),
         "# Cluster\n" + text.strip(),
+        "```toml\n" + text.replace(" ", "\xa0") + "```",
     ):
         assert read(saved, *words) == clean
 
@@ -83,7 +86,7 @@ def test_a_file_as_people_save_it(read, text, words):
 @pytest.mark.parametrize(
     ("text", "causes"),
     [
-        (leaves(2, 2).replace('bandwidth', 'bandwith', 1), ["line 6", "bandwith", "bandwidth"]),
+        (leaves(2, 2).replace("bandwidth", "bandwith", 1), ["line 6", "bandwith", "bandwidth"]),
         (leaves(2, 2).replace("80Gbit/s", "80gb", 1), ["line 6", "80Gbit/s", "80GB/s"]),
         (leaves(2, 2).replace('["leaf1"', '["laef1"'), ["line 11", "h2", "laef1"]),
         (leaves(2, 2).replace("h[2-3]", "h[1-3]"), ["line 11", "h1", "line 4"]),
@@ -91,14 +94,16 @@ def test_a_file_as_people_save_it(read, text, words):
         (leaves(2, 2) + '[[traffic]]\nfrom = "h0"\nto = "h7"\n', ["line 19", "h7"]),
         (leaves(1, 2).replace("h[0-1]", "h[0-999999999]"), ["line 4", "65536"]),
         ("version = 2\n" + leaves(1, 2), ["line 1", "version 1"]),
-        ('efficiency = 95\n' + leaves(1, 2), ["line 1", "95%"]),
+        ("efficiency = 95\n" + leaves(1, 2), ["line 1", "95%"]),
         ("[[hosts]\n", ["line 1"]),
         ("x = " + "[" * 100_000, ["line 1"]),
-        ("", ["[[hosts]]"]),
+        ("", ["empty"]),
+        ("version = 1", ["[[hosts]]"]),
+        (SLURM.replace("SwitchName=top", ""), ["line 2", "SwitchName"]),
         (SLURM, ["--network"]),
         (IBNETDISCOVER[: IBNETDISCOVER.index('Ca 1 "H-0b"')], ["line 8", "complete"]),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_fault_gets_file_line_and_cause(run, tmp_path, text, causes):
     file = tmp_path / "cluster"

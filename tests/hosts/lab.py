@@ -68,7 +68,9 @@ class Namespace:
     def hurry_acknowledgements(self, device):
         """Lets packets of under 128 bytes pass the queue of a shaped device."""
         lane = f"class add dev {device} parent 1: classid 1:2 htb rate 10gbit quantum 65536"
-        short = f"filter add dev {device} parent 1: protocol ip u32 match u16 0 0xff80 at 2 flowid 1:2"
+        short = (
+            f"filter add dev {device} parent 1: protocol ip u32 match u16 0 0xff80 at 2 flowid 1:2"
+        )
         self.run("tc", "-batch", "-", stdin=f"{lane}\n{short}\n")
 
     def bytes_sent(self, device):

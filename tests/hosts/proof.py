@@ -62,7 +62,14 @@ def race(flags, network, contenders):
 
 
 def predict(flags, *words):
-    command = [flags.build / "bin/ringway", "simulate", *words, "--size", str(flags.bytes), "--json"]
+    command = [
+        flags.build / "bin/ringway",
+        "simulate",
+        *words,
+        "--size",
+        str(flags.bytes),
+        "--json",
+    ]
     return json.loads(subprocess.check_output(command))["seconds"]
 
 
@@ -87,7 +94,9 @@ def gain(flags, cluster, network):
         ]
         rounds = race(flags, network, contenders)
     times = [f"{1000 * statistics.median(times):.0f}" for times in zip(*rounds, strict=True)]
-    ratios = [f"{statistics.median(each[rival] / each[0] for each in rounds):.2f}" for rival in (1, 2)]
+    ratios = [
+        f"{statistics.median(each[rival] / each[0] for each in rounds):.2f}" for rival in (1, 2)
+    ]
     return [cluster.stem, *times, *ratios]
 
 
@@ -98,7 +107,10 @@ def report(cases):
         times = [f"{1000 * seconds:.0f}" for seconds in (case.predicted, case.measured)]
         rows.append([case.fabric, case.order, case.algorithm, *times, f"{error:+.1%}"])
     print(table(rows))
-    for title, chosen in ("All", cases), ("No traffic", [case for case in cases if not case.traffic]):
+    for title, chosen in (
+        ("All", cases),
+        ("No traffic", [case for case in cases if not case.traffic]),
+    ):
         sizes = [abs(errors[case]) for case in chosen]
         if sizes:
             print(f"{title}: median error {statistics.median(sizes):.1%}, largest {max(sizes):.1%}")
@@ -135,7 +147,9 @@ def main():
     parser.add_argument("--bytes", type=int, default=8 << 20, help="of the all-reduce")
     parser.add_argument("--algorithms", default="ring,tree,halving-doubling")
     parser.add_argument("--connections", type=int, default=1, help="between two ranks")
-    parser.add_argument("--one-queue", action="store_true", help="acknowledgements wait behind data")
+    parser.add_argument(
+        "--one-queue", action="store_true", help="acknowledgements wait behind data"
+    )
     parser.add_argument("--plot", type=Path, metavar="SVG")
     usual = sorted(Path(__file__).parents[2].glob("bench/fabrics/*.toml"), reverse=True)
     parser.add_argument("clusters", nargs="*", type=Path, default=usual)
@@ -144,7 +158,16 @@ def main():
     if why := why_no_hosts():
         sys.exit(why)
     cases = []
-    gains = [["Bad order", "RINGWAY_CLUSTER, ms", "Ring, ms", "Open MPI, ms", "Over ring", "Over Open MPI"]]
+    gains = [
+        [
+            "Bad order",
+            "RINGWAY_CLUSTER, ms",
+            "Ring, ms",
+            "Open MPI, ms",
+            "Over ring",
+            "Over Open MPI",
+        ]
+    ]
     for cluster in flags.clusters:
         with ShapedFabric(flags.build, cluster, flags.one_queue) as network, network.traffic():
             cases += compare(flags, cluster, network)

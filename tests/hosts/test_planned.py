@@ -18,7 +18,19 @@ def cluster(tmp_path):
 def test_a_planned_ring_crosses_the_uplink_half_as_often(run, build, cluster):
     if why := why_no_hosts():
         pytest.skip(str(why))
-    bench = ["ringway", "bench", "allreduce", "-b", 8 * MIB, "-e", 8 * MIB, "-n", 1, "--algorithm", "ring"]
+    bench = [
+        "ringway",
+        "bench",
+        "allreduce",
+        "-b",
+        8 * MIB,
+        "-e",
+        8 * MIB,
+        "-n",
+        1,
+        "--algorithm",
+        "ring",
+    ]
     with ShapedFabric(build, cluster) as network:
         crossed = [0]
         for variables in {}, {"RINGWAY_CLUSTER": cluster}:
@@ -28,10 +40,23 @@ def test_a_planned_ring_crosses_the_uplink_half_as_often(run, build, cluster):
 
 
 @pytest.mark.parametrize("hosts", ["h0 h2 h1 h3", "h3 H0.example.org h3 h1 h2"])
-@pytest.mark.parametrize("collective", ["allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall", "gather"])
+@pytest.mark.parametrize(
+    "collective",
+    ["allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall", "gather"],
+)
 def test_callers_keep_their_rank_numbers(run, cluster, hosts, collective):
-    script = f'set -- {hosts}; shift $RINGWAY_RANK; RINGWAY_HOST=$1 exec ringway bench {collective} -b 64 -e 4M -f 16 -n 1 -r 1 --json'
-    output = run("ringway", "run", "-n", len(hosts.split()), "--", "sh", "-c", script, RINGWAY_CLUSTER=cluster)
+    script = f"set -- {hosts}; shift $RINGWAY_RANK; RINGWAY_HOST=$1 exec ringway bench {collective} -b 64 -e 4M -f 16 -n 1 -r 1 --json"
+    output = run(
+        "ringway",
+        "run",
+        "-n",
+        len(hosts.split()),
+        "--",
+        "sh",
+        "-c",
+        script,
+        RINGWAY_CLUSTER=cluster,
+    )
     report = json.loads(output.stdout)
     assert [rank["host"] for rank in report["placement"]] == hosts.split()
     assert [row["wrong"] for row in report["results"]] == [0] * 5

@@ -36,7 +36,9 @@ def test_finds_the_grouped_order_from_any_shuffle(plan, ask, seed):
 def test_routes_around_one_slow_link(plan, slow):
     cluster = EXACT
     for leaf in range(5):
-        cluster += f'[[hosts]]\nnames = "h{leaf}[0-1]"\nswitch = "s{leaf}"\nbandwidth = "80Gbit/s"\n'
+        cluster += (
+            f'[[hosts]]\nnames = "h{leaf}[0-1]"\nswitch = "s{leaf}"\nbandwidth = "80Gbit/s"\n'
+        )
         for other in range(leaf):
             rate = "8Gbit/s" if (other, leaf) == slow else "80Gbit/s"
             cluster += f'[[links]]\nbetween = ["s{other}", "s{leaf}"]\nbandwidth = "{rate}"\n'
@@ -59,10 +61,28 @@ def test_chooses_few_steps_for_small_sizes_and_few_crossings_for_large(plan):
     assert plan(cluster)["busbw"] > 9.9
 
 
-@pytest.mark.parametrize("collective", ["allgather", "reducescatter", "alltoall", "broadcast", "reduce", "gather", "scatter", "barrier"])
+@pytest.mark.parametrize(
+    "collective",
+    [
+        "allgather",
+        "reducescatter",
+        "alltoall",
+        "broadcast",
+        "reduce",
+        "gather",
+        "scatter",
+        "barrier",
+    ],
+)
 def test_every_collective_stays_above_its_bound_and_keeps_its_root(plan, collective):
     order = shuffled(12, 2)
-    made = plan(leaves(3, 4, uplink="40Gbit/s", head="") + STORAGE, "--order", order, collective=collective, size="64M")
+    made = plan(
+        leaves(3, 4, uplink="40Gbit/s", head="") + STORAGE,
+        "--order",
+        order,
+        collective=collective,
+        size="64M",
+    )
     if collective in ("broadcast", "reduce", "gather", "scatter"):
         assert made["order"][0] == order.split(",")[0]
 
@@ -71,6 +91,19 @@ def test_writes_host_files_and_reads_them_back(plan, tmp_path):
     cluster = leaves(2, 2).replace("switch =", "ranks = 2\nswitch =")
     file = tmp_path / "hosts"
     for launcher, form in ("slurm", "{0}\n{0}\n"), ("openmpi", "{} slots=2\n"):
-        made = plan(cluster, "--algorithm", "ring", "--order", "h0,h2,h1,h3", "--hostfile", file, "--launcher", launcher)
+        made = plan(
+            cluster,
+            "--algorithm",
+            "ring",
+            "--order",
+            "h0,h2,h1,h3",
+            "--hostfile",
+            file,
+            "--launcher",
+            launcher,
+        )
         assert file.read_text() == "".join(map(form.format, ["h0", "h1", "h2", "h3"]))
-        assert plan(cluster, "--algorithm", "ring", "--order", f"@{file}")["given_seconds"] == made["seconds"]
+        assert (
+            plan(cluster, "--algorithm", "ring", "--order", f"@{file}")["given_seconds"]
+            == made["seconds"]
+        )

@@ -1,5 +1,6 @@
 #include "simulate/sharing.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <random>
 

@@ -41,5 +41,7 @@ def test_agrees_with_simgrid_on_a_random_tree(seed, ask, run, build, tmp_path):
     order = ",".join(f"h{host}" for host in draw.sample(range(hosts), hosts))
 
     theirs = float(run("simgrid_peer", cluster, collective, size, algorithm, order).stdout)
-    ours = ask("simulate", cluster, collective, "--size", size, "--algorithm", algorithm, "--order", order)
+    ours = ask(
+        "simulate", cluster, collective, "--size", size, "--algorithm", algorithm, "--order", order
+    )
     assert ours["seconds"] == pytest.approx(theirs, rel=0.01)

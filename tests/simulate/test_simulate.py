@@ -34,8 +34,13 @@ def test_closed_forms_on_one_switch(simulate, hosts, size):
 
 
 def test_splits_each_phase_into_latency_and_bandwidth(simulate):
-    result = simulate(leaves(1, 8, head='overhead = "1ms"\nlatency = "0us"\n'), "--algorithm", "ring")
-    assert [phase["name"] for phase in result["phases"]] == ["reduce between hosts", "copy between hosts"]
+    result = simulate(
+        leaves(1, 8, head='overhead = "1ms"\nlatency = "0us"\n'), "--algorithm", "ring"
+    )
+    assert [phase["name"] for phase in result["phases"]] == [
+        "reduce between hosts",
+        "copy between hosts",
+    ]
     for phase in result["phases"]:
         assert phase["latency_seconds"] == pytest.approx(7e-3, rel=1e-3)
         assert phase["bandwidth_seconds"] == pytest.approx(7 / 8 * TRANSFER, rel=1e-3)
@@ -44,7 +49,12 @@ def test_splits_each_phase_into_latency_and_bandwidth(simulate):
 
 @pytest.mark.parametrize(
     ("order", "traffic", "flows"),
-    [("h[0-3]", "", 1), ("h0,h2,h1,h3", "", 2), ("h[0-3]", STORAGE, 2), ("h0,h2,h1,h3", STORAGE, 3)],
+    [
+        ("h[0-3]", "", 1),
+        ("h0,h2,h1,h3", "", 2),
+        ("h[0-3]", STORAGE, 2),
+        ("h0,h2,h1,h3", STORAGE, 3),
+    ],
 )
 def test_a_ring_shares_the_uplink(simulate, order, traffic, flows):
     result = simulate(leaves(2, 2) + traffic, "--algorithm", "ring", "--order", order)
@@ -83,7 +93,10 @@ def test_groups_and_rivals_share_links(simulate):
     rival = '[[traffic]]\nname = "other"\ncollective = "allreduce"\nhosts = "h1,h3"\nsize = "64M"\n'
     result = simulate(leaves(2, 2) + rival, "--order", "h0,h2")
     assert result["seconds"] == pytest.approx(2 * TRANSFER, rel=0.01)
-    assert {sharer["name"] for sharer in result["bottleneck"]["shared_by"]} == {"this collective", "other"}
+    assert {sharer["name"] for sharer in result["bottleneck"]["shared_by"]} == {
+        "this collective",
+        "other",
+    }
 
 
 def test_partial_sums_of_halves_count_as_floats(simulate):
@@ -133,7 +146,9 @@ def test_overlap_leaves_some_exposed(simulate, compute, step):
 @pytest.mark.parametrize("size", ["32MiB", "2GiB"])
 def test_what_repeats_may_be_left_out(simulate, algorithm, size):
     head = 'overhead = "4us"\nlatency = "2us"\n'
-    cluster = shaped(400, head, shape="fat-tree", hosts_per_leaf=8, leaves_per_pod=5, oversubscription=3)
+    cluster = shaped(
+        400, head, shape="fat-tree", hosts_per_leaf=8, leaves_per_pod=5, oversubscription=3
+    )
     words = ["--algorithm", algorithm, "--chunk", "512K"]
     exact = simulate(cluster, *words, "--exact", size=size)
     quick = simulate(cluster, *words, size=size)
@@ -169,5 +184,7 @@ def test_refuses_with_the_cause(run, words, cause):
 def test_every_example_runs_as_its_comment_says(run, root, monkeypatch):
     monkeypatch.chdir(root / "examples/clusters")
     for example in (root / "examples/clusters").iterdir():
-        (command,) = [line[1:] for line in example.read_text().splitlines() if line.startswith("#   ringway")]
+        (command,) = [
+            line[1:] for line in example.read_text().splitlines() if line.startswith("#   ringway")
+        ]
         assert "busbw" in run(*shlex.split(command)).stdout
