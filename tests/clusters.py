@@ -16,7 +16,8 @@ def leaves(count, hosts, nic="80Gbit/s", uplink="80Gbit/s", head=EXACT):
 
 def shaped(hosts, head=EXACT, each="", **shape):
     keys = "".join(f"{key} = {value!r}\n" for key, value in shape.items())
-    return f'{head}[fabric]\n{keys}[[hosts]]\nnames = "h[0-{hosts - 1}]"\nbandwidth = "80Gbit/s"\n{each}\n'
+    block = f'[[hosts]]\nnames = "h[0-{hosts - 1}]"\nbandwidth = "80Gbit/s"\n{each}\n'
+    return f"{head}[fabric]\n{keys}{block}"
 
 
 STORAGE = """

@@ -69,8 +69,8 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
   if (algorithm) made.way = parse_name<plan::Way>("the algorithm", *algorithm);
   if (groups) made.groups = parse_integer("--groups", *groups, 1, kMostHosts);
   if (channels) made.channels = parse_integer("--channels", *channels, 1, kMostChannels);
-  if (chunk && (made.chunk_bytes = parse_bytes("--chunk", *chunk)) == 0)
-    throw_invalid("--chunk must be more than 0");
+  if (chunk) made.chunk_bytes = parse_bytes("--chunk", *chunk);
+  if (chunk && made.chunk_bytes == 0) throw_invalid("--chunk must be more than 0");
   if (type && reduces(made.collective)) {
     const auto elements = parse_name<DataType>("the type (-d)", *type);
     if (partial_type(elements, Op::sum) != elements) made.widening = 2;

@@ -1,6 +1,7 @@
 // Joins the channels inside hosts into rings and trees over the whole job, as NCCL does.
 #include <algorithm>
 #include <memory>
+#include <ranges>
 
 #include "base/errors.hpp"
 #include "plan/group.hpp"
@@ -158,8 +159,8 @@ void join_by_switches(Branching& tree, simulate::Network& network, const Group& 
     is_leaf[leaf] = true;
   }
   const fabric::Mesh::Tree outward = mesh.tree_from(leaves.front());
-  std::vector<int> path{*std::find_if(outward.nodes.rbegin(), outward.nodes.rend(),
-                                      [&](int node) { return is_leaf[node]; })};
+  std::vector<int> path{*std::ranges::find_if(outward.nodes | std::views::reverse,
+                                              [&](int node) { return is_leaf[node]; })};
   while (path.back() != leaves.front()) path.push_back(outward.parents[path.back()]);
   const std::vector<int> parents = mesh.tree_from(path[path.size() / 2]).parents;
   for (int node : leaves) {

@@ -57,8 +57,8 @@ Tracer::Tracer(const std::string& folder, int rank, std::span<const Card> cards,
 Tracer::~Tracer() {
   try {
     flush();
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): the job is more than its trace.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The job matters more than its trace.
   }
 }
 

@@ -187,11 +187,11 @@ class Player {
     agenda_.set(index, std::max(message.time, pipe.since));
   }
 
-  void set_flowing(int index, bool flows, double time) {
+  void set_flowing(int index, bool runs, double time) {
     if (sharing_.is_settled()) first_change_ = last_change_ = time;
     last_change_ = std::max(last_change_, time);
-    pipes_[index].flows = flows;
-    sharing_.set_running(index, flows);
+    pipes_[index].flows = runs;
+    sharing_.set_running(index, runs);
   }
 
   void begin(int index, double time) {
@@ -204,7 +204,7 @@ class Player {
     if (pipe.rate > 0) agenda_.set(index, time + (pipe.left / pipe.rate));
   }
 
-  void accrue(Pipe& pipe, double time) {
+  static void accrue(Pipe& pipe, double time) {
     if (pipe.rate == 0 || time <= pipe.since) return;
     const double moved = std::min(pipe.left, pipe.rate * (time - pipe.since));
     pipe.left -= moved;

@@ -45,7 +45,8 @@ def test_a_planned_ring_crosses_the_uplink_half_as_often(run, build, cluster):
     ["allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall", "gather"],
 )
 def test_callers_keep_their_rank_numbers(run, cluster, hosts, collective):
-    script = f"set -- {hosts}; shift $RINGWAY_RANK; RINGWAY_HOST=$1 exec ringway bench {collective} -b 64 -e 4M -f 16 -n 1 -r 1 --json"
+    bench = f"ringway bench {collective} -b 64 -e 4M -f 16 -n 1 -r 1 --json"
+    script = f"set -- {hosts}; shift $RINGWAY_RANK; RINGWAY_HOST=$1 exec {bench}"
     output = run(
         "ringway",
         "run",

@@ -132,11 +132,7 @@ class Replay {
     }
     for (const fabric::Stream& stream : cluster.streams) platform_.connect(stream.from, stream.to);
     platform_.seal();
-    start_actors(cluster);
   }
-
- private:
-  [[nodiscard]] int host_of(int rank) const { return task_.end(rank, 0).host; }
 
   void start_actors(const fabric::Cluster& cluster) {
     std::map<std::pair<int, int>, s4u::ActorPtr> actors;
@@ -167,6 +163,9 @@ class Replay {
           ->daemonize();
     }
   }
+
+ private:
+  [[nodiscard]] int host_of(int rank) const { return task_.end(rank, 0).host; }
 
   [[nodiscard]] std::uint64_t bytes_of(Pieces pieces) const {
     const std::vector<int>& owners = task_.schedule.owners;
@@ -222,7 +221,7 @@ class Replay {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv, argv + argc);
-  s4u::Engine engine(&argc, argv);
+  const s4u::Engine engine(&argc, argv);
   xbt_log_control_set("root.thresh:error");
   for (const char* const setting : {"network/model:CM02", "network/crosstraffic:0",
                                     "network/TCP-gamma:0", "contexts/stack-size:256"}) {
@@ -237,6 +236,7 @@ int main(int argc, char** argv) try {
                                plan::members_of(cluster, cluster.hosts_in(words.at(5))),
                                parse_name<plan::Way>("the algorithm", words.at(4))});
   Replay replay(cluster, tasks.front(), words.back() == "plain");
+  replay.start_actors(cluster);
   engine.run();
   fmt::print("{}\n", s4u::Engine::get_clock());
   std::fflush(stdout);
