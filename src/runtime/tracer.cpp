@@ -19,7 +19,7 @@ constexpr int kFormatVersion = 1;
 constexpr std::size_t kMostBytes = 256 * kMiB;
 constexpr std::string_view kTail = "\n]}\n";
 
-/// In microseconds. A double would lose the nanoseconds of a date.
+/// In microseconds.
 std::string exactly(Duration time) {
   const auto nanoseconds = std::chrono::nanoseconds(time).count();
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
@@ -42,9 +42,13 @@ Tracer::Tracer(const std::string& folder, int rank, std::span<const Card> cards,
   std::filesystem::create_directories(folder, ignored);
   file_.open(path_, std::ios::binary);
   if (!file_) throw_errno(fmt::format("write the trace {}", path_));
-  const Json about{{"format", "ringway-trace"},    {"version", kFormatVersion},
-                   {"communicator", communicator}, {"rank", rank},
-                   {"ranks", cards.size()},        {"host", cards[rank].host}};
+  const Json about{{"format", "ringway-trace"},
+                   {"version", kFormatVersion},
+                   {"communicator", communicator},
+                   {"rank", rank},
+                   {"ranks", cards.size()},
+                   {"host", cards[rank].host},
+                   {"origin", origin_.time_since_epoch().count()}};
   const Json title{{"ph", "M"},
                    {"name", "process_name"},
                    {"pid", rank + 1},
@@ -76,7 +80,7 @@ void Tracer::flush() {
 
 std::string Tracer::head(std::string_view name, Deadline start, Deadline end, int track) const {
   return fmt::format(",\n{{\"ph\":\"X\",\"name\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{},\"dur\":{}",
-                     name, rank_ + 1, track, exactly(start.time_since_epoch() + to_wall_clock_),
+                     name, rank_ + 1, track, exactly(std::max(Duration{}, start - steady_origin_)),
                      exactly(end - start));
 }
 
@@ -116,7 +120,9 @@ void Tracer::step(Trail& trail, const Program& program, const Instruction& instr
   if (from.empty() == to.empty()) name = to.empty() ? "copy" : "forward";
   if (instruction.sources.size() > 1) name = "reduce";
   const Deadline now = trail.last_look = Clock::now();
-  unwritten_ += head(name, std::exchange(trail.step_start, now), now, track_of(program));
+  // A viewer drops spans that its rounding makes overlap.
+  const Deadline start = std::exchange(trail.step_start, now) + 2ns;
+  unwritten_ += head(name, start, std::max(start, now - 2ns), track_of(program));
   unwritten_ += fmt::format(
       R"(,"cat":"step","args":{{"slice":{},"bytes":{},"from":[{}],"to":[{}],"wait_us":{}}}}})",
       slice, count * instruction.element_bytes, fmt::join(from, ","), fmt::join(to, ","),

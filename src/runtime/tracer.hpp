@@ -62,9 +62,11 @@ class Tracer {
   std::string unwritten_;
   std::size_t written_ = 0;
   Deadline last_flush_ = Clock::now();
-  /// From the steady clock to the one that hosts keep in step.
-  Duration to_wall_clock_ =
-      std::chrono::system_clock::now().time_since_epoch() - Clock::now().time_since_epoch();
+  /// Times count from the start of the wall clock's week, which hosts have in common. Viewers read
+  /// them as doubles, in which a whole date would lose its nanoseconds.
+  std::chrono::sys_seconds origin_ =
+      std::chrono::floor<std::chrono::weeks>(std::chrono::system_clock::now());
+  Deadline steady_origin_ = Clock::now() - (std::chrono::system_clock::now() - origin_);
 };
 
 }  // namespace ringway

@@ -1,4 +1,6 @@
+import itertools
 import json
+import time
 
 import pytest
 
@@ -35,6 +37,9 @@ def test_a_ring_is_recorded_step_by_step(run, tmp_path, transport):
             span for span in spans if span["cat"] == "call" and span["args"]["bytes"] == 3 * MIB
         ]
         assert len(calls) >= 4
+        assert abs(trace["metadata"]["origin"] + calls[0]["ts"] / 1e6 - time.time()) < 600
+        for one, other in itertools.pairwise(span for span in spans if span["cat"] == "step"):
+            assert one["ts"] + one["dur"] < other["ts"]
         for call in calls:
             peers = call["args"]["peers"]
             assert (
@@ -46,7 +51,7 @@ def test_a_ring_is_recorded_step_by_step(run, tmp_path, transport):
             steps = [
                 span
                 for span in spans
-                if span["cat"] == "step" and 0 <= span["ts"] - call["ts"] < call["dur"] - 0.5
+                if span["cat"] == "step" and 0 <= span["ts"] - call["ts"] < call["dur"]
             ]
             assert sum(step["args"]["bytes"] for step in steps if step["args"]["to"]) == 4 * MIB
 
