@@ -187,6 +187,23 @@ def test_a_host_that_is_cut_off_is_named_by_both_sides(job, hosts, transport, cu
             assert actor.passes("shrink")["members"] == sorted(set(range(6)) - set(lost))
 
 
+@pytest.mark.skipif(UCX_BACK_END == "sm", reason="shared memory cannot be cut")
+@on_both_transports
+def test_a_host_that_is_cut_off_before_its_first_message_is_named(job, hosts, transport):
+    network = hosts(3)
+    actors = job(3, network, transport=transport, host_timeout="1s").start_all(
+        "pause allgather:1000", placement=[0, 1, 2]
+    )
+    for actor in actors:
+        actor.passes("start")
+    network.cut(2)
+    moment = time.monotonic()
+    for actor in actors:
+        actor.resume()
+    for actor in actors:
+        assert actor.fails("allgather", Code.PEER_LOST, [2])["time"] - moment < 1 + 3
+
+
 def test_an_outage_or_a_freeze_shorter_than_its_limit_fails_nobody(job, hosts):
     network = hosts(2)
     actors = job(2, network, host_timeout="3s").start_all(

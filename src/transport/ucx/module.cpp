@@ -259,6 +259,9 @@ Worker::Worker() {
                                                                            ucp_config_release);
   // Without this its shared memory is ruled out for links that must survive a peer's death.
   ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
+  // Its TCP would else connect inside a call, which a silent host holds past every deadline. Older
+  // versions know the setting by the first name, and newer ones by the second.
+  for (const char* const name : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, name, "y");
   ucp_params_t wishes{};
   wishes.field_mask = UCP_PARAM_FIELD_FEATURES;
   wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
