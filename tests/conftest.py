@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -25,6 +26,13 @@ def root():
 @pytest.fixture
 def build():
     return BUILD
+
+
+@pytest.fixture
+def sanitizers(build):
+    """The build's, by the compiler's names for them."""
+    lists = re.findall(r"-fsanitize=(\S+)", (build / "CMakeCache.txt").read_text())
+    return {name for names in lists for name in names.split(",")}
 
 
 @pytest.fixture

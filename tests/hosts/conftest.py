@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from lab import Hosts, Job, why_no_hosts
+from lab import UCX_BACK_END, Hosts, Job, why_no_hosts
 
 
 @pytest.fixture
@@ -20,3 +20,10 @@ def hosts(cleanup):
     if why := why_no_hosts():
         pytest.skip(str(why))
     return lambda *arguments, **options: cleanup.enter_context(Hosts(*arguments, **options))
+
+
+@pytest.fixture
+def hosts_to_cut(hosts):
+    if UCX_BACK_END == "sm":
+        pytest.skip("shared memory cannot be cut")
+    return hosts

@@ -1,10 +1,8 @@
 import chaos
 import pytest
-from lab import UCX_BACK_END
 
 
-@pytest.mark.skipif(UCX_BACK_END == "sm", reason="shared memory cannot be cut")
-@pytest.mark.usefixtures("hosts")
+@pytest.mark.usefixtures("hosts_to_cut")
 def test_a_short_chaos_run(build):
     results, problems = chaos.run(build, range(24), at_once=4)
     assert not problems

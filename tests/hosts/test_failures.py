@@ -5,7 +5,7 @@ import signal
 import time
 
 import pytest
-from lab import TRANSPORTS, UCX_BACK_END, Code, all_but
+from lab import TRANSPORTS, Code, all_but
 
 on_both_transports = pytest.mark.parametrize("transport", TRANSPORTS)
 THREE_HOSTS = [0, 1, 1, 2, 0, 2]
@@ -77,9 +77,11 @@ def test_with_no_majority_both_sides_are_named(job):
 
 @on_both_transports
 @pytest.mark.parametrize("victim", [0, 3])
-def test_a_death_in_a_large_transfer_is_named_at_once_and_survived(build, job, transport, victim):
+def test_a_death_in_a_large_transfer_is_named_at_once_and_survived(
+    sanitizers, job, transport, victim
+):
     # Under a sanitizer, filling the larger buffer alone takes a rank longer than is allowed.
-    count = 2**21 if "-fsanitize" in (build / "CMakeCache.txt").read_text() else 2**26
+    count = 2**21 if sanitizers else 2**26
     shared_files = set(os.listdir("/dev/shm"))
     actors = job(6, transport=transport).start_all(
         f"floats:{count} repeat:{count} floats:1 shrink allreduce:1000", placement=THREE_HOSTS
@@ -163,11 +165,10 @@ def test_suspending_the_whole_job_is_no_timeout(job):
         actor.passes("allreduce")
 
 
-@pytest.mark.skipif(UCX_BACK_END == "sm", reason="shared memory cannot be cut")
 @on_both_transports
 @pytest.mark.parametrize("cut", [0, 1])
-def test_a_host_that_is_cut_off_is_named_by_both_sides(job, hosts, transport, cut):
-    network = hosts(3)
+def test_a_host_that_is_cut_off_is_named_by_both_sides(job, hosts_to_cut, transport, cut):
+    network = hosts_to_cut(3)
     actors = job(6, network, transport=transport, host_timeout="2s").start_all(
         "floats:1 repeat:100000 shrink", placement=THREE_HOSTS
     )
@@ -187,10 +188,9 @@ def test_a_host_that_is_cut_off_is_named_by_both_sides(job, hosts, transport, cu
             assert actor.passes("shrink")["members"] == sorted(set(range(6)) - set(lost))
 
 
-@pytest.mark.skipif(UCX_BACK_END == "sm", reason="shared memory cannot be cut")
 @on_both_transports
-def test_a_host_that_is_cut_off_before_its_first_message_is_named(job, hosts, transport):
-    network = hosts(3)
+def test_a_host_that_is_cut_off_before_its_first_message_is_named(job, hosts_to_cut, transport):
+    network = hosts_to_cut(3)
     actors = job(3, network, transport=transport, host_timeout="1s").start_all(
         "pause allgather:1000", placement=[0, 1, 2]
     )

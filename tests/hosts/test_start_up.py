@@ -158,12 +158,11 @@ def listening_port(actor):
     return port
 
 
-def test_strangers_neither_stop_a_job_nor_make_it_allocate(build, job, cleanup):
+def test_strangers_neither_stop_a_job_nor_make_it_allocate(job, cleanup, sanitizers):
     three = job(3, transport="tcp")
     steps = "pause allreduce:100000 close"
     # UBSan opens a pipe to check an object's type, and calls the object invalid if it cannot.
-    has_ubsan = "-fsanitize=address,undefined" in (build / "CMakeCache.txt").read_text()
-    few_descriptors = [] if has_ubsan else ["prlimit", "--nofile=128"]
+    few_descriptors = [] if "undefined" in sanitizers else ["prlimit", "--nofile=128"]
     actors = [three.start(0, steps, prefix=few_descriptors)]
     dial(three.meeting_point).close()
     before = status(actors[0], "VmHWM")

@@ -6,8 +6,8 @@ HERE = Path(__file__).parent
 
 
 @pytest.fixture
-def prefix(run, build, tmp_path):
-    if "-fsanitize" in (build / "CMakeCache.txt").read_text():
+def prefix(run, build, tmp_path, sanitizers):
+    if sanitizers:
         pytest.skip("a sanitized library links only into sanitized programs")
     run("cmake", "--install", build, "--prefix", tmp_path / "first")
     return (tmp_path / "first").rename(tmp_path / "moved")
