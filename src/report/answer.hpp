@@ -1,0 +1,33 @@
+// One part of what `ringway explain` says, in each of its three forms.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "explain/finding.hpp"
+#include "report/json.hpp"
+
+namespace ringway {
+
+class Page;
+
+struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is destroyed.
+  explain::Verdict verdict;
+  std::string text;  ///< Whole lines, the verdict first.
+  Json json;
+  std::function<void(Page&)> draw;  ///< Adds a section. The input is still there.
+};
+
+/// "healthy", "unknown" or "slow".
+std::string verdict_name(explain::Verdict verdict);
+/// The verdict in capitals, and the sentence.
+std::string verdict_lines(explain::Verdict verdict, const std::string& sentence);
+/// Under a label in the margin.
+std::string labelled(std::string_view label, const std::string& text);
+
+/// Numbered. The first `in_full` have all their parts, and the others their titles alone.
+std::string suspects_text(const std::vector<explain::Suspect>& suspects, std::size_t in_full);
+Json suspects_json(const std::vector<explain::Suspect>& suspects);
+
+}  // namespace ringway
