@@ -78,8 +78,18 @@ target_link_libraries(ringway_analysis PUBLIC ringway_base pugixml::pugixml
                       nlohmann_json::nlohmann_json PRIVATE ringway_tables PkgConfig::hwloc)
 target_compile_options(ringway_analysis PRIVATE -ffp-contract=off)
 
+# The builder of HTML pages, with their style sheet and script compiled in.
+foreach(asset page.css lab.js)
+  file(READ report/page/${asset} ${asset})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
+endforeach()
+configure_file(report/page/assets.hpp.in generated/report/page/assets.hpp @ONLY)
+file(GLOB page_sources CONFIGURE_DEPENDS report/page/*.cpp)
+set_source_files_properties(report/page/page.cpp report/page/lab.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
-add_executable(ringway_command ${command_sources})
+add_executable(ringway_command ${command_sources} ${page_sources})
 target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables
                       ringway_analysis CLI11::CLI11 PkgConfig::hwloc)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from browser import Browser, find_chromium
 
 ROOT = Path(__file__).parents[1]
 BUILD = Path(os.environ.get("RINGWAY_TEST_BUILD", ROOT / "build/release"))
@@ -59,6 +60,29 @@ def run():
 def ask(run):
     """Runs a command of Ringway's with --json, and returns the object."""
     return lambda *words, **how: json.loads(run("ringway", *words, "--json", **how).stdout)
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    if not (program := find_chromium()):
+        pytest.skip("there is no Chromium; scripts/setup --browser installs it")
+    browser = Browser(program, tmp_path_factory.mktemp("chromium"))
+    try:
+        browser.start()
+        yield browser
+    finally:
+        browser.close()
+
+
+@pytest.fixture
+def page(browser, run, tmp_path):
+    """Runs a command of Ringway's with --html, and returns the browser on the checked page."""
+
+    def page(*words, **how):
+        run("ringway", *words, "--html", tmp_path / "page.html", **how)
+        return browser.open(tmp_path / "page.html")
+
+    return page
 
 
 @pytest.fixture

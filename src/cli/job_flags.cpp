@@ -5,6 +5,7 @@
 #include "base/elements.hpp"
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "cli/output_file.hpp"
 #include "fabric/readers.hpp"
 
 namespace ringway {
@@ -57,6 +58,11 @@ void JobFlags::add_to(CLI::App& parser) {
   add("-d,--datatype", type, "TYPE",
       "The library sends partial sums of half and bfloat16 as float");
   parser.add_flag("--exact", is_exact, "Play every message, even where they repeat");
+}
+
+void JobFlags::check_output(const std::string& path) const {
+  ringway::check_output(path, cluster.source);
+  if (cluster.topology) ringway::check_output(path, *cluster.topology);
 }
 
 plan::Job JobFlags::job(const fabric::Cluster& loaded) const {

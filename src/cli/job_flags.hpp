@@ -21,6 +21,8 @@ struct JobFlags {
 
   /// The flags must stay where they are.
   void add_to(CLI::App& parser);
+  /// Refuses a path that cannot be written, or that one of the flags reads.
+  void check_output(const std::string& path) const;
   [[nodiscard]] plan::Job job(const fabric::Cluster& loaded) const;
   [[nodiscard]] simulate::Manner manner() const;
 };

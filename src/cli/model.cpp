@@ -3,7 +3,9 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/output_file.hpp"
 #include "report/model_report.hpp"
+#include "report/page/lab.hpp"
 
 namespace ringway {
 namespace {
@@ -13,6 +15,7 @@ constexpr std::size_t kMostRows = 100'000;
 
 struct Flags {
   std::string ranks, size, bandwidth, latency = "0";
+  std::optional<std::string> html;
   bool json = false;
 };
 
@@ -59,6 +62,7 @@ int show_model(const Flags& flags) {
     return parse_rate(what, text).bytes_per_second();
   });
   const auto latencies = parse_sweep("--latency", flags.latency, parse_delay);
+  if (flags.html) check_output(*flags.html, "");
   ModelReport report;
   for (const double count : ranks) {
     for (const double rate : rates) {
@@ -71,6 +75,7 @@ int show_model(const Flags& flags) {
       }
     }
   }
+  if (flags.html) write_output(*flags.html, page::lab(report.rings.front()));
   fmt::print("{}", flags.json ? report.json() : report.table());
   return kDone;
 }
@@ -91,6 +96,8 @@ Command add_model_command(CLI::App& app) {
       ->required();
   parser->add_option("--latency", flags->latency, "a, the start-up time of a step: 5us")
       ->type_name("TIME=0");
+  parser->add_option("--html", flags->html, "Also write a page with a slider for each of the four")
+      ->type_name("OUT");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
       "Each takes a list, such as 2,8,64, or a range that doubles, such as 1KiB..1GiB.\n\n"

@@ -14,10 +14,19 @@ constexpr std::size_t kEffort = 6'000'000;
 
 struct Flags {
   JobFlags job;
-  JobFlags::Text hostfile;
+  JobFlags::Text hostfile, html;
   std::string launcher = "slurm";
   bool json = false;
 };
+
+std::string page_of(simulate::Network& network, const PlanReport& report) {
+  plan::Job planned = report.job;
+  planned.order = report.plan.order;
+  planned.way = report.plan.best.way;
+  return report.html(plan::time_over_sizes(network, report.job, report.plan.given),
+                     report.has_gain() ? plan::time_over_sizes(network, planned, report.plan.best)
+                                       : std::vector<plan::Timing>{});
+}
 
 int show_plan(const Flags& flags) {
   static constexpr auto kLaunchers =
@@ -26,7 +35,10 @@ int show_plan(const Flags& flags) {
                                       {"openmpi", HostFile::open_mpi},
                                       {"mpirun", HostFile::open_mpi}});
   const auto kind = parse_name<HostFile>("the launcher", flags.launcher, kLaunchers);
-  if (flags.hostfile) check_output(*flags.hostfile, flags.job.cluster.source);
+  if (flags.hostfile) flags.job.check_output(*flags.hostfile);
+  if (flags.html) flags.job.check_output(*flags.html);
+  if (flags.html && flags.html == flags.hostfile)
+    throw_invalid("--html and --hostfile name the same file");
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
   simulate::Network network(cluster, {});
@@ -35,6 +47,7 @@ int show_plan(const Flags& flags) {
                       plan::lower_bound(cluster, job)};
   });
   if (flags.hostfile) write_output(*flags.hostfile, report.host_file(kind));
+  if (flags.html) write_output(*flags.html, page_of(network, report));
   fmt::print("{}", flags.json ? report.json() : report.table());
   return kDone;
 }
@@ -54,6 +67,9 @@ Command add_plan_command(CLI::App& app) {
                    "Whose host file: slurm, for SLURM_HOSTFILE, or openmpi")
       ->type_name("NAME=slurm")
       ->needs(hostfile);
+  parser
+      ->add_option("--html", flags->html, "Also write the answer as a page, with the fabric drawn")
+      ->type_name("OUT");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
       "Example:\n  ringway plan two-leaves.toml allreduce --size 16MiB --order h0,h2,h1,h3 "

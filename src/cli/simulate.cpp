@@ -4,6 +4,7 @@
 #include "base/text_file.hpp"
 #include "cli/command.hpp"
 #include "cli/job_flags.hpp"
+#include "cli/output_file.hpp"
 #include "report/simulation_report.hpp"
 
 namespace ringway {
@@ -14,7 +15,7 @@ constexpr int kMostSeeds = 10'000;
 
 struct Flags {
   JobFlags job;
-  JobFlags::Text flows, seeds, compute, buckets, links;
+  JobFlags::Text flows, seeds, compute, buckets, links, html;
   std::string routing = "ideal";
   bool json = false;
 };
@@ -46,10 +47,13 @@ int show_simulation(const Flags& flags) {
   const double compute = flags.compute ? parse_delay("--compute", *flags.compute) : 0;
   const int links =
       parse_integer("--links", flags.links.value_or(flags.json ? "1000" : "8"), 0, 1 << 30);
+  if (flags.html) flags.job.check_output(*flags.html);
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
   simulate::Manner manner = flags.job.manner();
 
+  std::string answer;
+  std::string page;
   naming(cluster.name, [&] {
     simulate::Network ideal(cluster, {.flows = flows.front()});
     SimulationReport report{&ideal, job, plan::run(ideal, job, manner),
@@ -71,8 +75,14 @@ int show_simulation(const Flags& flags) {
       report.overlap = {compute, buckets,
                         plan::run(hashed ? *hashed : ideal, bucket, manner).outcome.seconds};
     }
-    fmt::print("{}", flags.json ? report.json() : report.table());
+    if (flags.html) {
+      page = report.html(plan::time_over_sizes(hashed ? *hashed : ideal, hashed ? chosen : job,
+                                               report.result, manner.seed));
+    }
+    answer = flags.json ? report.json() : report.table();
   });
+  if (flags.html) write_output(*flags.html, page);
+  fmt::print("{}", answer);
   return kDone;
 }
 
@@ -96,6 +106,7 @@ Command add_simulate_command(CLI::App& app) {
       "Make N calls of a part each, which become ready during the compute")
       ->needs(compute);
   add("--links", flags->links, "N", "List the N busiest links");
+  add("--html", flags->html, "OUT", "Also write the answer as a page, with the fabric drawn");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
       "Example:\n  ringway simulate two-leaves.toml allreduce --size 16MiB --algorithm ring "

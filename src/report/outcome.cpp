@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "report/json.hpp"
 #include "report/prose.hpp"
 
 namespace ringway {
@@ -25,6 +26,16 @@ std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::
 double busbw(const plan::Job& job, double seconds) {
   return gigabytes_a_second(static_cast<double>(job.bytes), seconds) *
          bus_factor(job.collective, job.ranks() / job.groups);
+}
+
+double load_of(const simulate::Network& network, const simulate::Outcome& outcome,
+               const simulate::LinkLoad& load) {
+  const double bytes = load.own_bytes + load.other_bytes;
+  return bytes > 0 ? std::min(1.0, bytes / network.capacity(load.link) / outcome.seconds) : 0;
+}
+
+bool binds(const simulate::Outcome& outcome, std::size_t index) {
+  return index < outcome.binding && !outcome.is_latency_bound();
 }
 
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome) {

@@ -1,13 +1,18 @@
 // What the reports on simulations have in common.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
+#include <nlohmann/json_fwd.hpp>
+
 #include "plan/job.hpp"
-#include "report/json.hpp"
 
 namespace ringway {
+
+inline constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
+    "reduce in hosts", "reduce between hosts", "copy between hosts", "copy in hosts"};
 
 /// Such as "allreduce of 1 GiB, 16 ranks on 2 hosts".
 std::string describe(const plan::Job& job);
@@ -16,12 +21,19 @@ std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::
 /// Of one of the job's groups.
 double busbw(const plan::Job& job, double seconds);
 
+/// The share of the link's capacity that is used, over the whole time.
+double load_of(const simulate::Network& network, const simulate::Outcome& outcome,
+               const simulate::LinkLoad& load);
+/// Whether the link of `outcome.loads[index]` limits the time. None does where latency does.
+bool binds(const simulate::Outcome& outcome, std::size_t index);
+
 /// Its links in a few words; "latency" if that takes longer than they do.
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome);
 
 /// The keys that say what was asked.
-Json job_json(const plan::Job& job);
+nlohmann::ordered_json job_json(const plan::Job& job);
 /// Null if no link is used.
-Json bottleneck_json(const simulate::Network& network, const simulate::Outcome& outcome);
+nlohmann::ordered_json bottleneck_json(const simulate::Network& network,
+                                       const simulate::Outcome& outcome);
 
 }  // namespace ringway

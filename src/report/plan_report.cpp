@@ -4,6 +4,8 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
+#include "report/curves.hpp"
+#include "report/json.hpp"
 #include "report/outcome.hpp"
 #include "report/prose.hpp"
 
@@ -14,47 +16,127 @@ double gain_of(const plan::Plan& plan) {
   return plan.best.outcome.seconds > 0 ? plan.given.outcome.seconds / plan.best.outcome.seconds : 1;
 }
 
-std::string advice(const PlanReport& report) {
-  const plan::Plan& plan = report.plan;
-  const bool reorders = plan.order != report.job.order;
-  const bool changes_way = plan.best.way != plan.given.way;
-  if (!reorders && !changes_way) {
-    const bool is_at_bound = plan.given.outcome.seconds <= plan::kLeastGain * report.bound.seconds;
-    return is_at_bound ? "Nothing to gain: it runs at the bound.\n"
-                       : "Nothing to gain: no order or algorithm that was tried is faster.\n";
-  }
-  constexpr std::size_t kLongestOrder = 300;
-  const std::string order = fold_names(host_names(report.network->cluster(), plan.order));
-  return fmt::format(
-      "{:.2f} times as fast {}{}\n", gain_of(plan),
-      changes_way ? fmt::format("by {}, ", name_of(plan.best.way)) : "",
-      reorders ? "in this order (--hostfile writes it):\n  " + shortened(order, kLongestOrder)
-               : "in the same order.");
+bool is_at_bound(const PlanReport& report) {
+  return report.plan.given.outcome.seconds <= plan::kLeastGain * report.bound.seconds;
 }
 
-}  // namespace
+const char* why_no_gain(const PlanReport& report) {
+  return is_at_bound(report) ? "Nothing to gain: it runs at the bound."
+                             : "Nothing to gain: no order or algorithm that was tried is faster.";
+}
 
-std::string PlanReport::table() const {
-  const auto row = [&](const char* label, const plan::Result& result) {
-    return Rows::value_type{label, std::string(name_of(result.way)),
-                            format_seconds(result.outcome.seconds),
-                            fmt::format("{:.4g}", busbw(job, result.outcome.seconds)),
-                            describe_limit(*network, result.outcome)};
+std::string order_of(const PlanReport& report, std::size_t longest) {
+  return shortened(fold_names(host_names(report.network->cluster(), report.plan.order)), longest);
+}
+
+std::string advice(const PlanReport& report) {
+  constexpr std::size_t kLongestOrder = 300;
+  const plan::Plan& plan = report.plan;
+  if (!report.has_gain()) return fmt::format("{}\n", why_no_gain(report));
+  return fmt::format(
+      "{:.2f} times as fast {}{}\n", gain_of(plan),
+      plan.best.way != plan.given.way ? fmt::format("by {}, ", name_of(plan.best.way)) : "",
+      plan.order != report.job.order
+          ? "in this order (--hostfile writes it):\n  " + order_of(report, kLongestOrder)
+          : "in the same order.");
+}
+
+constexpr std::string_view kComparisonColumns = "<<>><";
+
+Rows comparison(const PlanReport& report) {
+  const auto row = [&](const char* label, std::string_view way, double seconds,
+                       const std::string& limit) {
+    return Rows::value_type{label, std::string(way), format_seconds(seconds),
+                            fmt::format("{:.4g}", busbw(report.job, seconds)), limit};
   };
-  std::string text = describe(job) + "\n" + advice(*this) + "\n";
-  text += columns({{"", "algorithm", "time", "busbw GB/s", "limited by"},
-                   row("given", plan.given),
-                   row("planned", plan.best),
-                   {"bound", "any", format_seconds(bound.seconds),
-                    fmt::format("{:.4g}", busbw(job, bound.seconds)), bound.cut}},
-                  "<<>><");
+  const auto result_row = [&](const char* label, const plan::Result& result) {
+    return row(label, name_of(result.way), result.outcome.seconds,
+               describe_limit(*report.network, result.outcome));
+  };
+  return {{"", "algorithm", "time", "busbw GB/s", "limited by"},
+          result_row("given", report.plan.given),
+          result_row("planned", report.plan.best),
+          row("bound", "any", report.bound.seconds, report.bound.cut)};
+}
+
+/// Empty if only one way was.
+std::string tried_text(const plan::Plan& plan) {
   std::vector<std::string> tried;
   tried.reserve(plan.attempts.size());
   for (const auto [way, seconds] : plan.attempts)
     tried.push_back(fmt::format("{} {}", name_of(way), format_seconds(seconds)));
-  if (tried.size() > 1)
-    text += '\n' + wrapped(fmt::format("{}.", fmt::join(tried, ", ")), "Tried: ");
+  return tried.size() > 1 ? fmt::format("{}.", fmt::join(tried, ", ")) : "";
+}
+
+page::Verdict verdict(const PlanReport& report) {
+  const plan::Plan& plan = report.plan;
+  if (!report.has_gain())
+    return {is_at_bound(report) ? page::Tone::good : page::Tone::neutral, why_no_gain(report)};
+  return {
+      page::Tone::neutral,
+      fmt::format("{:.2f} times as fast by {}, in {} order", gain_of(plan), name_of(plan.best.way),
+                  plan.order == report.job.order ? "the same" : "another"),
+      fmt::format("{} in place of {}. No algorithm or order can take less than {}.",
+                  format_seconds(plan.best.outcome.seconds),
+                  format_seconds(plan.given.outcome.seconds),
+                  format_seconds(report.bound.seconds))};
+}
+
+page::Timeline race(const PlanReport& report) {
+  const auto lane = [](const char* name, double seconds) {
+    return page::Lane{name, {{0, seconds, name}}, format_seconds(seconds)};
+  };
+  return {{lane("given", report.plan.given.outcome.seconds),
+           lane("planned", report.plan.best.outcome.seconds), lane("bound", report.bound.seconds)}};
+}
+
+std::vector<plan::Timing> bounds_at(const PlanReport& report, std::vector<plan::Timing> timings) {
+  // What must cross a cut grows with the size.
+  for (auto& [bytes, seconds] : timings)
+    seconds =
+        report.bound.seconds * static_cast<double>(bytes) / static_cast<double>(report.job.bytes);
+  return timings;
+}
+
+}  // namespace
+
+bool PlanReport::has_gain() const {
+  return plan.order != job.order || plan.best.way != plan.given.way;
+}
+
+std::string PlanReport::table() const {
+  std::string text = describe(job) + "\n" + advice(*this) + "\n";
+  text += columns(comparison(*this), kComparisonColumns);
+  if (const std::string tried = tried_text(plan); !tried.empty())
+    text += '\n' + wrapped(tried, "Tried: ");
   return text + section("Assumptions", network->cluster().assumptions);
+}
+
+std::string PlanReport::html(const std::vector<plan::Timing>& given,
+                             const std::vector<plan::Timing>& planned) const {
+  constexpr std::size_t kLongestOrder = 2000;
+  page::Page page(fmt::format("{}, in {}", describe(job), network->cluster().name), verdict(*this));
+  page.section("Given against planned");
+  page.timeline(race(*this));
+  page.table(comparison(*this), kComparisonColumns);
+  page.facts({{"Order, as --hostfile writes it",
+               plan.order == job.order ? "" : order_of(*this, kLongestOrder)},
+              {"Tried", tried_text(plan)}});
+  page.section("The fabric as given");
+  page.fabric(*network, job, plan.given.outcome);
+  if (has_gain()) {
+    page.section("The fabric as planned");
+    page.fabric(*network, job, plan.best.outcome);
+  }
+  add_curves(page, job,
+             {{"given", given},
+              {"planned", planned},
+              {"bound", bounds_at(*this, given), page::Series::Stroke::dashes}});
+  page.section(has_gain() ? "Phases as planned" : "Phases");
+  page.phases(plan.best.outcome);
+  page.section("Assumptions");
+  page.list(network->cluster().assumptions);
+  return page.html();
 }
 
 std::string PlanReport::json() const {

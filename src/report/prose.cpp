@@ -59,6 +59,8 @@ std::string format_amount(double bytes) {
   return fmt::format("{:.4g} {}", rounded(bytes), kUnits.at(unit));
 }
 
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
 }  // namespace ringway

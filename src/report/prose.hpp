@@ -24,6 +24,9 @@ std::string columns(const Rows& rows, std::string_view alignments);
 /// To four digits, such as "1.75 GiB".
 std::string format_amount(double bytes);
 
+/// Such as "67%".
+std::string percent(double share);
+
 /// 0 if it takes no time.
 inline double gigabytes_a_second(double bytes, double seconds) {
   return seconds > 0 ? bytes / seconds / 1e9 : 0;

@@ -4,6 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "plan/planner.hpp"
+#include "report/curves.hpp"
+#include "report/json.hpp"
 #include "report/outcome.hpp"
 #include "report/prose.hpp"
 
@@ -13,17 +16,8 @@ namespace {
 using simulate::LinkLoad;
 using simulate::Outcome;
 
-constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
-    "reduce in hosts", "reduce between hosts", "copy between hosts", "copy in hosts"};
-
 double algbw(const SimulationReport& report) {
   return gigabytes_a_second(static_cast<double>(report.job.bytes), report.result.outcome.seconds);
-}
-
-/// Over the whole time.
-double load_of(const SimulationReport& report, const LinkLoad& load) {
-  return std::min(1.0, (load.own_bytes + load.other_bytes) / report.network->capacity(load.link) /
-                           report.result.outcome.seconds);
 }
 
 std::span<const LinkLoad> listed_links(const SimulationReport& report) {
@@ -31,31 +25,43 @@ std::span<const LinkLoad> listed_links(const SimulationReport& report) {
   return {loads.data(), std::min(report.most_links, loads.size())};
 }
 
-std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+std::string first_link(const SimulationReport& report) {
+  return report.network->name(report.result.outcome.loads.front().link).all;
+}
 
-std::string cut_text(const SimulationReport& report) {
-  constexpr std::size_t kMostSharers = 6;
+std::string limit_sentence(const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
-  const LinkLoad& first = outcome.loads.front();
-  const std::string name = report.network->name(first.link).all;
+  const std::string share = percent(outcome.loads.front().time_full / outcome.seconds);
   if (outcome.is_latency_bound()) {
-    return wrapped(
-        fmt::format("Latency limits it, and no link: the busiest, {}, is full for {} of the time.",
-                    name, percent(first.time_full / outcome.seconds)));
+    return fmt::format(
+        "Latency limits it, and no link: the busiest, {}, is full for {} of the time.",
+        first_link(report), share);
   }
+  return fmt::format("Binding cut: {}, full for {} of the time.",
+                     describe_limit(*report.network, outcome), share);
+}
+
+Rows sharer_rows(const Outcome& outcome) {
+  constexpr std::size_t kMostSharers = 6;
+  const LinkLoad& first = outcome.loads.front();
   Rows rows;
   for (const simulate::Sharer& sharer :
        std::span{outcome.sharers}.first(std::min(kMostSharers, outcome.sharers.size()))) {
-    rows.push_back({"", sharer.name, counted(sharer.connections, "connection"),
+    rows.push_back({sharer.name, counted(sharer.connections, "connection"),
                     format_amount(sharer.bytes),
                     percent(sharer.bytes / (first.own_bytes + first.other_bytes))});
   }
   if (outcome.sharers.size() > kMostSharers)
-    rows.push_back({"", fmt::format("and {} more", outcome.sharers.size() - kMostSharers)});
-  return wrapped(fmt::format("Binding cut: {}, full for {} of the time.",
-                             describe_limit(*report.network, outcome),
-                             percent(first.time_full / outcome.seconds))) +
-         fmt::format("{} carries:\n", name) + columns(rows, "<<>>>");
+    rows.push_back({fmt::format("and {} more", outcome.sharers.size() - kMostSharers)});
+  return rows;
+}
+
+std::string cut_text(const SimulationReport& report) {
+  const std::string sentence = wrapped(limit_sentence(report));
+  if (report.result.outcome.is_latency_bound()) return sentence;
+  Rows rows = sharer_rows(report.result.outcome);
+  for (auto& row : rows) row.insert(row.begin(), "");
+  return fmt::format("{}{} carries:\n{}", sentence, first_link(report), columns(rows, "<<>>>"));
 }
 
 std::string phases_text(const Outcome& outcome) {
@@ -76,14 +82,14 @@ std::string links_text(const SimulationReport& report) {
                     fmt::format("{:.4g}", report.network->capacity(load.link) / 1e9),
                     format_amount(load.own_bytes),
                     load.other_bytes > 0 ? format_amount(load.other_bytes) : "-",
-                    percent(load_of(report, load)),
-                    rows.size() <= outcome.binding && !outcome.is_latency_bound() ? "binds" : ""});
+                    percent(load_of(*report.network, report.result.outcome, load)),
+                    binds(outcome, rows.size() - 1) ? "binds" : ""});
   }
   const std::size_t rest = outcome.loads.size() + 1 - rows.size();
   return columns(rows, "<>>>><") + (rest > 0 ? fmt::format("and {} more (--links)\n", rest) : "");
 }
 
-std::string draws_text(const SimulationReport& report) {
+Rows draws_rows(const SimulationReport& report) {
   Rows rows{{"ECMP flows", "seeds", "best", "median", "worst", "median over ideal"}};
   for (const plan::Draws& draws : report.draws) {
     rows.push_back({std::to_string(draws.flows), std::to_string(draws.sorted.size()),
@@ -92,17 +98,84 @@ std::string draws_text(const SimulationReport& report) {
                     format_seconds(draws.sorted.back().seconds),
                     fmt::format("{:.2f}", draws.median().seconds / report.ideal_seconds)});
   }
-  return columns(rows, "<>>>>>") +
-         fmt::format("Ideal spreading takes {}. All else here is for the first row's median.\n",
+  return rows;
+}
+
+std::string draws_sentence(const SimulationReport& report) {
+  return fmt::format("Ideal spreading takes {}. All else here is for the first row's median.",
                      format_seconds(report.ideal_seconds));
 }
 
-std::string overlap_text(const simulate::Overlap& overlap) {
-  return wrapped(
-      fmt::format("A step takes {}: {} of compute, and {} exposed of {} of communication{}.",
-                  format_seconds(overlap.step()), format_seconds(overlap.compute),
-                  format_seconds(overlap.exposed()), format_seconds(overlap.communication()),
-                  overlap.buckets > 0 ? " in " + counted(overlap.buckets, "bucket") : ""));
+std::string overlap_sentence(const simulate::Overlap& overlap) {
+  return fmt::format("A step takes {}: {} of compute, and {} exposed of {} of communication{}.",
+                     format_seconds(overlap.step()), format_seconds(overlap.compute),
+                     format_seconds(overlap.exposed()), format_seconds(overlap.communication()),
+                     overlap.buckets > 0 ? " in " + counted(overlap.buckets, "bucket") : "");
+}
+
+page::Finding limit_finding(const SimulationReport& report) {
+  using Kind = simulate::Network::Kind;
+  const Outcome& outcome = report.result.outcome;
+  if (outcome.is_latency_bound()) {
+    double latency = 0;
+    for (const Outcome::Split& phase : outcome.phases) latency += phase.latency;
+    return {.title = "Latency limits it",
+            .evidence = fmt::format("Starting steps and crossing links takes {} of the time.",
+                                    percent(latency / outcome.seconds)),
+            .change =
+                "Join small calls into larger ones, or let ringway plan look for an algorithm with "
+                "fewer steps."};
+  }
+  const LinkLoad& first = outcome.loads.front();
+  const std::string evidence =
+      fmt::format("{} can carry {:.4g} GB/s, and this job sends {} over it.", first_link(report),
+                  report.network->capacity(first.link) / 1e9, format_amount(first.own_bytes));
+  switch (report.network->kind(first.link)) {
+    case Kind::between_switches:
+      return {
+          .title = "The links between switches limit it",
+          .evidence = evidence,
+          .change =
+              "Let ringway plan look for an order of hosts and an algorithm that cross them less."};
+    case Kind::in_host:
+      return {.title = "The links inside a host limit it",
+              .evidence = evidence + " A faster fabric would not relieve it."};
+    default:
+      return {.title = "A host's own links limit it",
+              .evidence = evidence + " Faster links between switches would not relieve it."};
+  }
+}
+
+void add_findings(page::Page& page, const SimulationReport& report) {
+  const Outcome& outcome = report.result.outcome;
+  page.finding(limit_finding(report));
+  if (const LinkLoad& first = outcome.loads.front(); binds(outcome, 0) && first.other_bytes > 0) {
+    page.finding(
+        {.title = "Other traffic shares the cut",
+         .evidence = fmt::format("It has {} of the bytes on {}. With --no-traffic it is left out.",
+                                 percent(first.other_bytes / (first.own_bytes + first.other_bytes)),
+                                 first_link(report)),
+         .tone = page::Tone::bad});
+    Rows rows = sharer_rows(outcome);
+    rows.insert(rows.begin(), {"Sender", "over", "bytes", "share"});
+    page.table(rows, "<>>>");
+  }
+  if (report.draws.empty()) return;
+  if (outcome.seconds > plan::kLeastGain * report.ideal_seconds) {
+    const auto median = [](const plan::Draws& draws) { return draws.median().seconds; };
+    const plan::Draws& best = *std::ranges::min_element(report.draws, {}, median);
+    const bool helps = outcome.seconds > plan::kLeastGain * median(best);
+    page.finding(
+        {.title = "Hashed flows collide",
+         .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
+                                 outcome.seconds / report.ideal_seconds),
+         .change =
+             helps ? fmt::format("Give each connection {}.", counted(best.flows, "flow")) : "",
+         .gain = helps ? fmt::format("{:.2f} times as fast", outcome.seconds / median(best)) : "",
+         .tone = page::Tone::bad});
+  }
+  page.table(draws_rows(report), "<>>>>>");
+  page.paragraph(draws_sentence(report));
 }
 
 Json links_json(const SimulationReport& report) {
@@ -116,7 +189,7 @@ Json links_json(const SimulationReport& report) {
                      {"bandwidth", report.network->capacity(load.link) / 1e9},
                      {"bytes", load.own_bytes},
                      {"other_bytes", load.other_bytes},
-                     {"load", load_of(report, load)},
+                     {"load", load_of(*report.network, report.result.outcome, load)},
                      {"full_seconds", load.time_full},
                      {"binds", links.size() < report.result.outcome.binding}});
   }
@@ -143,11 +216,38 @@ std::string SimulationReport::table() const {
   if (outcome.binding == 0) return text + "One rank has nothing to send.\n";
   text += fmt::format("{}, algbw {:.4g} GB/s, busbw {:.4g} GB/s\n", format_seconds(outcome.seconds),
                       algbw(*this), busbw(job, outcome.seconds));
-  if (overlap) text += overlap_text(*overlap);
-  if (!draws.empty()) text += '\n' + draws_text(*this);
+  if (overlap) text += wrapped(overlap_sentence(*overlap));
+  if (!draws.empty())
+    text += '\n' + columns(draws_rows(*this), "<>>>>>") + wrapped(draws_sentence(*this));
   text += '\n' + cut_text(*this) + "\n" + phases_text(outcome);
   if (most_links > 0) text += '\n' + links_text(*this);
   return text + section("Assumptions", network->cluster().assumptions);
+}
+
+std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const {
+  const Outcome& outcome = result.outcome;
+  const std::string title = fmt::format("{}, in {}", describe(job), network->cluster().name);
+  if (outcome.binding == 0)
+    return page::Page(title, {.headline = "One rank has nothing to send."}).html();
+  page::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
+                                                  name_of(result.way)),
+                          .detail = limit_sentence(*this)});
+  const auto rate = [](double value) { return value > 0 ? fmt::format("{:.4g} GB/s", value) : ""; };
+  page.key_figures({{"Bus bandwidth", rate(busbw(job, outcome.seconds))},
+                    {"Algorithm bandwidth", rate(algbw(*this))},
+                    {"Links in use", std::to_string(outcome.loads.size())},
+                    {"Links that bind", std::to_string(binds(outcome, 0) ? outcome.binding : 0)}});
+  page.section("The fabric");
+  page.fabric(*network, job, outcome);
+  page.section("Findings");
+  add_findings(page, *this);
+  add_curves(page, job, {{"predicted", curve}});
+  page.section("Phases");
+  page.phases(outcome);
+  if (overlap) page.paragraph(overlap_sentence(*overlap));
+  page.section("Assumptions");
+  page.list(network->cluster().assumptions);
+  return page.html();
 }
 
 std::string SimulationReport::json() const {

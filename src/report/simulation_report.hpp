@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "plan/curve.hpp"
 #include "plan/hashing.hpp"
 #include "simulate/closed_forms.hpp"
 
@@ -20,6 +21,7 @@ struct SimulationReport {
 
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string json() const;
+  [[nodiscard]] std::string html(const std::vector<plan::Timing>& curve) const;
 };
 
 }  // namespace ringway

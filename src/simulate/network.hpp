@@ -56,13 +56,17 @@ class Network {
   [[nodiscard]] Routing routing() const { return routing_; }
   [[nodiscard]] const fabric::Mesh& mesh() const { return mesh_; }
 
-  /// Links in hosts are added as routes need them.
+  /// Links in hosts come last, and are added as routes need them.
   [[nodiscard]] std::size_t links() const { return links_.size(); }
   /// Payload bytes a second.
   [[nodiscard]] double capacity(int link) const { return links_[link].capacity; }
   [[nodiscard]] Kind kind(int link) const { return links_[link].kind; }
   /// `kNone` between switches.
   [[nodiscard]] int host_of(int link) const { return links_[link].host; }
+  /// Among the mesh's edges, the host's NICs, or the links of its inside.
+  [[nodiscard]] int index_of(int link) const { return links_[link].index; }
+  /// Null unless it is in a host with GPUs.
+  [[nodiscard]] const fabric::Inside* inside_of(int link) const { return links_[link].inside; }
   [[nodiscard]] Name name(int link) const;
 
   /// `key` decides among paths if they are hashed.
@@ -75,7 +79,7 @@ class Network {
     double capacity;
     Kind kind;
     int host = kNone;
-    int index = 0;  // Among the mesh's edges, or the host's NICs or links.
+    int index = 0;
     const fabric::Inside* inside = nullptr;
   };
   /// A way from an end into the mesh.

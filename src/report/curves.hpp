@@ -1,0 +1,21 @@
+// A job's time and bus bandwidth over size, for a page.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/curve.hpp"
+#include "report/page/page.hpp"
+
+namespace ringway {
+
+struct Curve {
+  std::string name;
+  std::vector<plan::Timing> timings;
+  page::Series::Stroke stroke = page::Series::Stroke::dotted_line;
+};
+
+/// A section with both charts, or with the reason why there are none.
+void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
+
+}  // namespace ringway

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "simulate/closed_forms.hpp"
+
+namespace ringway::page {
+
+/// A page whose sliders change the ring, starting from this one.
+std::string lab(const simulate::IdealRing& ring);
+
+}  // namespace ringway::page
