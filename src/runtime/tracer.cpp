@@ -1,5 +1,7 @@
 #include "runtime/tracer.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
 #include <utility>
 
@@ -42,17 +44,14 @@ Tracer::Tracer(const std::string& folder, int rank, std::span<const Card> cards,
   std::filesystem::create_directories(folder, ignored);
   file_.open(path_, std::ios::binary);
   if (!file_) throw_errno(fmt::format("write the trace {}", path_));
-  const Json about{{"format", "ringway-trace"},
-                   {"version", kFormatVersion},
-                   {"communicator", communicator},
-                   {"rank", rank},
-                   {"ranks", cards.size()},
-                   {"host", cards[rank].host},
-                   {"origin", origin_.time_since_epoch().count()}};
-  const Json title{{"ph", "M"},
-                   {"name", "process_name"},
-                   {"pid", rank + 1},
-                   {"args", {{"name", fmt::format("rank {} on {}", rank, cards[rank].host)}}}};
+  const Json about{{"format", "ringway-trace"},    {"version", kFormatVersion},
+                   {"communicator", communicator}, {"rank", rank},
+                   {"ranks", cards.size()},        {"host", cards[rank].host},
+                   {"process", getpid()},          {"origin", origin_.time_since_epoch().count()}};
+  // A merged file keeps only the events, so this one says it all again.
+  Json args = about;
+  args["name"] = fmt::format("rank {} on {}", rank, cards[rank].host);
+  const Json title{{"ph", "M"}, {"name", "process_name"}, {"pid", rank + 1}, {"args", args}};
   unwritten_ =
       fmt::format("{{\"metadata\":{},\n\"traceEvents\":[\n{}", encode(about), encode(title));
   flush();
@@ -88,8 +87,9 @@ void Tracer::Trail::look() {
   const Deadline now = Clock::now();
   const Duration wait = now - std::exchange(last_look, now);
   if (awaited_rank < 0) return;
+  if (turns.empty() || turns.back().rank != awaited_rank) turns.push_back({awaited_rank});
+  turns.back().wait += wait;
   peers[std::exchange(awaited_rank, -1)].wait += wait;
-  step_wait += wait;
 }
 
 Tracer::Trail& Tracer::resume(const Program& program, const Signature& signature) {
@@ -116,6 +116,13 @@ void Tracer::step(Trail& trail, const Program& program, const Instruction& instr
   for (const int local : instruction.memory_targets) to.push_back(neighbours_[local]);
   for (const int rank : to) trail.peers[rank].sent += count * instruction.element_bytes;
 
+  Duration wait{};
+  std::vector<std::string> waits;
+  for (const Trail::Turn& turn : std::exchange(trail.turns, {})) {
+    wait += turn.wait;
+    waits.push_back(fmt::format("[{},{}]", turn.rank, exactly(turn.wait)));
+  }
+
   std::string_view name = from.empty() ? "send" : "receive";
   if (from.empty() == to.empty()) name = to.empty() ? "copy" : "forward";
   if (instruction.sources.size() > 1) name = "reduce";
@@ -124,9 +131,9 @@ void Tracer::step(Trail& trail, const Program& program, const Instruction& instr
   const Deadline start = std::exchange(trail.step_start, now) + 2ns;
   unwritten_ += head(name, start, std::max(start, now - 2ns), track_of(program));
   unwritten_ += fmt::format(
-      R"(,"cat":"step","args":{{"slice":{},"bytes":{},"from":[{}],"to":[{}],"wait_us":{}}}}})",
+      R"(,"cat":"step","args":{{"slice":{},"bytes":{},"from":[{}],"to":[{}],"wait_us":{},"waits":[{}]}}}})",
       slice, count * instruction.element_bytes, fmt::join(from, ","), fmt::join(to, ","),
-      exactly(std::exchange(trail.step_wait, {})));
+      exactly(wait), fmt::join(waits, ","));
   if (unwritten_.size() > kMiB) flush();
 }
 

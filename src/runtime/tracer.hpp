@@ -5,6 +5,7 @@
 #include <map>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "runtime/card.hpp"
 #include "runtime/program.hpp"
@@ -22,6 +23,11 @@ class Tracer {
       Duration wait{};
     };
 
+    struct Turn {
+      int rank;
+      Duration wait{};
+    };
+
     /// The time from the last step or look until the next look goes to that rank.
     void pause(int rank) { awaited_rank = rank; }
     void look();
@@ -31,7 +37,7 @@ class Tracer {
     Deadline step_start = arrival;
     Deadline last_look = arrival;
     int awaited_rank = -1;
-    Duration step_wait{};
+    std::vector<Turn> turns{};  ///< The waits of this step, in order.
     std::map<int, Peer> peers{};
   };
 

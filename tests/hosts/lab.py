@@ -60,10 +60,13 @@ class Namespace:
             time.sleep(0.05)
 
     def shape(self, device, rate, burst="128k"):
-        root = f"qdisc add dev {device} root handle 1: htb default 1"
+        self.run("tc", *f"qdisc add dev {device} root handle 1: htb default 1".split())
+        self.set_rate(device, rate, burst)
+
+    def set_rate(self, device, rate, burst):
+        """Of a shaped device."""
         limit = f"rate {rate} burst {burst} cburst {burst} quantum 65536"
-        leaf = f"class add dev {device} parent 1: classid 1:1 htb {limit}"
-        self.run("tc", "-batch", "-", stdin=f"{root}\n{leaf}\n")
+        self.run("tc", *f"class replace dev {device} parent 1: classid 1:1 htb {limit}".split())
 
     def hurry_acknowledgements(self, device):
         """Lets packets of under 128 bytes pass the queue of a shaped device."""

@@ -106,6 +106,22 @@ class ShapedFabric(contextlib.ExitStack):
         ports = self.ports[name]
         return sum(self.nodes[name].bytes_sent(port.device) for port in ports if port.peer == peer)
 
+    @contextlib.contextmanager
+    def throttled(self, name, peer, share):
+        """Leaves the cables from `name` to `peer` that share of their rate."""
+
+        def set_rates(share):
+            for port in self.ports[name]:
+                if port.peer == peer:
+                    rate = f"{share * port.gigabytes * 8e9:.0f}bit"
+                    self.nodes[name].set_rate(port.device, rate, BURST)
+
+        set_rates(share)
+        try:
+            yield
+        finally:
+            set_rates(1)
+
     def launcher(self, order, port=7000):
         """A command that runs its arguments once for each rank of the hosts in `order`."""
         hosts = [host for host in order for _ in range(max(1, self.ranks[host]))]
