@@ -11,6 +11,14 @@ namespace ringway {
 using explain::Suspect;
 using explain::Verdict;
 
+namespace {
+
+std::string gain_of(const Suspect& suspect) {
+  return suspect.gain ? fmt::format("{:.{}f}x", *suspect.gain, *suspect.gain < 10 ? 1 : 0) : "";
+}
+
+}  // namespace
+
 std::string verdict_name(Verdict verdict) {
   return std::array{"healthy", "unknown", "slow"}.at(static_cast<std::size_t>(verdict));
 }
@@ -27,15 +35,16 @@ std::string labelled(std::string_view label, const std::string& text) {
 std::string suspects_text(const std::vector<Suspect>& suspects, std::size_t in_full) {
   std::string text;
   for (std::size_t index = 0; const Suspect& suspect : suspects) {
-    const bool is_whole = index++ < in_full;
+    const bool is_whole = index++ < in_full || suspect.confirm.empty();
     text += wrapped(fmt::format("{}{}. {}", suspect.title, suspect.is_proven ? " (proven)" : "",
-                                is_whole ? suspect.evidence : ""),
+                                suspect.evidence),
                     fmt::format("{}. ", index));
-    if (!is_whole) continue;
-    text += labelled("   log", suspect.quote) + labelled("   check", suspect.confirm) +
-            labelled("   change",
-                     suspect.change +
-                         (suspect.gain ? fmt::format(" Gain: {:.1f}x.", *suspect.gain) : ""));
+    text += labelled("   log", suspect.quote);
+    if (!suspect.is_proven || suspect.quote.empty()) text += labelled("   check", suspect.confirm);
+    if (!is_whole && !suspect.is_proven) continue;
+    text += labelled("   change",
+                     suspect.gain ? fmt::format("{} Gain: {}.", suspect.change, gain_of(suspect))
+                                  : suspect.change);
   }
   return text;
 }
@@ -53,6 +62,19 @@ Json suspects_json(const std::vector<Suspect>& suspects) {
                     {"gain", suspect.gain ? Json(*suspect.gain) : Json()}});
   }
   return list;
+}
+
+void draw_suspects(page::Page& page, const std::vector<Suspect>& suspects) {
+  for (const Suspect& suspect : suspects) {
+    page.finding({suspect.title + (suspect.is_proven ? " (proven)" : ""), suspect.evidence,
+                  suspect.quote, suspect.confirm, suspect.change, gain_of(suspect),
+                  suspect.is_proven ? page::Tone::bad : page::Tone::neutral});
+  }
+}
+
+page::Tone tone_of(Verdict verdict) {
+  using enum page::Tone;
+  return std::array{good, unknown, bad}.at(static_cast<std::size_t>(verdict));
 }
 
 }  // namespace ringway

@@ -7,16 +7,15 @@
 
 #include "explain/finding.hpp"
 #include "report/json.hpp"
+#include "report/page/page.hpp"
 
 namespace ringway {
-
-class Page;
 
 struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is destroyed.
   explain::Verdict verdict;
   std::string text;  ///< Whole lines, the verdict first.
   Json json;
-  std::function<void(Page&)> draw;  ///< Adds a section. The input is still there.
+  std::function<void(page::Page&)> draw;  ///< Adds a section. The input is still there.
 };
 
 /// "healthy", "unknown" or "slow".
@@ -26,8 +25,11 @@ std::string verdict_lines(explain::Verdict verdict, const std::string& sentence)
 /// Under a label in the margin.
 std::string labelled(std::string_view label, const std::string& text);
 
-/// Numbered. The first `in_full` have all their parts, and the others their titles alone.
+/// Numbered. Those after the first `in_full` lack their change, unless they have no check.
 std::string suspects_text(const std::vector<explain::Suspect>& suspects, std::size_t in_full);
 Json suspects_json(const std::vector<explain::Suspect>& suspects);
+void draw_suspects(page::Page& page, const std::vector<explain::Suspect>& suspects);
+
+page::Tone tone_of(explain::Verdict verdict);
 
 }  // namespace ringway
