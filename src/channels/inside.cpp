@@ -6,7 +6,6 @@
 #include "base/text_file.hpp"
 #include "channels/routes.hpp"
 #include "channels/search.hpp"
-#include "topology/machine.hpp"
 #include "topology/nic_choice.hpp"
 
 namespace ringway::channels {
@@ -24,9 +23,6 @@ topology::Machine load(const fabric::InsideRequest& request) {
   topology::Machine machine = topology::load_machine(wanted);
   if (request.has_other_hosts && machine.view.graph().nets.empty()) {
     throw_invalid("{} has no NIC; say how many a host has, with 'nics'", request.source);
-  }
-  if (machine.view.graph().gpu_count() < machine.whole.graph().gpu_count()) {
-    throw_invalid("the GPUs of {} do not all reach each other without the network", request.source);
   }
   return machine;
 }
@@ -53,8 +49,8 @@ class Condenser {
                                       found.ring.count() % 2 == 0,
                   .has_balanced_trees = found.tree.settings.pattern == Pattern::balanced_tree};
     for (const topology::Link& link : graph_.links) {
-      inside.links.push_back(
-          {graph_.nodes[link.from].name, graph_.nodes[link.to].name, 1e9 * link.bandwidth});
+      inside.links.push_back({graph_.nodes[link.from].name, graph_.nodes[link.to].name,
+                              1e9 * link.bandwidth, link.kind == topology::LinkKind::gpu_link});
     }
     for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) inside.gpus.push_back(condense(gpu));
     return inside;
@@ -119,10 +115,15 @@ class Condenser {
 
 }  // namespace
 
+Inside inside_of(const topology::Machine& machine) {
+  if (machine.view.graph().gpu_count() < machine.whole.graph().gpu_count()) {
+    throw_invalid("the GPUs of {} do not all reach each other without the network", machine.name);
+  }
+  return naming(machine.name, [&] { return Condenser(machine.view).condense(); });
+}
+
 std::shared_ptr<const Inside> load_inside(const fabric::InsideRequest& request) {
-  const topology::Machine machine = load(request);
-  return naming(request.source,
-                [&] { return std::make_shared<const Inside>(Condenser(machine.view).condense()); });
+  return std::make_shared<const Inside>(inside_of(load(request)));
 }
 
 }  // namespace ringway::channels

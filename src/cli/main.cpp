@@ -16,11 +16,11 @@ int dispatch(std::vector<std::string> arguments) {
   app.set_version_flag("--version", fmt::format("ringway {}", version()));
   app.option_defaults()->take_last();
   app.require_subcommand(0, 1);
-  const std::vector commands{add_run_command(app),       add_bench_command(app),
-                             add_quantiles_command(app), add_coordinator_command(app),
-                             add_topo_command(app),      add_channels_command(app),
-                             add_model_command(app),     add_fabric_command(app),
-                             add_simulate_command(app),  add_plan_command(app)};
+  const std::vector commands{
+      add_run_command(app),         add_bench_command(app),  add_quantiles_command(app),
+      add_coordinator_command(app), add_topo_command(app),   add_channels_command(app),
+      add_model_command(app),       add_fabric_command(app), add_simulate_command(app),
+      add_plan_command(app),        add_explain_command(app)};
 
   // What follows "--" belongs to another program, and the parser must not interpret it.
   const auto dashes = std::ranges::find(arguments, "--");

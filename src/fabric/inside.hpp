@@ -24,7 +24,8 @@ struct Inside {
   struct Link {
     std::string from;
     std::string to;
-    double capacity;  ///< Payload bytes a second.
+    double capacity;          ///< Payload bytes a second.
+    bool joins_gpus = false;  ///< NVLink or xGMI.
   };
   struct Gpu {
     std::vector<Uses> to_gpu{}, to_net{}, from_net{};

@@ -45,6 +45,7 @@ Format format_of(std::string_view text) {
 }
 
 void refuse_rates(const Supplement& supplement, std::string_view file) {
+  if (supplement.yields_to_file) return;
   if (supplement.nic_rate || supplement.uplink_rate || supplement.oversubscription) {
     throw_invalid(
         "{} gives its own rates; --network, --uplink and --oversubscription are for "

@@ -23,6 +23,7 @@ struct Supplement {
   std::optional<double> efficiency{};
   std::string topology{};
   std::string gpu{};
+  bool yields_to_file = false;  ///< Rates that a description states itself are then no error.
 };
 
 /// Its errors name the file. Without a `loader`, the insides of hosts are left out.

@@ -19,25 +19,38 @@ using Maker = Processor::Maker;
 constexpr auto kGpus = std::to_array<GpuModel>({
     // name       sm   gcn       wiring     links PCIe C2C  host NIC  PCI devices
     {"p100",      60,  "",       mesh,      4,    3, 0,       4, 100, {0x15f9}},
+    {"p100-pcie", 60,  "",       none,      0,    3, 0,       8, 100, {0x15f7, 0x15f8}},
     {"v100",      70,  "",       cube_mesh, 6,    3, 0,       8, 100, {0x1db1, 0x1db5, 0x1db8}},
     {"v100-pcie", 70,  "",       none,      0,    3, 0,       8, 100, {0x1db4, 0x1db6, 0x1df6}},
+    {"p40",       61,  "",       none,      0,    3, 0,       8, 100, {0x1b38}},
+    {"gtx1080",   61,  "",       none,      0,    3, 0,       8, 100, {0x1b80, 0x1b06}},
+    {"rtx2080",   75,  "",       none,      0,    3, 0,       8, 100, {0x1e04, 0x1e07}},
     {"t4",        75,  "",       none,      0,    3, 0,       8, 100, {0x1eb8}},
     {"a100",      80,  "",       nvswitch,  12,   4, 0,       8, 200, {0x20b0, 0x20b2}},
     {"a100-pcie", 80,  "",       none,      0,    4, 0,       8, 200, {0x20b5, 0x20f1}},
     {"a800",      80,  "",       nvswitch,  8,    4, 0,       8, 200, {0x20f3, 0x20bd}},
+    {"a800-pcie", 80,  "",       none,      0,    4, 0,       8, 200, {0x20f5}},
+    {"a30",       80,  "",       none,      0,    4, 0,       8, 100, {0x20b7}},
     {"a10g",      86,  "",       none,      0,    4, 0,       8, 100, {0x2237}},
     {"a10",       86,  "",       none,      0,    4, 0,       8, 100, {0x2236}},
     {"a40",       86,  "",       none,      0,    4, 0,       8, 100, {0x2235}},
+    {"a4000",     86,  "",       none,      0,    4, 0,       8, 100, {0x24b0}},
+    {"a5000",     86,  "",       none,      0,    4, 0,       8, 100, {0x2231}},
     {"a6000",     86,  "",       none,      0,    4, 0,       8, 100, {0x2230}},
+    {"rtx3080",   86,  "",       none,      0,    4, 0,       8, 100, {0x2206}},
     {"rtx3090",   86,  "",       none,      0,    4, 0,       8, 100, {0x2204}},
+    {"rtx4080",   89,  "",       none,      0,    4, 0,       8, 100, {0x2704}},
     {"rtx4090",   89,  "",       none,      0,    4, 0,       8, 100, {0x2684}},
     {"l4",        89,  "",       none,      0,    4, 0,       8, 100, {0x27b8}},
+    {"l20",       89,  "",       none,      0,    4, 0,       8, 200, {0x26ba}},
     {"l40s",      89,  "",       none,      0,    4, 0,       8, 200, {0x26b9, 0x26b5, 0x26b1}},
     {"h100",      90,  "",       nvswitch,  18,   5, 0,       8, 400, {0x2330, 0x2339}},
     {"h100-pcie", 90,  "",       none,      0,    5, 0,       8, 400, {0x2331, 0x2321}},
     {"h800",      90,  "",       nvswitch,  8,    5, 0,       8, 400, {0x2324}},
+    {"h800-pcie", 90,  "",       none,      0,    5, 0,       8, 400, {0x2322}},
     {"h20",       90,  "",       nvswitch,  18,   5, 0,       8, 400, {0x2329}},
     {"h200",      90,  "",       nvswitch,  18,   5, 0,       8, 400, {0x2335}},
+    {"h200-pcie", 90,  "",       none,      0,    5, 0,       8, 400, {0x233b}},
     {"gh200",     90,  "",       mesh,      18,   4, 447.12F, 4, 200, {0x2342, 0x2348}},
     {"b200",      100, "",       nvswitch,  18,   5, 0,       8, 400, {0x2901}},
     {"gb200",     100, "",       nvswitch,  18,   5, 223.56F, 4, 400, {0x2941}},
@@ -123,7 +136,8 @@ const GpuModel* recognise_gpu(std::string_view product, const PciIds& ids) {
     return same_word(word, "pcie") || same_word(word, "nvl");
   });
   for (const std::string& word : words) {
-    for (const std::string& name : {is_card ? word + "-pcie" : word, word, "rtx" + word}) {
+    for (const std::string& name :
+         {is_card ? word + "-pcie" : word, word, "rtx" + word, "gtx" + word, word + "s"}) {
       if (const GpuModel* const model = find_gpu(name)) return model;
     }
   }
@@ -154,6 +168,20 @@ std::optional<Inventory> built_in_machine(std::string_view name) {
       machine->name, model.per_host, model.name, model.nic_gigabits, model.pcie_generation)};
   // The network is what differs most between sites.
   inventory.network_is_usual = true;
+  return inventory;
+}
+
+Inventory plain_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate) {
+  const BuiltIn plain{"", model.name, {Maker::amd, 25, 1}, 1, gpus, !model.gcn.empty()};
+  Inventory inventory = skeleton_of(plain, gpus);
+  // A superchip's PCIe is as fast as its NIC needs.
+  GpuModel fitting = model;
+  if (model.c2c > 0 && nic_rate.bits_per_second() * nics > 1e9 * model.nic_gigabits * gpus)
+    ++fitting.pcie_generation;
+  inventory.network_is_usual = true;
+  complete(inventory, {.gpu = &fitting, .gpu_count = gpus, .network = Network{nics, nic_rate}});
+  inventory.network_is_usual = false;
+  inventory.assumptions.clear();
   return inventory;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <string_view>
 
+#include "base/units.hpp"
 #include "topology/inventory.hpp"
 
 namespace ringway::topology {
@@ -37,5 +38,9 @@ const GpuModel& guess_gpu(const Gpu& gpu, Library library);
 /// Empty if no machine is built in under that name.
 std::optional<Inventory> built_in_machine(std::string_view name);
 std::string built_in_names();
+
+/// Where only the model is known: each GPU is below a PCIe switch of its own, and the NICs are
+/// spread over those.
+Inventory plain_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate);
 
 }  // namespace ringway::topology

@@ -1,0 +1,51 @@
+// The cluster on which a table's job is simulated.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "explain/setting.hpp"
+#include "plan/job.hpp"
+
+namespace ringway::explain {
+
+/// What is known of the hosts, with a guess for the rest.
+struct Hardware {
+  const topology::GpuModel* gpu;  ///< Null for Ringway's own calls on host memory.
+  topology::Network network;
+  int domain_hosts = 1;
+  double inside_share = 1;  ///< Of the links between its GPUs that the usual machine has.
+};
+
+/// An NVLink domain counts as one host.
+struct Site {
+  fabric::Cluster cluster;
+  plan::Order order;
+  Technology between_gpus;  ///< The one whose efficiency those links have.
+  bool has_gpu_links = false;
+
+  [[nodiscard]] const fabric::Host& first() const { return cluster.hosts[order.front().host]; }
+  /// Of the first host, as the job sees it; may be null.
+  [[nodiscard]] const fabric::Inside* inside() const {
+    return (order.size() > 1 ? first().inside : first().inside_alone).get();
+  }
+};
+
+class SiteBuilder {
+ public:
+  explicit SiteBuilder(const Given& given) : given_(given) {}
+
+  /// The user's cluster, or else one switch with at most `most_hosts` on it. Its links have the
+  /// efficiencies that go with the way, and no latency.
+  Site build(const Setting& setting, const Hardware& hardware, plan::Way way, int most_hosts);
+
+ private:
+  const fabric::Inside& inside_for(const Setting& setting, const Hardware& hardware, int gpus,
+                                   topology::Network network, bool has_others);
+
+  const Given& given_;
+  std::map<std::string, fabric::Inside> insides_;
+};
+
+}  // namespace ringway::explain

@@ -1,0 +1,71 @@
+// A table's section of the page.
+#include <fmt/core.h>
+
+#include "report/log_answers.hpp"
+#include "report/page/page.hpp"
+#include "report/table_story.hpp"
+
+namespace ringway {
+namespace {
+
+using explain::Judgement;
+using page::Series;
+
+std::vector<page::Chart> charts_of(const Judgement& judgement) {
+  page::Chart bandwidth{"Bus bandwidth", page::Unit::gigabytes_a_second, false, {{"measured"}}};
+  page::Chart time{"Time", page::Unit::seconds, true, {{"measured"}}};
+  Series expected{"expected", {}, Series::Stroke::line};
+  Series expected_time = expected;
+  page::Band healthy{"healthy"};
+  for (const explain::Point& point : judgement.points) {
+    const auto bytes = static_cast<double>(point.bytes);
+    bandwidth.series[0].points.push_back({bytes, point.busbw});
+    time.series[0].points.push_back({bytes, point.seconds});
+    if (judgement.curves.empty()) continue;
+    expected.points.push_back({bytes, judgement.expected_busbw(point.bytes)});
+    expected_time.points.push_back({bytes, judgement.expected_seconds(point.bytes)});
+    healthy.low.push_back({bytes, explain::kSlowShare * expected.points.back().value});
+  }
+  if (!judgement.curves.empty()) {
+    healthy.high = expected.points;
+    bandwidth.band = healthy;
+    bandwidth.series.push_back(expected);
+    time.series.push_back(expected_time);
+  }
+  return {bandwidth, time};
+}
+
+}  // namespace
+
+void draw_table(page::Page& page, const Judgement& judgement, explain::Expectations& expectations) {
+  const TableStory story(judgement);
+  page.section(
+      story.title, tone_of(judgement.verdict),
+      fmt::format("{}, line {}", judgement.log->input, judgement.table->rows.front().line));
+  page.paragraph(story.headline);
+  page.curves(charts_of(judgement));
+  std::vector<page::Fact> facts;
+  facts.reserve(story.parts.size() + 1);
+  for (const auto& [label, text] : story.parts) facts.push_back({label, text});
+  if (judgement.changes.empty() && (judgement.suspects.empty() || !judgement.needs.empty()))
+    facts.push_back({"Change", story.advice});
+  page.facts(facts);
+  if (!judgement.suspects.empty() || !judgement.changes.empty())
+    page.heading("What to check and change");
+  draw_suspects(page, judgement.suspects);
+  draw_suspects(page, judgement.changes);
+  if (judgement.curves.empty() || !judgement.hardware) return;
+
+  const auto scene =
+      expectations.whole_scene(judgement.setting, *judgement.hardware, judgement.curves.front().way,
+                               judgement.points.back().bytes);
+  page.heading("The links, as a healthy run loads them");
+  if (scene->job.ranks() < judgement.setting.ranks)
+    page.paragraph(fmt::format("This shows {} of the ranks. The others' links are loaded alike.",
+                               scene->job.ranks()));
+  page.fabric(scene->network, scene->job, scene->outcome);
+  page.heading("Its phases");
+  page.phases(scene->outcome);
+}
+
+}  // namespace ringway
