@@ -265,7 +265,9 @@ class Reading {
       title_unit_ = title.unit();
     const bool repeats = std::ranges::any_of(
         section.entries, [&](const PairEntry& entry) { return pairs_.contains(entry.hosts); });
-    if (title.names_collective() || title.has({"gpu", "gpus"}) || repeats) title_ = title.text();
+    const bool counts_gpus =
+        title.has({"gpus"}) || lower_case(title.text()).find("1 gpu") != std::string::npos;
+    if (title.names_collective() || counts_gpus || repeats) title_ = title.text();
   }
 
   void add(const Section& section, char mark) {

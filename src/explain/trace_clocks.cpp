@@ -3,6 +3,9 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
+
+#include "base/union_find.hpp"
 
 namespace ringway::explain {
 namespace {
@@ -36,6 +39,38 @@ double worst_breach(std::span<const Bound> bounds, const Offsets& offsets) {
   double worst = 0;
   for (const Bound& bound : bounds) worst = std::max(worst, -bound.slack(offsets));
   return worst;
+}
+
+/// As NTP does, takes the quickest messages there and back to be equally quick. Each clock is set
+/// by the shortest such round trips that lead to it. `bounds` are sorted.
+Offsets set_by_round_trips(std::span<const Bound> bounds, Offsets offsets) {
+  const auto ends = [](const Bound& bound) { return std::pair{bound.from, bound.to}; };
+  std::multimap<double, Bound> trips;  // By length. `transit` is how far `to` is ahead.
+  for (const auto [from, to, transit] : bounds) {
+    const auto back = std::ranges::lower_bound(bounds, std::pair{to, from}, {}, ends);
+    if (from < to && back != bounds.end() && ends(*back) == std::pair{to, from})
+      trips.emplace(transit + back->transit, Bound{from, to, (transit - back->transit) / 2});
+  }
+  UnionFind joined(offsets.size());
+  std::vector<std::vector<std::pair<int, double>>> ahead_of(offsets.size());
+  for (const auto& [length, trip] : trips) {
+    if (joined.find(trip.from) == joined.find(trip.to)) continue;
+    joined.join(trip.from, trip.to);
+    ahead_of[trip.from].emplace_back(trip.to, trip.transit);
+    ahead_of[trip.to].emplace_back(trip.from, -trip.transit);
+  }
+  for (int root = 0; root < std::ssize(offsets); ++root) {
+    for (std::vector open{root}; !open.empty();) {
+      const int clock = open.back();
+      open.pop_back();
+      for (const auto& [other, lead] : std::exchange(ahead_of[clock], {})) {
+        if (ahead_of[other].empty()) continue;
+        offsets[other] = offsets[clock] + lead;
+        open.push_back(other);
+      }
+    }
+  }
+  return offsets;
 }
 
 /// Meets all bounds with the least change: the mean of only slowing clocks and only advancing them.
@@ -81,9 +116,12 @@ class Aligner {
 
   void align(const Period& period) {
     const std::vector<Bound> bounds = bounds_of(period);
-    if (const double breach = worst_breach(bounds, offsets_); breach > kTolerance) {
+    // Clocks that were once wrong are likely to drift.
+    if (const double breach = worst_breach(bounds, offsets_);
+        breach > kTolerance || timeline_.skew != 0) {
       const Offsets guess = guess_from_ends(period);
-      offsets_ = made_causal(bounds, worst_breach(bounds, guess) < breach ? guess : offsets_);
+      if (worst_breach(bounds, guess) < breach) offsets_ = guess;
+      offsets_ = made_causal(bounds, set_by_round_trips(bounds, offsets_));
       centre(bounds, offsets_);
       note_skew();
     }

@@ -226,17 +226,20 @@ class Inquiry {
       even += connection.rate() >= kEven * it_.usual ? connection.seconds : 0;
       alone += connection.reached >= it_.usual / 3 ? connection.seconds : 0;
     }
-    return it_.timeline->hosts.size() > 2 && even >= kSlowShare * all && alone >= kSlowShare * all;
+    return even >= kSlowShare * all && alone >= kSlowShare * all;
   }
 
   [[nodiscard]] Doubt doubt() const {
     if (it_.failure) return Doubt::failure;
     if (!it_.missing.empty()) return Doubt::missing_ranks;
+    if (main_.example == nullptr) return Doubt::no_collective;
     if (it_.timeline->hosts.size() < 2) return Doubt::none;
     if (it_.simulated)
       return it_.bottleneck || speed() >= kSlowShare ? Doubt::none : Doubt::unexplained;
     if (rates_.connections.empty()) return Doubt::short_messages;
-    return it_.fabric || it_.bottleneck || has_yardstick() ? Doubt::none : Doubt::no_yardstick;
+    if (it_.fabric || it_.bottleneck) return Doubt::none;
+    if (!rates_.have_several_peers()) return Doubt::one_way;
+    return has_yardstick() ? Doubt::none : Doubt::no_yardstick;
   }
 
   TraceDiagnosis& it_;

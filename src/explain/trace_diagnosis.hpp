@@ -37,6 +37,8 @@ enum class Doubt {
   missing_ranks,
   short_messages,  ///< Which do not show a link's rate.
   no_yardstick,    ///< No link was seen at a rate that the others can be held against.
+  one_way,         ///< Each host sends to one other, so a cut that all share would not show.
+  no_collective,   ///< Most time is in receives, which may wait by design.
   unexplained,     ///< Slower than simulated, though no link or rank stands out.
 };
 

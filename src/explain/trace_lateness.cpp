@@ -7,9 +7,9 @@
 namespace ringway::explain {
 namespace {
 
-/// Of the time in calls.
+/// Of the time in calls, for lateness that recurs.
 constexpr double kLeastShare = 0.03;
-/// A scheduler holds a rank back for about this long now and then. Less counts only if it recurs.
+/// A scheduler holds a rank back for about this long now and then.
 constexpr double kHiccup = 0.015;
 constexpr std::size_t kLeastRepeats = 3;
 /// How many times the usual rank's lateness marks a rank out.
@@ -49,10 +49,14 @@ std::map<int, std::vector<Delay>> delays_of(const Timeline& timeline,
       const double arrival = visit.call->span.start;
       const double outside =
           arrival - occupation.seconds_in_calls(timeline.trace->ranks.at(visit.rank), arrival);
-      const double shift = visit.span.start - arrival;  // The first has only the common clock.
+      const double shift = visit.span.start - arrival;
       double& before = outside_before.try_emplace(visit.rank, -shift).first->second;
       away.push_back(outside - std::exchange(before, outside));
     }
+    // With no call before it, the first is judged by the clocks alone, which must then be right.
+    if (&meeting == &timeline.meetings.front() && timeline.skew != 0 &&
+        timeline.meetings.size() > 1)
+      continue;
     const double usual = median(away);
     const std::vector<double> waits = waits_at_arrivals(meeting);
     for (std::size_t at = 0; at < away.size(); ++at) {
@@ -135,9 +139,8 @@ std::optional<Lateness> find_lateness(const Timeline& timeline, const Occupation
   const Lateness of_all = sum_up(delays, all);
   const Lateness of_late = sum_up(delays, late);
   const auto matters = [&](const Lateness& lateness, double share) {
-    return lateness.exposed >= share * seconds &&
-           (lateness.usual >= kHiccup ||
-            (lateness.calls >= kLeastRepeats && lateness.exposed >= kHiccup));
+    const bool recurs = lateness.calls >= std::min(kLeastRepeats, timeline.meetings.size());
+    return lateness.exposed >= std::max(kHiccup, (recurs ? share : 1 - kSlowShare) * seconds);
   };
   // Ranks that are late together cost no more than the worst of them, unlike those that take turns.
   const bool stand_out =

@@ -14,6 +14,8 @@ using LinkKind = simulate::Network::Kind;
 constexpr double kMost = 0.7;
 /// Places that explain this share of what the best does are as likely.
 constexpr double kTie = 0.9;
+/// One end of a slow connection is blamed if this many times as much speaks against it.
+constexpr double kContrast = 2;
 /// Unrelated faults are few. Where more hosts would have to be at fault, they share a cause.
 constexpr std::size_t kHostsForEachFault = 4;
 constexpr std::size_t kMostPicks = 64;
@@ -23,13 +25,14 @@ struct Slow {
   const Connection* connection;
   double lost;
   std::vector<int> hosts{};   // Whose ports have never been much faster than it.
-  std::vector<int> cables{};  // The same between switches. Link `2 * cable + 1` is the way back.
+  std::vector<int> cables{};  // Between switches. Each is two links, one for each way.
 };
 using Places = std::vector<int> Slow::*;
 
 struct Cover {
   std::vector<int> picks;
   std::vector<int> ties;  // With the first pick.
+  double explained = 0;   // By the first.
   bool is_enough = false;
 };
 
@@ -54,6 +57,7 @@ Cover cover(std::span<const Slow> slows, Places places) {
       if (cover.picks.empty() && place != best && weight >= kTie * most)
         cover.ties.push_back(place);
     }
+    if (cover.picks.empty()) cover.explained = most;
     cover.picks.push_back(best);
     std::erase_if(open,
                   [&](const Slow* slow) { return std::ranges::count(slow->*places, best) > 0; });
@@ -101,14 +105,14 @@ class Locator {
     const bool may_be_cut = fabric_ == nullptr || cables.is_enough;
     const bool are_few = hosts.picks.size() * kHostsForEachFault <= rates_.hosts.size() &&
                          uncleared_cut_lost_ < kMost * lost_ && each_has_several_peers(hosts.picks);
-    if (hosts.picks.empty() ||
-        (may_be_cut && !(hosts.is_enough && (hosts.picks.size() == 1 || are_few))))
+    const bool hosts_do = hosts.is_enough && (hosts.picks.size() == 1 || are_few);
+    const bool cut_does_better =
+        hosts.explained < kTie * std::min(cables.explained, uncleared_cut_lost_);
+    if (hosts.picks.empty() || (may_be_cut && (!hosts_do || cut_does_better)))
       return of_cut(links_of(cables));
     Bottleneck found = of_hosts(hosts);
-    if (cables.is_enough && uncleared_cut_lost_ >= kMost * lost_) {
-      std::ranges::copy(links_of(cables), std::back_inserter(found.links));
-      found.is_ambiguous = true;
-    }
+    if (cables.is_enough && uncleared_cut_lost_ >= kMost * lost_)
+      found.rival_cuts = links_of(cables);
     return found;
   }
 
@@ -176,10 +180,25 @@ class Locator {
         seconds_in(united(std::move(waits))) * (1 - (found.rate / usual_)) / rates_.coverage;
   }
 
+  /// The time lost in all waits on the host's ports, whatever the other ends carried.
+  [[nodiscard]] double own_evidence(int host) const {
+    double lost = 0;
+    for (const Connection& it : rates_.connections) {
+      const double rate = it.from == host ? it.out_rate : it.in_rate;
+      if ((it.from == host || it.to == host) && rate < kSlowShare * usual_)
+        lost += it.seconds * (1 - (rate / usual_));
+    }
+    return lost;
+  }
+
   [[nodiscard]] Bottleneck of_hosts(const Cover& cover) const {
     Bottleneck found{Bottleneck::Kind::link, cover.picks};
-    found.is_ambiguous = cover.picks.size() == 1 && !cover.ties.empty();
-    if (found.is_ambiguous) found.hosts.push_back(cover.ties.front());
+    if (cover.picks.size() == 1 && !cover.ties.empty()) {
+      std::vector both{cover.picks.front(), cover.ties.front()};
+      std::ranges::sort(both, std::greater{}, [&](int host) { return own_evidence(host); });
+      found.is_ambiguous = own_evidence(both[0]) < kContrast * own_evidence(both[1]);
+      found.hosts = found.is_ambiguous ? both : std::vector{both[0]};
+    }
     std::ranges::sort(found.hosts);
 
     std::set<int> senders;
@@ -212,7 +231,12 @@ class Locator {
       return is_slow(it) ? std::optional{it.rate()} : std::nullopt;
     });
     std::set<int> hosts;
-    for (const Slow& slow : slows_) hosts.insert({slow.connection->from, slow.connection->to});
+    std::set<std::pair<int, int>> ways;
+    for (const Slow& slow : slows_) {
+      hosts.insert({slow.connection->from, slow.connection->to});
+      ways.emplace(slow.connection->from, slow.connection->to);
+    }
+    found.ways = {ways.begin(), ways.end()};
     found.hosts = {hosts.begin(), hosts.end()};
     if (found.links.empty()) return found;
 
@@ -228,8 +252,10 @@ class Locator {
     return found;
   }
 
-  /// The hosts that fast connections join, if the slow ones run between such groups.
+  /// The hosts that fast connections join, if the slow ones run between such groups. Not in a ring,
+  /// where a cut that is full in one direction would show the wrong ones.
   [[nodiscard]] std::vector<std::vector<int>> sides() const {
+    if (!rates_.have_several_peers()) return {};
     UnionFind sets(rates_.hosts.size());
     for (const Connection& it : rates_.connections) {
       if (!is_slow(it) && it.reached >= kSlowShare * usual_) sets.join(it.from, it.to);

@@ -20,9 +20,9 @@ struct Bottleneck {
   bool slows_sending = false;  ///< Of those hosts.
   bool slows_receiving = false;
   std::vector<std::vector<int>> groups{};  ///< The sides of a cut, if fast connections show them.
-  /// The network's, the likeliest first. Those of a host's link end with any that may be it
-  /// instead.
-  std::vector<int> links{};
+  std::vector<int> links{};                ///< The network's, the likeliest first.
+  std::vector<int> rival_cuts{};  ///< Links between switches that explain a slow link as well.
+  std::vector<std::pair<int, int>> ways{};  ///< From host to host, of a cut's slow connections.
 
   std::size_t connections = 0;  ///< That are slow for it.
   double rate = 0;              ///< Of the hosts' ports meanwhile.

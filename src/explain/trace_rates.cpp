@@ -1,6 +1,7 @@
 #include "explain/trace_rates.hpp"
 
 #include <array>
+#include <set>
 
 namespace ringway::explain {
 namespace {
@@ -148,6 +149,12 @@ double Port::posted(double time) const {
 double Port::arrived(double time) const {
   const auto after = std::ranges::upper_bound(arrived_, time, {}, &Sums::value_type::first);
   return after == arrived_.begin() ? 0 : std::prev(after)->second;
+}
+
+bool Rates::have_several_peers() const {
+  std::set<std::pair<int, int>> ways;
+  for (const Connection& connection : connections) ways.emplace(connection.from, connection.to);
+  return ways.size() > hosts.size();
 }
 
 Ports ports_of(std::span<const Timeline> timelines) {

@@ -69,6 +69,9 @@ struct Rates {
   double most_bytes = 0;  ///< Through any one port.
   /// The share of the bytes that counts: a connection's first call is its warm-up, if more follow.
   double coverage = 1;
+
+  /// Whether hosts send to more than one other, as they do not in a ring.
+  [[nodiscard]] bool have_several_peers() const;
 };
 
 Rates measure_rates(const Timeline& timeline, const Ports& ports);

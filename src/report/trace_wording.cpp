@@ -20,6 +20,8 @@ using explain::Verdict;
 
 constexpr std::size_t kLongestList = 60;
 constexpr std::size_t kMostLinksNamed = 4;
+constexpr std::string_view kAskTheSwitch =
+    "The switch's port counters show the link's rate, its errors and other traffic.";
 
 std::string rate_text(double bytes_a_second) { return format_rate(Rate::of_bytes(bytes_a_second)); }
 
@@ -63,6 +65,8 @@ class Writer {
     for (TraceSuspect& each : all) {
       if (!each.suspect.gain) each.suspect.gain = it_.total / (it_.total - each.exposed);
     }
+    if (it_.bottleneck && !it_.bottleneck->rival_cuts.empty() && !it_.is_foreseen)
+      all.push_back(of_rival_cut(*it_.bottleneck));
     std::ranges::stable_sort(all, std::greater{}, &TraceSuspect::exposed);
     if (it_.failure) all.insert(all.begin(), of_failure(*it_.failure));
     return all;
@@ -77,7 +81,8 @@ class Writer {
                       suspects.front().suspect.title, 100 * suspects.front().exposed / it_.total);
     }
     if (it_.verdict == Verdict::slow) return found;
-    if (it_.verdict == Verdict::unknown) return std::string(trimmed(doubt() + " " + found));
+    if (it_.verdict == Verdict::unknown)
+      return found.empty() ? doubt() : fmt::format("{} {}", found, doubt());
     if (it_.simulated && it_.simulated->plan)
       return "The calls are about as fast as this cluster allows. " + found;
     if (!found.empty()) return "The calls lose less than a quarter of their time. " + found;
@@ -101,10 +106,10 @@ class Writer {
   [[nodiscard]] std::string links() const {
     if (it_.reached <= 0) return "";
     const std::string seen =
-        fmt::format("The best carry {} of payload or more", rate_text(it_.reached));
+        fmt::format("The best were seen to carry {} of payload", rate_text(it_.reached));
     return it_.fabric ? fmt::format("{}, of {} in the cluster file.", seen,
                                     rate_text(it_.fabric->usual_capacity()))
-                      : seen + "; --cluster FILE tells what they should.";
+                      : seen + ".";
   }
 
   [[nodiscard]] std::string simulated() const {
@@ -152,9 +157,15 @@ class Writer {
       case Doubt::no_yardstick:
         return "No link stands out, but these calls do not show what a link can carry. --cluster "
                "FILE would settle it.";
+      case Doubt::one_way:
+        return "No link is slower than the others, but a cut that all connections share would look "
+               "the same. --cluster FILE would settle it.";
+      case Doubt::no_collective:
+        return "No link stands out. Most time is in receives, and the traces do not say how long "
+               "those should wait.";
       case Doubt::unexplained:
         return "The calls take longer than simulated, yet no link stands out. Check the file's "
-               "latency and overhead, and the load on the processors.";
+               "latency and overhead, the load on the processors, and TCP's congestion control.";
       default:
         return "The traces have no finished call.";
     }
@@ -174,10 +185,10 @@ class Writer {
     return host_names({hosts.begin(), hosts.end()});
   }
 
-  [[nodiscard]] TraceSuspect located(const Bottleneck& found) const {
-    TraceSuspect made{
-        .suspect = {}, .exposed = it_.bottleneck_cost, .hosts = host_names(found.hosts)};
-    for (const int link : found.links) made.links.push_back(it_.fabric->network().name(link).all);
+  [[nodiscard]] TraceSuspect located(const std::vector<int>& hosts,
+                                     const std::vector<int>& links) const {
+    TraceSuspect made{.suspect = {}, .exposed = it_.bottleneck_cost, .hosts = host_names(hosts)};
+    for (const int link : links) made.links.push_back(it_.fabric->network().name(link).all);
     return made;
   }
 
@@ -221,10 +232,12 @@ class Writer {
   }
 
   [[nodiscard]] TraceSuspect of_link(const Bottleneck& found) const {
-    TraceSuspect made = located(found);
+    TraceSuspect made = located(found.hosts, found.links);
     std::string title = fmt::format("The link{} of {} {} slow", made.hosts.size() > 1 ? "s" : "",
                                     folded(made.hosts), made.hosts.size() > 1 ? "are" : "is");
-    const bool has_two_ends = found.is_ambiguous && made.hosts.size() == 2;
+    const bool has_two_ends = found.is_ambiguous;
+    if (!found.rival_cuts.empty() && !it_.is_foreseen)
+      title = fmt::format("The link of {}, or one on its way, is slow", folded(made.hosts));
     if (has_two_ends)
       title = fmt::format("A link between {} and {} is slow", made.hosts[0], made.hosts[1]);
     std::string_view way = found.slows_sending ? " outwards" : " inwards";
@@ -256,13 +269,26 @@ class Writer {
     return made;
   }
 
+  [[nodiscard]] TraceSuspect of_rival_cut(const Bottleneck& found) const {
+    TraceSuspect made = located({}, found.rival_cuts);
+    made.suspect = {.cause = "shared-cut",
+                    .title = fmt::format("Or a shared cut at {}", some_links(made.links)),
+                    .evidence = "The slow connections cross it, and no fast one does.",
+                    .confirm = std::string(kAskTheSwitch)};
+    return made;
+  }
+
   [[nodiscard]] TraceSuspect of_cut(const Bottleneck& found) const {
-    TraceSuspect made = located(found);
+    TraceSuspect made = located(found.hosts, found.links);
     std::vector<std::string> groups;
     for (const auto& group : found.groups) groups.push_back(folded(host_names(group)));
+    std::vector<std::string> ways;
+    ways.reserve(found.ways.size());
+    for (const auto& [from, to] : found.ways)
+      ways.push_back(fmt::format("{} -> {}", timeline_.hosts[from], timeline_.hosts[to]));
     std::string place =
         groups.empty()
-            ? "inside the fabric"
+            ? fmt::format("on the way of {}", some_links(ways))
             : shortened(fmt::format("between {}", fmt::join(groups, " and ")), 2 * kLongestList);
     if (!made.links.empty()) place = "at " + made.links.front();
     made.suspect = {
@@ -286,10 +312,9 @@ class Writer {
                                            : fmt::format("{} connections are", found.connections),
                     rate_text(std::min(found.throughput, capacity)), rate_text(capacity));
     if (made.links.size() > 1)
-      suspect.evidence +=
-          fmt::format(" As likely: {}.", some_links({made.links.begin() + 1, made.links.end()}));
-    suspect.confirm =
-        "The switch's port counters show the link's rate, its errors and other traffic.";
+      suspect.evidence += fmt::format(" {} {}.", it_.is_foreseen ? "As full:" : "As likely:",
+                                      some_links({made.links.begin() + 1, made.links.end()}));
+    suspect.confirm = kAskTheSwitch;
     if (it_.simulated && it_.simulated->plan) {
       advise(suspect, *it_.simulated, *it_.simulated->plan);
     } else if (found.throughput < explain::kSlowShare * capacity) {
@@ -307,7 +332,7 @@ class Writer {
                             : fmt::format(" The simulator expects that, beside {}.", other->name);
     suspect.confirm.clear();
     suspect.change = other == given.sharers.end()
-                         ? "Add uplinks; no order of the hosts would help."
+                         ? "Add uplinks; another order of the hosts would gain little."
                          : fmt::format("Move {}, or add uplinks.", other->name);
     const double gain =
         std::min(given.seconds, it_.kinds.front().seconds) / plan.best.outcome.seconds;
