@@ -36,6 +36,13 @@ struct Column {
     }
     return passed > 0 && 2 * passed >= filled;
   }
+  [[nodiscard]] bool has_fractions() const {
+    return std::ranges::any_of(sample, [](const std::string& cell) {
+      return is_amount(cell) &&
+             cell.find_first_of("123456789", cell.find_first_of(".,")) != std::string::npos;
+    });
+  }
+  /// As counts are written, with no point or unit.
   [[nodiscard]] bool is_whole() const {
     return std::ranges::none_of(sample, [](const std::string& cell) {
       return is_amount(cell) && cell.find_first_not_of("0123456789") != std::string::npos;
@@ -127,7 +134,8 @@ class ListReader {
         const std::vector<std::string> hosts = pair_in(cell);
         return hosts.size() == 2 && (is_named || !is_amount(hosts[0]));
       };
-      if (!column.is_mostly(is_pair) || (column.is_mostly(is_amount) && !is_named)) continue;
+      const bool is_other = column.is_mostly(is_amount) || column.heading.names_setting();
+      if (!column.is_mostly(is_pair) || (is_other && !is_named)) continue;
       std::set<std::string> names;
       for (const std::string& cell : column.distinct) {
         for (std::string& host : pair_in(cell)) names.insert(std::move(host));
@@ -166,7 +174,7 @@ class ListReader {
       const bool is_taken =
           std::ranges::count(hosts_, &column) + std::ranges::count(values_, &column) > 0;
       if (is_taken || column.heading.merit() > 0 || column.heading.names_aside() ||
-          column.heading.names_hosts() || !column.is_whole()) {
+          column.heading.names_hosts() || column.has_fractions()) {
         continue;
       }
       std::set<std::string_view> kinds;

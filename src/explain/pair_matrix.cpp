@@ -19,26 +19,36 @@ PairEntry refused(const CsvRecord& row, std::string fault) {
   return entry;
 }
 
-/// A name, and then mostly values.
+/// A label, and then mostly values. In a list the second cell is the other host.
 bool is_matrix_row(const CsvRecord& row) {
   const auto values = std::span{row.cells}.subspan(1);
-  return is_host(row.cells.front()) &&
+  if (values.empty()) return is_host(row.cells.front());
+  return (is_content(values.front()) || !are_alike(values.front(), row.cells.front())) &&
          2 * std::ranges::count_if(values, is_content) >= std::ssize(values);
+}
+
+std::set<std::string> labels_of(PairRows rows) {
+  std::set<std::string> labels;
+  for (const CsvRecord& row : rows) labels.insert(lower_case(row.cells.front()));
+  return labels;
+}
+
+/// Such as "Average" or "Remarks", beside or below the nodes.
+bool is_margin(const std::string& label) {
+  const Heading heading(label);
+  return label.find_first_of("0123456789") == std::string::npos &&
+         (heading.merit() > 0 || heading.names_aside() ||
+          heading.has({"min", "max", "total", "sum"}));
 }
 
 /// The header's cells over the values. Between blanks, a corner may have no word or several.
 std::span<const std::string> column_names(PairRows rows, bool is_aligned) {
   const std::span header{rows.front().cells};
-  std::size_t widest = 0;
-  std::set<std::string> labels;
-  for (const CsvRecord& row : rows.subspan(1)) {
-    widest = std::max(widest, row.cells.size());
-    labels.insert(lower_case(row.cells.front()));
-  }
+  const std::set<std::string> labels = labels_of(rows.subspan(1));
   const auto is_name = [&](const std::string& cell) {
-    return labels.contains(lower_case(cell)) || are_alike(cell, rows[1].cells.front());
+    return labels.contains(lower_case(cell)) || are_alike(cell, rows.back().cells.front());
   };
-  if (is_aligned) return header.subspan(is_name(header.front()) && widest > header.size() ? 0 : 1);
+  if (is_aligned) return header.subspan(is_name(header.front()) ? 0 : 1);
   return {std::ranges::find_if(header, is_name), header.end()};
 }
 
@@ -46,11 +56,11 @@ std::span<const std::string> column_names(PairRows rows, bool is_aligned) {
 
 std::size_t matrix_height(PairRows rows) {
   const std::vector<std::string>& header = rows.front().cells;
-  if (rows.size() < 3 || header.size() < 2 || !is_host(header.back()) || !is_matrix_row(rows[1]))
-    return 0;
+  if (rows.size() < 3 || header.size() < 2 || !is_matrix_row(rows[1])) return 0;
+  const std::string& sample = header[header.size() / 2];
   std::set<std::string> names;
   for (const std::string& cell : header) names.insert(lower_case(cell));
-  if (names.size() < header.size()) return 0;
+  if (names.size() < header.size() || !is_host(sample)) return 0;
 
   std::set<std::string> labels;
   std::size_t named = 0;
@@ -58,20 +68,20 @@ std::size_t matrix_height(PairRows rows) {
   std::size_t cells = 0;
   for (const CsvRecord& row : rows.subspan(1, std::min(rows.size() - 1, 4 * header.size()))) {
     const std::string label = lower_case(row.cells.front());
-    const bool is_like = are_alike(label, header.back());
-    if (!is_matrix_row(row) || !(is_like || names.contains(label)) || !labels.insert(label).second)
-      break;
-    // In a list, the second cell is the other host.
-    if (row.cells.size() > 1 && !is_content(row.cells[1]) && are_alike(row.cells[1], label)) break;
+    const bool is_like = are_alike(label, sample);
+    const bool belongs = is_like || names.contains(label) || row.cells.size() >= header.size();
+    if (!is_matrix_row(row) || !belongs || !labels.insert(label).second) break;
     named += names.count(label);
     alike += is_like ? 1 : 0;
     cells = std::max(cells, row.cells.size());
   }
   // Numbers as names must be on both edges; other names may be one rack's against another's.
-  const bool is_square = named >= 2 && named + 2 >= header.size() && 2 * named > labels.size();
-  const bool is_oblong = alike >= 2 && !is_amount(header.back()) && cells > 2 &&
-                         are_alike(header.back(), header[header.size() - 2]);
-  const bool is_data = is_amount(header.front()) && cells <= header.size() && named < header.size();
+  const bool is_square = named >= 2 && 2 * named >= header.size() && 2 * named > labels.size();
+  const bool is_oblong = alike >= 2 && !is_amount(sample) && cells > 2 &&
+                         std::ranges::count_if(header, [&](const std::string& it) {
+                           return are_alike(it, sample);
+                         }) > 1;
+  const bool is_data = is_amount(header.front()) && named < header.size();
   return (is_square || is_oblong) && !is_data ? labels.size() + 1 : 0;
 }
 
@@ -87,6 +97,11 @@ std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned) {
   std::vector<PairEntry> entries;
   for (const CsvRecord& row : rows.subspan(1)) {
     const std::string& host = row.cells.front();
+    if (is_margin(host)) continue;
+    if (!is_host(host)) {
+      entries.push_back(refused(row, "it does not begin with a node's name"));
+      continue;
+    }
     std::vector<std::string> values(row.cells.begin() + 1, row.cells.end());
     const std::size_t own = std::ranges::find(names, lower_case(host), lower_case) - names.begin();
     if (!is_aligned && values.size() < names.size()) {
@@ -105,7 +120,7 @@ std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned) {
       continue;
     }
     for (std::size_t column = 0; column < values.size(); ++column) {
-      if (column != own && !is_blank(values[column]))
+      if (column != own && !is_blank(values[column]) && !is_margin(names[column]))
         entries.push_back({row.line, {host, names[column]}, values[column], unit});
     }
   }

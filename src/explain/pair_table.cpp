@@ -23,12 +23,12 @@ constexpr char kGap = '\x1f';
 
 using Records = std::vector<CsvRecord>;
 
-/// Without Markdown's emphasis.
+/// Without colours and Markdown's emphasis.
 std::string bare(std::string_view cell) {
   cell = trimmed(cell);
   while (cell.starts_with("\u00a0")) cell.remove_prefix(2);
   while (cell.ends_with("\u00a0")) cell.remove_suffix(2);
-  std::string text(trimmed(cell));
+  std::string text = without_colours(trimmed(cell));
   std::erase_if(text, [](char letter) { return letter == '*' || letter == '`'; });
   return text;
 }
@@ -266,7 +266,8 @@ class Reading {
     const bool repeats = std::ranges::any_of(
         section.entries, [&](const PairEntry& entry) { return pairs_.contains(entry.hosts); });
     const bool counts_gpus =
-        title.has({"gpus"}) || lower_case(title.text()).find("1 gpu") != std::string::npos;
+        title.has({"gpus"}) ||
+        fmt::format(" {}", lower_case(title.text())).find(" 1 gpu") != std::string::npos;
     if (title.names_collective() || counts_gpus || repeats) title_ = title.text();
   }
 

@@ -80,11 +80,13 @@ class Locator {
       for (const fabric::Use use : cuts_of(connection))
         reached[use.link] = std::max(reached[use.link], connection.reached);
     }
+    // There a port has no other connection to clear it, and a clock's error may flatter its own.
+    const bool is_ring = !rates.have_several_peers();
     for (Slow& slow : slows_) {
       const Connection& it = *slow.connection;
       const double clearing = (it.rate() + usual) / 2;
-      if (rates.hosts[it.from].out < clearing) slow.hosts.push_back(it.from);
-      if (rates.hosts[it.to].in < clearing) slow.hosts.push_back(it.to);
+      if (is_ring || rates.hosts[it.from].out < clearing) slow.hosts.push_back(it.from);
+      if (is_ring || rates.hosts[it.to].in < clearing) slow.hosts.push_back(it.to);
       for (const fabric::Use use : cuts_of(it)) slow.cables.push_back(use.link / 2);
       if (std::ranges::any_of(cuts_of(it),
                               [&](fabric::Use use) { return reached[use.link] < clearing; }))
@@ -166,6 +168,7 @@ class Locator {
   template <class RateOf>
   void sum_up(Bottleneck& found, const RateOf& rate_of) const {
     std::vector<Span> waits;
+    std::set<std::pair<int, int>> ways;
     double seconds = 0;
     for (const Connection& connection : rates_.connections) {
       const std::optional<double> rate = rate_of(connection);
@@ -173,8 +176,11 @@ class Locator {
       waits.insert(waits.end(), connection.waits.begin(), connection.waits.end());
       seconds += connection.seconds;
       found.rate += connection.seconds * *rate;
-      found.connections += is_slow(connection) ? 1 : 0;
+      if (!is_slow(connection)) continue;
+      ++found.connections;
+      ways.emplace(connection.from, connection.to);
     }
+    found.ways = {ways.begin(), ways.end()};
     found.rate /= seconds;
     found.lost =
         seconds_in(united(std::move(waits))) * (1 - (found.rate / usual_)) / rates_.coverage;
@@ -231,12 +237,7 @@ class Locator {
       return is_slow(it) ? std::optional{it.rate()} : std::nullopt;
     });
     std::set<int> hosts;
-    std::set<std::pair<int, int>> ways;
-    for (const Slow& slow : slows_) {
-      hosts.insert({slow.connection->from, slow.connection->to});
-      ways.emplace(slow.connection->from, slow.connection->to);
-    }
-    found.ways = {ways.begin(), ways.end()};
+    for (const auto& [from, to] : found.ways) hosts.insert({from, to});
     found.hosts = {hosts.begin(), hosts.end()};
     if (found.links.empty()) return found;
 

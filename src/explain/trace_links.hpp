@@ -22,7 +22,7 @@ struct Bottleneck {
   std::vector<std::vector<int>> groups{};  ///< The sides of a cut, if fast connections show them.
   std::vector<int> links{};                ///< The network's, the likeliest first.
   std::vector<int> rival_cuts{};  ///< Links between switches that explain a slow link as well.
-  std::vector<std::pair<int, int>> ways{};  ///< From host to host, of a cut's slow connections.
+  std::vector<std::pair<int, int>> ways{};  ///< The slow connections' hosts, sorted.
 
   std::size_t connections = 0;  ///< That are slow for it.
   double rate = 0;              ///< Of the hosts' ports meanwhile.

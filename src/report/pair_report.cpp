@@ -9,6 +9,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "explain/pair_diagnosis.hpp"
+#include "report/pair_page.hpp"
 #include "report/prose.hpp"
 
 namespace ringway {
@@ -28,6 +29,7 @@ constexpr std::size_t kMostTestRows = 6;
 constexpr std::size_t kLongestList = 80;
 constexpr std::size_t kMostPairsNamed = 3;
 constexpr std::size_t kMostGroupsNamed = 4;
+constexpr std::size_t kMostDrawn = 12;  // Of tests, of their suspects and of their slow pairs.
 
 /// One table's diagnosis in words.
 class PairReport {
@@ -73,19 +75,17 @@ class PairReport {
     }
     if (it_.verdict == Verdict::unknown)
       return fmt::format(
-          "one pair of nodes{} has nothing to be compared with. Run each with a third node.", test);
+          "One pair of nodes{} has nothing to be compared with. Run each with a third node.", test);
     return fmt::format(
-        "all {} node pairs are about as fast as each other{}. To tell whether that is "
+        "All {} node pairs are about as fast as each other{}. To tell whether that is "
         "fast enough, explain one pair's log.",
         it_.pairs.size(), test);
   }
 
   /// With as many suspects in full as fit in `lines`.
   [[nodiscard]] std::string text(std::size_t lines) const {
-    const std::string head =
-        verdict_lines(it_.verdict, headline()) + labelled("Pairs", census()) +
-        labelled("No result",
-                 failed_.empty() ? "" : fmt::format("{}: {}", failed_.size(), some_pairs(failed_)));
+    const std::string head = verdict_lines(it_.verdict, headline()) + labelled("Pairs", census()) +
+                             labelled("No result", failures());
     if (suspects_.empty()) return head;
     std::string whole;
     for (std::size_t in_full = std::min<std::size_t>(3, suspects_.size()); in_full > 0; --in_full) {
@@ -94,7 +94,7 @@ class PairReport {
               suspects_text({suspects_.begin(), suspects_.begin() + static_cast<long>(listed)},
                             in_full);
       if (listed < suspects_.size())
-        whole += fmt::format("--json and --html have {} more.\n", suspects_.size() - listed);
+        whole += fmt::format("--json has {} more.\n", suspects_.size() - listed);
       if (std::cmp_less_equal(std::ranges::count(whole, '\n'), lines)) break;
     }
     return whole;
@@ -108,6 +108,23 @@ class PairReport {
             fmt::to_string(slow_.size()),
             fmt::to_string(failed_.size()),
             shortened(culprits(), 24)};
+  }
+
+  void draw(page::Page& page) const {
+    page.section(fmt::format("Node pairs: {}", title()), tone_of(it_.verdict),
+                 fmt::format("{} of {} slow", slow_.size(), it_.pairs.size()));
+    page.paragraph(headline());
+    page.facts({{"Pairs", census()}, {"No result", failures()}});
+    draw_suspects(page,
+                  {suspects_.begin(),
+                   suspects_.begin() + static_cast<long>(std::min(suspects_.size(), kMostDrawn))});
+    draw_pair_matrix(page, it_);
+    if (slow_.empty()) return;
+    Rows rows{{"slowest pairs", "result", "speed"}};
+    for (const int pair : std::span{slow_}.first(std::min(slow_.size(), kMostDrawn)))
+      rows.push_back({some_pairs({pair}), amount(it_.pairs[pair].value),
+                      fmt::format("{:.0f}%", 100 * it_.share(it_.pairs[pair]))});
+    page.table(rows, "<>>");
   }
 
   [[nodiscard]] Json json() const {
@@ -179,6 +196,10 @@ class PairReport {
     const std::size_t more = pairs.size() - named.size();
     return fmt::format("{}{}", fmt::join(named, ", "),
                        more > 0 ? fmt::format(" and {} more", more) : "");
+  }
+
+  [[nodiscard]] std::string failures() const {
+    return failed_.empty() ? "" : some_pairs(failed_) + ".";
   }
 
   [[nodiscard]] std::string census() const {
@@ -365,9 +386,8 @@ std::string overview(const Reports& reports) {
   for (const auto& report : std::span{reports}.first(std::min(reports.size(), kMostTestRows)))
     rows.push_back(report->row());
   const std::size_t more = reports.size() + 1 - rows.size();
-  return fmt::format(
-      "\n{}{}", columns(rows, "<<>>>><"),
-      more > 0 ? fmt::format("--json and --html have {}.\n", counted(more, "more test")) : "");
+  return fmt::format("\n{}{}", columns(rows, "<<>>>><"),
+                     more > 0 ? fmt::format("--json has {}.\n", counted(more, "more test")) : "");
 }
 
 }  // namespace
@@ -382,7 +402,11 @@ std::vector<Answer> answer_pairs(const std::vector<explain::PairTable>& tables) 
   std::vector<Answer> answers;
   for (const auto& report : reports) {
     report->name_suspects(tests);
-    answers.push_back({report->verdict(), "", report->json(), {}});
+    answers.push_back(
+        {report->verdict(), "", report->json(), [report, index = answers.size()](page::Page& page) {
+           if (index < kMostDrawn) report->draw(page);
+           if (index == kMostDrawn) page.paragraph("--json has the other tests.");
+         }});
   }
   if (!answers.empty()) {
     const std::string rest = overview(reports);

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "report/prose.hpp"
+#include "report/trace_page.hpp"
 #include "report/trace_wording.hpp"
 
 namespace ringway {
@@ -16,6 +17,8 @@ using explain::TraceDiagnosis;
 
 constexpr std::size_t kMostLines = 24;
 constexpr std::size_t kMostRows = 5;
+constexpr std::size_t kMostDrawn = 8;
+constexpr std::size_t kMostPageRows = 200;
 
 struct Case {
   TraceDiagnosis diagnosis;
@@ -87,6 +90,41 @@ std::string text_of(std::span<const Case> cases) {
   return text;
 }
 
+void draw(page::Page& page, const Case& each) {
+  const TraceDiagnosis& it = each.diagnosis;
+  page.section(fmt::format("Communicator {}", each.trace().name), tone_of(it.verdict),
+               verdict_name(it.verdict));
+  page.paragraph(each.wording.headline);
+  std::vector<page::Fact> facts;
+  facts.reserve(each.wording.facts.size());
+  for (const auto& [label, fact] : each.wording.facts) facts.push_back({label, fact});
+  page.facts(facts);
+  draw_suspects(page, each.suspects());
+  draw_example_call(page, it);
+  if (it.kinds.size() > 1) {
+    Rows rows{{"call", "calls", "median", "in all"}};
+    for (const explain::CallKind& kind :
+         std::span{it.kinds}.first(std::min(it.kinds.size(), kMostDrawn)))
+      rows.push_back({describe(kind), fmt::to_string(kind.calls), format_seconds(kind.seconds),
+                      format_seconds(kind.total)});
+    page.heading("The calls that take the most time");
+    page.table(rows, "<>>>");
+  }
+  if (it.simulated && it.timeline->hosts.size() > 1) {
+    page.heading("The fabric, as simulated from the cluster file");
+    page.fabric(it.fabric->network(), it.simulated->job, it.simulated->result.outcome);
+  }
+}
+
+/// The first few in full, and then a table in place of the others.
+void draw(page::Page& page, std::span<const Case> cases, std::size_t index) {
+  if (index < kMostDrawn) draw(page, cases[index]);
+  if (index != kMostDrawn) return;
+  page.section(counted(cases.size() - index, "more communicator"));
+  page.table(overview(cases.subspan(index, std::min(cases.size() - index, kMostPageRows))),
+             "<<>>>><");
+}
+
 Json json_of(const Case& each) {
   const TraceDiagnosis& it = each.diagnosis;
   Json suspects = suspects_json(each.suspects());
@@ -128,9 +166,11 @@ std::vector<Answer> answer_traces(const explain::Traces& traces, const fabric::C
   const auto study = std::make_shared<const Study>(traces, cluster);
   std::vector<Answer> answers;
   answers.reserve(study->cases.size());
-  for (const Case& each : study->cases)
+  for (const Case& each : study->cases) {
     answers.push_back(
-        {each.diagnosis.verdict, answers.empty() ? text_of(study->cases) : "", json_of(each), {}});
+        {each.diagnosis.verdict, answers.empty() ? text_of(study->cases) : "", json_of(each),
+         [study, index = answers.size()](page::Page& page) { draw(page, study->cases, index); }});
+  }
   return answers;
 }
 

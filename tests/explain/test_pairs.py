@@ -80,6 +80,9 @@ LAYOUTS = {
     "matrix with a corner": matrix("\t", "src\\dst", "0"),
     "matrix of blanks": matrix("  ", diagonal="X"),
     "markdown matrix": "".join(f"| {row} |\n" for row in matrix(" | ").splitlines()),
+    "matrix with means": matrix(",").replace("\n", ",80\n").replace("6,80", "6,Mean", 1)
+    + "Mean"
+    + ",80" * 7,
     "upper triangle": matrix(",", keeps=str.__lt__),
     "upper triangle of blanks": matrix(" ", diagonal="", keeps=str.__lt__),
     "lower triangle of blanks": matrix(" ", keeps=str.__gt__),
@@ -162,6 +165,7 @@ def test_failed_runs_are_listed_and_point_at_their_node(judge):
     [
         lines("test,gpus,a,b,bw", "alltoall,8,{a},{b},{v}")
         + lines("", "alltoall,1,{a},{b},12", value=lambda *_: 1),
+        lines("G,a,b,bw", "8.0,{a},{b},{v}\n1.0,{a},{b},12"),
         lines("a,b,allreduce,alltoall", "{a},{b},{v},12.5"),
         lines("all_reduce", "{a} {b} {v} GB/s") + lines("alltoall", "{a} {b} 12 GB/s"),
         lines("", "{a} {b} 8 GPUs {v} GB/s\n{a} {b} 1 GPU 12 GB/s"),

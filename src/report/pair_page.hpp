@@ -1,0 +1,11 @@
+#pragma once
+
+#include "explain/pair_diagnosis.hpp"
+#include "report/page/page.hpp"
+
+namespace ringway {
+
+/// A square for each pair, with groups together. Of many nodes, those with the most trouble.
+void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis);
+
+}  // namespace ringway

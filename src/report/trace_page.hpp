@@ -1,0 +1,11 @@
+#pragma once
+
+#include "explain/trace_diagnosis.hpp"
+#include "report/page/page.hpp"
+
+namespace ringway {
+
+/// One call on each rank: what it waited for, and for how long. The suspects' lanes are marked.
+void draw_example_call(page::Page& page, const explain::TraceDiagnosis& diagnosis);
+
+}  // namespace ringway
