@@ -53,7 +53,10 @@ class Job:
                 for rank in ranks:
                     target, _, pieces = partners(rank)
                     size, way = pieces * self.piece, (rank, target)
-                    free[way] = max(now[rank], free.get(way, 0)) + size / self.rate(*way) + 2e-5
+                    ports = ("out", rank), ("in", target)
+                    start = max(now[rank], *(free.get(part, 0) for part in (way, *ports)))
+                    free |= dict.fromkeys(ports, start + size / RATE)
+                    free[way] = start + size / self.rate(*way) + 2e-5
                     step = {"bytes": size, "from": [], "to": [target], "wait_us": 0, "waits": []}
                     events[rank].append(self.span(rank, "step", "send", *[now[rank]] * 2, **step))
                 for rank in ranks:
@@ -302,7 +305,7 @@ def test_a_file_that_is_cut_short_gives_its_whole_calls(run, folder):
 def test_a_damaged_trace_is_refused_by_name(run, folder, old, new, message):
     file = Job().write(folder) / "c0ffee00-rank0.json"
     file.write_text(file.read_text().replace(old, new))
-    error = run("ringway", "explain", folder, status=2).stderr
+    error = run("ringway", "explain", file, status=2).stderr
     assert message in error
     assert file.name in error
 
