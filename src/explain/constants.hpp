@@ -14,7 +14,7 @@ enum class Technology : std::uint8_t {
   nvls_hopper,
   nvls_blackwell,
   nvls_domain,  ///< Across the hosts of an NVLink domain.
-  tree,         ///< A tree's chain over NVLink or xGMI.
+  tree,         ///< A tree's chain inside each of three hosts or more.
   xgmi,
   pcie,
   network,
@@ -34,11 +34,14 @@ inline Names<Technology> names_of(Technology /*tag*/) { return kTechnologies; }
 /// What large messages reach: of the network's line rate, and inside a host of the rate that NCCL
 /// gives the link.
 struct Efficiencies {
-  std::array<double, kTechnologies.size()> shares{0.96, 0.84, 0.74, 0.62, 0.6, 0.94, 0.95, 0.9};
+  std::array<double, kTechnologies.size()> shares{0.97, 0.84, 0.74, 0.6, 0.57, 0.94, 0.95, 0.88};
 
   double& operator[](Technology of) { return shares.at(static_cast<std::size_t>(of)); }
   double operator[](Technology of) const { return shares.at(static_cast<std::size_t>(of)); }
 };
+
+/// The MI350's links over the MI300's, to which RCCL gives the same rate.
+inline constexpr double kFasterXgmi = 1.2;
 
 /// NCCL's three: LL, LL128 and Simple. Times are for one hop, in seconds.
 struct Protocol {

@@ -37,12 +37,13 @@ topology::Network least_network(const GpuModel& gpu, int gpus_per_host) {
 }
 
 /// Cards may sit in narrow slots or on two sockets. A few modules may be part of a board that
-/// shares their links out among four, or of a DGX-1.
+/// shares their links out among four, or of a DGX-1, and NCCL gives them fewer channels.
 double least_inside_share(const GpuModel& gpu, int gpus_per_host) {
   if (gpu.links == 0) return gpus_per_host > 2 ? 0.4 : 1;
   if (gpu.wiring == GpuModel::Wiring::cube_mesh) return gpus_per_host < 8 ? 0.5 : 1;
-  const bool may_be_mesh = gpu.wiring == GpuModel::Wiring::nvswitch && gpu.sm < 100;
-  return may_be_mesh ? std::clamp((gpus_per_host - 1) / 3.0, 1 / 3.0, 1.0) : 1;
+  return gpu.wiring == GpuModel::Wiring::nvswitch
+             ? std::clamp((gpus_per_host - 1) / 3.0, 1 / 3.0, 1.0)
+             : 1;
 }
 
 class Judge {
@@ -64,6 +65,11 @@ class Judge {
     if (!run_.is_ringway && (is_normal_as_another() || is_normal_on_less(usual))) return;
     if (is_cut_short()) return;
     made_.verdict = Verdict::slow;
+    if (made_.is_network_assumed) {
+      made_.notes.push_back(fmt::format(
+          "It is slow even for {:g} Gbit/s a host. If yours have less, say so with --network.",
+          gigabits_of(least_hardware(usual).network)));
+    }
     if (is_gpu_unknown()) choose_curves(*(made_.hardware = least_hardware(usual)));
   }
 
@@ -176,7 +182,8 @@ class Judge {
       std::swap(curves.front(), curves.back());
     if (setting_.hosts <= hardware.domain_hosts) return curves;
     add(Way::tree);
-    if (std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMostShare; }))
+    if (setting_.hosts > 2 * hardware.domain_hosts &&
+        std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMostShare; }))
       add(Way::in_switch);
     return curves;
   }
@@ -271,12 +278,16 @@ class Judge {
   /// Healthy machines differ several times over at middle sizes. So slow needs a sweep that has
   /// levelled off, or on a known machine a figure far too low for its size.
   bool is_cut_short() {
-    const double saturation = made_.curves.front().saturation(largest().bytes);
+    double saturation = made_.curves.front().saturation(largest().bytes);
     const auto earlier = std::ranges::find_if(
         made_.points | std::views::reverse,
         [&](const Point& point) { return point.bytes <= largest().bytes / 1.9; });
     const bool is_alone = earlier == made_.points.rend();
     const double rise = is_alone ? 1 : largest().busbw / std::max(earlier->busbw, 0.005);
+    // NCCL gives a pair of ranks more channels as the size grows, so that curve has early shelves.
+    const bool may_be_shelf =
+        setting_.collective == Collective::send && largest().bytes < 256 * kMiB;
+    if (may_be_shelf) saturation = 0;
     const bool is_level = std::abs(rise - 1) <= 0.1;
     const double far_below = saturation >= 0.98 ? 0.5 : 0.33;
     const bool is_far_below = made_.share() < (made_.is_network_assumed ? 0.1 : far_below);

@@ -11,7 +11,8 @@ namespace {
 /// Rows that were picked from several logs differ in the ratio that the rank count gives.
 bool differ_in_ranks(const Row::Half& left, const Row::Half& right) {
   if (std::min(left.algbw, right.algbw) < 1) return false;
-  const double rounding = (0.016 / left.algbw) + (0.016 / right.algbw);
+  const double rounding = ((0.016 + (2 * left.algbw_error)) / left.algbw) +
+                          ((0.016 + (2 * right.algbw_error)) / right.algbw);
   return std::abs((left.busbw / left.algbw) - (right.busbw / right.algbw)) > rounding;
 }
 

@@ -23,6 +23,7 @@ struct Row {
     double algbw = 0;  ///< In GB/s, as printed.
     double busbw = 0;
     std::optional<double> wrong{};  ///< Elements, or in old tables the largest error.
+    double algbw_error = 0;  ///< Beyond its last digit, where it is reckoned from a rounded time.
   };
 
   std::size_t line = 0;

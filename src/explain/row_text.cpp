@@ -58,7 +58,7 @@ std::optional<Row::Half> half_of(std::span<const std::string> cells, std::size_t
   const auto [time, algbw, busbw] = figures;
   Row::Half half{time * 1e-6, algbw, busbw, cells.size() > 3 ? number_in(cells[3]) : std::nullopt};
   const auto size = static_cast<double>(bytes);
-  if (busbw > (2 * algbw) + 0.021) return std::nullopt;
+  if (busbw > (2.1 * algbw) + 0.021) return std::nullopt;
   if (has_cpu_times && algbw > 0) half.seconds = size / algbw / 1e9;
   if (bytes == 0 || has_cpu_times) return half;
   // The first releases printed milliseconds, and left a rank's own share out of both bandwidths.
@@ -158,8 +158,9 @@ std::optional<Row> row_by_header(const Words& header, const Words& words) {
   const double both = static_cast<double>(*bytes) / 1e3;
   const Words figures{time ? cell("time") : fmt::format("{}", both / std::max(*algbw, 0.005)),
                       algbw ? cell("algbw") : fmt::format("{:.2f}", both / *time), cell("busbw")};
-  const std::optional<Row::Half> half = half_of(figures, *bytes, false);
+  std::optional<Row::Half> half = half_of(figures, *bytes, false);
   if (!half) return std::nullopt;
+  if (!algbw) half->algbw_error = half->algbw * 0.5e-6 / half->seconds;
   return Row{.bytes = *bytes, .type = printable(cell("type")), .first = *half};
 }
 

@@ -26,9 +26,10 @@ struct Ratio {
   explicit Ratio(const std::vector<Row>& rows) {
     const auto narrow = [&](const Row::Half& half) {
       const double error = std::max(half.algbw, half.busbw) < 1000 ? 0.00501 : 0.0501;
-      if (half.algbw <= error || half.algbw >= 1e4) return;
-      low = std::max(low, (half.busbw - error) / (half.algbw + error));
-      high = std::min(high, (half.busbw + error) / (half.algbw - error));
+      const double slack = error + half.algbw_error;
+      if (half.algbw <= slack || half.algbw >= 1e4) return;
+      low = std::max(low, (half.busbw - error) / (half.algbw + slack));
+      high = std::min(high, (half.busbw + error) / (half.algbw - slack));
     };
     for (const Row& row : rows) {
       narrow(row.first);

@@ -35,9 +35,6 @@ struct Setting {
   const topology::GpuModel* gpu = nullptr;
   std::optional<topology::Network> network{};  ///< If the flags or the log say it.
   std::vector<std::string> inferred{};         ///< Each with its reason.
-
-  /// How many hosts or NVLink domains the network joins.
-  [[nodiscard]] int islands() const { return (hosts + domain_hosts - 1) / domain_hosts; }
 };
 
 /// Empty for a name that is none, such as "hypercube".

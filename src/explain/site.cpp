@@ -37,13 +37,14 @@ void pool_mesh(Inside& inside) {
   }
 }
 
-Technology between_gpus(const Hardware& hardware, plan::Way way, const Inside& inside) {
+Technology between_gpus(const Hardware& hardware, plan::Way way, const Inside& inside,
+                        int islands) {
   if (!joins_gpus(inside)) return Technology::pcie;
   const bool by_nvswitch = way >= plan::Way::nvls && !inside.heads.empty();
   if (by_nvswitch && hardware.domain_hosts > 1) return Technology::nvls_domain;
   if (by_nvswitch)
     return hardware.gpu->sm < 100 ? Technology::nvls_hopper : Technology::nvls_blackwell;
-  if (way == plan::Way::tree) return Technology::tree;
+  if (way == plan::Way::tree && islands > 2) return Technology::tree;
   return hardware.gpu->gcn.empty() ? Technology::nvlink : Technology::xgmi;
 }
 
@@ -90,8 +91,9 @@ fabric::Cluster one_switch(const Setting& setting, const Hardware& hardware, int
     const char* const kind = hardware.domain_hosts > 1 ? "domain" : "host";
     std::string name = are_named ? setting.host_names[index] : "";
     std::erase_if(name, [](char letter) { return std::isalnum(letter) == 0 && letter != '-'; });
-    if (name.empty() || name == "switch" || cluster.find_host(name) != fabric::kNone)
-      name = fmt::format("{}{}", kind, index);
+    if (name.empty() || name.front() == '-' || name == "switch" ||
+        cluster.find_host(name) != fabric::kNone)
+      name = fmt::format("{}{}{}", kind, are_named ? "_" : "", index);
     const int host = cluster.add_host({.name = name});
     for (int port = 0; port < network.ports; ++port)
       cluster.add_nic(host, {.wire = {network.line_rate}, .to_switch = hub});
@@ -147,6 +149,7 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, plan::
   for (const int host :
        is_users ? hosts_of(setting, site.cluster) : site.cluster.hosts_with_ranks())
     site.order.push_back({host, gpus});
+  site.is_described = is_users || given_.topology;
   if (!is_users || hardware.gpu != nullptr) {
     const auto derate = [&](fabric::Wire& wire) {
       if (wire.efficiency == 1) wire.efficiency = given_.efficiencies[Technology::network];
@@ -168,9 +171,10 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, plan::
                       ? *described
                       : inside_for(setting, hardware, gpus, network, islands > 1);
   if (!hardware.gpu->gcn.empty() && setting.collective != Collective::send) pool_mesh(inside);
-  site.between_gpus = between_gpus(hardware, way, inside);
+  site.between_gpus = between_gpus(hardware, way, inside, islands);
   site.has_gpu_links = joins_gpus(inside);
   for (Inside::Link& link : inside.links) {
+    if (link.joins_gpus && hardware.gpu->gcn == "gfx950") link.capacity *= kFasterXgmi;
     const bool is_between_gpus = link.joins_gpus || !site.has_gpu_links;
     link.capacity *= given_.efficiencies[link.joins_gpus ? site.between_gpus : Technology::pcie] *
                      (is_between_gpus ? hardware.inside_share : 1);

@@ -24,6 +24,7 @@ struct Site {
   plan::Order order;
   Technology between_gpus;  ///< The one whose efficiency those links have.
   bool has_gpu_links = false;
+  bool is_described = false;  ///< By a file of the user's.
 
   [[nodiscard]] const fabric::Host& first() const { return cluster.hosts[order.front().host]; }
   /// Of the first host, as the job sees it; may be null.

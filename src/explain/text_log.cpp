@@ -191,16 +191,21 @@ class TextReader {
   /// "Rank 3 Group 0 Pid 7 on host device 3 [0x4e] NVIDIA H100", or "Rank 3 on host cpus 0-1".
   bool read_rank(std::string_view line, std::string_view lower) {
     const std::optional<int> rank = number_after(lower, "rank ");
-    const std::size_t on = lower.find(" on ", lower.find("rank "));
+    const std::size_t on = std::min(lower.find(" on ", lower.find("rank ")), lower.size());
     const bool has_gpu = has(lower, " pid ") && has(lower, " device ");
-    if (!rank || *rank >= kMostRanks || on == kNowhere || !(has_gpu || has(lower, " cpus ")))
-      return false;
+    const bool has_cpus = on < lower.size() && has(lower, " cpus ") &&
+                          log_.runs.back().software.starts_with("Ringway");
+    if (!rank || *rank >= kMostRanks || !(has_gpu || has_cpus)) return false;
     Run& run = coming_run();
-    const std::string host = printable(first_word(trimmed(line.substr(on + 4))));
+    const std::string host =
+        printable(first_word(trimmed(line.substr(std::min(on + 4, line.size())))));
     hosts_.insert(host);
     run.ranks[*rank] = {host, number_after(lower, " group ").value_or(0),
                         std::min(number_after(lower, " device ").value_or(0), 255)};
-    if (has_gpu && run.gpu.empty()) run.gpu = printable(after(line.substr(on), "] "));
+    if (has_gpu && run.gpu.empty()) {
+      const std::string_view device = trimmed(line.substr(lower.find(" device ") + 8));
+      run.gpu = printable(after(device, has(device, "] ") ? "] " : " "));
+    }
     return true;
   }
 

@@ -25,14 +25,15 @@ constexpr std::size_t kMostListed = 8;
 constexpr std::size_t kMostUnreadListed = 3;
 constexpr std::size_t kMostDrawn = 48;
 
-/// The slowest first.
+/// The slowest first, and of the rest the largest.
 std::vector<std::size_t> by_concern(const std::vector<Judgement>& judgements) {
   std::vector<std::size_t> order(judgements.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) {
     const Judgement& judgement = judgements[index];
-    return std::tuple(judgement.has_wrong_values(), judgement.verdict,
-                      judgement.verdict == Verdict::slow ? -judgement.share() : 0);
+    return std::tuple(
+        judgement.has_wrong_values(), judgement.verdict,
+        judgement.verdict == Verdict::slow ? -judgement.share() : judgement.setting.ranks);
   });
   return order;
 }
@@ -52,14 +53,14 @@ Rows overview(const std::vector<Judgement>& judgements, std::size_t most) {
     const explain::Point largest =
         judgement.points.empty() ? explain::Point{} : judgement.points.back();
     std::string name = std::filesystem::path(judgement.log->input).filename();
-    if (name.size() > 36) name = "..." + name.substr(name.size() - 33);
+    if (name.size() > 36) name = name.substr(0, 20) + "..." + name.substr(name.size() - 13);
     rows.push_back(
         {fmt::format("{}:{}", printable(name), judgement.table->rows.front().line),
          judgement.setting.name,
          judgement.setting.ranks > 0 ? std::to_string(judgement.setting.ranks) : "?",
          format_amount(static_cast<double>(largest.bytes)), format_bandwidth(largest.busbw),
          judgement.curves.empty() ? "?" : format_bandwidth(judgement.expected_busbw(largest.bytes)),
-         judgement.has_wrong_values() ? "WRONG" : verdict_name(judgement.verdict)});
+         verdict_name(judgement.verdict) + (judgement.has_wrong_values() ? ", WRONG" : "")});
   }
   return rows;
 }
@@ -68,9 +69,10 @@ std::string tally(const std::vector<Judgement>& judgements) {
   std::vector<std::string> counts;
   for (const Verdict verdict : {Verdict::slow, Verdict::unknown, Verdict::healthy}) {
     const auto count = std::ranges::count(judgements, verdict, &Judgement::verdict);
+    if (count == std::ssize(judgements)) return fmt::format("all {} tables.", count);
     if (count > 0) counts.push_back(fmt::format("{} {}", count, verdict_name(verdict)));
   }
-  return fmt::format("of {}, {}.", counted(judgements.size(), "table"), fmt::join(counts, " and "));
+  return fmt::format("of {}, {}.", counted(judgements.size(), "table"), fmt::join(counts, ", "));
 }
 
 std::string describe(const explain::Unread& row) {

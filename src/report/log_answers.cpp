@@ -137,15 +137,16 @@ Answer answer_bare(const std::vector<std::string>& inputs, const explain::NcclIn
     headline += fmt::format("NCCL's lines prove a fault: {}.", suspects.front().title);
   if (suspects.empty() && errors.empty() && info.lines > 0)
     headline += "NCCL's lines show no fault.";
+  const auto seen =
+      std::ranges::count_if(info.hosts, [](const auto& host) { return !host.second.gpus.empty(); });
   const auto direct = std::ranges::count_if(
       info.hosts, [](const auto& host) { return !host.second.direct_line.empty(); });
   std::vector<page::Fact> facts{
       {"Placement",
        info.ranks == 0
            ? ""
-           : fmt::format(
-                 "{} on {}", counted(info.ranks, "rank"),
-                 counted(std::max<std::size_t>(info.host_count, info.hosts.size()), "host"))},
+           : fmt::format("{} on {}", counted(info.ranks, "rank"),
+                         counted(info.host_count > 0 ? info.host_count : seen, "host"))},
       {"Software", info.software},
       {"Network", info.network.empty()
                       ? ""
@@ -163,7 +164,7 @@ Answer answer_bare(const std::vector<std::string>& inputs, const explain::NcclIn
   std::string text = verdict_lines(Verdict::unknown, headline);
   for (const auto& [label, value] : facts) text += labelled(label, value);
   return {Verdict::unknown,
-          text + suspects_text(suspects, suspects.size()),
+          text + (suspects.empty() ? "" : "\n") + suspects_text(suspects, suspects.size()),
           {{"inputs", inputs},
            {"verdict", "unknown"},
            {"summary", trimmed(headline)},

@@ -38,7 +38,7 @@ std::string headline_of(const Judgement& judgement) {
                         format_bandwidth(judgement.expected_busbw(judgement.points.back().bytes)),
                         judgement.is_network_assumed ? " on the usual network" : "");
   }
-  return text + (judgement.has_wrong_values() ? " BUT SOME RESULTS ARE WRONG." : "");
+  return text + (judgement.has_wrong_values() ? " BUT SOME VALUES WERE WRONG: see #wrong." : "");
 }
 
 std::string describe_collective(const Judgement& judgement) {
@@ -49,10 +49,10 @@ std::string describe_collective(const Judgement& judgement) {
   const Collective collective = setting.collective.value_or(Collective::send);
   std::string text = joined({setting.name, "of", size_of(largest), row.type}, " ");
   if (judgement.points.size() > 1)
-    text += fmt::format(", the largest of {} sizes", judgement.points.size());
+    text += fmt::format(" (the last of {} sizes)", judgement.points.size());
   if (setting.ranks < 2 || has_root(collective)) return text;
   return fmt::format(
-      "{}; busbw counts {} for each rank", text,
+      "{}; busbw counts {} a rank", text,
       format_amount(static_cast<double>(largest.bytes) * bus_factor(collective, setting.ranks)));
 }
 
@@ -76,20 +76,17 @@ std::string describe_placement(const Judgement& judgement) {
                 "; ");
 }
 
-std::string describe_cut(const Judgement& judgement) {
-  const Curve& curve = judgement.curves.front();
+/// An assumed machine's links have no names that its user would know.
+std::string describe_cut(const Curve& curve, const char* gpu_link) {
   const explain::Scene& scene = *curve.scene;
   const int link = scene.busiest().link;
+  const std::string name = scene.network.name(link).all;
   if (scene.network.kind(link) == simulate::Network::Kind::between_switches)
-    return fmt::format("the cut {}", scene.network.name(link).all);
-  if (curve.technology == Technology::network) {
-    return fmt::format("the network, as in {}", scene.network.name(link).all);
-  }
-  const bool is_amd =
-      !judgement.hardware->gpu->gcn.empty();  // NOLINT(bugprone-unchecked-optional-access)
-  const char* const gpu_link = is_amd ? "xGMI" : "NVLink";
-  return fmt::format("{}, as in {}", curve.technology == Technology::pcie ? "PCIe" : gpu_link,
-                     scene.network.name(link).all);
+    return "the cut " + name;
+  std::string kind =
+      fmt::format("each GPU's {}", curve.technology == Technology::pcie ? "PCIe" : gpu_link);
+  if (curve.technology == Technology::network) kind = "the hosts' NICs";
+  return scene.site.is_described ? fmt::format("{}, as in {}", kind, name) : kind;
 }
 
 std::string describe_links(const Judgement& judgement) {
@@ -97,8 +94,9 @@ std::string describe_links(const Judgement& judgement) {
   const explain::Hardware& hardware = *judgement.hardware;
   const Curve& curve = judgement.curves.front();
   std::string inside;
+  const char* const gpu_link =
+      hardware.gpu == nullptr || hardware.gpu->gcn.empty() ? "NVLink" : "xGMI";
   if (hardware.gpu != nullptr && curve.scene->site.order.front().ranks > 1) {
-    const char* const gpu_link = hardware.gpu->gcn.empty() ? "NVLink" : "xGMI";
     inside = fmt::format("{} inside {}", curve.scene->site.has_gpu_links ? gpu_link : "PCIe",
                          hardware.domain_hosts > 1
                              ? fmt::format("domains of up to {} hosts", hardware.domain_hosts)
@@ -108,16 +106,16 @@ std::string describe_links(const Judgement& judgement) {
   if (judgement.setting.hosts > hardware.domain_hosts) {
     between = fmt::format("{} x {} a host{}", hardware.network.ports,
                           format_rate(hardware.network.line_rate),
-                          judgement.is_network_assumed ? " (assumed; see --network)" : "");
+                          judgement.is_network_assumed ? " (assumed)" : "");
   }
-  return fmt::format(
-      "{}. By {}, what {} is {}.", joined({inside, between}, ", "), name_of(curve.way),
-      judgement.verdict == Verdict::healthy ? "binds" : "should bind", describe_cut(judgement));
+  return fmt::format("{}. By {}, the limit {} {}.", joined({inside, between}, ", "),
+                     name_of(curve.way), judgement.verdict == Verdict::healthy ? "is" : "should be",
+                     describe_cut(curve, gpu_link));
 }
 
 /// Bus bandwidth is reckoned as if a flat ring ran, so other algorithms can beat the line rate.
 std::string explain_busbw(const Judgement& judgement) {
-  if (judgement.verdict == Verdict::unknown || !judgement.hardware) return "";
+  if (judgement.verdict != Verdict::healthy || !judgement.hardware) return "";
   const explain::Hardware& hardware = *judgement.hardware;
   const explain::Setting& setting = judgement.setting;
   const Way way = judgement.curves.front().way;

@@ -1,0 +1,55 @@
+"""Other people's logs, read in place."""
+
+import statistics
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).parents[2] / "bench"))
+from fit_efficiencies import explain, known_logs
+
+
+@pytest.fixture
+def folder(samples):
+    return samples.with_name("logs")
+
+
+def test_every_known_log_gets_its_verdict(folder):
+    errors = []
+    for log in known_logs(folder):
+        answer = explain("ringway", log, None)
+        assert (answer["verdict"], answer["unread"]) == (log.state, []), log.path
+        assert explain("ringway", log, None, flags=False)["verdict"] in (log.state, "unknown")
+        if log.state == "healthy":
+            errors += [
+                abs(it["expected_busbw"] / it["measured_busbw"] - 1) for it in answer["tables"]
+            ]
+    assert len(errors) >= 28
+    assert statistics.median(errors) < 0.1
+
+
+def test_no_healthy_sweep_is_slow_for_stopping_early(ask, folder, tmp_path):
+    for log in known_logs(folder):
+        if log.state != "healthy":
+            continue
+        lines = log.path.read_text().splitlines(keepends=True)
+        lines = [line for line in lines if "NCCL INFO" not in line or "OFI Selected" in line]
+        ends = [at + 1 for at, line in enumerate(lines) if " float " in line or " double " in line]
+        (cuts := tmp_path / log.path.stem).mkdir()
+        for end in ends:
+            (cuts / f"{end}.log").write_text("".join(lines[:end]))
+        tables = ask("explain", cuts, *log.flags)["tables"]
+        assert [(it["input"], it["bytes"]) for it in tables if it["verdict"] == "slow"] == []
+
+
+@pytest.mark.parametrize("name", ["a100_2x4_slingshot", "gh200_2x4_container"])
+def test_a_fall_back_to_sockets_is_the_first_suspect(ask, folder, name):
+    fast, slow = ask("explain", *sorted(folder.glob(f"*/{name}_all_reduce_?.log")))["tables"]
+    assert (fast["suspects"], slow["suspects"][0]["cause"]) == ([], "sockets")
+
+
+def test_channels_without_gpudirect_are_quoted(ask, folder):
+    direct, staged = ask("explain", folder / "nccl-info")["logs"]
+    assert direct["suspects"] == []
+    assert "via NET/AWS Libfabric" in staged["suspects"][0]["quote"]
