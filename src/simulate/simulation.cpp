@@ -145,6 +145,11 @@ void rank_links(Outcome& outcome, const Network& network, const Transfers& trans
   }
   std::erase_if(loads, [](const LinkLoad& load) { return load.link == kNone; });
   if (loads.empty()) return;
+  // The few laps that were played may have kept a link fuller than all of them could.
+  for (LinkLoad& load : loads) {
+    load.time_full =
+        std::min(load.time_full, (load.own_bytes + load.other_bytes) / network.capacity(load.link));
+  }
 
   constexpr double kAboutAsLong = 0.98;
   const double longest = std::ranges::max(loads, {}, &LinkLoad::time_full).time_full;

@@ -188,3 +188,11 @@ def test_every_example_runs_as_its_comment_says(run, root, monkeypatch):
             line[1:] for line in example.read_text().splitlines() if line.startswith("#   ringway")
         ]
         assert "busbw" in run(*shlex.split(command)).stdout
+
+
+def test_a_link_is_full_for_no_longer_than_its_bytes_take(simulate):
+    cluster = shaped(1024, head="", shape="fat-tree", hosts_per_leaf=8, leaves_per_pod=8)
+    result = simulate(cluster, "--algorithm", "ring", size=4 * GIB)
+    assert result["extrapolated"]
+    for link in result["links"]:
+        assert link["full_seconds"] <= link["bytes"] / link["bandwidth"] / 1e9 * (1 + 1e-9)
