@@ -84,14 +84,17 @@ foreach(asset page.css lab.js)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
 endforeach()
 configure_file(report/page/assets.hpp.in generated/report/page/assets.hpp @ONLY)
-file(GLOB page_sources CONFIGURE_DEPENDS report/page/*.cpp)
-set_source_files_properties(report/page/page.cpp report/page/lab.cpp PROPERTIES
-                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(GLOB page_sources CONFIGURE_DEPENDS report/page/*.cpp report/outcome.cpp report/prose.cpp)
+add_library(ringway_pages STATIC ${page_sources})
+target_include_directories(ringway_pages PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(ringway_pages PUBLIC ringway_core)
+target_compile_options(ringway_pages PRIVATE $<$<CONFIG:Release>:-O1>) # It compiles faster.
 
 file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
-add_executable(ringway_command ${command_sources} ${page_sources})
+list(REMOVE_ITEM command_sources ${page_sources})
+add_executable(ringway_command ${command_sources})
 target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables
-                      ringway_analysis CLI11::CLI11 PkgConfig::hwloc)
+                      ringway_analysis ringway_pages CLI11::CLI11 PkgConfig::hwloc)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 # It exports the C API to the merges that `ringway coordinator` loads.
 set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway ENABLE_EXPORTS ON

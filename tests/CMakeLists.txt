@@ -72,6 +72,10 @@ if(SIMGRID_LIBRARY)
   target_link_libraries(simgrid_peer PRIVATE ringway_base ringway_core ${SIMGRID_LIBRARY})
 endif()
 
+add_executable(sample_page report/sample_page.cpp)
+target_link_libraries(sample_page PRIVATE ringway_base ringway_core ringway_pages)
+target_compile_options(sample_page PRIVATE -O1)
+
 add_executable(party federation/party.c)
 target_link_libraries(party PRIVATE ringway::ringway)
 add_library(test_merges MODULE federation/merges.cpp)

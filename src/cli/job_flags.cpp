@@ -65,6 +65,11 @@ void JobFlags::check_output(const std::string& path) const {
   if (cluster.topology) ringway::check_output(path, *cluster.topology);
 }
 
+void JobFlags::check_page(const std::string& path) const {
+  check_output(path);
+  if (order && order->starts_with('@')) ringway::check_output(path, order->substr(1));
+}
+
 plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
   constexpr int kMostChannels = 64;
   plan::Job made{.collective = parse_collective("the collective", collective)};

@@ -21,8 +21,10 @@ struct JobFlags {
 
   /// The flags must stay where they are.
   void add_to(CLI::App& parser);
-  /// Refuses a path that cannot be written, or that one of the flags reads.
+  /// Refuses a path that cannot be written, or that describes the cluster.
   void check_output(const std::string& path) const;
+  /// Also refuses the host file of --order, which only another host file may replace.
+  void check_page(const std::string& path) const;
   [[nodiscard]] plan::Job job(const fabric::Cluster& loaded) const;
   [[nodiscard]] simulate::Manner manner() const;
 };

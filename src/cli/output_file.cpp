@@ -33,6 +33,11 @@ void check_output(const std::string& path, const std::string& input) {
   }
 }
 
+bool is_same_output(const std::string& first, const std::string& second) {
+  return !names_stream(first) &&
+         fs::weakly_canonical(fs::absolute(first)) == fs::weakly_canonical(fs::absolute(second));
+}
+
 void write_output(const std::string& path, std::string_view text) {
   const bool is_stream = names_stream(path);
   const fs::path target = is_stream ? fs::path(path) : fs::weakly_canonical(path);

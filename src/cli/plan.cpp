@@ -36,8 +36,8 @@ int show_plan(const Flags& flags) {
                                       {"mpirun", HostFile::open_mpi}});
   const auto kind = parse_name<HostFile>("the launcher", flags.launcher, kLaunchers);
   if (flags.hostfile) flags.job.check_output(*flags.hostfile);
-  if (flags.html) flags.job.check_output(*flags.html);
-  if (flags.html && flags.html == flags.hostfile)
+  if (flags.html) flags.job.check_page(*flags.html);
+  if (flags.html && flags.hostfile && is_same_output(*flags.html, *flags.hostfile))
     throw_invalid("--html and --hostfile name the same file");
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);

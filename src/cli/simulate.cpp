@@ -47,7 +47,7 @@ int show_simulation(const Flags& flags) {
   const double compute = flags.compute ? parse_delay("--compute", *flags.compute) : 0;
   const int links =
       parse_integer("--links", flags.links.value_or(flags.json ? "1000" : "8"), 0, 1 << 30);
-  if (flags.html) flags.job.check_output(*flags.html);
+  if (flags.html) flags.job.check_page(*flags.html);
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
   simulate::Manner manner = flags.job.manner();

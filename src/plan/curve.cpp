@@ -5,36 +5,56 @@
 #include <cmath>
 
 namespace ringway::plan {
+namespace {
 
-std::vector<Timing> time_over_sizes(simulate::Network& network, const Job& job, const Result& known,
-                                    std::uint64_t seed, std::size_t effort) {
-  constexpr int kFirstPower = 10;
-  constexpr int kLeastLastPower = 30;
-  constexpr int kMostPower = 50;
+constexpr std::size_t kEffort = 12'000'000;  // Of the simulator's work.
+/// Less than usual, at an error of a few percent in long pipelines.
+constexpr std::size_t kWorkOnARun = 200'000;
+constexpr std::size_t kFewestSizes = 5;
+
+/// The powers of two to choose from, the largest first. A few stay near the job's size, since they
+/// could not show the whole curve.
+std::vector<int> powers_near(std::size_t bytes, std::size_t affordable) {
+  constexpr int kFirst = 10;
+  constexpr int kLeastLast = 30;
+  constexpr int kMostLast = 50;
+  const int own = static_cast<int>(std::bit_width(bytes)) - 1;
+  const int reach = 3 * static_cast<int>(std::clamp<std::size_t>(affordable, 3, kMostLast));
+  const int last = std::clamp(own + 2, kLeastLast, kMostLast);
+  std::vector<int> powers;
+  for (int power = last; power >= std::clamp(own - reach, kFirst, last); --power)
+    powers.push_back(power);
+  return powers;
+}
+
+}  // namespace
+
+std::vector<Timing> time_over_sizes(simulate::Network& network, Job job, const Result& known,
+                                    std::uint64_t seed) {
   if (job.collective == Collective::barrier) return {};
-  const int own_power = static_cast<int>(std::bit_width(job.bytes)) - 1;
-  std::vector<int> left;
-  for (int power = kFirstPower; power <= std::clamp(own_power + 2, kLeastLastPower, kMostPower);
-       ++power)
-    left.push_back(power);
-
-  std::vector<Timing> timings{{job.bytes, known.outcome.seconds}};
-  const auto distance = [&](int power) {
-    double least = kMostPower;
+  const std::size_t affordable = kEffort / std::max<std::size_t>(1, known.outcome.work);
+  // On GPUs an automatic way is found by trying each.
+  std::size_t ways = job.way == Way::automatic && has_gpus(network.cluster(), job)
+                         ? candidate_ways(network.cluster(), job).size()
+                         : 1;
+  if (ways > 1 && affordable < 2 * ways) {
+    job.way = known.way;
+    ways = 1;
+  }
+  const std::vector<int> powers = powers_near(job.bytes, affordable);
+  std::vector<Timing> timings{{job.bytes, known.outcome.seconds, known.way}};
+  const auto gap_at = [&](int power) {
+    double gap = power;
     for (const Timing& timing : timings)
-      least = std::min(least, std::abs(power - std::log2(static_cast<double>(timing.bytes))));
-    return least;
+      gap = std::min(gap, std::abs(power - std::log2(static_cast<double>(timing.bytes))));
+    return gap;
   };
-  const std::size_t ways = job.way == Way::automatic && has_gpus(network.cluster(), job)
-                               ? candidate_ways(network.cluster(), job).size()
-                               : 1;
-  for (std::size_t work = 0; work + (ways * known.outcome.work) <= effort;) {
-    const int power = std::ranges::max(left, {}, distance);
-    if (distance(power) == 0) break;
-    Job resized = job;
-    resized.bytes = std::size_t{1} << power;
-    const simulate::Outcome outcome = run(network, resized, {.seed = seed}).outcome;
-    timings.push_back({resized.bytes, outcome.seconds});
+  for (std::size_t work = 0; work < kEffort || timings.size() < kFewestSizes;) {
+    const int power = std::ranges::max(powers, {}, gap_at);
+    if (gap_at(power) == 0) break;
+    job.bytes = std::size_t{1} << power;
+    const auto [way, outcome] = run(network, job, {seed, kWorkOnARun, kWorkOnARun});
+    timings.push_back({job.bytes, outcome.seconds, way});
     work += ways * outcome.work;
   }
   std::ranges::sort(timings, {}, &Timing::bytes);

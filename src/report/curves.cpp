@@ -4,27 +4,40 @@
 
 namespace ringway {
 
+namespace {
+
+/// Such as "by tree, from 8 MiB by ring".
+std::string describe_ways(const std::vector<plan::Timing>& timings) {
+  std::string text = fmt::format("by {}", name_of(timings.front().way));
+  for (std::size_t index = 1; index < timings.size(); ++index) {
+    if (const auto [bytes, seconds, way] = timings[index]; way != timings[index - 1].way)
+      text += fmt::format(", from {} by {}", format_bytes(bytes), name_of(way));
+  }
+  return text;
+}
+
+}  // namespace
+
 void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves) {
   if (curves.front().timings.empty()) return;
   page.section("Over size");
-  if (curves.front().timings.size() == 1) {
-    return page.paragraph(
-        "Other sizes would take too long to simulate on this many ranks. Ask for each with "
-        "--size.");
-  }
   const auto marked = static_cast<double>(job.bytes);
   page::Chart rates{.title = "Bus bandwidth", .marked_bytes = marked};
   page::Chart times{
       .title = "Time", .unit = page::Unit::seconds, .is_logarithmic = true, .marked_bytes = marked};
+  std::vector<page::Fact> ways;
   for (plan::Job resized = job; const auto& [name, timings, stroke] : curves) {
+    if (!timings.empty() && timings.front().way != plan::Way::automatic)
+      ways.push_back({name, describe_ways(timings)});
     rates.series.push_back({name, {}, stroke});
     times.series.push_back({name, {}, stroke});
-    for (const auto [bytes, seconds] : timings) {
+    for (const auto [bytes, seconds, way] : timings) {
       resized.bytes = bytes;
       rates.series.back().points.push_back({static_cast<double>(bytes), busbw(resized, seconds)});
       times.series.back().points.push_back({static_cast<double>(bytes), seconds});
     }
   }
+  page.facts(ways);
   page.curves({rates, times});
 }
 

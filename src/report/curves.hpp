@@ -15,7 +15,7 @@ struct Curve {
   page::Series::Stroke stroke = page::Series::Stroke::dotted_line;
 };
 
-/// A section with both charts, or with the reason why there are none.
+/// A section with both charts, unless the first curve is empty.
 void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
 
 }  // namespace ringway

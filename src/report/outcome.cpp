@@ -16,6 +16,10 @@ std::string describe(const plan::Job& job) {
                      job.groups > 1 ? fmt::format(" in {} groups", job.groups) : "");
 }
 
+std::string describe(const plan::Job& job, const fabric::Cluster& cluster) {
+  return fmt::format("{}: {}", cluster.name.substr(cluster.name.rfind('/') + 1), describe(job));
+}
+
 std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::Order& order) {
   std::vector<std::string> names;
   names.reserve(order.size());

@@ -16,6 +16,8 @@ inline constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
 
 /// Such as "allreduce of 1 GiB, 16 ranks on 2 hosts".
 std::string describe(const plan::Job& job);
+/// With the name of the cluster's file, but not its folder, since pages are passed on.
+std::string describe(const plan::Job& job, const fabric::Cluster& cluster);
 std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::Order& order);
 
 /// Of one of the job's groups.

@@ -92,9 +92,10 @@ page::Timeline race(const PlanReport& report) {
 
 std::vector<plan::Timing> bounds_at(const PlanReport& report, std::vector<plan::Timing> timings) {
   // What must cross a cut grows with the size.
-  for (auto& [bytes, seconds] : timings)
-    seconds =
-        report.bound.seconds * static_cast<double>(bytes) / static_cast<double>(report.job.bytes);
+  const double seconds_a_byte = report.bound.seconds / static_cast<double>(report.job.bytes);
+  for (plan::Timing& timing : timings)
+    timing = {timing.bytes, seconds_a_byte * static_cast<double>(timing.bytes),
+              plan::Way::automatic};
   return timings;
 }
 
@@ -115,7 +116,7 @@ std::string PlanReport::table() const {
 std::string PlanReport::html(const std::vector<plan::Timing>& given,
                              const std::vector<plan::Timing>& planned) const {
   constexpr std::size_t kLongestOrder = 2000;
-  page::Page page(fmt::format("{}, in {}", describe(job), network->cluster().name), verdict(*this));
+  page::Page page(describe(job, network->cluster()), verdict(*this));
   page.section("Given against planned");
   page.timeline(race(*this));
   page.table(comparison(*this), kComparisonColumns);

@@ -127,52 +127,52 @@ page::Finding limit_finding(const SimulationReport& report) {
                 "fewer steps."};
   }
   const LinkLoad& first = outcome.loads.front();
-  const std::string evidence =
-      fmt::format("{} can carry {:.4g} GB/s, and this job sends {} over it.", first_link(report),
-                  report.network->capacity(first.link) / 1e9, format_amount(first.own_bytes));
-  switch (report.network->kind(first.link)) {
-    case Kind::between_switches:
-      return {
-          .title = "The links between switches limit it",
-          .evidence = evidence,
-          .change =
-              "Let ringway plan look for an order of hosts and an algorithm that cross them less."};
-    case Kind::in_host:
-      return {.title = "The links inside a host limit it",
-              .evidence = evidence + " A faster fabric would not relieve it."};
-    default:
-      return {.title = "A host's own links limit it",
-              .evidence = evidence + " Faster links between switches would not relieve it."};
+  const double capacity = report.network->capacity(first.link);
+  page::Finding finding{
+      .title = "A host's own links bind",
+      .evidence = fmt::format("This job sends {} over {}. At {:.4g} GB/s, that alone takes {}.",
+                              format_amount(first.own_bytes), first_link(report), capacity / 1e9,
+                              format_seconds(first.own_bytes / capacity))};
+  const Kind kind = report.network->kind(first.link);
+  if (kind == Kind::in_host) finding.title = "Links inside a host bind";
+  if (kind == Kind::between_switches) {
+    finding.title = "Links between switches bind";
+    finding.change =
+        "Let ringway plan look for an order of hosts and an algorithm that cross them less.";
   }
+  return finding;
 }
 
-void add_findings(page::Page& page, const SimulationReport& report) {
+void add_sharers(page::Page& page, const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
-  page.finding(limit_finding(report));
-  if (const LinkLoad& first = outcome.loads.front(); binds(outcome, 0) && first.other_bytes > 0) {
-    page.finding(
-        {.title = "Other traffic shares the cut",
-         .evidence = fmt::format("It has {} of the bytes on {}. With --no-traffic it is left out.",
-                                 percent(first.other_bytes / (first.own_bytes + first.other_bytes)),
-                                 first_link(report)),
-         .tone = page::Tone::bad});
-    Rows rows = sharer_rows(outcome);
-    rows.insert(rows.begin(), {"Sender", "over", "bytes", "share"});
-    page.table(rows, "<>>>");
-  }
-  if (report.draws.empty()) return;
-  if (outcome.seconds > plan::kLeastGain * report.ideal_seconds) {
+  const LinkLoad& first = outcome.loads.front();
+  if (!binds(outcome, 0) || first.other_bytes == 0) return;
+  page.finding(
+      {.title = "Other traffic shares the cut",
+       .evidence = fmt::format("It has {} of the bytes on {}. --no-traffic leaves it out.",
+                               percent(first.other_bytes / (first.own_bytes + first.other_bytes)),
+                               first_link(report)),
+       .tone = page::Tone::bad});
+  Rows rows = sharer_rows(outcome);
+  rows.insert(rows.begin(), {"Sender", "over", "bytes", "share"});
+  page.table(rows, "<>>>");
+}
+
+void add_draws(page::Page& page, const SimulationReport& report) {
+  const double seconds = report.result.outcome.seconds;
+  if (seconds > plan::kLeastGain * report.ideal_seconds) {
+    page::Finding finding{
+        .title = "Hashed flows collide",
+        .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
+                                seconds / report.ideal_seconds),
+        .tone = page::Tone::bad};
     const auto median = [](const plan::Draws& draws) { return draws.median().seconds; };
     const plan::Draws& best = *std::ranges::min_element(report.draws, {}, median);
-    const bool helps = outcome.seconds > plan::kLeastGain * median(best);
-    page.finding(
-        {.title = "Hashed flows collide",
-         .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
-                                 outcome.seconds / report.ideal_seconds),
-         .change =
-             helps ? fmt::format("Give each connection {}.", counted(best.flows, "flow")) : "",
-         .gain = helps ? fmt::format("{:.2f} times as fast", outcome.seconds / median(best)) : "",
-         .tone = page::Tone::bad});
+    if (seconds > plan::kLeastGain * median(best)) {
+      finding.change = fmt::format("Give each connection {}.", counted(best.flows, "flow"));
+      finding.gain = fmt::format("{:.2f} times as fast", seconds / median(best));
+    }
+    page.finding(finding);
   }
   page.table(draws_rows(report), "<>>>>>");
   page.paragraph(draws_sentence(report));
@@ -226,7 +226,7 @@ std::string SimulationReport::table() const {
 
 std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const {
   const Outcome& outcome = result.outcome;
-  const std::string title = fmt::format("{}, in {}", describe(job), network->cluster().name);
+  const std::string title = describe(job, network->cluster());
   if (outcome.binding == 0)
     return page::Page(title, {.headline = "One rank has nothing to send."}).html();
   page::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
@@ -240,7 +240,9 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
   page.section("The fabric");
   page.fabric(*network, job, outcome);
   page.section("Findings");
-  add_findings(page, *this);
+  if (!draws.empty()) add_draws(page, *this);
+  page.finding(limit_finding(*this));
+  add_sharers(page, *this);
   add_curves(page, job, {{"predicted", curve}});
   page.section("Phases");
   page.phases(outcome);

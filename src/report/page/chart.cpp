@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
 #include <map>
 #include <ranges>
@@ -18,18 +19,18 @@ constexpr double kLargest = 1e24;
 
 using Points = std::vector<Point>;
 
-/// Keeps both ends, and the lowest and the highest of each stretch.
+/// Keeps both ends, and the lowest and the highest in each stretch of the axis.
 Points thinned(const Points& points) {
   if (points.size() <= kMostPoints) return points;
+  const double stretch = std::pow(points.back().bytes / points.front().bytes, 2.0 / kMostPoints);
   Points kept{points.front()};
-  const std::size_t stretches = (kMostPoints / 2) - 1;
-  const auto start = [&](std::size_t stretch) {
-    return points.begin() + 1 + static_cast<int>(stretch * (points.size() - 2) / stretches);
-  };
-  for (std::size_t stretch = 0; stretch < stretches; ++stretch) {
-    const auto [low, high] =
-        std::ranges::minmax_element(start(stretch), start(stretch + 1), {}, &Point::value);
-    kept.insert(kept.end(), {*std::min(low, high), *std::max(low, high)});
+  for (auto first = points.begin() + 1; first < points.end() - 1;) {
+    const auto end = std::ranges::upper_bound(first, points.end() - 1, first->bytes * stretch, {},
+                                              &Point::bytes);
+    const auto [low, high] = std::ranges::minmax_element(first, end, {}, &Point::value);
+    kept.push_back(*std::min(low, high));
+    if (low != high) kept.push_back(*std::max(low, high));
+    first = end;
   }
   kept.push_back(points.back());
   return kept;

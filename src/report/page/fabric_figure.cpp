@@ -14,14 +14,19 @@ namespace {
 using simulate::Network;
 
 Markup legend(const LoadMap& map, bool has_cut) {
-  static constexpr std::array<const char*, kLoadSteps + 1> kSteps{"idle", "to 25%", "50%",
-                                                                  "75%",  "90%",    "100% load"};
+  static constexpr std::array<const char*, kLoadSteps + 1> kSteps{"idle",   "load to 25%", "to 50%",
+                                                                  "to 75%", "to 90%",      "above"};
   Markup keys;
   for (int step = 0; step <= kLoadSteps; ++step)
     keys += legend_key(fmt::format("load{}", step), kSteps.at(step));
   if (has_cut) keys += legend_key("cut", "binding cut");
-  if (std::ranges::count(map.parts, LoadMap::Role::in_job, &LoadMap::Part::role) > 0)
-    keys += legend_key("in-job", "this job's hosts");
+  const auto has = [&](LoadMap::Role role) {
+    return std::ranges::count(map.parts, role, &LoadMap::Part::role) > 0;
+  };
+  if (std::ranges::any_of(map.parts, &LoadMap::Part::binds_inside))
+    keys += legend_key("inside", "binds inside");
+  if (has(LoadMap::Role::in_job)) keys += legend_key("in-job", "in this job");
+  if (has(LoadMap::Role::other_traffic)) keys += legend_key("other-traffic", "other traffic");
   return markup(R"(<ul class="legend">{}</ul>)", keys);
 }
 
@@ -73,7 +78,8 @@ Markup draw_fabric(const Network& network, const plan::Job& job, const simulate:
   }
   return markup(
       R"(<div class="maps">{}</div>{}<p class="aside">Each direction has a line, with the )"
-      "load of its busiest link over the whole time. Stacked boxes are alike.</p>{}",
+      "load of its busiest link over the whole time. A stack of boxes stands for several, and a "
+      "loop for the links among them.</p>{}",
       figures, legend(between, binds(outcome, 0)),
       folded("The lines as a table", table_of(rows, "<>>>>><")));
 }

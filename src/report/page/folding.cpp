@@ -1,6 +1,8 @@
-// From the top tier down, each takes the finest of a few groupings that fits.
+// From the top down, each tier takes the finest of a few groupings that fits side by side. Where
+// its lines to the tier above would be a tangle, that one is folded further first.
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <map>
 #include <set>
 #include <tuple>
@@ -11,11 +13,13 @@
 namespace ringway::page {
 namespace {
 
-using fabric::kNone;
+constexpr std::size_t kLettersInATier = 144;
+/// What the names in a box take, with its margins.
+constexpr std::size_t kFewestLetters = 12;
+constexpr std::size_t kMostLetters = 18;
+constexpr std::size_t kMostArcs = 4;
 
-constexpr std::size_t kMostLinesInATier = 32;
-
-/// What keeps parts apart, besides their noun, role and binding links.
+/// What keeps parts apart, besides their noun, their role and their binding links.
 struct Grouping {
   bool all = false;
   bool those_in_use = false;
@@ -30,127 +34,178 @@ constexpr auto kGroupings = std::to_array<Grouping>({{.all = true},
                                                      {.by_load = true},
                                                      {}});
 
-/// Of a part's links down, or of the others.
+/// Of a part's links down, or of its others.
 struct Side {
   bool binds = false;
   int load_step = 0;
+  auto operator<=>(const Side&) const = default;
+};
+
+struct Traits {
+  std::string_view noun;
+  LoadMap::Role role;
+  bool binds_inside;
+  bool is_in_use;
+  Side down, up;
+  int itself;
+  std::set<int> parents;
+  auto operator<=>(const Traits&) const = default;
+};
+
+struct Tier {
+  std::vector<int> parts;
+  std::size_t grouping = 0;
+  std::vector<std::vector<int>> groups;
+
+  /// False if it has the coarsest grouping already.
+  bool coarsen() {
+    if (grouping + 1 == kGroupings.size()) return false;
+    ++grouping;
+    return true;
+  }
 };
 
 class Folding {
  public:
   explicit Folding(const LoadMap& map)
-      : map_(map),
-        neighbours_(map.parts.size()),
-        sides_(map.parts.size()),
-        group_of_(map.parts.size(), kNone) {
+      : map_(map), links_(map.parts.size()), group_of_(map.parts.size()) {
     for (const LoadMap::Bundle& bundle : map.bundles) {
-      for (const auto& [near, far] :
-           {std::pair{bundle.from, bundle.to}, {bundle.to, bundle.from}}) {
-        const bool is_down = map.parts[far].tier < map.parts[near].tier;
-        Side& side = sides_[near].at(is_down ? 0 : 1);
-        side = {side.binds || bundle.binding > 0, std::max(side.load_step, step_of(bundle.load))};
-        if (!is_down) neighbours_[near].push_back(far);
-      }
+      note(bundle, bundle.from, bundle.to);
+      note(bundle, bundle.to, bundle.from);
+    }
+    std::map<int, std::vector<int>, std::greater<>> by_tier;
+    for (int index = 0; const LoadMap::Part& part : map.parts)
+      by_tier[part.tier].push_back(index++);
+    for (auto& [height, parts] : by_tier) {
+      // This orders both "h9" and "h10", and hexadecimal bus ids.
+      std::ranges::sort(parts, {}, [&](int part) {
+        const std::string_view name = map.parts[part].names.front();
+        return std::tuple(name.size(), name, part);
+      });
+      tiers_.emplace_back().parts = std::move(parts);
     }
   }
 
   LoadMap fold() && {
-    std::map<int, std::vector<int>, std::greater<>> tiers;
-    for (int part = 0; part < std::ssize(map_.parts); ++part)
-      tiers[map_.parts[part].tier].push_back(part);
-    for (auto& [tier, parts] : tiers) {
-      std::ranges::sort(parts, is_naturally_before,
-                        [&](int part) { return std::string_view(map_.parts[part].names.front()); });
-      Groups groups;
-      for (const Grouping grouping : kGroupings) {
-        groups = group(parts, grouping);
-        if (groups.size() <= kMostInATier && count_lines(groups) <= kMostLinesInATier) break;
+    for (std::size_t index = 0; index < tiers_.size();) {
+      Tier& tier = tiers_[index];
+      group(tier);
+      if (!fits(tier) && tier.coarsen()) continue;
+      if (index > 0 && is_tangled(tier, tiers_[index - 1])) {
+        if (tiers_[index - 1].coarsen()) {
+          tiers_[index--].grouping = 0;
+          continue;
+        }
+        if (tier.coarsen()) continue;
       }
-      std::ranges::stable_sort(groups, {},
-                               [&](const std::vector<int>& members) { return place_of(members); });
-      for (const std::vector<int>& members : groups) add_part(members);
+      ++index;
     }
-    add_bundles();
-    return std::move(folded_);
+    return joined();
   }
 
  private:
-  using Groups = std::vector<std::vector<int>>;
+  struct Links {
+    Side down, up;
+    std::vector<int> above, beside;  // Parts.
+  };
 
-  /// The folded parts above that it has links to.
-  [[nodiscard]] std::set<int> parents_of(int part) const {
+  void note(const LoadMap::Bundle& bundle, int near, int far) {
+    Links& links = links_[near];
+    const int rise = map_.parts[far].tier - map_.parts[near].tier;
+    Side& side = rise < 0 ? links.down : links.up;
+    side = {side.binds || bundle.binding > 0, std::max(side.load_step, step_of(bundle.load))};
+    if (rise >= 0) (rise > 0 ? links.above : links.beside).push_back(far);
+  }
+
+  /// The groups above that any of the parts has a link to.
+  [[nodiscard]] std::set<int> parents_of(const std::vector<int>& parts) const {
     std::set<int> parents;
-    for (const int neighbour : neighbours_[part]) {
-      if (map_.parts[neighbour].tier > map_.parts[part].tier) parents.insert(group_of_[neighbour]);
+    for (const int part : parts) {
+      for (const int parent : links_[part].above) parents.insert(group_of_[parent]);
     }
     return parents;
   }
 
-  [[nodiscard]] Groups group(const std::vector<int>& parts, Grouping grouping) const {
-    std::map<std::tuple<std::string_view, std::array<int, 7>, std::set<int>>, std::size_t> indices;
-    Groups groups;
-    for (const int index : parts) {
-      const LoadMap::Part& part = map_.parts[index];
-      const auto [down, up] = sides_[index];
-      const bool is_in_use = down.load_step + up.load_step > 0;
-      const std::array<int, 7> traits{
-          static_cast<int>(part.role),
-          static_cast<int>(down.binds || part.binds_inside),
-          static_cast<int>(up.binds),
-          static_cast<int>(is_in_use),
-          grouping.by_load ? down.load_step : 0,
-          grouping.by_load ? up.load_step : 0,
-          grouping.all || (grouping.those_in_use && is_in_use) ? index : kNone};
-      const auto [entry, is_new] = indices.try_emplace(
-          {part.noun, traits, grouping.by_parents ? parents_of(index) : std::set<int>{}},
-          groups.size());
-      if (is_new) groups.emplace_back();
-      groups[entry->second].push_back(index);
-    }
-    return groups;
+  [[nodiscard]] Traits traits_of(int index, Grouping grouping) const {
+    const LoadMap::Part& part = map_.parts[index];
+    const Links& links = links_[index];
+    const bool is_in_use = links.down.load_step + links.up.load_step > 0;
+    const auto seen = [&](Side side) { return grouping.by_load ? side : Side{side.binds}; };
+    return {part.noun,
+            part.role,
+            part.binds_inside,
+            is_in_use,
+            seen(links.down),
+            seen(links.up),
+            grouping.all || (grouping.those_in_use && is_in_use) ? index : fabric::kNone,
+            grouping.by_parents ? parents_of({index}) : std::set<int>{}};
   }
 
-  /// Those up from the groups, and those among them.
-  std::size_t count_lines(const Groups& groups) {
-    for (int index = static_cast<int>(folded_.parts.size());
-         const std::vector<int>& members : groups) {
-      for (const int part : members) group_of_[part] = index;
-      ++index;
+  /// Each group lies under the middle of its parents, where the fewest lines cross.
+  void group(Tier& tier) {
+    std::map<Traits, std::size_t> indices;
+    std::vector<std::vector<int>> groups;
+    for (const int part : tier.parts) {
+      const auto [entry, is_new] =
+          indices.try_emplace(traits_of(part, kGroupings.at(tier.grouping)), groups.size());
+      if (is_new) groups.emplace_back();
+      groups[entry->second].push_back(part);
     }
-    std::set<std::pair<int, int>> lines;
-    for (const std::vector<int>& members : groups) {
-      for (const int part : members) {
-        for (const int neighbour : neighbours_[part])
-          lines.insert(std::minmax(group_of_[part], group_of_[neighbour]));
+    std::multimap<int, std::vector<int>> by_place;
+    for (std::vector<int>& members : groups) {
+      const std::set<int> parents = parents_of(members);
+      by_place.emplace(parents.empty() ? INT_MAX : *parents.begin() + *parents.rbegin(),
+                       std::move(members));
+    }
+    tier.groups.clear();
+    for (auto& [place, members] : by_place) {
+      for (const int part : members) group_of_[part] = static_cast<int>(tier.groups.size());
+      tier.groups.push_back(std::move(members));
+    }
+  }
+
+  [[nodiscard]] bool fits(const Tier& tier) const {
+    const std::size_t room = kLettersInATier / tier.groups.size();
+    if (room < kFewestLetters) return false;
+    std::set<std::pair<int, int>> arcs;
+    for (const int part : tier.parts) {
+      for (const int other : links_[part].beside)
+        arcs.insert(std::minmax(group_of_[part], group_of_[other]));
+    }
+    const auto has_room = [&](const std::vector<int>& members) {
+      return room >= kMostLetters || room >= fold_names(names_of(members)).size() + 2;
+    };
+    return arcs.size() <= kMostArcs && std::ranges::all_of(tier.groups, has_room);
+  }
+
+  /// A tree has one line less than it has boxes. A few more can still be followed.
+  [[nodiscard]] bool is_tangled(const Tier& tier, const Tier& above) const {
+    std::size_t lines = 0;
+    for (const std::vector<int>& members : tier.groups) lines += parents_of(members).size();
+    return lines > tier.groups.size() + above.groups.size() + 1;
+  }
+
+  [[nodiscard]] std::vector<std::string> names_of(const std::vector<int>& members) const {
+    std::vector<std::string> names;
+    for (const int member : members)
+      std::ranges::copy(map_.parts[member].names, std::back_inserter(names));
+    std::ranges::sort(names, is_naturally_before);
+    return names;
+  }
+
+  [[nodiscard]] LoadMap joined() const {
+    LoadMap folded;
+    std::vector<int> index_of(map_.parts.size());
+    for (const Tier& tier : tiers_) {
+      for (const std::vector<int>& members : tier.groups) {
+        for (const int member : members) index_of[member] = static_cast<int>(folded.parts.size());
+        folded.parts.emplace_back(map_.parts[members.front()]).names = names_of(members);
       }
     }
-    return lines.size();
-  }
-
-  /// Under the middle of its parents, where the fewest lines cross.
-  [[nodiscard]] double place_of(const std::vector<int>& members) const {
-    std::set<int> parents;
-    for (const int part : members) parents.merge(parents_of(part));
-    return parents.empty() ? 0 : (*parents.begin() + *parents.rbegin()) / 2.0;
-  }
-
-  void add_part(const std::vector<int>& members) {
-    LoadMap::Part joined = map_.parts[members.front()];
-    joined.names.clear();
-    for (const int member : members) {
-      const std::vector<std::string>& names = map_.parts[member].names;
-      joined.names.insert(joined.names.end(), names.begin(), names.end());
-      group_of_[member] = static_cast<int>(folded_.parts.size());
-    }
-    std::ranges::sort(joined.names, is_naturally_before);
-    folded_.parts.push_back(std::move(joined));
-  }
-
-  void add_bundles() {
     std::map<std::pair<int, int>, LoadMap::Bundle> bundles;
     for (const LoadMap::Bundle& each : map_.bundles) {
-      const int from = group_of_[each.from];
-      const int to = group_of_[each.to];
+      const int from = index_of[each.from];
+      const int to = index_of[each.to];
       LoadMap::Bundle& all =
           bundles.try_emplace({from, to}, LoadMap::Bundle{from, to, 0}).first->second;
       all.cables += each.cables;
@@ -160,14 +215,14 @@ class Folding {
       all.load = std::max(all.load, each.load);
       all.binding += each.binding;
     }
-    for (const auto& [ends, bundle] : bundles) folded_.bundles.push_back(bundle);
+    for (const auto& [ends, bundle] : bundles) folded.bundles.push_back(bundle);
+    return folded;
   }
 
   const LoadMap& map_;
-  std::vector<std::vector<int>> neighbours_;  // In the same tier or above.
-  std::vector<std::array<Side, 2>> sides_;
-  std::vector<int> group_of_;
-  LoadMap folded_;
+  std::vector<Links> links_;
+  std::vector<int> group_of_;  // Within its tier.
+  std::vector<Tier> tiers_;    // From the top.
 };
 
 }  // namespace

@@ -23,6 +23,7 @@ function model({ ranks, bytes, bandwidth, latency }) {
 const fourDigits = (value) => Number(value.toPrecision(4));
 
 function formatSeconds(seconds) {
+  if (seconds >= 9999) return `${seconds.toFixed(0)} s`;
   const units = ["s", "ms", "us", "ns"];
   for (; seconds > 0 && seconds < 0.99995 && units.length > 1; units.shift()) seconds *= 1000;
   return `${fourDigits(seconds)} ${units[0]}`;

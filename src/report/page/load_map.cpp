@@ -40,13 +40,16 @@ void stack_tiers(LoadMap& map, int first) {
   }
 }
 
-/// By the names that `topology` gives devices. A bus id stands for itself.
+/// By the names that `topology` gives devices, such as "GPU0", "switch BUS" or "h1/NIC BUS".
 LoadMap::Part device_called(const std::string& name) {
-  if (name == "NVSwitch") return {"NVSwitch", {name}, 0};
-  if (name.starts_with("GPU")) return {"GPU", {name}, 1};
-  if (name.starts_with("CPU")) return {"CPU", {name}, kNone};
-  return {
-      name.starts_with("NIC") ? "NIC" : "PCIe switch", {name.substr(name.find(' ') + 1)}, kNone};
+  const std::size_t start = name.find('/') + 1;
+  const std::string_view own = std::string_view(name).substr(start);
+  if (own == "NVSwitch") return {"", {name}, 0};
+  if (own.starts_with("GPU")) return {"GPU", {name}, 1};
+  if (own.starts_with("CPU")) return {"CPU", {name}, kNone};
+  return {own.starts_with("NIC") ? "NIC" : "PCIe switch",
+          {name.substr(0, start).append(own.substr(own.find(' ') + 1))},
+          kNone};
 }
 
 }  // namespace

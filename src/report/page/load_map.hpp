@@ -47,8 +47,6 @@ LoadMap map_fabric(const simulate::Network& network, const plan::Job& job,
 /// The devices of a host that carry something.
 LoadMap map_host(const simulate::Network& network, const simulate::Outcome& outcome, int host);
 
-inline constexpr std::size_t kMostInATier = 12;
-
 /// Joins parts, tier by tier and no more than it must, until they can be drawn. Those with a
 /// binding link are never joined with those without one. The parts come from the top left.
 LoadMap fold(const LoadMap& map);

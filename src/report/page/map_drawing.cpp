@@ -6,9 +6,9 @@
 #include <complex>
 #include <map>
 #include <numbers>
+#include <optional>
 
 #include "base/host_list.hpp"
-#include "base/text.hpp"
 #include "report/prose.hpp"
 
 namespace ringway::page {
@@ -22,15 +22,19 @@ constexpr double kWidest = 1000;
 constexpr double kWidestBox = 180;
 constexpr double kBoxHeight = 40;
 constexpr double kBoxGap = 10;
-constexpr double kRowGap = 84;
-constexpr double kMargin = 8;
-constexpr double kArcRoom = 52;
+constexpr double kRowGap = 76;
+constexpr double kMargin = 6;
+constexpr double kCutReach = 30;
+
 constexpr double kLetter = 6.7;  // Of a name, whose type has one width.
 constexpr std::size_t kLongestName = 120;
 
 std::string names_of(const Part& part, std::size_t longest) {
   const std::string names = fold_names(part.names);
-  return names.size() <= longest ? names : shortened(names, longest - 3);
+  if (names.size() <= longest) return names;
+  // Names differ at their ends.
+  return fmt::format("{}\u2026{}", names.substr(0, (longest - 1) / 2),
+                     names.substr(names.size() - (longest / 2)));
 }
 
 /// Such as "32 switches".
@@ -40,6 +44,13 @@ std::string kind_of(const Part& part) {
                        part.noun.ends_with("ch") ? "es" : "s");
   return std::string(part.names.front().starts_with(part.noun) ? "" : part.noun);
 }
+
+struct Extent {
+  double left = 0;
+  double right = 0;
+
+  [[nodiscard]] double middle() const { return (left + right) / 2; }
+};
 
 /// A parabola from `start` to `end`, which is straight if `control` lies between them.
 struct Curve {
@@ -73,7 +84,10 @@ Markup frame(Spot spot, Spot heading = 1) {
 class Drawing {
  public:
   explicit Drawing(const LoadMap& map)
-      : map_(map), row_of_(map.parts.size()), centres_(map.parts.size()) {
+      : map_(map),
+        row_of_(map.parts.size()),
+        centres_(map.parts.size()),
+        widths_(map.parts.size()) {
     std::size_t letters = 0;
     for (int index = 0; const Part& part : map.parts) {
       if (index == 0 || part.tier != map.parts[index - 1].tier) rows_.emplace_back();
@@ -86,8 +100,7 @@ class Drawing {
     const auto widest = std::ranges::max_element(rows_, {}, &std::vector<int>::size);
     const auto columns = static_cast<double>(widest->size());
     box_width_ = std::clamp((kLetter * static_cast<double>(letters)) + 16, 72.0, kWidestBox);
-    pitch_ =
-        std::min(box_width_ + (4 * kBoxGap), kWidest / std::min<double>(columns, kMostInATier));
+    pitch_ = std::min(box_width_ + (4 * kBoxGap), kWidest / columns);
     box_width_ = std::min(box_width_, pitch_ - kBoxGap);
     width_ = columns * pitch_;
     place_rows(static_cast<int>(widest - rows_.begin()));
@@ -97,111 +110,130 @@ class Drawing {
     // The busiest lines lie on top.
     std::multimap<std::pair<bool, double>, Markup> strands;
     Markup labels;
+    double top = -kBoxHeight / 2;
+    double bottom = centres_.back().imag() + (kBoxHeight / 2);
     for (const auto& [ends, bundles] : lines_) {
       const Curve curve = curve_of(ends.first, ends.second);
       for (const Bundle* const bundle : bundles) {
         const Curve onward =
             bundle->from == ends.first ? curve : Curve{curve.end, curve.control, curve.start};
         strands.emplace(std::pair(bundle->binding > 0, bundle->load),
-                        strand(*bundle, onward.beside(bundles.size() > 1 ? 3.5 : 0)));
+                        strand(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
       }
-      labels += label(bundles, curve, has_room_for_labels(ends));
+      top = std::min(top, curve.at(0.5).imag() - kCutReach);
+      bottom = std::max(bottom, curve.at(0.5).imag() + kCutReach);
+      labels += label(bundles, curve, has_room_for_label(ends));
     }
     Markup shapes;
     for (const auto& [order, each] : strands) shapes += each;
     for (std::size_t part = 0; part < map_.parts.size(); ++part) shapes += box(part);
-    const double top = has_arcs(0) && !hangs_arcs(0) ? kArcRoom : kMargin;
-    const int last = static_cast<int>(rows_.size()) - 1;
-    const double height =
-        top + (last * (kBoxHeight + kRowGap)) + kBoxHeight + (has_arcs(last) ? kArcRoom : kMargin);
-    return markup(R"(<svg class="map" role="img" aria-label="{0}" viewBox="0 {1} {2:.0f} {3}" )"
-                  R"(style="--width:{2:.0f}px">{4}{5}</svg>)",
-                  title, -top - (kBoxHeight / 2), width_, height, shapes, labels);
+    return markup(
+        R"(<svg class="map" role="img" aria-label="{0}" viewBox="0 {1:.0f} {2:.0f} {3:.0f}" )"
+        R"(style="--width:{2:.0f}px">{4}{5}</svg>)",
+        title, top - kMargin, width_, bottom - top + (2 * kMargin), shapes, labels);
   }
 
  private:
-  /// The widest row is spread evenly, and from there each box goes to the middle of its neighbours.
+  /// The widest row is spread evenly, and each further one is placed by its neighbours there.
   void place_rows(int widest) {
-    place_row(widest, widest);
+    spread_row(widest, std::vector<Extent>(rows_[widest].size()));
     for (int row = widest - 1; row >= 0; --row) place_row(row, row + 1);
     for (int row = widest + 1; row < std::ssize(rows_); ++row) place_row(row, row - 1);
   }
 
-  [[nodiscard]] double wished_x(int part, int placed_row) const {
-    std::vector<double> places;
-    for (const int other : rows_[placed_row]) {
-      if (lines_.contains(std::minmax(part, other))) places.push_back(centres_[other].real());
+  /// Of its neighbours in a row.
+  [[nodiscard]] std::optional<Extent> reach_of(int part, int row) const {
+    std::optional<Extent> reach;
+    for (const int other : rows_[row]) {
+      if (!lines_.contains(std::minmax(part, other))) continue;
+      reach = {reach.value_or(extent_of(other)).left, extent_of(other).right};
     }
-    return places.empty() ? width_ / 2 : (places.front() + places.back()) / 2;
+    return reach;
+  }
+
+  /// As in a tree, boxes span their neighbours if they can, so that lines run straight.
+  void place_row(int row, int placed_row) {
+    std::vector<Extent> reaches;
+    bool can_span = true;
+    for (const int part : rows_[row]) {
+      const double taken = reaches.empty() ? 0 : reaches.back().right;
+      reaches.push_back(reach_of(part, placed_row).value_or(Extent{taken, taken}));
+      can_span = can_span && reaches.back().left > taken;
+    }
+    if (!can_span) return spread_row(row, reaches);
+    for (std::size_t index = 0; index < reaches.size(); ++index)
+      place(rows_[row][index], reaches[index]);
   }
 
   /// Where boxes would overlap, they take the mean of being pushed right and being pushed left.
-  void place_row(int row, int placed_row) {
-    const std::vector<int>& parts = rows_[row];
-    const int count = static_cast<int>(parts.size());
+  void spread_row(int row, const std::vector<Extent>& wishes) {
+    const int count = static_cast<int>(wishes.size());
     const double slack = width_ - (count * pitch_);
-    std::vector<double> shifts;
-    shifts.reserve(count);
-    for (int index = 0; index < count; ++index) {
-      shifts.push_back(
-          std::clamp(wished_x(parts[index], placed_row) - ((index + 0.5) * pitch_), 0.0, slack));
-    }
+    std::vector<double> shifts(count);
+    for (int index = 0; index < count; ++index)
+      shifts[index] = std::clamp(wishes[index].middle() - ((index + 0.5) * pitch_), 0.0, slack);
     for (int index = 0; index < count; ++index) {
       const double right = *std::max_element(shifts.begin(), shifts.begin() + index + 1);
       const double left = *std::min_element(shifts.begin() + index, shifts.end());
-      centres_[parts[index]] = {((index + 0.5) * pitch_) + ((left + right) / 2),
-                                row * (kBoxHeight + kRowGap)};
+      const double middle = ((index + 0.5) * pitch_) + ((left + right) / 2);
+      place(rows_[row][index], {middle - (box_width_ / 2), middle + (box_width_ / 2)});
     }
   }
 
-  [[nodiscard]] bool has_arcs(int row) const {
-    return std::ranges::any_of(map_.bundles, [&](const Bundle& bundle) {
-      return row_of_[bundle.from] == row && row_of_[bundle.to] == row;
-    });
+  void place(int part, Extent extent) {
+    centres_[part] = {extent.middle(), row_of_[part] * (kBoxHeight + kRowGap)};
+    widths_[part] = extent.right - extent.left;
   }
-  [[nodiscard]] bool hangs_arcs(int row) const { return row + 1 == std::ssize(rows_); }
 
-  /// `first` is above `second`, or left of it. Lines leave a box on the side that they go to.
+  [[nodiscard]] Extent extent_of(int part) const {
+    return {centres_[part].real() - (widths_[part] / 2),
+            centres_[part].real() + (widths_[part] / 2)};
+  }
+
+  /// Where a line to `other` leaves the part: in line with it, or else on its side.
+  [[nodiscard]] double port_of(int part, int other) const {
+    const double own = centres_[part].real();
+    const double across = centres_[other].real() - own;
+    const bool spans_it = std::abs(across) < ((widths_[part] - widths_[other]) / 2) + 1;
+    if (spans_it || std::abs(across) < (widths_[other] - widths_[part]) / 2 + 1)
+      return spans_it ? own + across : own;
+    return own + (0.45 * widths_[part] * std::tanh(across / ((width_ / 3) + pitch_)));
+  }
+
+  /// `first` is above `second`, or left of it. Within a row it is an arc, which in the last hangs.
   [[nodiscard]] Curve curve_of(int first, int second) const {
-    const Spot from = centres_[first];
-    const Spot to = centres_[second];
-    const double across = to.real() - from.real();
-    const double lean = first == second
-                            ? -box_width_ / 4
-                            : 0.45 * box_width_ * std::tanh(across / (width_ / 2 + pitch_));
+    // Lines end just inside their boxes, which hide the corners.
+    const Spot edge(0, (kBoxHeight / 2) - 4);
     if (row_of_[first] != row_of_[second]) {
-      const Spot edge(lean, kBoxHeight / 2);
-      return {from + edge, (from + to) / 2.0, to - edge};
+      const Spot from = Spot(port_of(first, second), centres_[first].imag()) + edge;
+      const Spot to = Spot(port_of(second, first), centres_[second].imag()) - edge;
+      return {from, (from + to) / 2.0, to};
     }
-    const double outward = hangs_arcs(row_of_[first]) ? 1 : -1;
-    const double rise = 2 * (kArcRoom - 14) * (0.6 + (0.4 * across / width_));
-    const double edge = outward * kBoxHeight / 2;
-    return {from + Spot(lean, edge), ((from + to) / 2.0) + Spot(0, edge + (outward * rise)),
-            to + Spot(-lean, edge)};
+    const double outward = row_of_[first] + 1 == std::ssize(rows_) ? 1 : -1;
+    const int boxes = second - first;
+    const double inset = boxes == 0 ? -box_width_ / 3 : box_width_ / (4 * boxes);
+    const Spot from = centres_[first] + inset + (outward * edge);
+    const Spot to = centres_[second] - inset + (outward * edge);
+    const double rise = boxes <= 1 ? 36 : 62;
+    return {from, ((from + to) / 2.0) + Spot(0, 2 * outward * rise), to};
   }
 
-  /// Unless two of those between the same rows would touch.
-  [[nodiscard]] bool has_room_for_labels(std::pair<int, int> ends) const {
-    constexpr double kLabelWidth = 44;
-    std::vector<double> middles;
-    for (const auto& [other, bundles] : lines_) {
-      if (row_of_[other.first] == row_of_[ends.first] &&
-          row_of_[other.second] == row_of_[ends.second])
-        middles.push_back(curve_of(other.first, other.second).at(0.5).real());
-    }
-    std::ranges::sort(middles);
-    return std::ranges::adjacent_find(middles, [](double left, double right) {
-             return right - left < kLabelWidth;
-           }) == middles.end();
+  /// Unless its label would touch another.
+  [[nodiscard]] bool has_room_for_label(std::pair<int, int> ends) const {
+    const Spot middle = curve_of(ends.first, ends.second).at(0.5);
+    return std::ranges::none_of(lines_, [&](const auto& line) {
+      const Spot apart = curve_of(line.first.first, line.first.second).at(0.5) - middle;
+      return line.first != ends && std::abs(apart.real()) < 44 && std::abs(apart.imag()) < 20;
+    });
   }
 
   [[nodiscard]] Markup strand(const Bundle& bundle, const Curve& curve) const {
-    constexpr double kArrowAt = 0.78;
+    constexpr double kArrowAt = 0.76;
     Markup shapes = markup(R"(<path d="{}"/>)", curve.path());
     if (bundle.binding > 0)
       shapes = markup(R"(<path class="halo" d="{}"/>{})", curve.path(), shapes);
     if (bundle.load > 0) {
-      shapes += markup(R"(<path class="arrow" d="M6 0L-5 -4.5v9z" transform="{}"/>)",
+      shapes += markup(R"(<path class="arrow" d="M6 0L-5 -5v10z" transform="{}"/>)",
                        frame(curve.at(kArrowAt), curve.heading(kArrowAt)));
     }
     return markup(R"(<g class="strand load{}"><title>{})"
@@ -217,8 +249,8 @@ class Drawing {
     });
     Markup shapes;
     if (chief.binding > 0) {
-      shapes += markup(R"(<path class="cut" d="M0 -{0}V{0}" transform="{1}"/>)", has_room ? 34 : 12,
-                       frame(curve.at(0.5), curve.heading(0.5)));
+      shapes += markup(R"(<path class="cut" d="M0 -{0}V{0}" transform="{1}"/>)",
+                       has_room ? kCutReach : 12, frame(curve.at(0.5), curve.heading(0.5)));
     }
     if (has_room && chief.load > 0) {
       shapes += markup(
@@ -234,7 +266,8 @@ class Drawing {
     const Part& part = map_.parts[index];
     const auto rectangle = [&](double shift) {
       return markup(R"(<rect x="{:.1f}" y="{}" width="{:.1f}" height="{}" rx="6"/>)",
-                    shift - (box_width_ / 2), -shift - (kBoxHeight / 2), box_width_, kBoxHeight);
+                    shift - (widths_[index] / 2), -shift - (kBoxHeight / 2), widths_[index],
+                    kBoxHeight);
     };
     const std::string kind = kind_of(part);
     return markup(R"(<g class="part{}{}" transform="{}"><title>{}{}</title>{}{})"
@@ -245,15 +278,18 @@ class Drawing {
                   part.binds_inside ? "\nA link inside binds." : "",
                   part.names.size() > 1 ? rectangle(3) : Markup{}, rectangle(0),
                   kind.empty() ? 0 : -7,
-                  names_of(part, static_cast<std::size_t>((box_width_ - 4) / kLetter)), kind);
+                  names_of(part, static_cast<std::size_t>(
+                                     (std::min(widths_[index], 2 * kWidestBox) - 4) / kLetter)),
+                  kind);
   }
 
   const LoadMap& map_;
   std::vector<std::vector<int>> rows_;  // From the top.
   std::vector<int> row_of_;
   std::vector<Spot> centres_;
+  std::vector<double> widths_;
   std::map<std::pair<int, int>, std::vector<const Bundle*>> lines_;  // Both directions.
-  double box_width_ = 0;
+  double box_width_ = 0;                                             // The least.
   double pitch_ = 0;
   double width_ = 0;
 };

@@ -105,6 +105,8 @@ void Page::phases(const simulate::Outcome& outcome) {
     time = end;
   }
   timeline(phases);
+  if (time > 0)
+    add(markup(R"(<p class="aside">Summed along the chain of messages that ends last.</p>)"));
 }
 
 void Page::fabric(const simulate::Network& network, const plan::Job& job,

@@ -10,6 +10,9 @@ namespace ringway::page {
 namespace {
 
 constexpr int kMostSteps = 5;
+constexpr int kMostOctaveTicks = 8;
+/// Of more, every other one has no label on a narrow screen.
+constexpr std::size_t kMostNarrowTicks = 4;
 
 }  // namespace
 
@@ -51,7 +54,7 @@ Axis Axis::octaves(Unit unit, double least, double most) {
   const int first = std::min(last - 1, static_cast<int>(std::floor(std::log2(least))));
   int step = 1;
   for (const int longer : {2, 5, 10, 20}) {
-    if (step * kMostSteps <= last - first) step = longer;
+    if (last - first >= step * kMostOctaveTicks) step = longer;
   }
   Axis axis{unit, true, std::exp2(first), std::exp2(last)};
   for (int power = first; power <= last; ++power) {
@@ -76,10 +79,11 @@ Markup Plot::draw() const {
                    R"(<text class="y" x="-8" y="{0:.4g}%">{1}</text>)",
                    100 - y.percent(tick), format_value(tick, y.unit));
   }
-  for (const double tick : x.ticks) {
+  for (bool is_minor = false; const double tick : x.ticks) {
     grid += markup(R"(<line x1="{0:.4g}%" x2="{0:.4g}%" y2="100%"/>)"
-                   R"(<text x="{0:.4g}%" y="100%" dy="18">{1}</text>)",
-                   x.percent(tick), format_value(tick, x.unit));
+                   R"(<text{2} x="{0:.4g}%" y="100%" dy="18">{1}</text>)",
+                   x.percent(tick), format_value(tick, x.unit), is_minor ? " class=minor" : "");
+    is_minor = !is_minor && x.ticks.size() > kMostNarrowTicks;
   }
   return markup(R"(<figure class="plot"><figcaption>{0}</figcaption><div class="area">)"
                 R"(<svg role="img" aria-label="{0}"><g class="grid">{1}</g>)"

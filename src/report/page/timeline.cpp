@@ -56,9 +56,13 @@ class Drawing {
 
   [[nodiscard]] Markup scale() const {
     Markup labels;
-    for (const double tick : axis_.ticks)
-      labels += markup(R"(<text x="{:.2f}%" y="14">{}</text>)", axis_.percent(tick),
-                       format_seconds(tick));
+    for (const double tick : axis_.ticks) {
+      // A label slides as far along itself as it lies along the axis, and so stays within that.
+      labels +=
+          markup(R"svg(<line x1="{0:.2f}%" x2="{0:.2f}%" y2="4"/><text x="{0:.2f}%" y="16" )svg"
+                 R"svg(style="translate:-{0:.0f}%">{1}</text>)svg",
+                 axis_.percent(tick), format_seconds(tick));
+    }
     return markup(R"(<div class="lane scale"><span></span><svg class="grid">{}</svg></div>)",
                   labels);
   }
@@ -142,10 +146,12 @@ Markup draw_timeline(const Timeline& timeline) {
   double origin = std::numeric_limits<double>::infinity();
   double end = -origin;
   bool is_crowded = false;
+  bool needs_legend = false;
   for (const Lane* const lane : shown) {
     is_crowded = is_crowded || lane->spans.size() > kMostSpans;
     for (const Span& span : lane->spans) {
       if (!takes_time(span)) continue;
+      needs_legend = needs_legend || span.kind != lane->name;
       origin = std::min(origin, span.start);
       end = std::max(end, span.end);
     }
@@ -161,7 +167,7 @@ Markup draw_timeline(const Timeline& timeline) {
   if (is_crowded)
     notes += markup("Where spans are too many to draw, heights are shares of the time.");
   return markup(R"(<figure><div class="lanes">{}{}</div>{}<p class="aside">{}</p></figure>)", lanes,
-                drawing.scale(), drawing.legend(), notes);
+                drawing.scale(), needs_legend ? drawing.legend() : Markup{}, notes);
 }
 
 }  // namespace ringway::page
