@@ -132,13 +132,11 @@ double Curve::seconds(std::size_t bytes) const {
 
 std::shared_ptr<const Scene> Expectations::scene(const Setting& setting, const Hardware& hardware,
                                                  Way way, std::size_t bytes, int most_hosts) {
-  const auto shown = std::span{setting.host_names}.first(std::min<std::size_t>(
-      setting.host_names.size(), given_.cluster != nullptr ? kMostRanks : most_hosts));
   std::shared_ptr<const Scene>& made = scenes_[fmt::format(
       "{} {} {} {} {} {} {} {} {} {} {} {} {}", setting.name, setting.hosts, setting.gpus_per_host,
       setting.busy_gpus_per_host, hardware.gpu != nullptr ? hardware.gpu->name : "",
       hardware.network.ports, hardware.network.line_rate.bits_per_second(), hardware.domain_hosts,
-      hardware.inside_share, name_of(way), bytes, most_hosts, fmt::join(shown, " "))];
+      hardware.inside_share, name_of(way), bytes, most_hosts, fmt::join(setting.host_names, " "))];
   if (made) return made;
   Site site = sites_.build(setting, hardware, way, most_hosts);
   const bool lacks_nvls =
@@ -147,9 +145,10 @@ std::shared_ptr<const Scene> Expectations::scene(const Setting& setting, const H
   return made = std::make_shared<const Scene>(std::move(site), setting, way, bytes);
 }
 
-std::optional<Curve> Expectations::curve(const Setting& setting, const Run& run,
+std::optional<Curve> Expectations::curve(Setting setting, const Run& run,
                                          const Hardware& hardware, Way way, std::size_t bytes) {
   const bool is_nccl = hardware.gpu != nullptr;
+  if (given_.cluster == nullptr) setting.host_names.clear();  // So that other hosts share the scene.
   // Another job's collective has a size of its own, which an endless one would dwarf.
   const bool has_rivals = given_.cluster != nullptr && !given_.cluster->rivals.empty();
   const std::size_t played = is_nccl && !has_rivals ? kEndless : bytes;

@@ -60,7 +60,7 @@ class Expectations {
   explicit Expectations(const Given& given) : given_(given), sites_(given) {}
 
   /// Empty if the hardware cannot run the way. `bytes` is the largest size.
-  std::optional<Curve> curve(const Setting& setting, const Run& run, const Hardware& hardware,
+  std::optional<Curve> curve(Setting setting, const Run& run, const Hardware& hardware,
                              plan::Way way, std::size_t bytes);
   /// With all the hosts, as far as the simulator takes them.
   std::shared_ptr<const Scene> whole_scene(const Setting& setting, const Hardware& hardware,

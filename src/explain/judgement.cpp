@@ -182,34 +182,38 @@ class Judge {
       std::swap(curves.front(), curves.back());
     if (setting_.hosts <= hardware.domain_hosts) return curves;
     add(Way::tree);
+    if (setting_.hosts > 2 * hardware.domain_hosts && share_of(curves.back()) < share_of(curves.front()))
+      std::swap(curves.front(), curves.back());
     if (setting_.hosts > 2 * hardware.domain_hosts &&
         std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMostShare; }))
       add(Way::in_switch);
     return curves;
   }
 
-  /// No table says which algorithm ran, and NCCL's choice changes with its version and the site's
-  /// settings. So another than the default is taken where the measurement is more like it. A tree
-  /// that is slower than the ring is NCCL's choice only where the ring is slow to start.
+  /// NCCL's choice changes with its version and the site's settings, within reason: it leaves a
+  /// ring that is slow to start, and takes a tree that is slower than the ring only then.
+  [[nodiscard]] bool may_be_chosen(const Curve& curve, const std::vector<Curve>& all) const {
+    if (share_of(curve) <= share_of(all.front())) return true;
+    const double ring = std::ranges::min_element(all, {}, &Curve::way)->saturation(largest().bytes);
+    return curve.way == Way::tree ? ring < 0.9 : curve.way != Way::ring || ring >= 0.5;
+  }
+
+  /// No table says which algorithm ran. Another than the default is taken where the measurement is
+  /// more like it.
   void choose_curves(const Hardware& hardware) {
     std::vector<Curve> curves = all_curves(hardware);
     const double usual = share_of(curves.front());
-    const Curve& ring = *std::ranges::min_element(curves, {}, &Curve::way);
-    const bool ring_starts_slowly = ring.saturation(largest().bytes) < kLikeness;
     const auto distance = [&](const Curve& each) {
       const double share = share_of(each);
-      const bool is_slower = share > usual;
-      const bool may_have_run =
-          is_slower ? share >= kLikeness && (each.way != Way::tree || ring_starts_slowly)
-                    : share >= kSlowShare || share == usual;
-      return may_have_run ? std::abs(std::log(std::max(share, 1e-9))) : 1e9;
+      const bool fits = share == usual || share >= (share > usual ? kLikeness : kSlowShare);
+      return fits && may_be_chosen(each, curves) ? std::abs(std::log(std::max(share, 1e-9))) : 1e9;
     };
+    slowest_ = std::ranges::max(curves, {}, [&](const Curve& each) { return may_be_chosen(each, curves) ? share_of(each) : -1; });
     std::iter_swap(curves.begin(), std::ranges::min_element(curves, {}, distance));
     made_.curves.clear();
     made_.faster.clear();
     const double taken = share_of(curves.front());
-    for (Curve& each : curves)
-      (share_of(each) < taken ? made_.faster : made_.curves).push_back(std::move(each));
+    for (Curve& each : curves) (share_of(each) < taken ? made_.faster : made_.curves).push_back(std::move(each));
   }
 
   void approve() {
@@ -278,7 +282,7 @@ class Judge {
   /// Healthy machines differ several times over at middle sizes. So slow needs a sweep that has
   /// levelled off, or on a known machine a figure far too low for its size.
   bool is_cut_short() {
-    double saturation = made_.curves.front().saturation(largest().bytes);
+    double saturation = slowest_.saturation(largest().bytes);
     const auto earlier = std::ranges::find_if(
         made_.points | std::views::reverse,
         [&](const Point& point) { return point.bytes <= largest().bytes / 1.9; });
@@ -290,7 +294,7 @@ class Judge {
     if (may_be_shelf) saturation = 0;
     const bool is_level = std::abs(rise - 1) <= 0.1;
     const double far_below = saturation >= 0.98 ? 0.5 : 0.33;
-    const bool is_far_below = made_.share() < (made_.is_network_assumed ? 0.1 : far_below);
+    const bool is_far_below = share_of(slowest_) < (made_.is_network_assumed ? 0.1 : far_below);
     if (saturation >= 0.9 && (is_level || is_far_below)) return false;
     if (saturation >= 0.7 && is_level && !is_alone) return false;
     if (saturation < 0.9 || rise > 1) {
@@ -309,6 +313,7 @@ class Judge {
   const Run& run_;
   const Given& given_;
   Expectations& expectations_;
+  Curve slowest_{};  // That NCCL may have chosen.
 };
 
 }  // namespace

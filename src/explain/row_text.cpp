@@ -10,6 +10,7 @@
 
 #include "base/names.hpp"
 #include "explain/words.hpp"
+#include "tables/number_text.hpp"
 
 namespace ringway::explain {
 namespace {
@@ -77,14 +78,22 @@ std::optional<Row::Half> half_of(std::span<const std::string> cells, std::size_t
 }  // namespace
 
 Words words_of(std::string_view line) {
-  const auto is_digit = [&](std::size_t at) { return at < line.size() && std::isdigit(line[at]); };
-  // A comma between digits is a decimal mark, unless commas also stand between words.
-  bool separates = false;
-  for (std::size_t at = 1; at + 1 < line.size(); ++at)
-    separates = separates || (line[at] == ',' && is_digit(at - 1) != is_digit(at + 1));
   std::string plain(line);
-  std::ranges::replace(plain, ',', separates ? ' ' : '.');
-  return split(plain, " \t\r;|\"`\xC2\xA0");
+  constexpr std::string_view kMinus = "\u2212";
+  for (std::size_t at = 0; (at = plain.find(kMinus, at)) != std::string::npos;) plain.replace(at, kMinus.size(), "  -");
+  constexpr std::string_view kBlanks = " \t\r;|\"`\xC2\xA0";
+  if (!has(plain, ",")) return split(plain, kBlanks);
+
+  // nccl-tests prints two decimals at most, so a mark before three digits sets off thousands.
+  const bool has_semicolons = std::ranges::count(plain, ';') > 2;
+  Words words;
+  for (const std::string& word : split(plain, has_semicolons ? ";\r\"" : kBlanks)) {
+    const std::optional<double> number = has_semicolons ? parse_number(word, ',') : parse_number(word, '.');
+    const std::optional<double> other = number ? number : parse_number(word, ',');
+    const Words parts = other ? Words{fmt::format("{}", *other)} : split(word, fmt::format(",{}", kBlanks));
+    words.insert(words.end(), parts.begin(), parts.end());
+  }
+  return words;
 }
 
 std::size_t element_bytes(std::string_view type) {
@@ -147,8 +156,10 @@ std::optional<Row> row_by_header(const Words& header, const Words& words) {
   if (header.empty() || words.size() < header.size()) return std::nullopt;
   const auto cells = std::span{words}.last(header.size());
   const auto cell = [&](std::string_view name) {
-    const auto found = std::ranges::find_if(
-        header, [&](const std::string& word) { return word.starts_with(name); });
+    // Of "time" and "time2", or "time(us)" twice, the first half's.
+    auto found = std::ranges::find(header, name);
+    if (found == header.end())
+      found = std::ranges::find_if(header, [&](const std::string& word) { return word.starts_with(name); });
     return found == header.end() ? "" : cells[found - header.begin()];
   };
   const std::optional<std::size_t> bytes = count_in(cell("size"));
@@ -161,7 +172,10 @@ std::optional<Row> row_by_header(const Words& header, const Words& words) {
   std::optional<Row::Half> half = half_of(figures, *bytes, false);
   if (!half) return std::nullopt;
   if (!algbw) half->algbw_error = half->algbw * 0.5e-6 / half->seconds;
-  return Row{.bytes = *bytes, .type = printable(cell("type")), .first = *half};
+  Row row{.bytes = *bytes, .count = count_in(cell("count")).value_or(0), .type = lower_case(printable(cell("type"))),
+          .op = is_op(cell("redop")) ? lower_case(cell("redop")) : "", .first = *half};
+  if (const auto root = count_in(cell("root")); root && *root < kMostRanks) row.root = static_cast<int>(*root);
+  return row;
 }
 
 std::span<const std::string> last_cells(const Words& words) {

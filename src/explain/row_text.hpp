@@ -33,7 +33,7 @@ struct RowText {
 
 /// If the words have a size, a count and a type, after any prefix.
 std::optional<RowText> begin_row(const Words& words);
-/// By the names in a header, for tables that someone has cut down to a few columns.
+/// By the names in a header, for tables whose columns someone has cut down or moved.
 std::optional<Row> row_by_header(const Words& header, const Words& words);
 
 /// The numbers and N/As that end the line.

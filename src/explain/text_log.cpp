@@ -105,7 +105,10 @@ class TextReader {
   void read_own(std::string_view line) {
     const Words words = words_of(line);
     if (words.empty()) return;
-    if (std::optional<RowText> begun = begin_row(words)) {
+    if (std::optional<Row> row = row_by_header(own_header_, words)) {
+      row->line = line_;
+      add(std::move(*row));
+    } else if (std::optional<RowText> begun = begin_row(words)) {
       end_row();
       open_ = std::move(begun);
       open_->row.line = line_;
@@ -113,9 +116,6 @@ class TextReader {
     } else if (const auto cells = last_cells(words);
                open_ && !open_->is_complete() && !cells.empty() && cells.size() % 4 == 0) {
       open_->cells.insert(open_->cells.end(), cells.begin(), cells.end());
-    } else if (std::optional<Row> row = row_by_header(short_header_, words)) {
-      row->line = line_;
-      add(std::move(*row));
     } else if (!read_remark(line, lower_case(line))) {
       const bool names_type = std::ranges::any_of(words, element_bytes);
       if (resembles_row(words) && (is_in_table_ || names_type)) {
@@ -215,9 +215,14 @@ class TextReader {
     has_ended_ = false;
     begins_table_ = is_in_table_ = true;
     has_cpu_times_ = has(lower, "cputime");
-    short_header_ = words_of(lower.substr(std::min(lower.find("size"), lower.size())));
-    std::erase_if(short_header_, [](const std::string& word) { return word.starts_with('('); });
-    if (has(lower, "count") && has(lower, "type")) short_header_.clear();
+    own_header_ = words_of(lower);
+    std::erase_if(own_header_, [](const std::string& word) { return word == "#" || word.starts_with('('); });
+    const auto names_hosts = [](const std::string& word) {
+      return !word.ends_with(':') && (has(word, "node") || has(word, "host") || word == "src" || word == "pair") && !has(word, "pernode");
+    };
+    const auto size = std::ranges::find(own_header_, "size");
+    const bool is_usual = own_header_.end() - size > 2 && size[1] == "count" && size[2] == "type";
+    if (is_usual || std::ranges::any_of(own_header_, names_hosts)) own_header_.clear();
   }
 
   /// What a shell, a launcher or a person has put between the tables.
@@ -240,7 +245,7 @@ class TextReader {
   std::size_t line_ = 0;
   std::optional<RowText> open_;
   std::set<std::string, std::less<>> hosts_;
-  Words short_header_;
+  Words own_header_;  // Empty for the usual one, and for a table of node pairs.
   bool is_in_table_ = false;
   bool begins_table_ = false;
   bool has_ended_ = false;

@@ -253,3 +253,9 @@ def test_the_page_stays_small_at_2048_ranks(page, tmp_path):
     shown = page("explain", *NDR, stdin=log(150, hosts=256))
     assert "2048 ranks" in " ".join(shown.texts("body"))
     assert (tmp_path / "page.html").stat().st_size < 200_000
+
+
+def test_a_ring_that_is_slow_to_start_excuses_nothing(judge):
+    answer = judge(log(120, hosts=2048), *NDR)
+    assert answer["verdict"] == "slow"
+    assert answer["expected_busbw"] > 300
