@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "report/outcome.hpp"
 
@@ -71,7 +72,7 @@ LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate:
     map.parts.push_back({"host", {host.name}, 0, Role::idle});
   const auto part_of = [&](int host) { return mesh.nodes() + host; };
 
-  for (int link = 0; link < static_cast<int>(network.links()); ++link) {
+  for (int link = 0; std::cmp_less(link, network.links()); ++link) {
     const Network::Kind kind = network.kind(link);
     if (kind == Network::Kind::in_host) break;
     LoadMap::Bundle& bundle = map.bundles.emplace_back();

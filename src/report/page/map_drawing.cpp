@@ -30,7 +30,7 @@ constexpr double kLetter = 6.7;  // Of a name, whose type has one width.
 constexpr std::size_t kLongestName = 120;
 
 std::string names_of(const Part& part, std::size_t longest) {
-  const std::string names = fold_names(part.names);
+  std::string names = fold_names(part.names);
   if (names.size() <= longest) return names;
   // Names differ at their ends.
   return fmt::format("{}\u2026{}", names.substr(0, (longest - 1) / 2),
@@ -194,9 +194,8 @@ class Drawing {
   [[nodiscard]] double port_of(int part, int other) const {
     const double own = centres_[part].real();
     const double across = centres_[other].real() - own;
-    const bool spans_it = std::abs(across) < ((widths_[part] - widths_[other]) / 2) + 1;
-    if (spans_it || std::abs(across) < (widths_[other] - widths_[part]) / 2 + 1)
-      return spans_it ? own + across : own;
+    const double overhang = (widths_[part] - widths_[other]) / 2;
+    if (std::abs(across) < std::abs(overhang) + 1) return overhang > 0 ? own + across : own;
     return own + (0.45 * widths_[part] * std::tanh(across / ((width_ / 3) + pitch_)));
   }
 
