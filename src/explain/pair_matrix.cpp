@@ -81,7 +81,8 @@ std::size_t matrix_height(PairRows rows) {
                          std::ranges::count_if(header, [&](const std::string& it) {
                            return are_alike(it, sample);
                          }) > 1;
-  const bool is_data = is_amount(header.front()) ? named < header.size() : is_amount(header.back()) && !is_amount(sample);
+  const bool is_data = is_amount(header.front()) ? named < header.size()
+                                                 : is_amount(header.back()) && !is_amount(sample);
   return (is_square || is_oblong) && !is_data ? labels.size() + 1 : 0;
 }
 

@@ -116,13 +116,12 @@ class Aligner {
 
   void align(const Period& period) {
     const std::vector<Bound> bounds = bounds_of(period);
-    // Clocks that were once wrong are likely to drift.
-    if (const double breach = worst_breach(bounds, offsets_);
-        breach > kTolerance || timeline_.skew != 0) {
+    if (const double breach = worst_breach(bounds, offsets_); breach > kTolerance) {
       const Offsets guess = guess_from_ends(period);
       if (worst_breach(bounds, guess) < breach) offsets_ = guess;
       offsets_ = made_causal(bounds, set_by_round_trips(bounds, offsets_));
-      centre(bounds, offsets_);
+      // Later a slow link may never be empty, and its queue would pass for a clock's error.
+      if (timeline_.skew == 0) centre(bounds, offsets_);
       note_skew();
     }
     for (Message* message : period.messages) {

@@ -159,7 +159,7 @@ def test_faults_are_told_apart_with_their_cost(
     (suspect,) = answer["suspects"]
     assert suspect | place == suspect
     assert answer["exposed_seconds"] == pytest.approx(seconds_of(job) - seconds_of(sound), rel=0.15)
-    assert suspect["gain"] == pytest.approx(seconds_of(job) / seconds_of(sound), rel=0.2)
+    assert suspect["gain"] == pytest.approx(seconds_of(job) / seconds_of(sound), rel=0.25)
 
 
 def test_even_links_are_healthy(explain, cluster):

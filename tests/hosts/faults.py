@@ -221,7 +221,7 @@ def main():
     parser = argparse.ArgumentParser("scripts/inject-faults", description=__doc__)
     parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--seed", type=int, default=2, help="draws the fabrics, jobs and faults")
-    parser.add_argument("--scenes", type=int, default=18, help="each runs with every kind of fault")
+    parser.add_argument("--scenes", type=int, default=24, help="each runs with every kind of fault")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep and reuse the traces")
     flags = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
