@@ -5,11 +5,12 @@ import argparse
 import json
 import statistics
 import subprocess
-import tomllib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import tomllib
 
 # What stands where no log is left to fit to. docs/explain.md gives the sources.
 PUBLISHED = {

@@ -7,6 +7,7 @@ import os
 import statistics
 import sys
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -63,12 +64,14 @@ def summarise(size: int, rounds: list[dict[str, float]]) -> Result:
     return Result(size, medians, peer, ratio, (low, high))
 
 
-def race(case: Case, options: argparse.Namespace, versions: set[str]) -> list[Result]:
-    field = [
-        contenders.ringway(options.programs, case.ranks, tcp=case.tcp, allocate=case.allocate),
-        *contenders.peers(options.programs, options.peers, case.ranks, tcp=case.tcp),
-    ]
-    sizes = options.sizes or case.sizes
+def race(
+    case: Case,
+    field: list[contenders.Contender],
+    sizes: Sequence[int],
+    options: argparse.Namespace,
+    versions: set[str],
+) -> list[Result]:
+    print(f"racing {case.name}", file=sys.stderr)
     rounds: dict[int, list[dict[str, float]]] = defaultdict(list)
     for _ in range(options.launches):
         with contextlib.ExitStack() as stack:
@@ -80,29 +83,42 @@ def race(case: Case, options: argparse.Namespace, versions: set[str]) -> list[Re
             versions.update(job.version for job in jobs)
             for size in sizes:
                 rounds[size] += race_one_size(jobs, case, size, options.rounds)
-    return [summarise(size, rounds[size]) for size in sizes]
+    results = [summarise(size, rounds[size]) for size in sizes]
+    print(" ", *(f"{result.ratio:.2f}" for result in results), file=sys.stderr)
+    return results
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"default: {', '.join(CASES)}")
+def parser_for(cases: Collection[str], description: str | None) -> argparse.ArgumentParser:
+    def known(name: str) -> str:
+        if name not in cases:
+            raise argparse.ArgumentTypeError(f"there is no case {name}")
+        return name
+
+    parser = argparse.ArgumentParser(description=description)
+    names = f"default: {', '.join(cases)}"
+    parser.add_argument("cases", nargs="*", type=known, metavar="CASE", help=names)
     parser.add_argument("--programs", type=Path, required=True, help="the build's bin folder")
     parser.add_argument("--peers", type=Path, required=True, help="holds openmpi/ and mpich/")
     parser.add_argument("--sizes", type=int, nargs="+", help="in bytes")
     parser.add_argument("--launches", type=int, default=LAUNCHES)
     parser.add_argument("--rounds", type=int, default=5, help="for each launch; at least 2")
+    return parser
+
+
+def main() -> None:
+    parser = parser_for(CASES, __doc__)
     parser.add_argument("--json", type=Path, help="where to write every contender's median times")
     parser.add_argument("--plot", type=Path, help="where to write a plot of the ratios")
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(CASES):
-        parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
 
     versions: set[str] = set()
     results: dict[Case, list[Result]] = {}
-    for name in options.cases or CASES:
-        print(f"racing {name}", file=sys.stderr)
-        row = results[CASES[name]] = race(CASES[name], options, versions)
-        print(" ", *(f"{result.ratio:.2f}" for result in row), file=sys.stderr)
+    for case in map(CASES.__getitem__, options.cases or CASES):
+        field = [
+            contenders.ringway(options.programs, case.ranks, tcp=case.tcp, allocate=case.allocate),
+            *contenders.peers(options.programs, options.peers, case.ranks, tcp=case.tcp),
+        ]
+        results[case] = race(case, field, options.sizes or case.sizes, options, versions)
 
     print(f"{len(os.sched_getaffinity(0))} cores; {'; '.join(sorted(versions))}\n")
     print(markdown(results))

@@ -11,8 +11,8 @@ SIZES = (8, 1 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20)
 class Case:
     collective: str
     ranks: int
-    goal: float
-    floor: float
+    goal: float = 0  # 0 if it has none.
+    floor: float = 0
     tcp: bool = False
     allocate: bool = False
 
@@ -83,7 +83,7 @@ def markdown(results: dict[Case, list[Result]]) -> str:
             f"{microseconds(result.seconds[result.fastest_peer])} {result.fastest_peer}"
             for result in row
         }
-        goal = f"{case.goal}, {case.floor}: {'met' if met else 'missed'}"
+        goal = f"{case.goal}, {case.floor}: {'met' if met else 'missed'}" if case.goal else ""
         ratios.append(
             [case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**", goal]
         )

@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringway
 mkdir -p "$cache"
 PATH=$PATH:$cache/cuda/bin
+package_python=$cache/package/bin/python
 
 as_root() {
   if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
@@ -19,10 +20,14 @@ usage_error() {
 
 # configure PRESET [CMAKE OPTION...]
 configure() {
-  local ccache
+  local ccache python=(-DRINGWAY_PYTHON=OFF)
+  # A sanitized module would need a sanitized interpreter.
+  if [[ $1 == release ]] && "$package_python" -c 'import nanobind' 2>/dev/null; then
+    python=(-DRINGWAY_PYTHON=ON -DPython_EXECUTABLE="$package_python")
+  fi
   ccache=$(command -v ccache || true)
   CMAKE_CXX_COMPILER_LAUNCHER=$ccache CMAKE_CUDA_COMPILER_LAUNCHER=$ccache \
-    cmake --preset "$@" >/dev/null
+    cmake --preset "$@" "${python[@]}" >/dev/null
 }
 
 # build PRESET [TARGET...]

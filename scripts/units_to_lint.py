@@ -6,7 +6,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-ROOTS = ("include", "src", "tests")
+ROOTS = ("include", "src", "tests", "python")
 
 
 @cache

@@ -84,8 +84,16 @@ target_include_directories(test_merges PRIVATE ${PROJECT_SOURCE_DIR}/include)
 # Tests of whole programs.
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(script ${scripts})
-  add_test(NAME ${script} COMMAND ${PYTEST} -q -rs -p no:cacheprovider ${script}
+  set(pytest ${PYTEST})
+  set(variables PYTHONDONTWRITEBYTECODE=1)
+  if(RINGWAY_PYTHON AND script MATCHES "^python/")
+    set(pytest ${Python_EXECUTABLE} -m pytest)
+    set(variables PYTHONPATH=${PROJECT_BINARY_DIR}/python
+                  PYTHONPYCACHEPREFIX=${PROJECT_BINARY_DIR}/bytecode PYTHONDONTWRITEBYTECODE=)
+  endif()
+  add_test(NAME ${script} COMMAND ${pytest} -q -rs -p no:cacheprovider ${script}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${script} PROPERTIES TIMEOUT 900 ENVIRONMENT
-                       "RINGWAY_TEST_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+                       "RINGWAY_TEST_BUILD=${PROJECT_BINARY_DIR};${variables}")
 endforeach()
+set_tests_properties(python/test_wheel.py PROPERTIES TIMEOUT 3600)

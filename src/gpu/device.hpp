@@ -62,6 +62,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// The same GPU, with another stream of its own.
   [[nodiscard]] virtual std::shared_ptr<Device> sibling() const = 0;
+  /// As CUDA numbers them.
+  [[nodiscard]] virtual int index() const = 0;
   /// For a new thread.
   virtual void make_current() const noexcept = 0;
   /// Throws unless this GPU is current and the stream is not being captured.

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/units.hpp"
 #include "runtime/call.hpp"
 #include "transport/shared_heap.hpp"
 
@@ -29,6 +30,11 @@ class Backend {
   virtual std::shared_ptr<Completion> start(const Call& call) = 0;
   /// Returns when the call is done, whether or not it failed.
   virtual void wait(const Completion& call) = 0;
+  /// Stands for a call whose arguments were refused. It takes up a number, so that no peer pairs
+  /// its own attempt with this rank's next call.
+  virtual void refuse_call(Collective collective) = 0;
+  /// For the calls from now on, once the started ones are done.
+  virtual void set_timeout(Duration timeout) = 0;
   /// The merge's name is empty if the caller gave none.
   virtual Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) = 0;
 

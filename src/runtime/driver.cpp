@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 
+#include "base/interruption.hpp"
 #include "base/thread.hpp"
 #include "runtime/waiter.hpp"
 
@@ -51,9 +52,17 @@ void Driver::start(std::shared_ptr<Errand> errand) {
 void Driver::wait(const Completion& errand) {
   Lock lock(mutex_);
   ++waiting_callers_;
-  while (!errand.done) is_driven_ ? changed_.wait(lock) : drive(lock);
+  while (!errand.done) is_driven_ ? stand_by(lock) : drive(lock);
   --waiting_callers_;
   if (!errands_.empty()) changed_.notify_all();
+}
+
+/// While another thread drives.
+void Driver::stand_by(Lock& lock) {
+  changed_.wait_for(lock, kInterruptionInterval);
+  lock.unlock();
+  watchdog_.fail_if_interrupted();
+  lock.lock();
 }
 
 void Driver::wait_until_idle() {

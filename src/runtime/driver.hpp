@@ -47,6 +47,7 @@ class Driver {
 
   void serve();
   void drive(Lock& lock);
+  void stand_by(Lock& lock);
   [[nodiscard]] std::vector<Run*> runnable() const;
   void finish_offload(Errand& errand);
   void advance_until_change(std::span<Run* const> runs);

@@ -77,7 +77,7 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
   try {
     check_call(call, rank_, size_, run.signature, run);
   } catch (const Error&) {
-    if (!is_message) record_refusal(call.collective);
+    refuse_call(call.collective);
     throw;
   }
   const auto& entry = programs_.find(call, run.signature, run.in_place);
@@ -93,8 +93,14 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const C
   return entry;
 }
 
-/// It takes up a number, so that no peer pairs its own attempt with this rank's next call.
-void Engine::record_refusal(Collective collective) {
+void Engine::set_timeout(Duration timeout) {
+  require_usable();
+  driver_.wait_until_idle();
+  settings_.timeout = timeout;
+}
+
+void Engine::refuse_call(Collective collective) {
+  if (is_point_to_point(collective)) return;
   Signature refused{.collective = collective, .purpose = Purpose::refused};
   log_.record(refused);
 }

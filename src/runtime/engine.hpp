@@ -19,6 +19,8 @@ class Engine final : public Backend {
   void run(const Call& call) override;
   std::shared_ptr<Completion> start(const Call& call) override;
   void wait(const Completion& call) override { driver_.wait(call); }
+  void refuse_call(Collective collective) override;
+  void set_timeout(Duration timeout) override;
   Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override;
 
   // Collective services, made of ordinary calls.
@@ -61,7 +63,6 @@ class Engine final : public Backend {
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const Call& call, Run& run);
   const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const Call& part,
                                                                  const Signature& whole, Run& run);
-  void record_refusal(Collective collective);
   void run_part(const Call& part, const Signature& whole);
 
   Settings settings_;

@@ -11,7 +11,7 @@ Signature Engine::enter(Collective collective, const std::function<Signature()>&
     log_.record(call);
     return call;
   } catch (const Error&) {
-    record_refusal(collective);
+    refuse_call(collective);
     throw;
   }
 }

@@ -65,7 +65,7 @@ class Reception {
       std::vector<pollfd> events;
       gate_.add_events(events);
       for (const FramedSocket& visitor : visitors_) events.push_back(visitor.event());
-      wait_for(events, std::min(end, deadline_) - Clock::now());
+      wait_interruptibly(events, std::min(end, deadline_) - Clock::now());
       for (FileDescriptor& socket : gate_.admit()) visitors_.emplace_back(std::move(socket));
       visitors_.remove_if([this](FramedSocket& visitor) { return attend(visitor); });
       while (visitors_.size() > kSpareVisitors + size_) visitors_.pop_front();
@@ -123,7 +123,7 @@ class Reception {
       guest.send(reply);
       while (!guest.flush() && Clock::now() < deadline) {
         std::array events{guest.event()};
-        wait_for(events, deadline - Clock::now());
+        wait_interruptibly(events, deadline - Clock::now());
       }
     }
   }
@@ -172,7 +172,7 @@ std::vector<Card> visit(FileDescriptor socket, const Membership& membership,
     }
     if (!connection.broken().empty()) throw lost(ErrorCode::peer_lost, connection.broken());
     std::array events{connection.event()};
-    wait_for(events, deadline - Clock::now());
+    wait_interruptibly(events, deadline - Clock::now());
   }
   throw lost(ErrorCode::timeout, "timed out after " + format_duration(settings.timeout));
 }

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/interruption.hpp"
 #include "runtime/shrink_note.hpp"
 
 namespace ringway {
@@ -41,6 +42,7 @@ class Agreement {
     publish();
     for (Duration pause = 1ms; own_.decision.empty(); pause = std::min(2 * pause, kLongestPause)) {
       std::this_thread::sleep_for(pause);
+      if (is_interrupted()) quit(ErrorCode::aborted, "was interrupted");
       const std::uint32_t ballot = own_.ballot;
       read_notes();
       while (leader() != rank_ && is_out(leader(), start_) && decision_of(leader()).empty())

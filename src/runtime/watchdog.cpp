@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "base/interruption.hpp"
 
 namespace ringway {
 namespace {
@@ -45,7 +46,12 @@ std::optional<Answer> answer_about(const News& news, std::uint32_t sequence) {
 
 }  // namespace
 
+void Watchdog::fail_if_interrupted() {
+  if (is_interrupted()) blame_self(ErrorCode::aborted, "was interrupted");
+}
+
 void Watchdog::check(Stall& stall, const Signature& call, int peer, bool link_is_broken) {
+  fail_if_interrupted();
   throw_if_failed();
   const Deadline now = Clock::now();
   // When a whole job is suspended and resumed, nobody has kept anyone waiting.
@@ -100,6 +106,7 @@ void Watchdog::warn_once(const Signature& call, Duration waited, int peer, int c
 
 /// Each rank that waits for its device watches the ranks after it, up to the next that does so too.
 void Watchdog::check_offload(Stall& stall, const Signature& call) {
+  fail_if_interrupted();
   const Deadline now = Clock::now();
   if (now - stall.since < std::min(kFirstQuestion, settings_.timeout)) return;
   const int size = static_cast<int>(cards_.size());

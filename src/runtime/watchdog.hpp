@@ -30,6 +30,7 @@ class Watchdog {
     }
   }
 
+  void fail_if_interrupted();
   /// Call it now and then while `call` waits for `peer`. Sequence number 0 is the start-up.
   void check(Stall& stall, const Signature& call, int peer, bool link_is_broken);
   /// The same while it waits for a device, which may be waiting for any rank's.

@@ -38,7 +38,7 @@ Handshake::State Handshake::finish(Duration longest) {
   const Deadline deadline = Clock::now() + longest;
   while (advance() == State::under_way && Clock::now() < deadline) {
     std::array events{event()};
-    wait_for(events, deadline - Clock::now());
+    wait_interruptibly(events, deadline - Clock::now());
   }
   return state_;
 }

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <system_error>
-#include <thread>
 
 #include "base/errors.hpp"
+#include "base/interruption.hpp"
 
 namespace ringway {
 namespace {
@@ -80,7 +80,7 @@ FileDescriptor dial(const Address& address, const std::optional<Address>& from) 
 std::string await_connection(const FileDescriptor& socket, Duration longest) {
   if (!socket) return std::generic_category().message(errno);
   pollfd event{socket.get(), POLLOUT, 0};
-  wait_for({&event, 1}, longest);
+  wait_interruptibly({&event, 1}, longest);
   int error = ETIMEDOUT;
   socklen_t length = sizeof error;
   if (event.revents != 0) getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &length);
@@ -95,7 +95,7 @@ FileDescriptor keep_trying(Deadline deadline,
     FileDescriptor socket = attempt(std::clamp<Duration>(deadline - start, 100ms, patience));
     if (socket || Clock::now() >= deadline) return socket;
     if (Clock::now() - start >= patience) patience = std::min<Duration>(2 * patience, 8s);
-    std::this_thread::sleep_for(std::min(pause, deadline - Clock::now()));
+    wait_interruptibly({}, std::min(pause, deadline - Clock::now()));
   }
 }
 
@@ -121,6 +121,15 @@ void wait_for(std::span<pollfd> events, Duration longest) {
   if (poll(events.data(), events.size(), static_cast<int>(rounded.count())) < 0 && errno != EINTR) {
     throw_errno("wait for sockets");
   }
+}
+
+void wait_interruptibly(std::span<pollfd> events, Duration longest) {
+  const Deadline deadline = Clock::now() + longest;
+  do {
+    throw_if_interrupted();
+    wait_for(events, std::min(deadline - Clock::now(), kInterruptionInterval));
+  } while (std::ranges::all_of(events, [](const pollfd& event) { return event.revents == 0; }) &&
+           Clock::now() < deadline);
 }
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }

@@ -37,6 +37,8 @@ FileDescriptor accept_from(const FileDescriptor& listener);
 
 /// Sleeps until one of the events, or for `longest`.
 void wait_for(std::span<pollfd> events, Duration longest);
+/// The same, but it throws if this thread is interrupted.
+void wait_interruptibly(std::span<pollfd> events, Duration longest);
 
 /// Whether errno only says to try again later.
 bool would_block();

@@ -22,6 +22,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override;
 
   [[nodiscard]] std::shared_ptr<Device> sibling() const override;
+  [[nodiscard]] int index() const override { return index_; }
   void make_current() const noexcept override;
   void check_usable(Stream stream) const override;
 

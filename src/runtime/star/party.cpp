@@ -5,6 +5,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
+#include "base/interruption.hpp"
 #include "base/names.hpp"
 #include "base/thread.hpp"
 #include "runtime/merging.hpp"
@@ -50,8 +51,15 @@ class Party final : public Backend {
   }
 
   void wait(const Completion& call) override {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return call.done.load(); });
+    wait_until([&] { return call.done.load(); });
+  }
+
+  void refuse_call(Collective collective) override {
+    if (!is_point_to_point(collective)) ++calls_;
+  }
+
+  void set_timeout(Duration /*timeout*/) override {
+    refuse("a change of the timeout", "the coordinator sets it");
   }
 
   Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override {
@@ -151,9 +159,17 @@ class Party final : public Backend {
     changed_.notify_all();
   }
 
+  void wait_until(const std::function<bool()>& condition) {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      if (changed_.wait_for(lock, kInterruptionInterval, condition)) return;
+      lock.unlock();
+      if (is_interrupted()) uplink_->abort("interrupted");
+    }
+  }
+
   void wait_until_idle() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return started_.empty(); });
+    wait_until([&] { return started_.empty(); });
   }
 
   void serve() {

@@ -154,7 +154,7 @@ void Uplink::abort(std::string_view reason) {
 
 void Uplink::wait(Deadline deadline) {
   std::array events{link_.event(), alarm_.event()};
-  wait_for(events, deadline - Clock::now());
+  (is_aborting_ ? wait_for : wait_interruptibly)(events, deadline - Clock::now());
 }
 
 Error Uplink::aborted() const {

@@ -40,7 +40,7 @@ class Uplink {
   Alarm alarm_;
   std::atomic<bool> is_aborting_ = false;
 
-  std::mutex mutex_;  // Held for a whole exchange.
+  std::recursive_mutex mutex_;  // Held for a whole exchange, whose interruption may abort.
   std::optional<Error> failure_;
   FramedSocket link_{FileDescriptor()};
 };

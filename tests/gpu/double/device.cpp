@@ -39,6 +39,7 @@ class HostDevice final : public Device {
   [[nodiscard]] std::shared_ptr<Device> sibling() const override {
     return std::make_shared<HostDevice>();
   }
+  [[nodiscard]] int index() const override { return 0; }
   void make_current() const noexcept override { test::has_current_gpu = true; }
   void check_usable(Stream /*stream*/) const override {}
 

@@ -1,0 +1,27 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind 3 CONFIG REQUIRED)
+
+# Like the command, it holds the library's code, and so never meets another version's.
+file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(ringway_python NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+target_include_directories(ringway_python PRIVATE .)
+target_link_libraries(ringway_python PRIVATE ringway_base ringway_core)
+target_link_options(ringway_python PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
+set(package ${CMAKE_CURRENT_BINARY_DIR}/ringway)
+set_target_properties(ringway_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  include(${PROJECT_SOURCE_DIR}/cmake/wheel.cmake)
+  return()
+endif()
+
+# Links make this folder of the build importable, with the layout of an installed package.
+file(MAKE_DIRECTORY ${package})
+file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ringway ringway/*)
+foreach(source ${sources})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/ringway/${source} ${package}/${source} SYMBOLIC)
+endforeach()

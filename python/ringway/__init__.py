@@ -1,0 +1,46 @@
+"""Collective communication between processes. `ringway.torch` has the backend for PyTorch."""
+
+from ringway._answers import Answer, explain, plan, simulate
+from ringway._communicator import Communicator, Pending
+from ringway._core import version as __version__
+from ringway._errors import (
+    Aborted,
+    Error,
+    InvalidArgument,
+    MergeFailed,
+    Mismatch,
+    PeerLost,
+    SystemFailure,
+    Timeout,
+    TooLarge,
+    Unsupported,
+)
+from ringway._quantiles import Cuts, Sketch, quantiles
+from ringway._types import Array, Op, Options, Store
+
+__all__ = [
+    "Aborted",
+    "Answer",
+    "Array",
+    "Communicator",
+    "Cuts",
+    "Error",
+    "InvalidArgument",
+    "MergeFailed",
+    "Mismatch",
+    "Op",
+    "Options",
+    "PeerLost",
+    "Pending",
+    "Sketch",
+    "Store",
+    "SystemFailure",
+    "Timeout",
+    "TooLarge",
+    "Unsupported",
+    "__version__",
+    "explain",
+    "plan",
+    "quantiles",
+    "simulate",
+]

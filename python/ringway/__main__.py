@@ -1,0 +1,19 @@
+"""The `ringway` command: this process becomes the program that the package holds."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from ringway._answers import COMMAND
+
+
+def main() -> NoReturn:
+    # Python ignores these, and the command and its ranks would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(COMMAND, ["ringway", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Arrays that claim to be on a GPU, with the doubles of CUDA and NCCL behind the library."""
+
+import ctypes
+
+import numpy as np
+import pytest
+from jobs import on_ranks, require_package
+from numpy.testing import assert_array_equal
+
+ringway = require_package()
+
+CUDA, ROCM = 2, 10
+
+
+class DeviceArray:
+    """A NumPy array, whose DLPack capsule names another device."""
+
+    def __init__(self, values, device=(CUDA, 0)):
+        self.values = np.array(values, "float32")
+        self.device = device
+        self.streams = []
+
+    def __dlpack_device__(self):
+        return self.device
+
+    def __dlpack__(self, stream=None):
+        self.streams.append(stream)
+        capsule = self.values.__dlpack__()
+        pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        (ctypes.c_int32 * 2).from_address(tensor + ctypes.sizeof(ctypes.c_void_p))[:] = self.device
+        return capsule
+
+
+@pytest.fixture(autouse=True)
+def doubles(only_loopback, build, monkeypatch):
+    for name in ["RINGWAY_GPU_MODULE", "RINGWAY_NCCL"]:
+        monkeypatch.setenv(name, str(build / "lib/libgpu_double.so"))
+
+
+def test_calls_go_through_nccl_in_the_stream():
+    def body(world):
+        data, share, whole = DeviceArray([world.rank, 2]), DeviceArray([0]), DeviceArray([0, 0])
+        world.all_reduce(data)
+        assert (data.values.tolist(), world.last_algorithm) == ([1, 4], "nccl")
+        world.start_reduce_scatter(data, share, stream=4096).wait()
+        world.all_gather(share, whole, stream=0)
+        assert whole.values.tolist() == [2, 8]
+        world.broadcast(share, 1)
+        assert share.values.tolist() == [8]
+        assert share.streams == [4096, 1, 1]
+
+    on_ranks(2, body)
+
+
+def test_quantiles_and_sketches_take_device_tables():
+    table = np.arange(24).reshape(12, 2)
+
+    def body(world):
+        rows, weights = DeviceArray(table[world.rank :: 2]), DeviceArray(np.ones(6))
+        sketch = ringway.Sketch(2, 4, stream=0)
+        sketch.add(rows)
+        with pytest.raises(ringway.InvalidArgument, match="in host memory, but must be on GPU 0"):
+            sketch.add(rows.values)
+        for cuts in [ringway.quantiles(world, rows, 4, weights), sketch.cuts(world)]:
+            assert_array_equal(list(cuts), table[3::3].T)
+
+    on_ranks(2, body)
+
+
+def test_device_memory_is_never_taken_for_other_memory():
+    def body(world):
+        data = DeviceArray([1])
+        for cause, call in {
+            "output is in host memory, but must be on GPU 0": lambda: world.all_gather(
+                data, data.values
+            ),
+            "on GPU 1, but must be on GPU 0": lambda: world.all_reduce(DeviceArray([1], (CUDA, 1))),
+            "neither the host nor CUDA": lambda: world.all_reduce(DeviceArray([1], (ROCM, 0))),
+            "on a GPU there are only": lambda: world.reduce(data, 0),
+            "with equal shares": lambda: world.all_gather(data, data, counts=[1]),
+            "payload is on GPU 0, but must be in host": lambda: world.all_reduce_v(data, max),
+            "table is on GPU 0, but must be in host": lambda: ringway.Sketch(1).add(data),
+        }.items():
+            with pytest.raises(ringway.Error, match=cause):
+                call()
+
+    on_ranks(1, body)

@@ -1,0 +1,68 @@
+import importlib.util
+import re
+import subprocess
+import sys
+
+import pytest
+from jobs import require_package
+
+require_package()
+
+# torchrun and XGBoost listen on every interface, so they get a network that has only loopback.
+ISOLATED = [
+    "unshare",
+    "--net",
+    "--map-root-user",
+    "sh",
+    "-c",
+    'ip link set lo up && exec "$@"',
+    "-",
+]
+
+CHECK_SPLITS = """
+import json, numpy, dask_xgboost as example
+cuts, booster = example.main()
+rows, labels = map(numpy.concatenate, zip(*map(example.make_part, range(3))))
+for column, values in enumerate(rows.T):
+    below = numpy.searchsorted(numpy.sort(values), cuts[column]) / len(values)
+    assert abs(below - numpy.arange(1, example.BINS) / example.BINS).max() < 0.25 / example.BINS
+starts, theirs = example.reference_for(cuts).get_quantile_cut()
+for ours, column in zip(cuts, numpy.split(theirs, starts[1:-1]), strict=True):
+    assert numpy.array_equal(ours, column[1:-1])
+trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+splits = [
+    numpy.float32(value) in cuts[column]
+    for tree in trees
+    for node, (column, value) in enumerate(zip(tree["split_indices"], tree["split_conditions"]))
+    if tree["left_children"][node] >= 0
+]
+assert len(splits) > 500 and all(splits)
+assert numpy.mean((booster.inplace_predict(rows) - labels) ** 2) < 0.05 * labels.var()
+"""
+
+
+@pytest.fixture
+def python_with(run):
+    """Runs Python in a network of its own, if the modules are there."""
+
+    def python_with(modules, *arguments, **variables):
+        for module in modules:
+            if importlib.util.find_spec(module) is None:
+                pytest.skip(f"there is no {module}; scripts/test --full installs it")
+        if subprocess.run([*ISOLATED, "true"], capture_output=True, check=False).returncode != 0:
+            pytest.skip("network namespaces may not be made here")
+        return run(*ISOLATED, sys.executable, *arguments, **variables).stdout
+
+    return python_with
+
+
+def test_ddp_learns_under_torchrun(python_with, root):
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    output = python_with(["torch"], *torchrun, root / "examples/ddp.py")
+    assert float(re.fullmatch(r"accuracy (\S+) on 2 ranks over ringway\n", output)[1]) > 0.95
+
+
+def test_xgboost_splits_only_at_the_cuts_of_all_dask_workers(python_with, root, build):
+    path = f"{build}/python:{root}/examples"
+    output = python_with(["distributed", "xgboost"], "-c", CHECK_SPLITS, PYTHONPATH=path)
+    assert output == "20 trees on 252 cuts\n"
