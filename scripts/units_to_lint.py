@@ -10,18 +10,19 @@ ROOTS = ("include", "src", "tests", "python")
 
 
 @cache
-def included_by(source: Path) -> frozenset[str]:
-    """The names of the files that it includes, itself or through others."""
+def included_by(source: Path) -> frozenset[Path]:
+    """The project's files that it includes, itself or through others."""
     names = re.findall(r'#include ["<]([^">]+)', source.read_text())
-    found = [path for name in names for root in ROOTS if (path := Path(root, name)).is_file()]
-    return frozenset(Path(name).name for name in names).union(*map(included_by, found))
+    places = (Path(root, name) for name in names for root in (source.parent, *ROOTS))
+    found = frozenset(path.resolve() for path in places if path.is_file())
+    return found.union(*map(included_by, found))
 
 
 def cover(changed: set[Path], units: set[Path]) -> set[Path]:
     """A header is linted through one unit that includes it, if possible one chosen already."""
     chosen = changed & units
     for header in sorted(path for path in changed if path.suffix in (".h", ".hpp")):
-        users = [unit for unit in sorted(units) if header.name in included_by(unit)]
+        users = [unit for unit in sorted(units) if header in included_by(unit)]
         if users and chosen.isdisjoint(users):
             chosen.add(users[0])
     return chosen

@@ -72,7 +72,8 @@ add_library(ringway_tables STATIC ${table_sources})
 target_link_libraries(ringway_tables PUBLIC ringway_base PRIVATE ${CSV_LIBRARY})
 
 # What a machine's links allow, and what its logs show. It is no part of the library either.
-file(GLOB analysis_sources CONFIGURE_DEPENDS topology/*.cpp channels/*.cpp explain/*.cpp)
+file(GLOB analysis_sources CONFIGURE_DEPENDS topology/*.cpp channels/*.cpp explain/*.cpp
+     explain/*/*.cpp)
 add_library(ringway_analysis STATIC ${analysis_sources})
 target_link_libraries(ringway_analysis PUBLIC ringway_base pugixml::pugixml
                       nlohmann_json::nlohmann_json PRIVATE ringway_tables PkgConfig::hwloc)

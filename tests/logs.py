@@ -63,7 +63,7 @@ def start_up(network="IB", mark="/GDRDMA", ports=8, hosts=2):
             "NCCL version 2.27.7+cuda12.4",
             f"NET/IB : Using {listed} [RO]; OOB eth0:192.0.2.1<0>",
             f"Using network {network}",
-            f"comm 0x5 rank {8 * host + gpu} nranks {8 * hosts} cudaDev {gpu} busId 1b - Init START",
+            f"comm 0x5 rank {8 * host + gpu} nranks {8 * hosts} busId 1b - Init START",
             f"Channel 0{gpu}/0 : 0[0] -> 8[0] [send] via NET/{network}/{gpu % ports}{mark}",
             host=f"n{host}",
             gpu=gpu,

@@ -23,7 +23,7 @@ using Text = std::optional<std::string>;
 /// Kept as typed, so that every mistake gets one of Ringway's own messages.
 struct Flags {
   std::string collective;
-  Text ranks, algorithm, timeout, smallest, largest, trace, compute, buckets;
+  Text ranks, algorithm, timeout, size, smallest, largest, trace, compute, buckets;
   std::string device = "cpu", step = "1M", factor = "1", calls = "20", warm_ups = "1";
   std::string type = "float", op = "sum", root = "0", checks = "1", average = "1";
   std::string threads = "1", gpus = "1";
@@ -37,6 +37,7 @@ Collective parse_bench_collective(std::string_view text) {
 }
 
 std::vector<std::size_t> parse_sizes(const Flags& flags) {
+  if (flags.size) return {parse_bytes("--size", *flags.size)};
   std::size_t first = flags.smallest ? parse_bytes("-b", *flags.smallest) : kUsualBytes;
   const std::size_t last =
       flags.largest ? parse_bytes("-e", *flags.largest) : std::max(first, kUsualBytes);
@@ -183,20 +184,22 @@ Command add_bench_command(CLI::App& app) {
                  "Leave the core idle while computing, as a GPU's work does")
       ->needs(compute);
   parser->add_flag("--json", flags->json, "Print one JSON object");
-  add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size");
-  add("-e,--maxbytes", flags->largest, "SIZE=32M", "Largest size");
+  CLI::Option* const size = add("--size", flags->size, "SIZE", "One size, in place of a sweep");
+  add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size")->excludes(size);
+  add("-e,--maxbytes", flags->largest, "SIZE=32M", "Largest size")->excludes(size);
   add("-i,--stepbytes", flags->step, "SIZE", "Step between sizes");
   add("-f,--stepfactor", flags->factor, "N", "Factor between sizes, in place of the step");
   add("-n,--iters", flags->calls, "N", "Timed calls");
   add("-w,--warmup_iters", flags->warm_ups, "N", "Untimed calls before them");
   add("-c,--check", flags->checks, "N", "Calls whose results are checked");
-  add("-d,--datatype", flags->type, "NAME", "Element type, or all");
+  add("-d,--datatype", flags->type, "TYPE", "Element type, or all");
   add("-o,--op", flags->op, "NAME", "sum, prod, min, max, avg, and, or, xor, or all");
   add("-r,--root", flags->root, "RANK", "Root");
   add("-a,--average", flags->average, "N", "Time over ranks: 0 the first, 1 mean, 2 least, 3 most");
   add("-T,--timeout", flags->timeout, "TIME", "Longest wait without progress");
   add("-t,--nthreads", flags->threads, "N", "")->group("");
   add("-g,--ngpus", flags->gpus, "N", "")->group("");
+  parser->footer("Example:\n  ringway bench allreduce --ranks 4 -b 8 -e 64M -f 2");
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return bench(*flags); }};
 }
 

@@ -72,6 +72,9 @@ Command add_coordinator_command(CLI::App& app) {
   add("--merge", flags->merges, "LIBRARY:FUNCTION", "Offer a ringway_merge, by its name")
       ->take_all();
   add("--timeout", flags->timeout, "TIME", "Longest wait for a party; else RINGWAY_TIMEOUT");
+  parser->footer(
+      "Example:\n  ringway coordinator --listen localhost:7400 --parties clinic,bank \\\n"
+      "    --certificate coordinator.pem --key coordinator.key --authority authority.pem");
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return coordinate(*flags); }};
 }
 

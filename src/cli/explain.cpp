@@ -43,10 +43,12 @@ explain::Given parse_given(const Flags& flags) {
     parse_collective("--collective", *flags.collective);
   for (const std::string& entry : split(flags.efficiency.value_or(""), ", ")) {
     const std::size_t equals = entry.find('=');
-    if (equals == std::string::npos)
-      throw_invalid("--efficiency takes NAME=SHARE, as in network=0.95");
-    given.efficiencies[parse_name<explain::Technology>("--efficiency", entry.substr(0, equals))] =
-        parse_share("--efficiency", entry.substr(equals + 1));
+    const bool is_named = equals != std::string::npos;
+    const auto technology =
+        is_named ? parse_name<explain::Technology>("--efficiency", entry.substr(0, equals))
+                 : explain::Technology::network;
+    given.efficiencies[technology] =
+        parse_share("--efficiency", is_named ? entry.substr(equals + 1) : entry);
   }
   if (flags.topology) topology::load_machine({.source = flags.topology, .hints = given.hints});
   return given;
@@ -114,8 +116,8 @@ Command add_explain_command(CLI::App& app) {
   add("--collective", flags->collective, "NAME", "Where the columns fit several");
   add("--topology", flags->topology, "FILE", "The inside of a host, as for `ringway topo`");
   add("--cluster", flags->cluster, "FILE", "The fabric, as for `ringway simulate`");
-  add("--efficiency", flags->efficiency, "NAME=SHARE",
-      "Replace constants: network=0.95,nvlink=0.9");
+  add("--efficiency", flags->efficiency, "[NAME=]SHARE",
+      "What large messages reach of the network's rate, or of another link's: nvlink=0.9");
   add("--html", flags->html, "OUT", "Also write the answer as a page, with curves and the fabric");
   parser->add_flag("--all", flags->shows_all, "Explain every table, not just the worst");
   parser->add_flag("--fail-if-slow", flags->fails_if_slow,

@@ -21,6 +21,7 @@ int dispatch(std::vector<std::string> arguments) {
       add_coordinator_command(app), add_topo_command(app),   add_channels_command(app),
       add_model_command(app),       add_fabric_command(app), add_simulate_command(app),
       add_plan_command(app),        add_explain_command(app)};
+  app.footer("Each command has its own --help.\n\nExample:\n  ringway explain all_reduce.log");
 
   // What follows "--" belongs to another program, and the parser must not interpret it.
   const auto dashes = std::ranges::find(arguments, "--");

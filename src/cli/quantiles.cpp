@@ -107,8 +107,9 @@ Command add_quantiles_command(CLI::App& app) {
   add("--decimal", flags->decimal, "MARK",
       "The decimal mark, . or , where a CSV file is ambiguous");
   add("--threads", flags->threads, "N", "For each rank; by default one for each of its processors");
-  add("--forced-bins", flags->forced_bins, "FILE", "Write LightGBM's forced-bins file");
+  add("--forced-bins", flags->forced_bins, "OUT", "Write LightGBM's forced-bins file");
   parser->add_flag("--json", flags->json, "Print one JSON object");
+  parser->footer("Example:\n  ringway quantiles table.csv --ranks 4 --bins 64 --ignore label");
   return {parser,
           [=](const std::vector<std::string>& /*foreign*/) { return find_quantiles(*flags); }};
 }

@@ -63,7 +63,9 @@ int run(const Flags& flags, std::vector<std::string> program) {
 Command add_run_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand("run", "Start a program as N ranks on this host");
   parser->prefix_command();
-  parser->footer("The program and its arguments come last: ringway run -n 4 -- ./train --epochs 3");
+  parser->footer(
+      "The program and its arguments come last.\n\nExample:\n  ringway run -n 4 -- ./train "
+      "--epochs 3");
   const auto flags = std::make_shared<Flags>();
   parser->add_option("-n,--ranks", flags->ranks, "Number of ranks")->required()->type_name("N");
   parser->add_flag("--keep-going", flags->keep_going, "Leave the other ranks alive when one fails");

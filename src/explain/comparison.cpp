@@ -6,7 +6,7 @@
 #include <map>
 #include <tuple>
 
-#include "explain/row_text.hpp"
+#include "explain/logs/row_text.hpp"
 
 namespace ringway::explain {
 namespace {

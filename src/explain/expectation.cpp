@@ -145,10 +145,11 @@ std::shared_ptr<const Scene> Expectations::scene(const Setting& setting, const H
   return made = std::make_shared<const Scene>(std::move(site), setting, way, bytes);
 }
 
-std::optional<Curve> Expectations::curve(Setting setting, const Run& run,
-                                         const Hardware& hardware, Way way, std::size_t bytes) {
+std::optional<Curve> Expectations::curve(Setting setting, const Run& run, const Hardware& hardware,
+                                         Way way, std::size_t bytes) {
   const bool is_nccl = hardware.gpu != nullptr;
-  if (given_.cluster == nullptr) setting.host_names.clear();  // So that other hosts share the scene.
+  if (given_.cluster == nullptr)
+    setting.host_names.clear();  // So that other hosts share the scene.
   // Another job's collective has a size of its own, which an endless one would dwarf.
   const bool has_rivals = given_.cluster != nullptr && !given_.cluster->rivals.empty();
   const std::size_t played = is_nccl && !has_rivals ? kEndless : bytes;

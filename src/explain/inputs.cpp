@@ -8,7 +8,7 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
-#include "explain/row_text.hpp"
+#include "explain/logs/row_text.hpp"
 
 namespace ringway::explain {
 namespace {
@@ -28,7 +28,8 @@ bool read_file(Inputs& inputs, const std::string& path) {
   if (!log) log = read_text_log(name, text);
   const auto has_lines = [](const Run& run) { return run.info.lines > 0 || !run.ranks.empty(); };
   const auto has_row = [](const Unread& row) { return begin_row(words_of(row.text)).has_value(); };
-  if (log->tables.empty() && std::ranges::none_of(log->runs, has_lines) && std::ranges::none_of(log->unread, has_row)) {
+  if (log->tables.empty() && std::ranges::none_of(log->runs, has_lines) &&
+      std::ranges::none_of(log->unread, has_row)) {
     const std::vector<PairTable> pairs = read_pairs(name, text, inputs.unread);
     inputs.pairs.insert(inputs.pairs.end(), pairs.begin(), pairs.end());
     if (!pairs.empty()) return true;

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "explain/judgement.hpp"
-#include "explain/pair_table.hpp"
-#include "explain/trace.hpp"
+#include "explain/pairs/table.hpp"
+#include "explain/traces/trace.hpp"
 
 namespace ringway::explain {
 

@@ -182,7 +182,8 @@ class Judge {
       std::swap(curves.front(), curves.back());
     if (setting_.hosts <= hardware.domain_hosts) return curves;
     add(Way::tree);
-    if (setting_.hosts > 2 * hardware.domain_hosts && share_of(curves.back()) < share_of(curves.front()))
+    if (setting_.hosts > 2 * hardware.domain_hosts &&
+        share_of(curves.back()) < share_of(curves.front()))
       std::swap(curves.front(), curves.back());
     if (setting_.hosts > 2 * hardware.domain_hosts &&
         std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMostShare; }))
@@ -208,12 +209,15 @@ class Judge {
       const bool fits = share == usual || share >= (share > usual ? kLikeness : kSlowShare);
       return fits && may_be_chosen(each, curves) ? std::abs(std::log(std::max(share, 1e-9))) : 1e9;
     };
-    slowest_ = std::ranges::max(curves, {}, [&](const Curve& each) { return may_be_chosen(each, curves) ? share_of(each) : -1; });
+    slowest_ = std::ranges::max(curves, {}, [&](const Curve& each) {
+      return may_be_chosen(each, curves) ? share_of(each) : -1;
+    });
     std::iter_swap(curves.begin(), std::ranges::min_element(curves, {}, distance));
     made_.curves.clear();
     made_.faster.clear();
     const double taken = share_of(curves.front());
-    for (Curve& each : curves) (share_of(each) < taken ? made_.faster : made_.curves).push_back(std::move(each));
+    for (Curve& each : curves)
+      (share_of(each) < taken ? made_.faster : made_.curves).push_back(std::move(each));
   }
 
   void approve() {

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "explain/row_text.hpp"
+#include "explain/logs/row_text.hpp"
 
 namespace ringway::explain {
 namespace {

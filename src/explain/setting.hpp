@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "explain/constants.hpp"
-#include "explain/log.hpp"
+#include "explain/logs/log.hpp"
 #include "fabric/cluster.hpp"
 #include "topology/completion.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "explain/pair_diagnosis.hpp"
+#include "explain/pairs/diagnosis.hpp"
 #include "report/page/page.hpp"
 
 namespace ringway {

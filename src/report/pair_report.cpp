@@ -8,7 +8,7 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
-#include "explain/pair_diagnosis.hpp"
+#include "explain/pairs/diagnosis.hpp"
 #include "report/pair_page.hpp"
 #include "report/prose.hpp"
 

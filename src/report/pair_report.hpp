@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "explain/pair_table.hpp"
+#include "explain/pairs/table.hpp"
 #include "report/answer.hpp"
 
 namespace ringway {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "explain/trace_diagnosis.hpp"
+#include "explain/traces/diagnosis.hpp"
 #include "report/page/page.hpp"
 
 namespace ringway {

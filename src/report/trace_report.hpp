@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "explain/trace.hpp"
+#include "explain/traces/trace.hpp"
 #include "fabric/cluster.hpp"
 #include "report/answer.hpp"
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "explain/trace_diagnosis.hpp"
+#include "explain/traces/diagnosis.hpp"
 
 namespace ringway {
 

@@ -91,3 +91,9 @@ def test_wrong_usage_gets_one_line_and_status_2(bench, arguments, cause):
 def test_reproducible_mode_refuses_a_ring(bench):
     result = bench("allreduce --ranks 2 --algorithm ring", status=2, RINGWAY_REPRODUCIBLE=1)
     assert "reproducible" in result.stderr
+
+
+def test_one_size_is_named_as_in_the_other_commands(bench):
+    (row,) = json.loads(bench("allreduce --ranks 2 --size 3KiB --json").stdout)["results"]
+    assert row["bytes"] == 3072
+    assert "--size" in bench("allreduce --ranks 2 --size 3KiB -e 1M", status=2).stderr

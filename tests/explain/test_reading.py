@@ -62,7 +62,9 @@ LAYOUTS = {
     "thousands": cells(" | ", lambda cell: f"{int(cell):,}" if cell.isdigit() else cell),
     "moved columns": DEVICES
     + "busbw,type,algbw,time,size\n"
-    + "".join(f"{b.split()[2]},float,{b.split()[1]},{b.split()[0]},{a.split()[0]}\n" for a, b, _ in ROWS),
+    + "".join(
+        f"{b.split()[2]},float,{b.split()[1]},{b.split()[0]},{a.split()[0]}\n" for a, b, _ in ROWS
+    ),
     "tabs": cells("\t"),
     "markdown": cells(" | ").replace("\n", " |\n| "),
     "few columns": DEVICES

@@ -51,6 +51,7 @@ def test_the_ring_follows_the_line_rate_and_the_efficiency(judge):
     text = log(10, hosts=5, gpu=A100, collective="all_gather")
     answer = judge(text, "--network", "4x100Gbit/s", "--efficiency", "network=0.8")
     assert answer["peak_busbw"] == pytest.approx(40)
+    assert judge(text, "--network", "4x100Gbit/s", "--efficiency", "80%") == answer
     expected = [point["expected_busbw"] for point in answer["results"]]
     assert expected == sorted(expected)
     assert expected[0] < 2

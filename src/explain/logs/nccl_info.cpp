@@ -1,0 +1,135 @@
+#include "explain/logs/nccl_info.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "explain/logs/log.hpp"
+#include "explain/words.hpp"
+
+namespace ringway::explain {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+void keep_first(std::string& kept, std::string_view line) {
+  if (kept.empty()) kept = excerpt(line);
+}
+
+/// "NET/AWS Libfabric/3/GDRDMA", or with PXN "NET/IB/3(1)/GDRDMA/Shared".
+void read_network_channel(NcclInfo::Host& host, std::string_view line) {
+  const std::optional<int> net = number_after(after(line, " via NET/"), "/");
+  if (!net) return;
+  host.nets.insert(*net);
+  keep_first(has(line, "/GDRDMA") ? host.direct_line : host.staged_line, line);
+}
+
+/// "NET/IB : Using [0]mlx5_0:1/IB [1]mlx5_1:1/RoCE [RO]; OOB eth0:192.0.2.1<0>".
+int count_ports(std::string_view list) {
+  int ports = 0;
+  while (has(list, fmt::format("[{}]", ports)) && ports < 256) ++ports;
+  return ports;
+}
+
+}  // namespace
+
+void NcclInfo::read(std::string_view line) {
+  ++lines;
+  const std::string_view text = after(line, "CCL INFO ");
+  const std::size_t colon = line.find(':');
+  const bool has_host = colon < line.find(' ');
+  Host& host = hosts[has_host ? printable(line.substr(0, colon)) : ""];
+  if (software.empty()) software = software_in(text);
+
+  if (has(text, " via ")) {
+    if (has(text, " via NET/")) read_network_channel(host, line);
+    if (has(text, " via NET/Socket")) keep_first(sockets_line, line);
+    if (has(text, " via SHM") || has(text, " via direct shared memory"))
+      keep_first(shared_memory_line, line);
+    if (has(text, " via P2P/")) keep_first(peer_to_peer_line, line);
+  } else if (text.starts_with("Using network ")) {
+    network = printable(after(text, "Using network "), 32);
+    if (network.starts_with("Socket")) keep_first(sockets_line, line);
+  } else if (const auto name = after(text, "rovider is "); has(text, "NET/OFI") && !name.empty()) {
+    provider = printable(first_word(name), 32);
+    if (provider == "tcp" || provider == "sockets") keep_first(sockets_line, line);
+  } else if (text.starts_with("NET/IB : Using")) {
+    host.ports = count_ports(after(text, "Using"));
+    keep_first(host.ports_line, line);
+  } else if (has(text, "NET/IB") && has(text, "speed=")) {
+    port_megabits = std::max(port_megabits, number_after(text, "speed=").value_or(0));
+  } else if (has(text, " set by environment to ")) {
+    std::string value = printable(first_word(after(text, " set by environment to ")));
+    if (value.ends_with('.')) value.pop_back();
+    settings.try_emplace(printable(first_word(text)), Setting{value, excerpt(line)});
+  } else if (text.starts_with("NVLS multicast support is not available")) {
+    keep_first(no_nvls_line, line);
+  } else if (has(text, "comm 0x") || has(text, "cliqueSize ")) {
+    const auto count = [&](std::string_view mark) {
+      return std::min(number_after(text, mark).value_or(0), kMostRanks);
+    };
+    ranks = std::max({ranks, count(" nranks "), count(" nRanks ")});
+    if (has(text, " busId ")) host.gpus.insert(count(" rank "));
+    // With NVLink between hosts, NCCL counts a domain as one node.
+    if (number_after(text, " MNNVL ") == 0) host_count = std::max(host_count, count(" nNodes "));
+    if (number_after(text, " MNNVL ") == 0 || count("cliqueSize ") > 0) {
+      domain_gpus = std::max(domain_gpus.value_or(0), count("cliqueSize "));
+      keep_first(domain_line, line);
+    }
+  }
+}
+
+void NcclInfo::merge(const NcclInfo& other) {
+  lines += other.lines;
+  for (const auto text :
+       {&NcclInfo::software, &NcclInfo::network, &NcclInfo::provider, &NcclInfo::sockets_line,
+        &NcclInfo::shared_memory_line, &NcclInfo::peer_to_peer_line, &NcclInfo::no_nvls_line,
+        &NcclInfo::domain_line}) {
+    keep_first(this->*text, other.*text);
+  }
+  for (const auto count : {&NcclInfo::ranks, &NcclInfo::host_count, &NcclInfo::port_megabits})
+    this->*count = std::max(this->*count, other.*count);
+  domain_gpus = std::max(domain_gpus, other.domain_gpus);
+  settings.insert(other.settings.begin(), other.settings.end());
+  for (const auto& [name, theirs] : other.hosts) {
+    Host& ours = hosts[name];
+    ours.gpus.insert(theirs.gpus.begin(), theirs.gpus.end());
+    ours.nets.insert(theirs.nets.begin(), theirs.nets.end());
+    ours.ports = std::max(ours.ports, theirs.ports);
+    for (const auto text : {&Host::ports_line, &Host::direct_line, &Host::staged_line})
+      keep_first(ours.*text, theirs.*text);
+  }
+}
+
+const NcclInfo::Setting* NcclInfo::setting(const std::string& name) const {
+  const auto found = settings.find(name);
+  return found == settings.end() ? nullptr : &found->second;
+}
+
+std::size_t find_nccl_line(std::string_view line) {
+  const std::size_t level = std::min(line.find("NCCL INFO"), line.find("NCCL WARN"));
+  if (level == kNowhere) return kNowhere;
+  const std::size_t gpu = line.rfind(" [", level);
+  if (gpu == kNowhere || gpu == 0) return level;
+  // The two numbers stand between the last two colons and the GPU.
+  std::size_t start = gpu;
+  for (int number = 0; number < 2; ++number) {
+    start = start == 0 ? kNowhere : line.find_last_not_of("0123456789", start - 1);
+    if (start == kNowhere || line[start] != ':') return level;
+  }
+  return start == 0 ? 0 : line.find_last_of(" \t:]>\"", start - 1) + 1;
+}
+
+std::string software_in(std::string_view line) {
+  for (const char* const library : {"NCCL", "RCCL"}) {
+    std::string_view version = after(line, fmt::format("{} version", library));
+    if (version.starts_with(':')) version = after(version, ":");
+    if (!version.empty() && version[0] >= '0' && version[0] <= '9')
+      return fmt::format("{} {}", library, printable(first_word(version), 40));
+  }
+  const int code = number_after(line, "nccl-library=").value_or(0);
+  if (code == 0) return "";
+  return fmt::format("NCCL {}.{}.{}", code / 10'000, code / 100 % 100, code % 100);
+}
+
+}  // namespace ringway::explain
