@@ -41,6 +41,12 @@ if(RINGWAY_UCX)
   pkg_check_modules(ucx IMPORTED_TARGET ucx>=1.12)
 endif()
 
+# Reading these takes over a third of a typical file's time to compile.
+function(precompile_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <functional> <map> <memory>
+                            <optional> <ranges> <span> <string> <vector> <fmt/format.h> ${ARGN})
+endfunction()
+
 add_subdirectory(src)
 foreach(module ringway_tls ringway_ucx ringway_cuda)
   if(TARGET ${module})

@@ -7,6 +7,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringway
 mkdir -p "$cache"
 PATH=$PATH:$cache/cuda/bin
+export CCACHE_SLOPPINESS=pch_defines,time_macros # Else it caches nothing with precompiled headers.
 package_python=$cache/package/bin/python
 
 as_root() {

@@ -31,7 +31,8 @@ def cover(changed: set[Path], units: set[Path]) -> set[Path]:
 def main() -> None:
     commands = json.loads(Path(sys.argv[1]).read_text())
     units = {Path(command["file"]).resolve() for command in commands}
-    units = {unit for unit in units if unit.suffix != ".cu"}  # clang-tidy cannot read CUDA 13.
+    # clang-tidy cannot read CUDA 13, and the .cxx files are CMake's.
+    units = {unit for unit in units if unit.suffix not in (".cu", ".cxx")}
     for unit in sorted(cover({Path(name).resolve() for name in sys.stdin.read().split()}, units)):
         print(unit.relative_to(Path.cwd()))
 

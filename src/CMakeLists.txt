@@ -5,17 +5,15 @@ target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads ${C
 
 # The library's code, which the command and the tests link directly to reach its internals.
 file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp transport/*.cpp runtime/*.cpp
-     runtime/star/*.cpp sketch/*.cpp gpu/*.cpp)
-file(GLOB planning_sources CONFIGURE_DEPENDS fabric/*.cpp simulate/*.cpp plan/*.cpp)
-add_library(ringway_core OBJECT ${core_sources} ${planning_sources})
+     runtime/star/*.cpp sketch/*.cpp gpu/*.cpp fabric/*.cpp simulate/*.cpp plan/*.cpp)
+add_library(ringway_core OBJECT ${core_sources})
+precompile_headers(ringway_core)
 target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
                       nlohmann_json::nlohmann_json PkgConfig::sodium tomlplusplus::tomlplusplus)
-target_compile_options(ringway_core PRIVATE -fno-semantic-interposition)
+# Fused multiply-adds would round differently from one processor to the next.
+target_compile_options(ringway_core PRIVATE -fno-semantic-interposition -ffp-contract=off)
 set_source_files_properties(runtime/communicator.cpp PROPERTIES
                             COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
-# Fused multiply-adds would round differently from one processor to the next.
-set_source_files_properties(runtime/kernels.cpp ${planning_sources}
-                            PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 
 add_library(ringway SHARED $<TARGET_OBJECTS:ringway_base> $<TARGET_OBJECTS:ringway_core>)
 add_library(ringway::ringway ALIAS ringway)
@@ -78,24 +76,26 @@ add_library(ringway_analysis STATIC ${analysis_sources})
 target_link_libraries(ringway_analysis PUBLIC ringway_base pugixml::pugixml
                       nlohmann_json::nlohmann_json PRIVATE ringway_tables PkgConfig::hwloc)
 target_compile_options(ringway_analysis PRIVATE -ffp-contract=off)
+precompile_headers(ringway_analysis <filesystem> <set>)
 
-# The builder of HTML pages, with their style sheet and script compiled in.
+# Tables, JSON and pages, whose style sheet and script are compiled in.
 foreach(asset page.css lab.js)
   file(READ report/page/${asset} ${asset})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
 endforeach()
 configure_file(report/page/assets.hpp.in generated/report/page/assets.hpp @ONLY)
-file(GLOB page_sources CONFIGURE_DEPENDS report/page/*.cpp report/outcome.cpp report/prose.cpp)
-add_library(ringway_pages STATIC ${page_sources})
-target_include_directories(ringway_pages PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(ringway_pages PUBLIC ringway_core)
-target_compile_options(ringway_pages PRIVATE $<$<CONFIG:Release>:-O1>) # It compiles faster.
+file(GLOB_RECURSE report_sources CONFIGURE_DEPENDS report/*.cpp)
+add_library(ringway_report STATIC ${report_sources})
+target_include_directories(ringway_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(ringway_report PUBLIC ringway_core ringway_analysis ringway_tables)
+target_compile_options(ringway_report PRIVATE $<$<CONFIG:Release>:-O1>) # It compiles faster.
+precompile_headers(ringway_report <nlohmann/json.hpp>)
 
-file(GLOB command_sources CONFIGURE_DEPENDS report/*.cpp cli/*.cpp)
-list(REMOVE_ITEM command_sources ${page_sources})
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(ringway_command ${command_sources})
-target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_tables
-                      ringway_analysis ringway_pages CLI11::CLI11 PkgConfig::hwloc)
+target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_report CLI11::CLI11
+                      PkgConfig::hwloc)
+precompile_headers(ringway_command <CLI/CLI.hpp>)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 # It exports the C API to the merges that `ringway coordinator` loads.
 set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway ENABLE_EXPORTS ON

@@ -20,11 +20,12 @@ endfunction()
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER test_sources EXCLUDE REGEX resources_test)
 add_test_program(ringway_tests ${test_sources} fuzz/wire.cpp)
+precompile_headers(ringway_tests <gmock/gmock.h> <rapidcheck.h>)
 
 # A sample of the jobs on two of UCX's back ends. scripts/test --full runs all of them so.
 if(TARGET ringway_ucx)
   foreach(back_end tcp sm)
-    add_test(NAME ucx/${back_end} COMMAND ringway_tests --gtest_filter=*/tcp3:*/mixed4:*/tcp5:Ucx*
+    add_test(NAME ucx/${back_end} COMMAND ringway_tests --gtest_filter=*/tcp3:*/mixed4:Ucx*
              WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
     set_tests_properties(ucx/${back_end} PROPERTIES TIMEOUT 900 ENVIRONMENT RINGWAY_TEST_UCX=${back_end})
   endforeach()
@@ -73,7 +74,7 @@ if(SIMGRID_LIBRARY)
 endif()
 
 add_executable(sample_page report/sample_page.cpp)
-target_link_libraries(sample_page PRIVATE ringway_base ringway_core ringway_pages)
+target_link_libraries(sample_page PRIVATE ringway_base ringway_core ringway_report)
 target_compile_options(sample_page PRIVATE -O1)
 
 add_executable(party federation/party.c)
@@ -97,3 +98,6 @@ foreach(script ${scripts})
                        "RINGWAY_TEST_BUILD=${PROJECT_BINARY_DIR};${variables}")
 endforeach()
 set_tests_properties(python/test_wheel.py PROPERTIES TIMEOUT 3600)
+# The longest start first, so that no core is idle at the end.
+set_tests_properties(python/test_wheel.py hosts/test_failures.py python/test_torch.py
+                     PROPERTIES COST 100)

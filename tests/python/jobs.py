@@ -30,6 +30,8 @@ def require_torch():
     require_package()
     torch = require("torch", "scripts/setup --torch installs it")
     torch.set_num_threads(1)  # A forked child would wait for its parent's threads.
+    # Otherwise each child would import what this needs, for a second.
+    torch.testing.assert_close(torch.ones(1), torch.ones(1))
     return torch
 
 
