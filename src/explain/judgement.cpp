@@ -173,7 +173,8 @@ class Judge {
     };
     const Collective collective = setting_.collective.value_or(Collective::send);
     const bool is_direct = is_always_direct(collective) || collective == Collective::send;
-    add(is_direct ? Way::direct : (run_.is_ringway ? own_way() : Way::ring));
+    const Way usual = run_.is_ringway ? own_way() : Way::ring;
+    add(is_direct ? Way::direct : usual);
     if (collective != Collective::all_reduce || run_.is_ringway) return curves;
     add(Way::nvls);
     // A board of four has no NVSwitch.
@@ -223,9 +224,10 @@ class Judge {
   void approve() {
     made_.verdict = Verdict::healthy;
     if (is_gpu_unknown()) {
-      setting_.inferred.push_back(fmt::format(
-          "the GPU is unknown, so this is held to the fastest, {}", made_.hardware->gpu->name));
-      setting_.domain_hosts = made_.hardware->domain_hosts;
+      setting_.inferred.push_back(
+          fmt::format("the GPU is unknown, so this is held to the fastest, {}",
+                      made_.hardware.value().gpu->name));
+      setting_.domain_hosts = made_.hardware.value().domain_hosts;
     }
     if (made_.share() > kMostShare && made_.curves.front().saturation(largest().bytes) > 0.5) {
       made_.notes.push_back(fmt::format(
@@ -251,7 +253,7 @@ class Judge {
       setting.collective = other;
       setting.name = collective_name(other);
     };
-    return would_be_healthy(*made_.hardware, rename) &&
+    return would_be_healthy(made_.hardware.value(), rename) &&
            doubt(fmt::format("That is slow for {} and normal for {}, whose columns are the same.",
                              setting_.name, collective_name(other)),
                  fmt::format("--collective {}", collective_name(other)));

@@ -44,7 +44,7 @@ struct Ratio {
     const double top = collective == all_reduce ? 2 : 1;
     if (high >= top) return 0;
     const int fewest = static_cast<int>(std::ceil((top / (top - low)) - 1e-9));
-    const int most = static_cast<int>(std::min<double>(top / (top - high) + 1e-9, kMostRanks));
+    const int most = static_cast<int>(std::min<double>((top / (top - high)) + 1e-9, kMostRanks));
     if (most > 1.5 * fewest || most < fewest) return 0;
     int step = kMostRanks;
     while (most / step * step < fewest) step /= 2;
@@ -240,7 +240,7 @@ class Inference {
     if (made_.hosts < 2 || run_.is_ringway) return;
     const bool has_racks = made_.gpu != nullptr && made_.gpu->name.starts_with("gb");
     int hosts = has_racks ? kUsualDomainGpus / made_.gpu->per_host : 1;
-    if (run_.info.domain_gpus > 0) hosts = *run_.info.domain_gpus / made_.gpus_per_host;
+    if (run_.info.domain_gpus > 0) hosts = run_.info.domain_gpus.value() / made_.gpus_per_host;
     made_.domain_hosts = std::clamp(given_.domain_hosts.value_or(hosts), 1, made_.hosts);
     if (has_racks && !given_.domain_hosts && !(run_.info.domain_gpus > 0))
       say("NVLink joins up to {} hosts, as in an NVL72 rack", hosts);

@@ -101,6 +101,18 @@ fabric::Cluster one_switch(const Setting& setting, const Hardware& hardware, int
   return cluster;
 }
 
+/// Gives `efficiency` to the wires that state none. NCCL's latencies are in its protocols' hops.
+void derate(fabric::Cluster& cluster, double efficiency, bool keeps_latency) {
+  const auto change = [&](fabric::Wire& wire) {
+    if (wire.efficiency == 1) wire.efficiency = efficiency;
+    if (!keeps_latency) wire.latency = 0;
+  };
+  for (fabric::Host& host : cluster.hosts) {
+    for (fabric::Nic& nic : host.nics) change(nic.wire);
+  }
+  for (fabric::Link& link : cluster.links) change(link.wire);
+}
+
 }  // namespace
 
 const Inside& SiteBuilder::inside_for(const Setting& setting, const Hardware& hardware, int gpus,
@@ -150,16 +162,8 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, plan::
        is_users ? hosts_of(setting, site.cluster) : site.cluster.hosts_with_ranks())
     site.order.push_back({host, gpus});
   site.is_described = is_users || given_.topology;
-  if (!is_users || hardware.gpu != nullptr) {
-    const auto derate = [&](fabric::Wire& wire) {
-      if (wire.efficiency == 1) wire.efficiency = given_.efficiencies[Technology::network];
-      if (hardware.gpu != nullptr) wire.latency = 0;
-    };
-    for (fabric::Host& host : site.cluster.hosts) {
-      for (fabric::Nic& nic : host.nics) derate(nic.wire);
-    }
-    for (fabric::Link& link : site.cluster.links) derate(link.wire);
-  }
+  if (!is_users || hardware.gpu != nullptr)
+    derate(site.cluster, given_.efficiencies[Technology::network], hardware.gpu == nullptr);
   if (hardware.gpu == nullptr) {
     for (fabric::Host& host : site.cluster.hosts) host.inside = host.inside_alone = nullptr;
     return site;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -57,7 +58,7 @@ class Lineup {
       : judgement_(judgement),
         setting_(judgement.setting),
         info_(judgement.run->info),
-        hardware_(judgement.hardware.value()),  // NOLINT(bugprone-unchecked-optional-access)
+        hardware_(judgement.hardware.value()),
         share_(judgement.share()),
         suspects_(proven_by(info_)) {}
 
@@ -70,6 +71,10 @@ class Lineup {
       setting_.hosts > hardware_.domain_hosts ? add_network_causes() : add_host_causes();
     }
     add_interference();
+    // Beside a proven cause, only those that fit the figure are worth a check.
+    if (!suspects_.empty())
+      std::erase_if(ranked_,
+                    [&](const auto& entry) { return misfits_.contains(entry.second.cause); });
     std::ranges::stable_sort(ranked_, {}, [](const auto& entry) { return entry.first; });
     for (auto& [distance, suspect] : ranked_) suspects_.push_back(std::move(suspect));
     for (Suspect& suspect : suspects_) suspect.gain = 1 / std::max(share_, 1e-6);
@@ -86,6 +91,7 @@ class Lineup {
     if (is_proven(suspect.cause)) return;
     const double outside =
         std::max({0.0, std::log(low / std::max(value, 1e-9)), std::log(value / high)});
+    if (outside > 0) misfits_.insert(suspect.cause);
     ranked_.emplace_back(outside + rarity, std::move(suspect));
   }
 
@@ -128,7 +134,8 @@ class Lineup {
       const bool is_whole = std::ssize(host.gpus) >= setting_.gpus_per_host;
       if (is_whole && std::ssize(host.nets) >= wanted) return;
       const bool lists_fewer = host.ports > 0 && host.ports < wanted;
-      if (!lists_fewer && !(is_whole && host.nets.size() == 1)) continue;
+      const bool uses_one = is_whole && host.nets.size() == 1;
+      if (!lists_fewer && !uses_one) continue;
       const std::string& channel = host.direct_line.empty() ? host.staged_line : host.direct_line;
       suspects_.push_back(
           with(few_nics(),
@@ -215,7 +222,7 @@ class Lineup {
   }
 
   void add_domain() {
-    Suspect suspect{
+    const Suspect suspect{
         .cause = "nvlink-domain-off",
         .title = "NVLink between the hosts is not in use",
         .evidence = "",
@@ -286,6 +293,7 @@ class Lineup {
   double share_;
   std::vector<Suspect> suspects_;
   std::vector<std::pair<double, Suspect>> ranked_;
+  std::set<std::string> misfits_;
 };
 
 }  // namespace

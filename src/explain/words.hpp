@@ -14,6 +14,11 @@ inline bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+/// From `low` up to but not `high`. A NaN is not.
+inline bool is_within(double value, double low, double high) {
+  return value >= low && value < high;
+}
+
 /// What follows the first `mark`; empty if there is none.
 inline std::string_view after(std::string_view text, std::string_view mark) {
   const std::size_t at = text.find(mark);

@@ -153,9 +153,8 @@ std::string Explanation::text(bool shows_all) const {
         columns(overview(judgements_, most), "<<>>>><") +
         (tables_.size() > most ? fmt::format("and {} more\n", tables_.size() - most) : ""));
   }
-  const bool shows_one = tables_.size() == 1 || pairs_.empty();
-  for (const std::size_t index :
-       selection(judgements_, shows_all ? tables_.size() : (shows_one ? 1 : 0)))
+  const std::size_t worst_only = tables_.size() == 1 || pairs_.empty() ? 1 : 0;
+  for (const std::size_t index : selection(judgements_, shows_all ? tables_.size() : worst_only))
     parts.push_back(tables_[index].text);
   for (const Answer& answer : logs_) parts.push_back(answer.text);
 

@@ -149,7 +149,7 @@ std::string legend(const View& view) {
   }
   std::string text;
   for (const auto& [type, entry] : entries) text += entry + " ";
-  return text.empty() ? "" : "\n" + wrapped(text);
+  return text.empty() ? "" : fmt::format("\n{}", wrapped(text));
 }
 
 template <class PathOf>

@@ -84,8 +84,8 @@ class PairReport {
 
   /// With as many suspects in full as fit in `lines`.
   [[nodiscard]] std::string text(std::size_t lines) const {
-    const std::string head = verdict_lines(it_.verdict, headline()) + labelled("Pairs", census()) +
-                             labelled("No result", failures());
+    std::string head = verdict_lines(it_.verdict, headline()) + labelled("Pairs", census()) +
+                       labelled("No result", failures());
     if (suspects_.empty()) return head;
     std::string whole;
     for (std::size_t in_full = std::min<std::size_t>(3, suspects_.size()); in_full > 0; --in_full) {
@@ -252,7 +252,8 @@ class PairReport {
   }
 
   [[nodiscard]] std::string run_next(const PairFinding& finding) const {
-    return fmt::format("Run {} + {}", name(finding.next->first), name(finding.next->second));
+    return fmt::format("Run {} + {}", name(finding.next.value().first),
+                       name(finding.next.value().second));
   }
 
   [[nodiscard]] Suspect suspect_of(const PairFinding& finding,
@@ -303,6 +304,7 @@ class PairReport {
     const int node = finding.nodes.front();
     const explain::PairNode& own = it_.nodes[node];
     std::vector<int> partners;
+    partners.reserve(finding.pairs.size());
     for (const int pair : finding.pairs)
       partners.push_back(it_.pairs[pair].left + it_.pairs[pair].right - node);
     std::string evidence =

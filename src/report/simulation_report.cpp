@@ -57,7 +57,7 @@ Rows sharer_rows(const Outcome& outcome) {
 }
 
 std::string cut_text(const SimulationReport& report) {
-  const std::string sentence = wrapped(limit_sentence(report));
+  std::string sentence = wrapped(limit_sentence(report));
   if (report.result.outcome.is_latency_bound()) return sentence;
   Rows rows = sharer_rows(report.result.outcome);
   for (auto& row : rows) row.insert(row.begin(), "");

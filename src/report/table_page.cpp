@@ -1,6 +1,9 @@
 // A table's section of the page.
+#include <algorithm>
+
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "report/log_answers.hpp"
 #include "report/page/page.hpp"
 #include "report/table_story.hpp"
@@ -35,6 +38,17 @@ std::vector<page::Chart> charts_of(const Judgement& judgement) {
   return {bandwidth, time};
 }
 
+/// The loads as the expected figure has them, with the busiest links full all the time.
+simulate::Outcome steady_outcome(const explain::Scene& scene) {
+  simulate::Outcome outcome = scene.outcome;
+  outcome.seconds = scene.steady_seconds();
+  const auto rest = std::ranges::stable_partition(outcome.loads, [&](const auto& load) {
+    return load.own_bytes >= 0.999 * outcome.seconds * scene.network.capacity(load.link);
+  });
+  outcome.binding = outcome.loads.size() - rest.size();
+  return outcome;
+}
+
 }  // namespace
 
 void draw_table(page::Page& page, const Judgement& judgement, explain::Expectations& expectations) {
@@ -63,8 +77,14 @@ void draw_table(page::Page& page, const Judgement& judgement, explain::Expectati
   if (scene->job.ranks() < judgement.setting.ranks)
     page.paragraph(fmt::format("This shows {} of the ranks. The others' links are loaded alike.",
                                scene->job.ranks()));
-  page.fabric(scene->network, scene->job, scene->outcome);
+  const bool overlaps = judgement.hardware->gpu != nullptr && !scene->is_shared();
+  page.fabric(scene->network, scene->job, overlaps ? steady_outcome(*scene) : scene->outcome);
   page.heading("Its phases");
+  if (overlaps && scene->outcome.seconds > 1.1 * scene->steady_seconds()) {
+    page.paragraph(fmt::format(
+        "They are drawn one after the other. NCCL overlaps them, so the whole should take {}.",
+        format_seconds(judgement.expected_seconds(judgement.points.back().bytes))));
+  }
   page.phases(scene->outcome);
 }
 

@@ -139,7 +139,7 @@ std::string explain_busbw(const Judgement& judgement) {
 std::string compare_latency(const Judgement& judgement) {
   if (judgement.points.empty()) return "";
   const explain::Point point = explain::quickest(judgement.points);
-  const std::string measured =
+  std::string measured =
       fmt::format("{} at {}", format_seconds(point.best_seconds), size_of(point));
   if (judgement.curves.empty()) return measured;
   if (judgement.curves.front().saturation(point.bytes) > 0.5)
@@ -152,7 +152,7 @@ std::string compare_latency(const Judgement& judgement) {
 std::string compare_bandwidth(const Judgement& judgement) {
   if (judgement.points.empty()) return "";
   const explain::Point& largest = judgement.points.back();
-  const std::string measured =
+  std::string measured =
       fmt::format("{} GB/s at {}", format_bandwidth(largest.busbw), size_of(largest));
   if (judgement.curves.empty()) return measured;
   const Curve& curve = judgement.curves.front();

@@ -112,7 +112,7 @@ void draw(page::Page& page, const Case& each) {
   }
   if (it.simulated && it.timeline->hosts.size() > 1) {
     page.heading("The fabric, as simulated from the cluster file");
-    page.fabric(it.fabric->network(), it.simulated->job, it.simulated->result.outcome);
+    page.fabric(it.fabric.value().network(), it.simulated->job, it.simulated->result.outcome);
   }
 }
 

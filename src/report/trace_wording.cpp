@@ -188,7 +188,7 @@ class Writer {
   [[nodiscard]] TraceSuspect located(const std::vector<int>& hosts,
                                      const std::vector<int>& links) const {
     TraceSuspect made{.suspect = {}, .exposed = it_.bottleneck_cost, .hosts = host_names(hosts)};
-    for (const int link : links) made.links.push_back(it_.fabric->network().name(link).all);
+    for (const int link : links) made.links.push_back(it_.fabric.value().network().name(link).all);
     return made;
   }
 
@@ -246,7 +246,7 @@ class Writer {
                                        rate_text(found.rate), way, rate_text(it_.usual));
     if (it_.is_foreseen) {
       evidence += fmt::format(" The cluster file has that too, at {}.",
-                              it_.fabric->network().name(found.links.front()).all);
+                              it_.fabric.value().network().name(found.links.front()).all);
     } else if (!made.links.empty()) {
       evidence += fmt::format(" {} {}.", found.is_ambiguous ? "It is one of" : "That is",
                               some_links(made.links));
@@ -281,6 +281,7 @@ class Writer {
   [[nodiscard]] TraceSuspect of_cut(const Bottleneck& found) const {
     TraceSuspect made = located(found.hosts, found.links);
     std::vector<std::string> groups;
+    groups.reserve(found.groups.size());
     for (const auto& group : found.groups) groups.push_back(folded(host_names(group)));
     std::vector<std::string> ways;
     ways.reserve(found.ways.size());
@@ -305,7 +306,7 @@ class Writer {
             "Order the hosts by switch (`ringway plan`), move other traffic, or add uplinks."};
     if (made.links.empty()) return made;
     explain::Suspect& suspect = made.suspect;
-    const double capacity = it_.fabric->network().capacity(found.links.front());
+    const double capacity = it_.fabric.value().network().capacity(found.links.front());
     suspect.evidence =
         fmt::format("{} slow across it, and the job gets about {} of its {}.",
                     found.connections == 1 ? "1 connection is"
@@ -339,9 +340,10 @@ class Writer {
     if (gain * explain::kSlowShare < 1) return;
     suspect.change = fmt::format(
         "Set RINGWAY_CLUSTER={}, which runs it by {} in the order {}.",
-        it_.fabric->network().cluster().name, name_of(plan.best.way),
-        shortened(fold_names(ringway::host_names(it_.fabric->network().cluster(), plan.order)),
-                  kLongestList));
+        it_.fabric.value().network().cluster().name, name_of(plan.best.way),
+        shortened(
+            fold_names(ringway::host_names(it_.fabric.value().network().cluster(), plan.order)),
+            kLongestList));
     suspect.gain =
         it_.total / (it_.total - (std::min(it_.kinds.front().total, it_.total) * (1 - (1 / gain))));
   }
@@ -350,8 +352,9 @@ class Writer {
     return {
         {.cause = "slow-network",
          .title = "All links are slower than the cluster file says",
-         .evidence = fmt::format("Even under one switch, hosts exchange about {} of {}.",
-                                 rate_text(it_.usual), rate_text(it_.fabric->usual_capacity())),
+         .evidence =
+             fmt::format("Even under one switch, hosts exchange about {} of {}.",
+                         rate_text(it_.usual), rate_text(it_.fabric.value().usual_capacity())),
          .confirm = "`iperf3` between two hosts tells a slow network from a busy processor or a "
                     "wrong file.",
          .change =

@@ -222,7 +222,8 @@ class Inspector {
            "listed before, under the same number. Only the first entry is used.");
     if (!graph_.gpus.empty() && !graph_.nets.empty() &&
         std::ranges::none_of(graph_.nets, [](const NetNode& net) { return net.port.is_rdma(); })) {
-      findings_.push_back({"There is no RDMA port: traffic between nodes goes over sockets."});
+      findings_.emplace_back().text =
+          "There is no RDMA port: traffic between nodes goes over sockets.";
     }
   }
 

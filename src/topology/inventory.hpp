@@ -80,10 +80,8 @@ struct Device {
   std::vector<BusId> side_links{};  ///< To other switches.
 
   // These throw if it has none.
-  // NOLINTBEGIN(bugprone-unchecked-optional-access)
   [[nodiscard]] Gpu& its_gpu() { return gpu.value(); }
   [[nodiscard]] const Gpu& its_gpu() const { return gpu.value(); }
-  // NOLINTEND(bugprone-unchecked-optional-access)
 
   /// The functions of a dual-port adapter differ in the last digit.
   [[nodiscard]] BusId adapter() const { return bus & ~BusId{0xf}; }

@@ -211,3 +211,10 @@ def test_mangled_logs_never_crash_it(tmp_path, ask, seed):
             words[chance.randrange(len(words))] = chance.choice(odd)
         (tmp_path / f"{number}.log").write_text("".join(words))
     assert len(ask("explain", tmp_path)["tables"]) >= 25
+
+
+@pytest.mark.parametrize("name", ["f8e4m3", "fp8_e4m3", "fp8_e5m2"])
+def test_each_librarys_name_for_a_type_of_one_byte_is_read(ask, name):
+    row = f"1000000000 1000000000 {name} sum -1 10000 100.00 175.00 0 10000 100.00 175.00 0\n"
+    (table,) = ask("explain", stdin=row)["tables"]
+    assert (table["type"], table["ranks"]) == (name, 8)

@@ -260,3 +260,14 @@ def test_a_ring_that_is_slow_to_start_excuses_nothing(judge):
     answer = judge(log(120, hosts=2048), *NDR)
     assert answer["verdict"] == "slow"
     assert answer["expected_busbw"] > 300
+
+
+def test_the_page_draws_the_loads_that_the_expected_figure_rests_on(page):
+    shown = page("explain", *NDR, stdin=log(470))
+    assert shown.texts("svg text").count("100%") == 8
+    assert any("NCCL overlaps them" in text for text in shown.texts("p"))
+
+
+def test_beside_a_proven_cause_only_those_that_fit_are_listed(judge):
+    assert "congested-spine" in causes(judge(log(115), *NDR))
+    assert causes(judge(log(115, info=start_up(mark="")), *NDR)) == ["gpudirect-off"]

@@ -17,7 +17,7 @@ double number_at(const json& object, const char* key) {
   const json& value = object.at(key);
   const double number =
       (value.is_string() ? json::parse(value.get<std::string>()) : value).get<double>();
-  if (!(number >= -1 && number < 1e18)) throw_invalid("'{}' is out of range", key);
+  if (!is_within(number, -1, 1e18)) throw_invalid("'{}' is out of range", key);
   return number;
 }
 
@@ -46,7 +46,7 @@ Row::Half half_of(const json& half, const Keys& keys, std::size_t bytes) {
   Row::Half made{0, number_at(half, keys.algbw), number_at(half, keys.busbw)};
   made.seconds = half.contains(keys.time) ? number_at(half, keys.time) * keys.seconds
                                           : static_cast<double>(bytes) / made.algbw / 1e9;
-  if (bytes > 0 && !(made.seconds > 0 && made.seconds < 1e9)) throw_invalid("it has no time");
+  if (bytes > 0 && !is_within(made.seconds, 1e-15, 1e9)) throw_invalid("it has no time");
   if (half.value(keys.wrong, json()).is_number()) made.wrong = number_at(half, keys.wrong);
   return made;
 }

@@ -31,6 +31,21 @@ int count_ports(std::string_view list) {
   return ports;
 }
 
+void read_communicator(NcclInfo& info, NcclInfo::Host& host, std::string_view line) {
+  const auto count = [&](std::string_view mark) {
+    return std::min(number_after(line, mark).value_or(0), kMostRanks);
+  };
+  info.ranks = std::max({info.ranks, count(" nranks "), count(" nRanks ")});
+  if (has(line, " busId ")) host.gpus.insert(count(" rank "));
+  // With NVLink between hosts, NCCL counts a domain as one node.
+  if (number_after(line, " MNNVL ") == 0)
+    info.host_count = std::max(info.host_count, count(" nNodes "));
+  if (number_after(line, " MNNVL ") == 0 || count("cliqueSize ") > 0) {
+    info.domain_gpus = std::max(info.domain_gpus.value_or(0), count("cliqueSize "));
+    keep_first(info.domain_line, line);
+  }
+}
+
 }  // namespace
 
 void NcclInfo::read(std::string_view line) {
@@ -65,17 +80,7 @@ void NcclInfo::read(std::string_view line) {
   } else if (text.starts_with("NVLS multicast support is not available")) {
     keep_first(no_nvls_line, line);
   } else if (has(text, "comm 0x") || has(text, "cliqueSize ")) {
-    const auto count = [&](std::string_view mark) {
-      return std::min(number_after(text, mark).value_or(0), kMostRanks);
-    };
-    ranks = std::max({ranks, count(" nranks "), count(" nRanks ")});
-    if (has(text, " busId ")) host.gpus.insert(count(" rank "));
-    // With NVLink between hosts, NCCL counts a domain as one node.
-    if (number_after(text, " MNNVL ") == 0) host_count = std::max(host_count, count(" nNodes "));
-    if (number_after(text, " MNNVL ") == 0 || count("cliqueSize ") > 0) {
-      domain_gpus = std::max(domain_gpus.value_or(0), count("cliqueSize "));
-      keep_first(domain_line, line);
-    }
+    read_communicator(*this, host, line);
   }
 }
 

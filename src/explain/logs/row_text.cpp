@@ -30,7 +30,7 @@ bool is_cell(const std::string& word) { return number_in(word) || same_word(word
 
 std::optional<std::size_t> count_in(const std::string& word) {
   const double value = number_in(word).value_or(-1);
-  if (!(value >= 0 && value < kLargestNumber) || value != std::floor(value)) return std::nullopt;
+  if (!is_within(value, 0, kLargestNumber) || value != std::floor(value)) return std::nullopt;
   return static_cast<std::size_t>(value);
 }
 
@@ -43,7 +43,8 @@ bool is_op(const std::string& word) {
 /// To the digits that are printed, which for a large figure are two or one.
 bool agree(double printed, double bytes, double seconds) {
   const double rate = bytes / seconds / 1e9;
-  const double share = printed >= 1e5 ? 0.5 : (seconds >= 10 ? 0.05 : 0.01);
+  const double of_time = seconds >= 10 ? 0.05 : 0.01;
+  const double share = printed >= 1e5 ? 0.5 : of_time;
   return std::abs(printed - rate) <= 0.011 + (rate * (share + (0.06e-6 / seconds)));
 }
 
@@ -54,7 +55,7 @@ std::optional<Row::Half> half_of(std::span<const std::string> cells, std::size_t
   std::array<double, 3> figures{};
   for (std::size_t index = 0; index < figures.size(); ++index) {
     figures.at(index) = number_in(cells[index]).value_or(-1);
-    if (!(figures.at(index) >= 0 && figures.at(index) < kLargestNumber)) return std::nullopt;
+    if (!is_within(figures.at(index), 0, kLargestNumber)) return std::nullopt;
   }
   const auto [time, algbw, busbw] = figures;
   Row::Half half{time * 1e-6, algbw, busbw, cells.size() > 3 ? number_in(cells[3]) : std::nullopt};
@@ -73,6 +74,30 @@ std::optional<Row::Half> half_of(std::span<const std::string> cells, std::size_t
     }
   }
   return std::nullopt;
+}
+
+struct Layout {
+  std::size_t roots;  ///< 1 if the root's column comes first, else 0.
+  std::size_t halves;
+  std::size_t width;
+};
+
+/// Fills in the row if its cells make sense in this layout.
+bool take_cells(Row& row, std::span<const std::string> cells, Layout layout, bool has_cpu_times) {
+  const std::size_t needed = layout.roots + (layout.halves * layout.width);
+  if (cells.size() < needed || (layout.halves == 1 && cells.size() > needed)) return false;
+  const double root = layout.roots == 0 ? 0 : number_in(cells[0]).value_or(-2);
+  if (!is_within(root, -1, kMostRanks) || root != std::floor(root)) return false;
+  const auto half = [&](std::size_t index) {
+    return half_of(cells.subspan(layout.roots + (index * layout.width), layout.width), row.bytes,
+                   has_cpu_times);
+  };
+  const std::optional<Row::Half> first = half(0);
+  row.in_place = layout.halves == 2 ? half(1) : std::nullopt;
+  if (!first || (layout.halves == 2 && !row.in_place)) return false;
+  row.first = *first;
+  if (layout.roots > 0) row.root = static_cast<int>(root);
+  return true;
 }
 
 }  // namespace
@@ -103,7 +128,8 @@ std::size_t element_bytes(std::string_view type) {
   // clang-format off
   static constexpr auto kTypes = std::to_array<Named<std::size_t>>({
       {"int8", 1}, {"uint8", 1}, {"char", 1}, {"f8e4m3", 1}, {"f8e5m2", 1}, {"fp8e4m3", 1},
-      {"fp8e5m2", 1}, {"half", 2}, {"float16", 2}, {"bfloat16", 2}, {"bf16", 2}, {"fp16", 2},
+      {"fp8e5m2", 1}, {"fp8_e4m3", 1}, {"fp8_e5m2", 1},
+      {"half", 2}, {"float16", 2}, {"bfloat16", 2}, {"bf16", 2}, {"fp16", 2},
       {"int", 4}, {"int32", 4}, {"uint32", 4}, {"float", 4}, {"float32", 4}, {"fp32", 4},
       {"int64", 8}, {"uint64", 8}, {"double", 8}, {"float64", 8}});
   // clang-format on
@@ -134,21 +160,8 @@ std::string RowText::finish(bool has_cpu_times) {
   // A half has four cells, or eight with -I, or three if the check was cut away.
   for (const std::size_t halves : {2, 1}) {
     for (const std::size_t width : {8, 4, 3}) {
-      for (const std::size_t skipped : {cells.size() % 2, 1 - (cells.size() % 2)}) {
-        if (cells.size() < skipped + (halves * width)) continue;
-        if (halves == 1 && cells.size() != skipped + width) continue;
-        const double root = skipped == 0 ? 0 : number_in(cells[0]).value_or(-2);
-        if (!(root >= -1 && root < kMostRanks) || root != std::floor(root)) continue;
-        const auto half = [&](std::size_t index) {
-          return half_of(std::span{cells}.subspan(skipped + (index * width), width), row.bytes,
-                         has_cpu_times);
-        };
-        const std::optional<Row::Half> first = half(0);
-        row.in_place = halves == 2 ? half(1) : std::nullopt;
-        if (!first || (halves == 2 && !row.in_place)) continue;
-        row.first = *first;
-        if (skipped > 0) row.root = static_cast<int>(root);
-        return "";
+      for (const std::size_t roots : {cells.size() % 2, 1 - (cells.size() % 2)}) {
+        if (take_cells(row, cells, {roots, halves, width}, has_cpu_times)) return "";
       }
     }
   }

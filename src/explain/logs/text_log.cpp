@@ -126,7 +126,7 @@ class TextReader {
 
   void end_row() {
     if (!open_) return;
-    RowText text = *std::exchange(open_, std::nullopt);
+    RowText text = std::exchange(open_, std::nullopt).value();
     const std::string reason = text.finish(has_cpu_times_);
     reason.empty() ? add(std::move(text.row)) : leave_unread(text.row.line, text.text, reason);
   }

@@ -146,7 +146,7 @@ std::vector<std::string> hosts_in(std::string_view cell) {
 }
 
 std::vector<std::string> pair_in(std::string_view cell) {
-  const std::vector<std::string> hosts = hosts_in(cell);
+  std::vector<std::string> hosts = hosts_in(cell);
   if (hosts.size() != 1) return hosts;
   const std::string& both = hosts.front();
   const auto cut = [&](std::size_t at) {
@@ -157,7 +157,7 @@ std::vector<std::string> pair_in(std::string_view cell) {
     for (std::size_t at = 0; (at = both.find(joint, at + 1)) != std::string::npos;)
       places.push_back(at);
     if (places.size() % 2 == 0) continue;
-    const std::vector<std::string> halves = cut(places[places.size() / 2]);
+    std::vector<std::string> halves = cut(places[places.size() / 2]);
     const auto has = [](const std::string& name, auto kind) {
       return std::ranges::any_of(name, kind);
     };

@@ -52,6 +52,21 @@ std::span<const std::string> column_names(PairRows rows, bool is_aligned) {
   return {std::ranges::find_if(header, is_name), header.end()};
 }
 
+/// Zeros also fill the half of a matrix that was not run.
+void drop_unrun_half(std::vector<PairEntry>& entries) {
+  const auto is_zero = [](const PairEntry& entry) {
+    return !entry.value.empty() && entry.value.find_first_not_of("0.,") == std::string::npos;
+  };
+  if (2 * std::ranges::count_if(entries, is_zero) >= std::ssize(entries)) {
+    std::set<std::vector<std::string>> measured;
+    for (const PairEntry& entry : entries) {
+      if (entry.fault.empty() && !is_zero(entry)) measured.insert({entry.hosts[1], entry.hosts[0]});
+    }
+    std::erase_if(entries,
+                  [&](const PairEntry& it) { return is_zero(it) && measured.contains(it.hosts); });
+  }
+}
+
 }  // namespace
 
 std::size_t matrix_height(PairRows rows) {
@@ -125,19 +140,7 @@ std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned) {
         entries.push_back({row.line, {host, names[column]}, values[column], unit});
     }
   }
-
-  // Zeros also fill the half of a matrix that was not run.
-  const auto is_zero = [](const PairEntry& entry) {
-    return !entry.value.empty() && entry.value.find_first_not_of("0.,") == std::string::npos;
-  };
-  if (2 * std::ranges::count_if(entries, is_zero) >= std::ssize(entries)) {
-    std::set<std::vector<std::string>> measured;
-    for (const PairEntry& entry : entries) {
-      if (entry.fault.empty() && !is_zero(entry)) measured.insert({entry.hosts[1], entry.hosts[0]});
-    }
-    std::erase_if(entries,
-                  [&](const PairEntry& it) { return is_zero(it) && measured.contains(it.hosts); });
-  }
+  drop_unrun_half(entries);
   return entries;
 }
 

@@ -237,8 +237,8 @@ char decimal_mark_of(std::span<const Section> sections, char separator) {
 /// A file as one separator reads it.
 class Reading {
  public:
-  Reading(const std::string& name, std::string_view text, char separator)
-      : name_(name), lines_(lines_of(text)) {
+  Reading(std::string name, std::string_view text, char separator)
+      : name_(std::move(name)), lines_(lines_of(text)) {
     const Records records = records_of(text, separator);
     const Sections cut(records, separator);
     const char mark = decimal_mark_of(cut.sections, separator);
@@ -249,7 +249,7 @@ class Reading {
     unread.erase(repeats.begin(), repeats.end());
     // Any log has a line with two words and a number.
     const bool is_most = lines_read_ >= 2 && 2 * lines_read_ > records.size();
-    if (lines_read_ < unread.size() || !(is_most || 2 * vouched_ > numbers)) numbers = 0;
+    if (lines_read_ < unread.size() || (!is_most && 2 * vouched_ <= numbers)) numbers = 0;
   }
 
   std::vector<PairTable> tables;

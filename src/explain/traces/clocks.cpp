@@ -178,6 +178,7 @@ class Aligner {
   /// Counts from the clock that most agree with, so that those stay as they are.
   void note_skew() {
     std::vector<double> traced;
+    traced.reserve(timeline_.trace->ranks.size());
     for (const auto& [rank, own] : timeline_.trace->ranks) traced.push_back(offset_of(rank));
     const double usual = median(std::move(traced));
     for (double& offset : offsets_) offset -= usual;

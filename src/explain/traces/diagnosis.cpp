@@ -135,10 +135,10 @@ class Inquiry {
 
  private:
   void simulate() {
-    const auto job = it_.fabric->job(main_.collective, main_.bytes, main_.algorithm);
+    const auto job = it_.fabric.value().job(main_.collective, main_.bytes, main_.algorithm);
     if (!job) return;
     try {
-      it_.simulated = {*job, plan::run(it_.fabric->network(), *job)};
+      it_.simulated = {*job, plan::run(it_.fabric.value().network(), *job)};
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // The job is past the simulator's limits, and the report says that it was not simulated.
     }
@@ -148,7 +148,7 @@ class Inquiry {
   [[nodiscard]] double speed() const {
     const double late =
         it_.lateness && 2 * it_.lateness->calls >= main_.calls ? it_.lateness->usual : 0;
-    return it_.simulated->result.outcome.seconds / std::max(main_.seconds - late, 1e-9);
+    return it_.simulated.value().result.outcome.seconds / std::max(main_.seconds - late, 1e-9);
   }
 
   /// The file's rate, unless no host reaches it even without a cut in the way. The hosts are then
@@ -200,15 +200,15 @@ class Inquiry {
       it_.bottleneck_cost = 0;
       it_.is_foreseen = false;
     }
-    if (!it_.is_foreseen || it_.bottleneck->kind != Bottleneck::Kind::cut) return;
+    if (!it_.is_foreseen || it_.bottleneck.value().kind != Bottleneck::Kind::cut) return;
 
     // A cut that the cluster was built with is no fault, unless a plan or less traffic would avoid
     // it.
-    plan::Job job = it_.simulated->job;
+    plan::Job job = it_.simulated.value().job;
     job.way = plan::Way::automatic;
-    const plan::Plan& plan = it_.simulated->plan.emplace(
-        plan::make_plan(it_.fabric->network(), job, {}, kPlanningEffort));
-    const simulate::Outcome& outcome = it_.simulated->result.outcome;
+    const plan::Plan& plan = it_.simulated.value().plan.emplace(
+        plan::make_plan(it_.fabric.value().network(), job, {}, kPlanningEffort));
+    const simulate::Outcome& outcome = it_.simulated.value().result.outcome;
     if (std::ranges::all_of(outcome.sharers, &simulate::Sharer::is_own) &&
         plan.best.outcome.seconds >= kSlowShare * outcome.seconds) {
       unavoidable_ = it_.bottleneck_cost;

@@ -137,7 +137,7 @@ std::optional<Lateness> find_lateness(const Timeline& timeline, const Occupation
     totals[at] >= most / 2 ? late.push_back(all[at]) : others.push_back(totals[at]);
 
   const Lateness of_all = sum_up(delays, all);
-  const Lateness of_late = sum_up(delays, late);
+  Lateness of_late = sum_up(delays, late);
   const auto matters = [&](const Lateness& lateness, double share) {
     const bool recurs = lateness.calls >= std::min(kLeastRepeats, timeline.meetings.size());
     return lateness.exposed >= std::max(kHiccup, (recurs ? share : 1 - kSlowShare) * seconds);

@@ -173,7 +173,8 @@ class FileReader {
     if (owner.version != kVersion)
       throw_invalid("the trace has version {}, and this Ringway reads {}", owner.version, kVersion);
     if (owner.origin >= 0 && !origin_) origin_ = owner.origin;
-    const double origin = owner.origin < 0 ? 0 : within("origin", owner.origin, 0x1p40) - *origin_;
+    const double origin =
+        owner.origin < 0 ? 0 : within("origin", owner.origin, 0x1p40) - origin_.value();
     by_pid_[owner.rank + 1] = ranks_.size();
     ranks_.emplace_back(std::move(owner), origin);
   }
