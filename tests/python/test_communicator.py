@@ -363,13 +363,15 @@ def test_ctrl_c_ends_a_wait_and_tells_the_others(wait, transport):
             with pytest.raises(KeyboardInterrupt):
                 wait(world)
             interrupted.set()
+        if world.rank != 1:
             return heard.wait()
         interrupted.wait()
+        # From the idle rank, since rank 0's own messages may be here before the news.
         with pytest.raises(ringway.Aborted, match=r"rank 0 .* (was interrupted|began to shrink)"):
-            world.receive(np.ones(1), 0)
+            world.receive(np.ones(1), 2)
         heard.set()
 
-    on_ranks(2, body, transport=transport)
+    on_ranks(3, body, transport=transport)
 
 
 @pytest.mark.parametrize("rank", [0, 1])
