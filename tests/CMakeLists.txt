@@ -96,6 +96,9 @@ foreach(script ${scripts})
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${script} PROPERTIES TIMEOUT 900 ENVIRONMENT
                        "RINGWAY_TEST_BUILD=${PROJECT_BINARY_DIR};${variables}")
+  if(script MATCHES "^python/") # Without the package or PyTorch, pytest finds nothing to run.
+    set_tests_properties(${script} PROPERTIES SKIP_RETURN_CODE 5)
+  endif()
 endforeach()
 set_tests_properties(python/test_wheel.py PROPERTIES TIMEOUT 3600)
 # The longest start first, so that no core is idle at the end.
