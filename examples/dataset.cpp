@@ -15,7 +15,7 @@ namespace {
 
 using Row = std::vector<double>;
 
-constexpr double kMostClasses = 32;
+constexpr double kMaxClasses = 32;
 
 std::size_t find_target(const std::vector<std::string>& names, const std::string& wanted) {
   if (names.size() < 2) ringway::throw_invalid("two columns of numbers are needed");
@@ -37,7 +37,7 @@ std::size_t number_classes(ringway::Communicator& world, std::vector<Sample>& sa
     fraction = std::max(fraction, sample.target - std::floor(sample.target));
   }
   world.all_reduce(most, ringway::Op::max);
-  if (fraction > 0 || highest + negated_lowest >= kMostClasses) return 0;
+  if (fraction > 0 || highest + negated_lowest >= kMaxClasses) return 0;
   for (Sample& sample : samples) sample.target += negated_lowest;
   return static_cast<std::size_t>(highest + negated_lowest) + 1;
 }
@@ -75,7 +75,7 @@ void standardise(ringway::Communicator& world, std::vector<Sample>& samples, std
 Dataset read_share(std::size_t rank, std::size_t ranks, const TableFile& file) {
   std::ifstream text(file.path, std::ios::binary);
   if (!text) ringway::throw_invalid("it cannot be opened");
-  ringway::CsvReader reader(text, file.decimal_mark);
+  ringway::tables::CsvReader reader(text, file.decimal_mark);
   const std::vector<std::string> names = reader.number_columns();
   const std::size_t target = find_target(names, file.target);
   Dataset data{.samples = {},

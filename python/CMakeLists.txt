@@ -7,7 +7,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(ringway_python NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
 target_include_directories(ringway_python PRIVATE .)
-target_link_libraries(ringway_python PRIVATE ringway_base ringway_core)
+target_link_libraries(ringway_python PRIVATE ringway_internals)
 target_link_options(ringway_python PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/binding/exports.map)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/ringway)

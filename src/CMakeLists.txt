@@ -1,27 +1,63 @@
-file(GLOB base_sources CONFIGURE_DEPENDS base/*.cpp)
-add_library(ringway_base OBJECT ${base_sources})
-target_include_directories(ringway_base PUBLIC ${PROJECT_SOURCE_DIR}/include .)
-target_link_libraries(ringway_base PUBLIC fmt::fmt hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+# Each folder is a layer: one target, ringway_FOLDER, and one namespace, ringway::FOLDER. The layers
+# are declared from the bottom up, and a layer includes only those before it. scripts/check_layers.py
+# takes the order from this file.
 
-# The library's code, which the command and the tests link directly to reach its internals.
-file(GLOB core_sources CONFIGURE_DEPENDS schedule/*.cpp transport/*.cpp runtime/*.cpp
-     runtime/star/*.cpp sketch/*.cpp gpu/*.cpp fabric/*.cpp simulate/*.cpp plan/*.cpp)
-add_library(ringway_core OBJECT ${core_sources})
-precompile_headers(ringway_core)
-target_link_libraries(ringway_core PUBLIC ringway_base hwy::hwy_contrib
-                      nlohmann_json::nlohmann_json PkgConfig::sodium tomlplusplus::tomlplusplus)
-# Fused multiply-adds would round differently from one processor to the next.
-target_compile_options(ringway_core PRIVATE -fno-semantic-interposition -ffp-contract=off)
-set_source_files_properties(runtime/communicator.cpp PROPERTIES
-                            COMPILE_DEFINITIONS RINGWAY_VERSION="${PROJECT_VERSION}")
+# layer(FOLDER [USES library...] [EXCLUDE regex])
+function(layer folder)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" EXCLUDE USES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp)
+  if(given_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${given_EXCLUDE})
+  endif()
+  add_library(ringway_${folder} OBJECT ${sources})
+  target_include_directories(ringway_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+  target_link_libraries(ringway_${folder} PUBLIC fmt::fmt ${given_USES})
+  if(layers)
+    list(GET layers -1 below)
+    target_link_libraries(ringway_${folder} PUBLIC ${below})
+  endif()
+  # Fused multiply-adds would round differently from one processor to the next.
+  target_compile_options(ringway_${folder} PRIVATE -fno-semantic-interposition -ffp-contract=off)
+  set(layers ${layers} ringway_${folder} PARENT_SCOPE)
+endfunction()
 
-add_library(ringway SHARED $<TARGET_OBJECTS:ringway_base> $<TARGET_OBJECTS:ringway_core>)
+# Linking `name` links the code of all the layers that have been declared so far.
+function(bundle_layers name)
+  add_library(${name} INTERFACE)
+  foreach(target ${layers})
+    target_link_libraries(${name} INTERFACE ${target} $<TARGET_OBJECTS:${target}>)
+  endforeach()
+endfunction()
+
+# These layers make up the library.
+layer(base USES hwy::hwy)
+layer(os USES Threads::Threads ${CMAKE_DL_LIBS})
+layer(fabric USES tomlplusplus::tomlplusplus)
+layer(schedule)
+layer(simulate)
+layer(plan)
+layer(call)
+layer(kernels)
+layer(transport USES PkgConfig::sodium EXCLUDE /module.cpp$)
+layer(bootstrap USES nlohmann_json::nlohmann_json)
+layer(control)
+layer(exec)
+layer(engine)
+layer(federation)
+layer(api)
+layer(sketch USES hwy::hwy_contrib)
+layer(gpu EXCLUDE /cuda/)
+bundle_layers(ringway_internals)
+target_compile_definitions(ringway_api PRIVATE RINGWAY_VERSION="${PROJECT_VERSION}")
+# Highway includes this file again for each instruction set.
+set_target_properties(ringway_kernels PROPERTIES UNITY_BUILD OFF)
+
+add_library(ringway SHARED $<TARGET_OBJECTS:ringway_api>)
 add_library(ringway::ringway ALIAS ringway)
 target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
-target_link_libraries(ringway PRIVATE fmt::fmt hwy::hwy hwy::hwy_contrib Threads::Threads
-                      PkgConfig::sodium tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+target_link_libraries(ringway PRIVATE ringway_internals)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
@@ -30,32 +66,28 @@ set_target_properties(ringway PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
 
 # A module lies beside the library, and is loaded only by the version that it was built with.
 set(tls_module ringway-tls-${PROJECT_VERSION})
-set_source_files_properties(transport/tls.cpp PROPERTIES
-                            COMPILE_DEFINITIONS RINGWAY_TLS_MODULE="lib${tls_module}.so")
+set(ucx_module ringway-ucx-${PROJECT_VERSION})
+set(cuda_module ringway-cuda-${PROJECT_VERSION})
+target_compile_definitions(ringway_transport PRIVATE RINGWAY_TLS_MODULE="lib${tls_module}.so"
+                                                     RINGWAY_UCX_MODULE="lib${ucx_module}.so")
+target_compile_definitions(ringway_gpu PRIVATE RINGWAY_CUDA_MODULE="lib${cuda_module}.so")
+
+function(transport_module name)
+  add_library(ringway_${name} MODULE transport/${name}/module.cpp)
+  target_include_directories(ringway_${name} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(ringway_${name} PRIVATE ${ARGN})
+  set_target_properties(ringway_${name} PROPERTIES OUTPUT_NAME ${${name}_module} UNITY_BUILD OFF)
+  add_dependencies(ringway_transport ringway_${name})
+endfunction()
+
 if(OpenSSL_FOUND)
-  add_library(ringway_tls MODULE transport/openssl/module.cpp)
-  target_include_directories(ringway_tls PRIVATE .)
-  target_link_libraries(ringway_tls PRIVATE OpenSSL::SSL)
-  set_target_properties(ringway_tls PROPERTIES OUTPUT_NAME ${tls_module})
-  add_dependencies(ringway_core ringway_tls)
+  transport_module(tls OpenSSL::SSL)
 else()
   message(WARNING "Without OpenSSL 3 there will be no federated mode")
 endif()
-
-set(ucx_module ringway-ucx-${PROJECT_VERSION})
-set_source_files_properties(transport/ucx.cpp PROPERTIES
-                            COMPILE_DEFINITIONS RINGWAY_UCX_MODULE="lib${ucx_module}.so")
 if(TARGET PkgConfig::ucx)
-  add_library(ringway_ucx MODULE transport/ucx/module.cpp)
-  target_include_directories(ringway_ucx PRIVATE . ${PROJECT_SOURCE_DIR}/include)
-  target_link_libraries(ringway_ucx PRIVATE PkgConfig::ucx Threads::Threads)
-  set_target_properties(ringway_ucx PROPERTIES OUTPUT_NAME ${ucx_module})
-  add_dependencies(ringway_core ringway_ucx)
+  transport_module(ucx PkgConfig::ucx Threads::Threads)
 endif()
-
-set(cuda_module ringway-cuda-${PROJECT_VERSION})
-set_source_files_properties(gpu/device.cpp PROPERTIES
-                            COMPILE_DEFINITIONS RINGWAY_CUDA_MODULE="lib${cuda_module}.so")
 if(RINGWAY_CUDA)
   include(CheckLanguage)
   check_language(CUDA)
@@ -64,39 +96,32 @@ if(RINGWAY_CUDA)
   endif()
 endif()
 
-# Readers of users' tables. They are no part of the library.
-file(GLOB table_sources CONFIGURE_DEPENDS tables/*.cpp)
-add_library(ringway_tables STATIC ${table_sources})
-target_link_libraries(ringway_tables PUBLIC ringway_base PRIVATE ${CSV_LIBRARY})
+if(NOT RINGWAY_COMMAND)
+  return()
+endif()
 
-# What a machine's links allow, and what its logs show. It is no part of the library either.
-file(GLOB analysis_sources CONFIGURE_DEPENDS topology/*.cpp channels/*.cpp explain/*.cpp
-     explain/*/*.cpp)
-add_library(ringway_analysis STATIC ${analysis_sources})
-target_link_libraries(ringway_analysis PUBLIC ringway_base pugixml::pugixml
-                      nlohmann_json::nlohmann_json PRIVATE ringway_tables PkgConfig::hwloc)
-target_compile_options(ringway_analysis PRIVATE -ffp-contract=off)
-precompile_headers(ringway_analysis <filesystem> <set>)
+# These layers are only in the command.
+layer(tables USES ${CSV_LIBRARY})
+layer(topology USES pugixml::pugixml PkgConfig::hwloc)
+layer(channels)
+layer(nccl)
+layer(explain)
+layer(report)
+bundle_layers(ringway_command_internals)
+layer(cli USES CLI11::CLI11)
 
-# Tables, JSON and pages, whose style sheet and script are compiled in.
+# The style sheet and the script of the HTML pages are compiled in.
 foreach(asset page.css lab.js)
   file(READ report/page/${asset} ${asset})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
 endforeach()
 configure_file(report/page/assets.hpp.in generated/report/page/assets.hpp @ONLY)
-file(GLOB_RECURSE report_sources CONFIGURE_DEPENDS report/*.cpp)
-add_library(ringway_report STATIC ${report_sources})
 target_include_directories(ringway_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
-target_link_libraries(ringway_report PUBLIC ringway_core ringway_analysis ringway_tables)
 target_compile_options(ringway_report PRIVATE $<$<CONFIG:Release>:-O1>) # It compiles faster.
-precompile_headers(ringway_report <nlohmann/json.hpp>)
 
-file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
-add_executable(ringway_command ${command_sources})
-target_link_libraries(ringway_command PRIVATE ringway_base ringway_core ringway_report CLI11::CLI11
-                      PkgConfig::hwloc)
-precompile_headers(ringway_command <CLI/CLI.hpp>)
+add_executable(ringway_command $<TARGET_OBJECTS:ringway_cli>)
+target_link_libraries(ringway_command PRIVATE ringway_cli ringway_command_internals)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-# It exports the C API to the merges that `ringway coordinator` loads.
+# The command exports the C API to the merges that `ringway coordinator` loads.
 set_target_properties(ringway_command PROPERTIES OUTPUT_NAME ringway ENABLE_EXPORTS ON
                                                  INSTALL_RPATH $ORIGIN/${bin_to_lib})

@@ -6,35 +6,47 @@ include(GoogleTest)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support OBJECT ${support_sources})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC ringway_core GTest::gmock rapidcheck)
+target_link_libraries(test_support PUBLIC ringway_gpu GTest::gmock rapidcheck)
+set(test_options -O1 -Wno-sign-compare -Wno-dangling-else)
+target_compile_options(test_support PRIVATE ${test_options})
 
-function(add_test_program name)
+# add_test_program(NAME LAYERS SOURCE...)
+function(add_test_program name layers)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test_support ringway_base ringway_core ringway_tables
-                        ringway_analysis)
-  target_compile_options(${name} PRIVATE -O1 -Wno-sign-compare -Wno-dangling-else)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900
-                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE test_support ${layers})
+  target_compile_options(${name} PRIVATE ${test_options})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 900 LABELS ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
-list(FILTER test_sources EXCLUDE REGEX resources_test)
-add_test_program(ringway_tests ${test_sources} fuzz/wire.cpp)
-precompile_headers(ringway_tests <gmock/gmock.h> <rapidcheck.h>)
+list(FILTER test_sources EXCLUDE REGEX "api/(resources|collectives)_test")
+add_test_program(ringway_tests ringway_command_internals ${test_sources} fuzz/wire.cpp)
+set_target_properties(ringway_tests PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source ${test_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME folder)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+# This suite needs only the library, so CI can afford to build it again with ThreadSanitizer.
+add_test_program(ringway_collective_tests ringway_internals api/collectives_test.cpp)
 
 # A sample of the jobs on two of UCX's back ends. scripts/test --full runs all of them so.
 if(TARGET ringway_ucx)
   foreach(back_end tcp sm)
-    add_test(NAME ucx/${back_end} COMMAND ringway_tests --gtest_filter=*/tcp3:*/mixed4:Ucx*
-             WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-    set_tests_properties(ucx/${back_end} PROPERTIES TIMEOUT 900 ENVIRONMENT RINGWAY_TEST_UCX=${back_end})
+    foreach(program ringway_tests ringway_collective_tests)
+      add_test(NAME ucx/${back_end}/${program} COMMAND ${program} --gtest_filter=*/tcp3:*/mixed4:Ucx*
+               WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+      set_tests_properties(ucx/${back_end}/${program} PROPERTIES TIMEOUT 900
+                           ENVIRONMENT RINGWAY_TEST_UCX=${back_end})
+    endforeach()
   endforeach()
 endif()
 
 file(GLOB double_sources CONFIGURE_DEPENDS gpu/double/*.cpp)
 add_library(gpu_double MODULE ${double_sources})
 target_include_directories(gpu_double PRIVATE .)
-target_link_libraries(gpu_double PRIVATE ringway_base)
+target_link_libraries(gpu_double PRIVATE ringway_base ringway_os)
 set_source_files_properties(gpu/double/nccl.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_dependencies(ringway_tests gpu_double)
 
@@ -49,7 +61,7 @@ endif()
 
 # Sanitizers allocate, call the system and take memory of their own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
-  add_test_program(ringway_resource_tests runtime/resources_test.cpp)
+  add_test_program(ringway_resource_tests ringway_internals api/resources_test.cpp)
 endif()
 
 # Compiled in every build, so that it is linted and cannot fall behind.
@@ -58,7 +70,7 @@ target_include_directories(fuzz_entry PRIVATE .)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
   add_executable(fuzz_wire fuzz/wire.cpp)
   target_include_directories(fuzz_wire PRIVATE .)
-  target_link_libraries(fuzz_wire PRIVATE fuzz_entry ringway_base ringway_core -fsanitize=fuzzer)
+  target_link_libraries(fuzz_wire PRIVATE fuzz_entry ringway_internals -fsanitize=fuzzer)
 endif()
 
 add_subdirectory(install)
@@ -70,11 +82,11 @@ target_compile_options(actor PRIVATE -O2)
 find_library(SIMGRID_LIBRARY simgrid)
 if(SIMGRID_LIBRARY)
   add_executable(simgrid_peer simulate/simgrid_peer.cpp)
-  target_link_libraries(simgrid_peer PRIVATE ringway_base ringway_core ${SIMGRID_LIBRARY})
+  target_link_libraries(simgrid_peer PRIVATE ringway_internals ${SIMGRID_LIBRARY})
 endif()
 
 add_executable(sample_page report/sample_page.cpp)
-target_link_libraries(sample_page PRIVATE ringway_base ringway_core ringway_report)
+target_link_libraries(sample_page PRIVATE ringway_command_internals)
 target_compile_options(sample_page PRIVATE -O1)
 
 add_executable(party federation/party.c)

@@ -13,7 +13,7 @@ namespace {
 using namespace nb::literals;
 using Owned = std::unique_ptr<SharedCommunicator>;
 
-Backend& backend_of(SharedCommunicator& self) { return *Internals::of(self.world).backend; }
+engine::Backend& backend_of(SharedCommunicator& self) { return *Internals::of(self.world).backend; }
 
 void refuse_call(SharedCommunicator& self, Collective collective) {
   self.turns.take([&] { backend_of(self).refuse_call(collective); });

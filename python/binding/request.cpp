@@ -8,10 +8,11 @@
 namespace ringway::python {
 namespace {
 
-void require_nccl_has(const Call& call) {
+void require_nccl_has(const call::Call& call) {
   using enum Collective;
   const std::array offered{all_reduce, reduce_scatter, all_gather, broadcast};
-  if (std::ranges::count(offered, call.collective) > 0 && call.purpose != Purpose::uneven) return;
+  if (std::ranges::count(offered, call.collective) > 0 && call.purpose != call::Purpose::uneven)
+    return;
   throw Error(ErrorCode::unsupported,
               "on a GPU there are only all_reduce, reduce_scatter, all_gather and broadcast, with "
               "equal shares");
@@ -88,7 +89,7 @@ void Request::take_counts(const Arguments& given, std::size_t scale) {
     for (std::size_t& count : numbers) count = std::min(count, SIZE_MAX / scale) * scale;
     return numbers;
   };
-  call_.purpose = Purpose::uneven;
+  call_.purpose = call::Purpose::uneven;
   call_.in_counts = in_counts_ = scaled(given.in_counts);
   call_.out_counts = out_counts_ =
       given.out_counts.is(given.in_counts) ? in_counts_ : scaled(given.out_counts);

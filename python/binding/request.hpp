@@ -1,7 +1,7 @@
 #pragma once
 
 #include "binding/array.hpp"
-#include "runtime/call.hpp"
+#include "call/call.hpp"
 
 namespace ringway::python {
 
@@ -16,7 +16,7 @@ class Request {
  public:
   Request(const Arguments& given, int rank);
 
-  [[nodiscard]] const Call& call() const { return call_; }
+  [[nodiscard]] const call::Call& call() const { return call_; }
   [[nodiscard]] Stream stream() const { return stream_; }
   /// Any of its arrays, which are all in one place; null for a barrier.
   [[nodiscard]] const Array* array() const { return in_ ? &*in_ : out_ ? &*out_ : nullptr; }
@@ -27,7 +27,7 @@ class Request {
   [[nodiscard]] DataType choose_type(const Array& array);
   void take_counts(const Arguments& given, std::size_t scale);
 
-  Call call_;
+  call::Call call_;
   Stream stream_;
   std::optional<Array> in_;  // Empty if it is the output.
   std::optional<Array> out_;

@@ -38,7 +38,7 @@ constexpr bool is_point_to_point(Collective collective) {
 }
 
 /// Whether the data is one share for each rank, not one vector.
-constexpr bool has_shares(Collective collective) {
+constexpr bool has_blocks(Collective collective) {
   using enum Collective;
   return collective == reduce_scatter || collective == all_gather || collective == all_to_all ||
          collective == gather || collective == scatter;
@@ -48,15 +48,15 @@ constexpr bool has_shares(Collective collective) {
 constexpr double bus_factor(Collective collective, std::size_t ranks) {
   const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
   if (collective == Collective::all_reduce) return 2 * others;
-  return has_shares(collective) ? others : 1;
+  return has_blocks(collective) ? others : 1;
 }
 
 /// How much of a collective's data a rank's input or output holds.
-enum class Holds : std::uint8_t { nothing, own_share, everything };
+enum class Holds : std::uint8_t { nothing, own_block, everything };
 
 constexpr Holds input_holds(Collective collective, bool is_root) {
   using enum Collective;
-  if (collective == all_gather || collective == gather) return Holds::own_share;
+  if (collective == all_gather || collective == gather) return Holds::own_block;
   if (collective == broadcast || collective == scatter) {
     return is_root ? Holds::everything : Holds::nothing;
   }
@@ -65,7 +65,7 @@ constexpr Holds input_holds(Collective collective, bool is_root) {
 
 constexpr Holds output_holds(Collective collective, bool is_root) {
   using enum Collective;
-  if (collective == reduce_scatter || collective == scatter) return Holds::own_share;
+  if (collective == reduce_scatter || collective == scatter) return Holds::own_block;
   if (collective == reduce || collective == gather) {
     return is_root ? Holds::everything : Holds::nothing;
   }

@@ -10,12 +10,12 @@
 namespace ringway {
 namespace {
 
-constexpr std::size_t kLongestName = 255;
-constexpr std::size_t kMostDigits = 9;
+constexpr std::size_t kMaxNameLength = 255;
+constexpr std::size_t kMaxDigits = 9;
 constexpr std::string_view kSeparators = ",; \t\r\n";
 
 void check_count(std::size_t count) {
-  if (count > kMostHosts) throw_invalid("a list has more than {} names", kMostHosts);
+  if (count > kMaxHosts) throw_invalid("a list has more than {} names", kMaxHosts);
 }
 
 /// What stands between brackets.
@@ -31,7 +31,7 @@ std::vector<std::string> expand_ranges(std::string_view ranges) {
             : parse_integer("the end of the range", range.substr(dash + 1), first, INT_MAX - 1);
     check_count(numbers.size() + (last - first + 1));
     for (int number = first; number <= last; ++number) {
-      numbers.push_back(fmt::format("{:0{}}", number, std::min(low.size(), kLongestName)));
+      numbers.push_back(fmt::format("{:0{}}", number, std::min(low.size(), kMaxNameLength)));
     }
   }
   if (numbers.empty()) throw_invalid("a list of names has empty brackets");
@@ -53,8 +53,8 @@ std::vector<std::string> expand_one(std::string_view pattern) {
     std::vector<std::string> longer;
     for (const std::string& name : names) {
       for (const std::string& part : parts) {
-        if (longer.emplace_back(name + part).size() > kLongestName) {
-          throw_invalid("the name '{}...' is over {} letters", printable(pattern), kLongestName);
+        if (longer.emplace_back(name + part).size() > kMaxNameLength) {
+          throw_invalid("the name '{}...' is over {} letters", printable(pattern), kMaxNameLength);
         }
       }
     }
@@ -70,7 +70,7 @@ struct Numbered {
   explicit Numbered(std::string_view name)
       : stem(name.substr(0, name.find_last_not_of("0123456789") + 1)),
         digits(name.substr(stem.size())) {}
-  [[nodiscard]] bool folds() const { return !digits.empty() && digits.size() <= kMostDigits; }
+  [[nodiscard]] bool folds() const { return !digits.empty() && digits.size() <= kMaxDigits; }
 };
 
 }  // namespace

@@ -8,9 +8,9 @@
 
 namespace ringway {
 
-inline constexpr std::size_t kMostHosts = 65536;
+inline constexpr std::size_t kMaxHosts = 65536;
 
-/// Blanks and semicolons separate names as commas do. Throws past `kMostHosts`.
+/// Blanks and semicolons separate names as commas do. Throws past `kMaxHosts`.
 std::vector<std::string> expand_names(std::string_view list);
 
 /// Keeps their order.

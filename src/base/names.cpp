@@ -29,13 +29,21 @@ Names<Op> names_of(Op /*tag*/) {
   return kNames;
 }
 
-Names<Algorithm> names_of(Algorithm /*tag*/) {
+Names<Algorithm> simulated_algorithm_names() {
   using enum Algorithm;
   static constexpr auto kNames = std::to_array<Named<Algorithm>>({
       {"auto", automatic}, {"ring", ring}, {"tree", tree}, {"halving-doubling", halving_doubling},
       {"direct", direct}, {"two-level", two_level}, {"one-shot", one_shot}, {"two-shot", two_shot},
-      {"recursive-doubling", recursive_doubling}});
+      {"recursive-doubling", recursive_doubling},
+      {"double-tree", kDoubleTree}, {"double-binary-tree", kDoubleTree},
+      {"nvls", kNvls}, {"nvls-tree", kNvls},
+      {"in-switch", kInSwitch}, {"sharp", kInSwitch}, {"collnet", kInSwitch}});
   return kNames;
+}
+
+Names<Algorithm> names_of(Algorithm /*tag*/) {
+  const Names<Algorithm> all = simulated_algorithm_names();
+  return {all.begin(), std::ranges::find_if(all, is_nccl_only, &Named<Algorithm>::value)};
 }
 
 Names<Transport> names_of(Transport /*tag*/) {

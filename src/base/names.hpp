@@ -9,6 +9,7 @@
 #include <ringway/options.hpp>
 #include <ringway/types.hpp>
 
+#include "base/algorithms.hpp"
 #include "base/collective.hpp"
 
 namespace ringway {
@@ -32,10 +33,15 @@ Names<bool> names_of(bool /*tag*/);
 
 /// Empty for a number that is no value of the enumeration.
 template <class Value>
-std::string_view name_of(Value value) {
-  const auto names = names_of(value);
+std::string_view name_of(Value value, Names<Value> names = names_of(Value{})) {
   const auto found = std::ranges::find(names, value, &Named<Value>::value);
   return found == names.end() ? std::string_view{} : found->name;
+}
+
+/// Returns the library's algorithms, as `names_of` does, and then those that only NCCL runs.
+Names<Algorithm> simulated_algorithm_names();
+inline std::string_view name_of(Algorithm algorithm) {
+  return name_of(algorithm, simulated_algorithm_names());
 }
 
 /// Equality that ignores letter case, blanks, '-' and '_'.

@@ -11,7 +11,7 @@ namespace ringway::channels {
 namespace {
 
 constexpr double kSlack = 1e-5;
-constexpr std::size_t kMostResources = 4096;
+constexpr std::size_t kMaxResources = 4096;
 
 int whole(double number) { return static_cast<int>(std::floor(number + kSlack)); }
 
@@ -50,7 +50,7 @@ class Dive {
 
   /// Empty unless there are at least `least`.
   std::vector<Ring> run() && {
-    for (int detours = 0; detours <= kMostDetours && !is_over(); ++detours) descend(detours);
+    for (int detours = 0; detours <= kMaxDetours && !is_over(); ++detours) descend(detours);
     if (best_.empty()) return {};
     chosen_.clear();
     for (const Ring& ring : best_) take(ring);
@@ -59,7 +59,7 @@ class Dive {
   }
 
  private:
-  static constexpr int kMostDetours = 4;
+  static constexpr int kMaxDetours = 4;
 
   [[nodiscard]] bool is_over() const { return least_ > most_ || work_.is_spent(); }
   [[nodiscard]] int count() const { return static_cast<int>(chosen_.size()); }
@@ -190,9 +190,9 @@ std::optional<Channels> better_rings(const topology::View& view, const Channels&
   const RingSpace space(view, routes, found, /*shares_wires=*/true);
   std::optional<Channels> best;
   if (space.stops == 1) return best;
-  if (space.links.size() > kMostResources) {
+  if (space.links.size() > kMaxResources) {
     throw_invalid("its paths use {} links, over the limit of {} for --best", space.links.size(),
-                  kMostResources);
+                  kMaxResources);
   }
   double to_beat = exact(found.total());
   Work all{4'000'000'000};

@@ -10,7 +10,7 @@
 namespace ringway::channels {
 namespace {
 
-constexpr double kSlack = 1e-4;
+constexpr double kBoundSlack = 1e-4;
 
 /// The links that legs run along, with all nets as one node.
 class FlowNetwork {
@@ -44,7 +44,7 @@ class FlowNetwork {
     std::vector<double> room;
     room.reserve(edges_.size());
     for (const Edge& edge : edges_) room.push_back(edge.capacity);
-    for (double flow = 0; flow < least.total - kSlack;) {
+    for (double flow = 0; flow < least.total - kBoundSlack;) {
       const std::vector<int> via = explore(source, room);
       if (via[sink] == kNone) {
         least = {flow, edges_leaving(via)};
@@ -124,11 +124,11 @@ Bound ring_bound(const topology::View& view, const Channels& found) {
   Bound bound = smallest_cut(view, space);
 
   // Rings may have to cross a cut several times, or one cut to avoid another.
-  if (space.stops <= kMostStopsSolvedExactly &&
-      (found.is_fallback || found.total() < bound.total - kSlack)) {
+  if (space.stops <= kMaxStopsSolvedExactly &&
+      (found.is_fallback || found.total() < bound.total - kBoundSlack)) {
     Work work{100'000'000};
-    const Packing packing = pack_rings(space, {space.capacities, bound.total - kSlack}, work);
-    if (packing.bound < bound.total - kSlack) {
+    const Packing packing = pack_rings(space, {space.capacities, bound.total - kBoundSlack}, work);
+    if (packing.bound < bound.total - kBoundSlack) {
       bound = {packing.bound, {}};
       for (std::size_t resource = 0; resource < space.links.size(); ++resource) {
         if (packing.prices[resource] > 1e-7)

@@ -124,7 +124,7 @@ Packing pack_rings(const RingSpace& space, const PackingTask& task, Work& work) 
     };
     if (std::ranges::all_of(space.legs[leg].loads, fits)) legs.push_back(leg);
   }
-  const bool is_exact = space.stops <= kMostStopsSolvedExactly;
+  const bool is_exact = space.stops <= kMaxStopsSolvedExactly;
   const std::int64_t per_tour =
       space.stops * space.stops * (is_exact ? std::int64_t{1} << space.stops : 800) / 8;
 

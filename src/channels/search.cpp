@@ -261,13 +261,13 @@ Channels trees_on(Terrain& terrain, int rings) {
 }
 
 Channels nvls_on(Terrain& terrain) {
-  constexpr int kMostHeads = 32;
+  constexpr int kMaxHeads = 32;
   const Graph& graph = terrain.view->graph();
   bool is_possible = graph.lowest_sm() >= 90 && graph.gpu_count() > 1;
   for (int gpu = 0; gpu < graph.gpu_count(); ++gpu)
     is_possible = is_possible && terrain.routes.to_nvswitch(gpu).type != PathType::dis;
   if (!is_possible) return {.settings = {.pattern = Pattern::nvls}};
-  const int heads = std::min(kMostHeads, graph.gpu_count());
+  const int heads = std::min(kMaxHeads, graph.gpu_count());
   return Sequence(terrain, Pattern::nvls, terrain.view->is_multi_node() ? 1 : heads, heads).run();
 }
 

@@ -60,7 +60,7 @@ std::vector<int> nearest_neighbours(const Costs& cost, int start) {
 /// Swaps two neighbouring stretches that start at the second stop, if that saves something. It
 /// keeps their directions, which matters where the way back has another cost.
 bool swap_stretches(const Costs& cost, std::vector<int>& tour) {
-  constexpr double kLeastSaving = 1e-12;
+  constexpr double kMinSaving = 1e-12;
   for (int middle = 2; middle < cost.stops; ++middle) {
     const double saved = cost(tour[0], tour[1]) - cost(tour[0], tour[middle]);
     if (saved <= 0) continue;
@@ -68,7 +68,7 @@ bool swap_stretches(const Costs& cost, std::vector<int>& tour) {
       const int after = tour[end % cost.stops];
       if (saved + cost(tour[middle - 1], tour[middle]) + cost(tour[end - 1], after) -
               cost(tour[end - 1], tour[1]) - cost(tour[middle - 1], after) >
-          kLeastSaving) {
+          kMinSaving) {
         std::rotate(tour.begin() + 1, tour.begin() + middle, tour.begin() + end);
         return true;
       }
@@ -98,8 +98,8 @@ std::vector<int> improved_tour(const Costs& cost) {
 }  // namespace
 
 std::vector<int> cheap_tour(int stops, std::span<const double> costs) {
-  return stops <= kMostStopsSolvedExactly ? exact_tour({stops, costs})
-                                          : improved_tour({stops, costs});
+  return stops <= kMaxStopsSolvedExactly ? exact_tour({stops, costs})
+                                         : improved_tour({stops, costs});
 }
 
 }  // namespace ringway::channels

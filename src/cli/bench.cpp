@@ -4,24 +4,24 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
+#include "bootstrap/membership.hpp"
+#include "bootstrap/settings.hpp"
 #include "cli/command.hpp"
 #include "cli/gpu_mirror.hpp"
 #include "cli/launcher.hpp"
 #include "cli/sweep.hpp"
-#include "runtime/membership.hpp"
-#include "runtime/settings.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-constexpr std::size_t kUsualBytes = 32 * kMiB;
-constexpr std::size_t kMostSizes = 100'000;
-constexpr int kMostCalls = 1'000'000'000;
+constexpr std::size_t kDefaultBytes = 32 * kMiB;
+constexpr std::size_t kMaxSizes = 100'000;
+constexpr int kMaxCalls = 1'000'000'000;
 
 using Text = std::optional<std::string>;
 
 /// Kept as typed, so that every mistake gets one of Ringway's own messages.
-struct Flags {
+struct BenchFlags {
   std::string collective;
   Text ranks, algorithm, timeout, size, smallest, largest, trace, compute, buckets;
   std::string device = "cpu", step = "1M", factor = "1", calls = "20", warm_ups = "1";
@@ -36,23 +36,23 @@ Collective parse_bench_collective(std::string_view text) {
   return same_word(text, "sendrecv") ? Collective::send : parse_collective("the collective", text);
 }
 
-std::vector<std::size_t> parse_sizes(const Flags& flags) {
+std::vector<std::size_t> parse_sizes(const BenchFlags& flags) {
   if (flags.size) return {parse_bytes("--size", *flags.size)};
-  std::size_t first = flags.smallest ? parse_bytes("-b", *flags.smallest) : kUsualBytes;
+  std::size_t first = flags.smallest ? parse_bytes("-b", *flags.smallest) : kDefaultBytes;
   const std::size_t last =
-      flags.largest ? parse_bytes("-e", *flags.largest) : std::max(first, kUsualBytes);
+      flags.largest ? parse_bytes("-e", *flags.largest) : std::max(first, kDefaultBytes);
   if (!flags.smallest) first = std::min(first, last);
   if (first > last) {
     throw_invalid("-b ({}) is larger than -e ({})", format_bytes(first), format_bytes(last));
   }
-  const std::size_t factor = parse_integer("-f", flags.factor, 1, kMostCalls);
+  const std::size_t factor = parse_integer("-f", flags.factor, 1, kMaxCalls);
   const std::size_t step = parse_bytes("-i", flags.step);
   if (factor == 1 && step == 0) throw_invalid("-i must be at least one byte");
 
   std::vector<std::size_t> sizes;
   for (std::size_t size = first; size <= last;) {
-    if (sizes.size() == kMostSizes)
-      throw_invalid("that is over {} sizes; raise -i or use -f", kMostSizes);
+    if (sizes.size() == kMaxSizes)
+      throw_invalid("that is over {} sizes; raise -i or use -f", kMaxSizes);
     sizes.push_back(size);
     if (size > last / factor) break;
     size = factor > 1 ? std::max<std::size_t>(1, size * factor) : size + step;
@@ -67,7 +67,7 @@ std::vector<Value> parse_one_or_all(std::string_view what, std::string_view text
   return {parse_name<Value>(what, text)};
 }
 
-void check_for_gpu(const Flags& flags, Collective collective) {
+void check_for_gpu(const BenchFlags& flags, Collective collective) {
   using enum Collective;
   if (collective != all_reduce && collective != reduce_scatter && collective != all_gather &&
       collective != broadcast) {
@@ -77,19 +77,19 @@ void check_for_gpu(const Flags& flags, Collective collective) {
   if (flags.algorithm)
     throw_invalid("on a GPU, NCCL chooses the algorithm; set NCCL_ALGO instead of --algorithm");
   if (flags.allocate) throw_invalid("--allocate is for host memory, not for --device cuda");
-  if (Settings::from({}).reproducible) {
+  if (bootstrap::Settings::from({}).reproducible) {
     throw_invalid("--device cuda is refused in reproducible mode; unset RINGWAY_REPRODUCIBLE");
   }
 }
 
-Sweep parse_sweep(const Flags& flags) {
+Sweep parse_sweep(const BenchFlags& flags) {
   static constexpr auto kDevices = std::to_array<Named<bool>>({{"cpu", false}, {"cuda", true}});
   Sweep sweep{.collective = parse_bench_collective(flags.collective),
               .sizes = parse_sizes(flags),
-              .root = parse_integer("the root (-r)", flags.root, 0, kMostRanks - 1),
-              .calls = parse_integer("-n", flags.calls, 1, kMostCalls),
-              .warm_ups = parse_integer("-w", flags.warm_ups, 0, kMostCalls),
-              .checks = parse_integer("-c", flags.checks, 0, kMostCalls),
+              .root = parse_integer("the root (-r)", flags.root, 0, bootstrap::kMaxRanks - 1),
+              .calls = parse_integer("-n", flags.calls, 1, kMaxCalls),
+              .warm_ups = parse_integer("-w", flags.warm_ups, 0, kMaxCalls),
+              .checks = parse_integer("-c", flags.checks, 0, kMaxCalls),
               .over_ranks = Sweep::OverRanks{parse_integer("-a", flags.average, 0, 3)},
               .allocate = flags.allocate,
               .on_gpu = parse_name<bool>("the device", flags.device, kDevices)};
@@ -97,10 +97,9 @@ Sweep parse_sweep(const Flags& flags) {
   if (flags.compute) {
     if (sweep.collective == Collective::send)
       throw_invalid("--compute is for collectives, not for sendrecv");
-    sweep.compute = {
-        parse_duration("--compute", *flags.compute),
-        flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMostBuckets) : 0,
-        flags.sleeps};
+    sweep.compute = {parse_duration("--compute", *flags.compute),
+                     flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMaxBuckets) : 0,
+                     flags.sleeps};
   }
   std::vector<Op> ops = parse_one_or_all("the operation (-o)", flags.op, kOps);
   if (!reduces(sweep.collective) || sweep.collective == Collective::barrier) ops = {Op::sum};
@@ -117,7 +116,7 @@ Sweep parse_sweep(const Flags& flags) {
   return sweep;
 }
 
-Options parse_options(const Flags& flags) {
+Options parse_options(const BenchFlags& flags) {
   if (flags.threads != "1" || flags.gpus != "1") {
     throw_invalid("-t and -g must be 1, since each rank is a process; use --ranks");
   }
@@ -128,11 +127,11 @@ Options parse_options(const Flags& flags) {
         std::chrono::ceil<std::chrono::milliseconds>(parse_duration("-T", *flags.timeout));
   }
   if (flags.trace) options.trace = flags.trace->c_str();
-  Settings::from(options);  // Refuses a wrong variable once, before any rank is started.
+  bootstrap::Settings::from(options);  // Refuses a wrong variable once, before any rank is started.
   return options;
 }
 
-int bench(const Flags& flags) {
+int bench(const BenchFlags& flags) {
   const Sweep sweep = parse_sweep(flags);
   const Options options = parse_options(flags);
   const auto take_part = [&] {
@@ -150,7 +149,7 @@ int bench(const Flags& flags) {
     return run_sweep(world, sweep, flags.json) ? kDone : kFailed;
   };
   if (!flags.ranks) return take_part();
-  const int ranks = parse_integer("--ranks", *flags.ranks, 1, kMostLocalRanks);
+  const int ranks = parse_integer("--ranks", *flags.ranks, 1, kMaxLocalRanks);
   sweep.check(ranks, ranks);
   return launch({.ranks = ranks}, take_part);
 }
@@ -160,7 +159,7 @@ int bench(const Flags& flags) {
 Command add_bench_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("bench", "Time and check a collective, like nccl-tests");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<BenchFlags>();
   const auto add = [&](const char* names, auto& value, const char* kind, const char* help) {
     return parser->add_option(names, value, help)->type_name(kind)->capture_default_str();
   };
@@ -203,4 +202,4 @@ Command add_bench_command(CLI::App& app) {
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return bench(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,22 +8,23 @@
 #include "cli/output_file.hpp"
 #include "report/channels_report.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-struct Flags {
+struct ChannelsFlags {
   MachineFlags machine;
   std::optional<std::string> graph_xml, check;
   bool best = false;
   bool json = false;
 };
 
-ChannelsReport search(const topology::Machine& machine, bool seeks_better) {
+report::ChannelsReport search(const topology::Machine& machine, bool seeks_better) {
   const topology::View& view = machine.view;
   channels::NodeChannels found = channels::search_channels(view);
   channels::Bound bound = channels::ring_bound(view, found.ring);
   const double reachable = bound.cut.empty() ? 0 : channels::best_total_within(view, bound.total);
-  ChannelsReport report{&machine, std::move(found), std::move(bound), reachable, seeks_better};
+  report::ChannelsReport report{&machine, std::move(found), std::move(bound), reachable,
+                                seeks_better};
   if (!seeks_better) return report;
   if (auto ring = channels::better_rings(view, report.found.ring, report.bound.total)) {
     channels::Channels tree = channels::search_trees(view, ring->count());
@@ -32,28 +33,30 @@ ChannelsReport search(const topology::Machine& machine, bool seeks_better) {
   return report;
 }
 
-FitReport check(const topology::Machine& machine, const std::string& path) {
-  FitReport report{&machine, {}};
+report::FitReport check(const topology::Machine& machine, const std::string& path) {
+  report::FitReport report{&machine, {}};
   for (auto& given :
-       channels::read_graph_xml(machine.view.graph(), read_text(path, topology::kMostFileBytes))) {
+       channels::read_graph_xml(machine.view.graph(), read_text(path, topology::kMaxFileBytes))) {
     channels::Fit fit = channels::check_fit(machine.view, given.channels);
     report.entries.push_back({std::move(given), std::move(fit)});
   }
   return report;
 }
 
-int show_channels(const Flags& flags) {
+int show_channels(const ChannelsFlags& flags) {
   if (flags.graph_xml) check_output(*flags.graph_xml, flags.machine.source.value_or(""));
   const topology::Machine machine = flags.machine.load();
   const auto print = [&](const auto& report) {
     fmt::print("{}", flags.json ? report.json() : report.table());
   };
   if (flags.check) {
-    const FitReport report = naming(*flags.check, [&] { return check(machine, *flags.check); });
+    const report::FitReport report =
+        naming(*flags.check, [&] { return check(machine, *flags.check); });
     print(report);
     return report.fits() ? kDone : kFailed;
   }
-  const ChannelsReport report = naming(machine.name, [&] { return search(machine, flags.best); });
+  const report::ChannelsReport report =
+      naming(machine.name, [&] { return search(machine, flags.best); });
   if (flags.graph_xml)
     write_output(*flags.graph_xml,
                  channels::write_graph_xml(machine.view.graph(), report.chosen()));
@@ -66,7 +69,7 @@ int show_channels(const Flags& flags) {
 Command add_channels_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("channels", "Find NCCL's rings and trees, their bound, and better rings");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ChannelsFlags>();
   flags->machine.add_to(*parser);
   CLI::Option* const best =
       parser->add_flag("--best", flags->best, "Look for better rings than NCCL's");
@@ -85,4 +88,4 @@ Command add_channels_command(CLI::App& app) {
           [=](const std::vector<std::string>& /*foreign*/) { return show_channels(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

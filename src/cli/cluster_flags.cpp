@@ -1,10 +1,10 @@
 #include "cli/cluster_flags.hpp"
 
-#include "channels/inside.hpp"
+#include "channels/intra_host.hpp"
 #include "fabric/readers.hpp"
 #include "topology/completion.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 template <class Parse>
@@ -54,12 +54,12 @@ fabric::Cluster ClusterFlags::load() const {
     supplement.nics = ports->ports;
     supplement.nic_rate = ports->line_rate;
   }
-  fabric::Cluster cluster = fabric::load_cluster(source, supplement, channels::load_inside);
+  fabric::Cluster cluster = fabric::load_cluster(source, supplement, channels::load_intra_host);
   if (drops_traffic) {
-    cluster.streams.clear();
-    cluster.rivals.clear();
+    cluster.background_flows.clear();
+    cluster.background_collectives.clear();
   }
   return cluster;
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

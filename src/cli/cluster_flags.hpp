@@ -8,7 +8,7 @@
 
 #include "fabric/cluster.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 struct ClusterFlags {
   std::string source;
@@ -21,4 +21,4 @@ struct ClusterFlags {
   [[nodiscard]] fabric::Cluster load() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,9 +8,9 @@
 
 #include "cli/exit_status.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
-inline constexpr int kMostBuckets = 4096;
+inline constexpr int kMaxBuckets = 4096;
 
 struct Command {
   CLI::App* parser;
@@ -31,4 +31,4 @@ Command add_simulate_command(CLI::App& app);
 Command add_plan_command(CLI::App& app);
 Command add_explain_command(CLI::App& app);
 
-}  // namespace ringway
+}  // namespace ringway::cli

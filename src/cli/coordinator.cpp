@@ -3,18 +3,18 @@
 
 #include <ringway/ringway.hpp>
 
+#include "api/c_merge.hpp"
 #include "base/errors.hpp"
-#include "base/module.hpp"
 #include "base/units.hpp"
 #include "cli/command.hpp"
-#include "runtime/c_merge.hpp"
+#include "os/module.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 using Text = std::optional<std::string>;
 
-struct Flags {
+struct CoordinatorFlags {
   std::string address;
   std::vector<std::string> parties, merges;
   Text certificate, key, authority, timeout;
@@ -27,14 +27,14 @@ NamedMerge load_merge(const std::string& text) {
   }
   const std::string name = text.substr(colon + 1);
   try {
-    void* const function = load_symbol(std::filesystem::absolute(text.substr(0, colon)), name);
+    void* const function = os::load_symbol(std::filesystem::absolute(text.substr(0, colon)), name);
     return {name, merge_from_c(reinterpret_cast<ringway_merge>(function), nullptr)};
   } catch (const Error& error) {
     throw_invalid("--merge: {}", error.what());
   }
 }
 
-int coordinate(const Flags& flags) {
+int coordinate(const CoordinatorFlags& flags) {
   const auto if_given = [](const Text& text) { return text ? text->c_str() : nullptr; };
   Options options{.certificate = if_given(flags.certificate),
                   .key = if_given(flags.key),
@@ -57,7 +57,7 @@ int coordinate(const Flags& flags) {
 Command add_coordinator_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand(
       "coordinator", "Serve one job of parties that must not see each other's data");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<CoordinatorFlags>();
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return parser->add_option(name, value, help)->type_name(kind);
   };
@@ -78,4 +78,4 @@ Command add_coordinator_command(CLI::App& app) {
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return coordinate(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,7 +8,7 @@
 
 #include "base/errors.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 std::vector<CpuSet> share_out_cpus(int ranks) {
   hwloc_topology_t topology = nullptr;
@@ -34,4 +34,4 @@ void run_on(const CpuSet& cpus) {
   if (sched_setaffinity(0, sizeof cpus, cpus.data()) != 0) throw_errno("bind a rank to processors");
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-namespace ringway {
+namespace ringway::cli {
 
 using CpuSet = std::array<cpu_set_t, 8>;  ///< As many processors as Linux supports.
 
@@ -15,4 +15,4 @@ std::vector<CpuSet> share_out_cpus(int ranks);
 
 void run_on(const CpuSet& cpus);
 
-}  // namespace ringway
+}  // namespace ringway::cli

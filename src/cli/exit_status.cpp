@@ -4,7 +4,7 @@
 
 #include "base/errors.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 void complain(std::string_view text) noexcept {
   std::fprintf(stderr, "ringway: %.*s\n", static_cast<int>(text.size()), text.data());
@@ -24,4 +24,4 @@ int status_of(const std::function<int()>& body) noexcept {
   }
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-namespace ringway {
+namespace ringway::cli {
 
 inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
@@ -15,4 +15,4 @@ void complain(std::string_view text) noexcept;
 /// What `body` returns, or after complaining the status for what it throws.
 int status_of(const std::function<int()>& body) noexcept;
 
-}  // namespace ringway
+}  // namespace ringway::cli

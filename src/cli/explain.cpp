@@ -4,19 +4,19 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
-#include "channels/inside.hpp"
+#include "channels/intra_host.hpp"
 #include "cli/command.hpp"
 #include "cli/output_file.hpp"
 #include "explain/inputs.hpp"
 #include "fabric/readers.hpp"
 #include "report/explanation.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 using explain::Verdict;
 
-struct Flags {
+struct ExplainFlags {
   std::vector<std::string> inputs;
   std::optional<std::string> gpu, network, hosts, gpus_per_host, domain, collective, topology,
       cluster, efficiency, html;
@@ -26,7 +26,7 @@ struct Flags {
   bool json = false;
 };
 
-explain::Given parse_given(const Flags& flags) {
+explain::Given parse_given(const ExplainFlags& flags) {
   const auto count = [](const char* name, const std::optional<std::string>& text,
                         std::size_t most) {
     return text ? std::optional(parse_integer(name, *text, 1, static_cast<int>(most)))
@@ -34,9 +34,9 @@ explain::Given parse_given(const Flags& flags) {
   };
   explain::Given given{
       .hints = topology::parse_hints(flags.gpu, flags.network),
-      .hosts = count("--hosts", flags.hosts, kMostHosts),
-      .gpus_per_host = count("--gpus-per-host", flags.gpus_per_host, topology::kMostGpus),
-      .domain_hosts = count("--domain", flags.domain, topology::kMostGpus),
+      .hosts = count("--hosts", flags.hosts, kMaxHosts),
+      .gpus_per_host = count("--gpus-per-host", flags.gpus_per_host, topology::kMaxGpus),
+      .domain_hosts = count("--domain", flags.domain, topology::kMaxGpus),
       .collective = flags.collective,
       .topology = flags.topology};
   if (flags.collective && !explain::collective_named(*flags.collective))
@@ -61,10 +61,10 @@ fabric::Cluster load_cluster(const std::string& path, const explain::Given& give
     supplement.nics = network->ports;
     supplement.nic_rate = network->line_rate;
   }
-  return fabric::load_cluster(path, supplement, channels::load_inside);
+  return fabric::load_cluster(path, supplement, channels::load_intra_host);
 }
 
-int show_explanation(const Flags& flags) {
+int show_explanation(const ExplainFlags& flags) {
   if (flags.inputs.empty() && isatty(STDIN_FILENO) != 0)
     throw_invalid("a log is needed: name a file, or pipe one in (see --help)");
   explain::Given given = parse_given(flags);
@@ -78,7 +78,7 @@ int show_explanation(const Flags& flags) {
   std::optional<fabric::Cluster> cluster;
   if (flags.cluster) given.cluster = &cluster.emplace(load_cluster(*flags.cluster, given));
 
-  const Explanation explanation(inputs, given);
+  const report::Explanation explanation(inputs, given);
   if (flags.html) write_output(*flags.html, explanation.html());
   fmt::print("{}", flags.json ? explanation.json() : explanation.text(flags.shows_all));
 
@@ -98,7 +98,7 @@ int show_explanation(const Flags& flags) {
 Command add_explain_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand(
       "explain", "Say whether a log's figures are normal, what limits them, and what to change");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ExplainFlags>();
   parser
       ->add_option("input", flags->inputs,
                    "Files or folders: nccl-tests, rccl-tests or ringway bench output, NCCL INFO\n"
@@ -131,4 +131,4 @@ Command add_explain_command(CLI::App& app) {
           [=](const std::vector<std::string>& /*foreign*/) { return show_explanation(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

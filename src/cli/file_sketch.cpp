@@ -15,7 +15,7 @@
 #include "tables/npy_file.hpp"
 #include "tables/selection.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// Values in a batch: few enough for the cache when they are parsed, and many when they are mapped.
@@ -86,11 +86,11 @@ class Intake {
   void open() {
     text_.open(request_.path, std::ios::binary);
     if (!text_) throw_errno("open it");
-    if (NpyFile::is_start_of(text_) || request_.path.ends_with(".npy")) return open_npy();
+    if (tables::NpyFile::is_start_of(text_) || request_.path.ends_with(".npy")) return open_npy();
     if (text_.bad()) throw_invalid("it cannot be read as a file");
     if (request_.path.ends_with(".npz"))
       throw_invalid("it is an archive; unzip it to get .npy files");
-    csv_ = std::make_unique<CsvReader>(text_, request_.decimal_mark);
+    csv_ = std::make_unique<tables::CsvReader>(text_, request_.decimal_mark);
     const std::vector<std::string> texts = csv_->text_columns();
     select(csv_->number_columns(), texts);
     csv_->keep(selection_->columns, selection_->weight);
@@ -98,18 +98,18 @@ class Intake {
   }
 
   void open_npy() {
-    npy_ = std::make_unique<NpyFile>(request_.path);
-    if (npy_->columns() > sketch::kMostColumns) {
-      throw_invalid("it has {} columns, and the limit is {}", npy_->columns(),
-                    sketch::kMostColumns);
+    npy_ = std::make_unique<tables::NpyFile>(request_.path);
+    if (npy_->columns() > sketch::kMaxColumns) {
+      throw_invalid("it has {} columns, and the limit is {}", npy_->columns(), sketch::kMaxColumns);
     }
     std::vector<std::string> names;
-    while (names.size() < npy_->columns()) names.push_back(name_of_position(names.size()));
+    while (names.size() < npy_->columns()) names.push_back(tables::name_of_position(names.size()));
     select(names, {});
   }
 
   void select(const std::vector<std::string>& names, const std::vector<std::string>& texts) {
-    selection_ = std::make_unique<Selection>(names, texts, request_.weight, request_.ignored);
+    selection_ =
+        std::make_unique<tables::Selection>(names, texts, request_.weight, request_.ignored);
     for (const std::size_t column : selection_->columns) names_.push_back(names[column]);
   }
 
@@ -186,9 +186,9 @@ class Intake {
   std::string fault_;
 
   std::ifstream text_;
-  std::unique_ptr<CsvReader> csv_;
-  std::unique_ptr<NpyFile> npy_;
-  std::unique_ptr<Selection> selection_;
+  std::unique_ptr<tables::CsvReader> csv_;
+  std::unique_ptr<tables::NpyFile> npy_;
+  std::unique_ptr<tables::Selection> selection_;
   std::vector<std::string> names_;
   std::vector<double> values_;
   std::vector<double> weights_;
@@ -202,4 +202,4 @@ FileSketch sketch_file(Communicator& world, const TableRequest& request) {
   return Intake(world, request).run();
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

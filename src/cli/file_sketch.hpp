@@ -7,7 +7,7 @@
 
 #include <ringway/quantiles.hpp>
 
-namespace ringway {
+namespace ringway::cli {
 
 struct TableRequest {
   std::string path;
@@ -28,4 +28,4 @@ bool leads(const Communicator& world);
 /// Collective, except in a federation. A fault in the file makes every rank throw the same.
 FileSketch sketch_file(Communicator& world, const TableRequest& request);
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -2,7 +2,7 @@
 
 #include "base/elements.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 void GpuMirror::start(Communicator& world) {
   int turn = 0;
@@ -35,4 +35,4 @@ void GpuMirror::download(View view) const {
                          stream_);
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -6,7 +6,7 @@
 
 #include "gpu/device.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 /// Device memory that stands for a range of host memory, byte for byte.
 class GpuMirror {
@@ -31,4 +31,4 @@ class GpuMirror {
   DeviceBytes memory_;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

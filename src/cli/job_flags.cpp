@@ -7,8 +7,9 @@
 #include "base/text.hpp"
 #include "cli/output_file.hpp"
 #include "fabric/readers.hpp"
+#include "nccl/model.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// A list, or after "@" a host file, where a host may stand once for each of its ranks.
@@ -16,7 +17,7 @@ std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& 
   if (!text.starts_with('@')) return cluster.hosts_in(text);
   const std::string path = text.substr(1);
   return naming(path, [&] {
-    const std::string content = read_text(path, fabric::kMostFileBytes);
+    const std::string content = read_text(path, fabric::kMaxFileBytes);
     std::vector<int> hosts;
     for (int number = 0; const std::string_view line : lines_of(content)) {
       ++number;
@@ -26,7 +27,7 @@ std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& 
                  number, [&] { return cluster.hosts_in(word.substr(0, word.find(':'))); })) {
           if (hosts.empty() || hosts.back() != host) hosts.push_back(host);
         }
-        if (hosts.size() > kMostHosts) throw_invalid("it lists more than {} hosts", kMostHosts);
+        if (hosts.size() > kMaxHosts) throw_invalid("it lists more than {} hosts", kMaxHosts);
       }
     }
     if (hosts.empty()) throw_invalid("it names no host");
@@ -61,25 +62,28 @@ void JobFlags::add_to(CLI::App& parser) {
 }
 
 void JobFlags::check_output(const std::string& path) const {
-  ringway::check_output(path, cluster.source);
-  if (cluster.topology) ringway::check_output(path, *cluster.topology);
+  cli::check_output(path, cluster.source);
+  if (cluster.topology) cli::check_output(path, *cluster.topology);
 }
 
 void JobFlags::check_page(const std::string& path) const {
   check_output(path);
-  if (order && order->starts_with('@')) ringway::check_output(path, order->substr(1));
+  if (order && order->starts_with('@')) cli::check_output(path, order->substr(1));
 }
 
 plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
-  constexpr int kMostChannels = 64;
-  plan::Job made{.collective = parse_collective("the collective", collective)};
+  constexpr int kMaxChannels = 64;
+  plan::Job made{.collective = parse_collective("the collective", collective),
+                 .model = &nccl::model()};
   if (made.collective != Collective::barrier) {
     if (!size) throw_invalid("--size is missing, such as --size 1GiB");
     made.bytes = parse_bytes("--size", *size);
   }
-  if (algorithm) made.way = parse_name<plan::Way>("the algorithm", *algorithm);
-  if (groups) made.groups = parse_integer("--groups", *groups, 1, kMostHosts);
-  if (channels) made.channels = parse_integer("--channels", *channels, 1, kMostChannels);
+  if (algorithm)
+    made.algorithm =
+        parse_name<Algorithm>("the algorithm", *algorithm, simulated_algorithm_names());
+  if (groups) made.groups = parse_integer("--groups", *groups, 1, kMaxHosts);
+  if (channels) made.channels = parse_integer("--channels", *channels, 1, kMaxChannels);
   if (chunk) made.chunk_bytes = parse_bytes("--chunk", *chunk);
   if (chunk && made.chunk_bytes == 0) throw_invalid("--chunk must be more than 0");
   if (type && reduces(made.collective)) {
@@ -93,10 +97,11 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
   return made;
 }
 
-simulate::Manner JobFlags::manner() const {
+simulate::SimulationOptions JobFlags::options() const {
   constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
-  return is_exact ? simulate::Manner{.most_work_on_laps = kAll, .most_work_on_slices = kAll}
-                  : simulate::Manner{};
+  return is_exact
+             ? simulate::SimulationOptions{.max_work_on_laps = kAll, .max_work_on_slices = kAll}
+             : simulate::SimulationOptions{};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -9,7 +9,7 @@
 #include "cli/cluster_flags.hpp"
 #include "plan/job.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 struct JobFlags {
   using Text = std::optional<std::string>;
@@ -26,7 +26,7 @@ struct JobFlags {
   /// Also refuses the host file of --order, which only another host file may replace.
   void check_page(const std::string& path) const;
   [[nodiscard]] plan::Job job(const fabric::Cluster& loaded) const;
-  [[nodiscard]] simulate::Manner manner() const;
+  [[nodiscard]] simulate::SimulationOptions options() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -19,10 +19,10 @@
 #include "cli/cpu_shares.hpp"
 #include "cli/exit_status.hpp"
 #include "cli/process_tree.hpp"
+#include "os/socket.hpp"
 #include "transport/keys.hpp"
-#include "transport/socket.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 using namespace std::chrono_literals;
@@ -76,9 +76,9 @@ class Warden {
   ~Warden() { kill_descendants(); }
 
   void start_ranks(const sigset_t& their_mask, const std::function<int()>& body) {
-    set_variable("RINGWAY_ADDRESS", Address::local_end(port_).text());
-    set_variable("RINGWAY_RUN_ID", random_token());
-    if (!variable("RINGWAY_SECRET")) set_variable("RINGWAY_SECRET", random_token());
+    set_variable("RINGWAY_ADDRESS", os::Address::local_end(port_).text());
+    set_variable("RINGWAY_RUN_ID", transport::random_token());
+    if (!variable("RINGWAY_SECRET")) set_variable("RINGWAY_SECRET", transport::random_token());
     set_variable("RINGWAY_SIZE", std::to_string(plan_.ranks));
     const std::vector<CpuSet> shares =
         plan_.bind ? share_out_cpus(plan_.ranks) : std::vector<CpuSet>{};
@@ -146,7 +146,8 @@ class Warden {
   }
 
   const Launch& plan_;
-  FileDescriptor port_ = bind_to(Address::loopback());  // Kept from other programs, for rank 0.
+  os::FileDescriptor port_ =
+      os::bind_to(os::Address::loopback());  // Kept from other programs, for rank 0.
   std::map<pid_t, int> rank_of_process_;
   std::optional<int> failure_;
   int ended_by_ = 0;
@@ -177,4 +178,4 @@ int launch(const Launch& plan, const std::function<int()>& rank_body) {
   return exit_status(status);
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

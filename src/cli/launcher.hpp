@@ -4,9 +4,9 @@
 
 #include "base/units.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
-inline constexpr int kMostLocalRanks = 1024;
+inline constexpr int kMaxLocalRanks = 1024;
 
 struct Launch {
   int ranks = 1;
@@ -19,4 +19,4 @@ struct Launch {
 /// first failure's exit status. No process outlives it. The caller must have no other threads.
 int launch(const Launch& plan, const std::function<int()>& rank_body);
 
-}  // namespace ringway
+}  // namespace ringway::cli

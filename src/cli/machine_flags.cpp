@@ -3,7 +3,7 @@
 #include "base/errors.hpp"
 #include "base/text.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// Such as "0,2,4-7".
@@ -54,4 +54,4 @@ topology::Machine MachineFlags::load() const {
        .job = {.has_other_nodes = multi_node, .prefers_network = !no_intra_net}});
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,7 +8,7 @@
 
 #include "topology/machine.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 struct MachineFlags {
   std::optional<std::string> source, gpu, network, gpus;
@@ -21,4 +21,4 @@ struct MachineFlags {
   [[nodiscard]] topology::Machine load() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,7 +8,7 @@
 #include "base/errors.hpp"
 #include "cli/command.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 int dispatch(std::vector<std::string> arguments) {
@@ -43,10 +43,10 @@ int dispatch(std::vector<std::string> arguments) {
 }
 
 }  // namespace
-}  // namespace ringway
+}  // namespace ringway::cli
 
 int main(int argc, char** argv) {
   // UCX would log to the standard output, which may be JSON.
   setenv("UCX_LOG_FILE", "stderr", /*overwrite=*/0);  // NOLINT(concurrency-mt-unsafe)
-  return ringway::status_of([&] { return ringway::dispatch({argv + 1, argv + argc}); });
+  return ringway::cli::status_of([&] { return ringway::cli::dispatch({argv + 1, argv + argc}); });
 }

@@ -7,13 +7,13 @@
 #include "report/model_report.hpp"
 #include "report/page/lab.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-constexpr int kMostRingRanks = 1 << 24;
-constexpr std::size_t kMostRows = 100'000;
+constexpr int kMaxRingRanks = 1 << 24;
+constexpr std::size_t kMaxRows = 100'000;
 
-struct Flags {
+struct ModelFlags {
   std::string ranks, size, bandwidth, latency = "0";
   std::optional<std::string> html;
   bool json = false;
@@ -51,9 +51,9 @@ std::vector<double> parse_sweep(std::string_view what, const std::string& text,
   return values;
 }
 
-int show_model(const Flags& flags) {
+int show_model(const ModelFlags& flags) {
   const auto ranks = parse_sweep("--ranks", flags.ranks, [](auto what, const auto& text) {
-    return parse_integer(what, text, 1, kMostRingRanks);
+    return parse_integer(what, text, 1, kMaxRingRanks);
   });
   const auto sizes = parse_sweep("--size", flags.size, [](auto what, const auto& text) {
     return static_cast<double>(parse_bytes(what, text));
@@ -63,19 +63,19 @@ int show_model(const Flags& flags) {
   });
   const auto latencies = parse_sweep("--latency", flags.latency, parse_delay);
   if (flags.html) check_output(*flags.html, "");
-  ModelReport report;
+  report::ModelReport report;
   for (const double count : ranks) {
     for (const double rate : rates) {
       for (const double latency : latencies) {
         for (const double size : sizes) {
-          if (report.rings.size() == kMostRows)
-            throw_invalid("a sweep has at most {} rows", kMostRows);
+          if (report.rings.size() == kMaxRows)
+            throw_invalid("a sweep has at most {} rows", kMaxRows);
           report.rings.push_back({static_cast<int>(count), size, Rate::of_bytes(rate), latency});
         }
       }
     }
   }
-  if (flags.html) write_output(*flags.html, page::lab(report.rings.front()));
+  if (flags.html) write_output(*flags.html, report::page::lab(report.rings.front()));
   fmt::print("{}", flags.json ? report.json() : report.table());
   return kDone;
 }
@@ -85,7 +85,7 @@ int show_model(const Flags& flags) {
 Command add_model_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("model", "Time an all-reduce on an ideal ring: 2(n-1)a + 2(n-1)S/(nB)");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ModelFlags>();
   parser->add_option("--ranks", flags->ranks, "n")->type_name("N")->required();
   parser->add_option("--size", flags->size, "S, what each rank holds: 64K, 1GiB")
       ->type_name("SIZE")
@@ -105,4 +105,4 @@ Command add_model_command(CLI::App& app) {
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return show_model(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

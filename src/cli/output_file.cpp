@@ -7,7 +7,7 @@
 
 #include "base/errors.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 namespace fs = std::filesystem;
 
@@ -54,4 +54,4 @@ void write_output(const std::string& path, std::string_view text) {
   if (!is_stream) fs::rename(draft, target);
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

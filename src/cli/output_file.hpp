@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace ringway {
+namespace ringway::cli {
 
 /// Refuses, before a long run, a path that is the `input` or that cannot be written.
 void check_output(const std::string& path, const std::string& input);
@@ -14,4 +14,4 @@ bool is_same_output(const std::string& first, const std::string& second);
 /// Afterwards the file has either all of `text` or what it had before.
 void write_output(const std::string& path, std::string_view text);
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -6,35 +6,35 @@
 #include "cli/output_file.hpp"
 #include "report/plan_report.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// A second or two.
 constexpr std::size_t kEffort = 6'000'000;
 
-struct Flags {
+struct PlanFlags {
   JobFlags job;
   JobFlags::Text hostfile, html;
   std::string launcher = "slurm";
   bool json = false;
 };
 
-std::string page_of(simulate::Network& network, const PlanReport& report) {
+std::string page_of(simulate::Network& network, const report::PlanReport& report) {
   plan::Job planned = report.job;
   planned.order = report.plan.order;
-  planned.way = report.plan.best.way;
+  planned.algorithm = report.plan.best.algorithm;
   return report.html(plan::time_over_sizes(network, report.job, report.plan.given),
                      report.has_gain() ? plan::time_over_sizes(network, planned, report.plan.best)
                                        : std::vector<plan::Timing>{});
 }
 
-int show_plan(const Flags& flags) {
+int show_plan(const PlanFlags& flags) {
   static constexpr auto kLaunchers =
-      std::to_array<Named<HostFile>>({{"slurm", HostFile::slurm},
-                                      {"srun", HostFile::slurm},
-                                      {"openmpi", HostFile::open_mpi},
-                                      {"mpirun", HostFile::open_mpi}});
-  const auto kind = parse_name<HostFile>("the launcher", flags.launcher, kLaunchers);
+      std::to_array<Named<report::HostFile>>({{"slurm", report::HostFile::slurm},
+                                              {"srun", report::HostFile::slurm},
+                                              {"openmpi", report::HostFile::open_mpi},
+                                              {"mpirun", report::HostFile::open_mpi}});
+  const auto kind = parse_name<report::HostFile>("the launcher", flags.launcher, kLaunchers);
   if (flags.hostfile) flags.job.check_output(*flags.hostfile);
   if (flags.html) flags.job.check_page(*flags.html);
   if (flags.html && flags.hostfile && is_same_output(*flags.html, *flags.hostfile))
@@ -42,9 +42,10 @@ int show_plan(const Flags& flags) {
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
   simulate::Network network(cluster, {});
-  const PlanReport report = naming(cluster.name, [&] {
-    return PlanReport{&network, job, plan::make_plan(network, job, flags.job.manner(), kEffort),
-                      plan::lower_bound(cluster, job)};
+  const report::PlanReport report = naming(cluster.name, [&] {
+    return report::PlanReport{&network, job,
+                              plan::make_plan(network, job, flags.job.options(), kEffort),
+                              plan::lower_bound(cluster, job)};
   });
   if (flags.hostfile) write_output(*flags.hostfile, report.host_file(kind));
   if (flags.html) write_output(*flags.html, page_of(network, report));
@@ -57,7 +58,7 @@ int show_plan(const Flags& flags) {
 Command add_plan_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("plan", "Choose the algorithm and the order of hosts for a fabric");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<PlanFlags>();
   flags->job.add_to(*parser);
   CLI::Option* const hostfile =
       parser->add_option("--hostfile", flags->hostfile, "Write the order as a host file")
@@ -77,4 +78,4 @@ Command add_plan_command(CLI::App& app) {
   return {parser, [=](const std::vector<std::string>& /*foreign*/) { return show_plan(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

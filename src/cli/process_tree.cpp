@@ -7,10 +7,10 @@
 #include <filesystem>
 #include <sstream>
 
-#include "base/process.hpp"
 #include "cli/exit_status.hpp"
+#include "os/process.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// Returns how many it could signal. A child's id cannot be reused before it has been reaped.
@@ -19,7 +19,7 @@ int kill_children() {
   for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
     pid_t process = 0;
     std::istringstream(entry.path().filename()) >> process;
-    if (process > 0 && parent_of(process) == getpid() && kill(process, SIGKILL) == 0) ++killed;
+    if (process > 0 && os::parent_of(process) == getpid() && kill(process, SIGKILL) == 0) ++killed;
   }
   return killed;
 }
@@ -38,4 +38,4 @@ void kill_descendants() noexcept {
   });
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

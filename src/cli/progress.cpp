@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-namespace ringway {
+namespace ringway::cli {
 
 using namespace std::chrono_literals;
 
@@ -22,4 +22,4 @@ void Progress::update(std::size_t rows, std::optional<double> share) {
              share ? fmt::format(" ({:.0f}%)", 100 * *share) : "", holds_line_ ? '\r' : '\n');
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

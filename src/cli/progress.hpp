@@ -4,7 +4,7 @@
 
 #include "base/units.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 /// Tells standard error how far a long read has come. A short one prints nothing.
 class Progress {
@@ -21,4 +21,4 @@ class Progress {
   bool holds_line_ = false;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

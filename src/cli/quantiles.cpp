@@ -3,22 +3,22 @@
 
 #include "base/digest.hpp"
 #include "base/errors.hpp"
+#include "bootstrap/membership.hpp"
+#include "bootstrap/settings.hpp"
 #include "cli/command.hpp"
 #include "cli/file_sketch.hpp"
 #include "cli/launcher.hpp"
 #include "cli/output_file.hpp"
+#include "os/machine.hpp"
 #include "report/cuts_report.hpp"
-#include "runtime/machine.hpp"
-#include "runtime/membership.hpp"
-#include "runtime/settings.hpp"
 #include "sketch/levels.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-constexpr int kMostThreads = 4096;
+constexpr int kMaxThreads = 4096;
 
-struct Flags {
+struct QuantilesFlags {
   std::string file;
   std::optional<std::string> ranks, threads, weight, decimal, forced_bins;
   std::string bins = "256";
@@ -26,7 +26,7 @@ struct Flags {
   bool json = false;
 };
 
-TableRequest parse_request(const Flags& flags) {
+TableRequest parse_request(const QuantilesFlags& flags) {
   if (flags.decimal && flags.decimal != "." && flags.decimal != ",") {
     throw_invalid("--decimal must be . or , and not '{}'", *flags.decimal);
   }
@@ -34,9 +34,9 @@ TableRequest parse_request(const Flags& flags) {
           .weight = flags.weight,
           .ignored = flags.ignored,
           .decimal_mark = flags.decimal ? flags.decimal->front() : '\0',
-          .sketch = {.bins = parse_integer("--bins", flags.bins, 2, sketch::kMostBins),
+          .sketch = {.bins = parse_integer("--bins", flags.bins, 2, sketch::kMaxBins),
                      .threads = flags.threads
-                                    ? parse_integer("--threads", *flags.threads, 1, kMostThreads)
+                                    ? parse_integer("--threads", *flags.threads, 1, kMaxThreads)
                                     : 0}};
 }
 
@@ -51,10 +51,11 @@ void require_same_names(Communicator& world, const std::vector<std::string>& nam
   }
 }
 
-void report(Communicator& world, const TableRequest& request, const Flags& flags) {
+void report(Communicator& world, const TableRequest& request, const QuantilesFlags& flags) {
   const FileSketch file = sketch_file(world, request);
   if (world.is_federated()) require_same_names(world, file.names);
-  const CutsReport result{file.sketch.cuts(world), file.names, request.sketch.bins, world.size()};
+  const report::CutsReport result{file.sketch.cuts(world), file.names, request.sketch.bins,
+                                  world.size()};
   if (!leads(world)) return;
   if (flags.forced_bins) {
     write_output(*flags.forced_bins, result.forced_bins());
@@ -65,16 +66,17 @@ void report(Communicator& world, const TableRequest& request, const Flags& flags
     fmt::print("{}", flags.json ? result.json() : result.table());
 }
 
-int find_quantiles(const Flags& flags) {
+int find_quantiles(const QuantilesFlags& flags) {
   TableRequest request = parse_request(flags);
-  const bool is_party = !Settings::from({}).coordinator.empty();
+  const bool is_party = !bootstrap::Settings::from({}).coordinator.empty();
   if (flags.ranks && is_party) throw_invalid("a party is one rank; leave out --ranks");
-  if (flags.forced_bins && (flags.ranks || is_party || Membership::from_environment().rank == 0)) {
+  if (flags.forced_bins &&
+      (flags.ranks || is_party || bootstrap::Membership::from_environment().rank == 0)) {
     check_output(*flags.forced_bins, request.path);
   }
   const auto take_part = [&] {
     Communicator world = Communicator::from_environment();
-    if (!flags.threads) request.sketch.threads = static_cast<int>(allowed_cpus().size());
+    if (!flags.threads) request.sketch.threads = static_cast<int>(os::allowed_cpus().size());
     try {
       report(world, request, flags);
     } catch (const Error& error) {
@@ -84,7 +86,7 @@ int find_quantiles(const Flags& flags) {
     return kDone;
   };
   if (!flags.ranks) return take_part();
-  return launch({.ranks = parse_integer("--ranks", *flags.ranks, 1, kMostLocalRanks)}, take_part);
+  return launch({.ranks = parse_integer("--ranks", *flags.ranks, 1, kMaxLocalRanks)}, take_part);
 }
 
 }  // namespace
@@ -92,7 +94,7 @@ int find_quantiles(const Flags& flags) {
 Command add_quantiles_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("quantiles", "Cut a table's columns into bins, with proven bounds");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<QuantilesFlags>();
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return parser->add_option(name, value, help)->type_name(kind);
   };
@@ -114,4 +116,4 @@ Command add_quantiles_command(CLI::App& app) {
           [=](const std::vector<std::string>& /*foreign*/) { return find_quantiles(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -8,10 +8,10 @@
 #include "cli/command.hpp"
 #include "cli/launcher.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-struct Flags {
+struct RunFlags {
   std::string ranks;
   std::string grace = "5s";
   bool keep_going = false;
@@ -35,8 +35,8 @@ void require_program(const std::string& name) {
   throw_invalid("the program '{}' is not on the PATH", name);
 }
 
-int run(const Flags& flags, std::vector<std::string> program) {
-  const Launch plan{.ranks = parse_integer("-n", flags.ranks, 1, kMostLocalRanks),
+int run(const RunFlags& flags, std::vector<std::string> program) {
+  const Launch plan{.ranks = parse_integer("-n", flags.ranks, 1, kMaxLocalRanks),
                     .keep_going = flags.keep_going,
                     .bind = !flags.no_bind,
                     .grace = parse_duration("--grace", flags.grace)};
@@ -66,7 +66,7 @@ Command add_run_command(CLI::App& app) {
   parser->footer(
       "The program and its arguments come last.\n\nExample:\n  ringway run -n 4 -- ./train "
       "--epochs 3");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<RunFlags>();
   parser->add_option("-n,--ranks", flags->ranks, "Number of ranks")->required()->type_name("N");
   parser->add_flag("--keep-going", flags->keep_going, "Leave the other ranks alive when one fails");
   parser->add_flag("--no-bind", flags->no_bind, "Let every rank run on all processors");
@@ -82,4 +82,4 @@ Command add_run_command(CLI::App& app) {
           /*takes_program=*/true};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

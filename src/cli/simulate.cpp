@@ -7,20 +7,20 @@
 #include "cli/output_file.hpp"
 #include "report/simulation_report.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-constexpr int kMostFlows = 128;
-constexpr int kMostSeeds = 10'000;
+constexpr int kMaxFlows = 128;
+constexpr int kMaxSeeds = 10'000;
 
-struct Flags {
+struct SimulateFlags {
   JobFlags job;
   JobFlags::Text flows, seeds, compute, buckets, links, html;
   std::string routing = "ideal";
   bool json = false;
 };
 
-bool parse_hashes(const Flags& flags) {
+bool parse_hashes(const SimulateFlags& flags) {
   static constexpr auto kRoutings =
       std::to_array<Named<bool>>({{"ideal", false}, {"spread", false}, {"ecmp", true}});
   const bool hashes = parse_name<bool>("the routing", flags.routing, kRoutings);
@@ -28,56 +28,56 @@ bool parse_hashes(const Flags& flags) {
   return hashes;
 }
 
-std::vector<int> parse_flows(const Flags& flags, bool hashes) {
+std::vector<int> parse_flows(const SimulateFlags& flags, bool hashes) {
   std::vector<int> flows;
   for (const std::string& each : split(flags.flows.value_or(hashes ? "1,2,4,8" : "1"), ", ")) {
-    flows.push_back(parse_integer("--flows", each, 1, kMostFlows));
+    flows.push_back(parse_integer("--flows", each, 1, kMaxFlows));
   }
   if (flows.empty() || (flows.size() > 1 && !hashes))
     throw_invalid("--flows needs a number, or with --routing ecmp several");
   return flows;
 }
 
-int show_simulation(const Flags& flags) {
+int show_simulation(const SimulateFlags& flags) {
   const bool hashes = parse_hashes(flags);
   const std::vector<int> flows = parse_flows(flags, hashes);
-  const int seeds = flags.seeds ? parse_integer("--seeds", *flags.seeds, 1, kMostSeeds) : 0;
+  const int seeds = flags.seeds ? parse_integer("--seeds", *flags.seeds, 1, kMaxSeeds) : 0;
   const int buckets =
-      flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMostBuckets) : 0;
+      flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMaxBuckets) : 0;
   const double compute = flags.compute ? parse_delay("--compute", *flags.compute) : 0;
   const int links =
       parse_integer("--links", flags.links.value_or(flags.json ? "1000" : "8"), 0, 1 << 30);
   if (flags.html) flags.job.check_page(*flags.html);
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
-  simulate::Manner manner = flags.job.manner();
+  simulate::SimulationOptions options = flags.job.options();
 
   std::string answer;
   std::string page;
   naming(cluster.name, [&] {
     simulate::Network ideal(cluster, {.flows = flows.front()});
-    SimulationReport report{&ideal, job, plan::run(ideal, job, manner),
-                            static_cast<std::size_t>(links)};
+    report::SimulationReport report{&ideal, job, plan::run(ideal, job, options),
+                                    static_cast<std::size_t>(links)};
     plan::Job chosen = job;
-    chosen.way = report.result.way;
+    chosen.algorithm = report.result.algorithm;
     std::optional<simulate::Network> hashed;
     if (hashes) {
       report.ideal_seconds = report.result.outcome.seconds;
       for (const int count : flows)
-        report.draws.push_back(plan::draw_hashes(cluster, chosen, manner, count, seeds));
-      manner.seed = report.draws.front().median().seed;
+        report.samples.push_back(plan::sample_ecmp(cluster, chosen, options, count, seeds));
+      options.seed = report.samples.front().median().seed;
       report.network = &hashed.emplace(cluster, simulate::Routing{true, flows.front()});
-      report.result = plan::run(*hashed, chosen, manner);
+      report.result = plan::run(*hashed, chosen, options);
     }
     if (flags.compute) {
       plan::Job bucket = job;
       bucket.bytes /= std::max(1, buckets);
       report.overlap = {compute, buckets,
-                        plan::run(hashed ? *hashed : ideal, bucket, manner).outcome.seconds};
+                        plan::run(hashed ? *hashed : ideal, bucket, options).outcome.seconds};
     }
     if (flags.html) {
       page = report.html(plan::time_over_sizes(hashed ? *hashed : ideal, hashed ? chosen : job,
-                                               report.result, manner.seed));
+                                               report.result, options.seed));
     }
     answer = flags.json ? report.json() : report.table();
   });
@@ -91,7 +91,7 @@ int show_simulation(const Flags& flags) {
 Command add_simulate_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("simulate", "Lay a collective on a fabric, and find the cut that binds");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SimulateFlags>();
   flags->job.add_to(*parser);
   const auto add = [&](const char* name, auto& text, const char* kind, const char* help) {
     return parser->add_option(name, text, help)->type_name(kind);
@@ -115,4 +115,4 @@ Command add_simulate_command(CLI::App& app) {
           [=](const std::vector<std::string>& /*foreign*/) { return show_simulation(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

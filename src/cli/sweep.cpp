@@ -11,24 +11,24 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "cli/trial.hpp"
+#include "os/machine.hpp"
+#include "os/shared_file.hpp"
 #include "report/bench_report.hpp"
-#include "runtime/machine.hpp"
-#include "transport/shared_file.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// An input and an output, on huge pages as a framework's tensors usually are.
 class Memory {
  public:
   Memory(Communicator& world, std::size_t bytes, bool allocate)
-      : half_(round_up(bytes, kHugePage) + kStagger) {
+      : half_(round_up(bytes, os::kHugePage) + kStagger) {
     if (allocate) {
       shared_ = world.allocate(2 * half_);
       return;
     }
-    const std::size_t size = round_up(2 * half_, kHugePage);
-    private_.reset(static_cast<std::byte*>(std::aligned_alloc(kHugePage, size)));
+    const std::size_t size = round_up(2 * half_, os::kHugePage);
+    private_.reset(static_cast<std::byte*>(std::aligned_alloc(os::kHugePage, size)));
     if (!private_) throw_errno("allocate the buffers");
     madvise(private_.get(), size, MADV_HUGEPAGE);
   }
@@ -45,7 +45,7 @@ class Memory {
 };
 
 std::vector<std::vector<int>> gather_cpus(Communicator& world) {
-  const std::vector<int> mine = allowed_cpus();
+  const std::vector<int> mine = os::allowed_cpus();
   std::vector<std::size_t> counts(world.size());
   world.all_gather(std::array{mine.size()}, counts);
   std::vector<int> all(std::reduce(counts.begin(), counts.end()));
@@ -89,12 +89,12 @@ class Bench {
   }
 
   /// Makes one call of each size, to see which algorithm it gets.
-  BenchHeading heading() {
-    BenchHeading heading{.collective = sweep_.collective,
-                         .calls = sweep_.calls,
-                         .warm_ups = sweep_.warm_ups,
-                         .checks = sweep_.checks,
-                         .buffers = sweep_.allocate ? "allocated" : "plain"};
+  report::BenchHeading heading() {
+    report::BenchHeading heading{.collective = sweep_.collective,
+                                 .calls = sweep_.calls,
+                                 .warm_ups = sweep_.warm_ups,
+                                 .checks = sweep_.checks,
+                                 .buffers = sweep_.allocate ? "allocated" : "plain"};
     if (sweep_.compute) {
       heading.compute_seconds = std::chrono::duration<double>(sweep_.compute->time).count();
       heading.buckets = sweep_.compute->buckets;
@@ -124,14 +124,14 @@ class Bench {
     return heading;
   }
 
-  BenchRow measure(DataType type, Op op, std::size_t bytes) {
+  report::BenchRow measure(DataType type, Op op, std::size_t bytes) {
     Trial apart = trial(type, op, bytes, /*in_place=*/false);
     Trial together = trial(type, op, bytes, /*in_place=*/true);
-    BenchRow row{.bytes = apart.bytes(),
-                 .count = apart.count(),
-                 .type = type,
-                 .op = op,
-                 .root = sweep_.root};
+    report::BenchRow row{.bytes = apart.bytes(),
+                         .count = apart.count(),
+                         .type = type,
+                         .op = op,
+                         .root = sweep_.root};
     row.out_of_place = measure(apart, row.algorithm);
     row.in_place = measure(apart.works_in_place() ? together : apart, row.algorithm);
     if (sweep_.compute) {
@@ -164,7 +164,7 @@ class Bench {
     return over_ranks(std::chrono::duration<double>(Clock::now() - start).count() / sweep_.calls);
   }
 
-  BenchRow::Half measure(Trial& trial, std::string& algorithm) {
+  report::BenchRow::Half measure(Trial& trial, std::string& algorithm) {
     trial.fill();
     trial.call(sweep_.warm_ups);
     world_.barrier();
@@ -207,16 +207,16 @@ void Sweep::check(int ranks, int ranks_here) const {
   if (root >= ranks)
     throw_invalid("the root (-r) is {}, but ranks go from 0 to {}", root, ranks - 1);
   if (collective == Collective::send && ranks < 2) throw_invalid("sendrecv needs at least 2 ranks");
-  if (const std::size_t needed = 2 * sizes.back() * ranks_here; needed > physical_memory()) {
+  if (const std::size_t needed = 2 * sizes.back() * ranks_here; needed > os::physical_memory()) {
     throw_invalid("a size of {} needs {} of buffers, but this machine has {}",
                   format_bytes(sizes.back()), format_bytes(needed),
-                  format_bytes(physical_memory()));
+                  format_bytes(os::physical_memory()));
   }
 }
 
 bool run_sweep(Communicator& world, const Sweep& sweep, bool json) {
   Bench bench(world, sweep);
-  BenchReport report(bench.heading());
+  report::BenchReport report(bench.heading());
   const auto print = [&](const std::string& text) {
     if (world.rank() != 0) return;
     fmt::print("{}", text);
@@ -234,4 +234,4 @@ bool run_sweep(Communicator& world, const Sweep& sweep, bool json) {
   return report.wrong() == 0;
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -10,7 +10,7 @@
 #include "base/collective.hpp"
 #include "base/units.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 struct Sweep {
   enum class OverRanks : int { first, mean, least, most };  // NOLINT(performance-enum-size)
@@ -41,4 +41,4 @@ struct Sweep {
 /// Collective. Rank 0 prints. Returns whether all results were right.
 bool run_sweep(Communicator& world, const Sweep& sweep, bool json);
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -7,20 +7,20 @@
 #include "cli/output_file.hpp"
 #include "report/machine_report.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
-struct Flags {
+struct TopoFlags {
   MachineFlags machine;
   std::optional<std::string> svg;
   bool json = false;
 };
 
-int show_machine(const Flags& flags) {
+int show_machine(const TopoFlags& flags) {
   if (flags.svg) check_output(*flags.svg, flags.machine.source.value_or(""));
   const topology::Machine machine = flags.machine.load();
-  if (flags.svg) write_output(*flags.svg, machine_svg(machine));
-  fmt::print("{}", flags.json ? machine_json(machine) : machine_table(machine));
+  if (flags.svg) write_output(*flags.svg, report::machine_svg(machine));
+  fmt::print("{}", flags.json ? report::machine_json(machine) : report::machine_table(machine));
   return kDone;
 }
 
@@ -29,7 +29,7 @@ int show_machine(const Flags& flags) {
 Command add_topo_command(CLI::App& app) {
   CLI::App* const parser =
       app.add_subcommand("topo", "Show a machine's links and paths, and what looks wrong");
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TopoFlags>();
   flags->machine.add_to(*parser);
   parser->add_option("--svg", flags->svg, "Draw the machine")->type_name("OUT");
   parser->add_flag("--json", flags->json, "Print one JSON object");
@@ -38,4 +38,4 @@ Command add_topo_command(CLI::App& app) {
           [=](const std::vector<std::string>& /*foreign*/) { return show_machine(*flags); }};
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

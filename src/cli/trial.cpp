@@ -8,13 +8,13 @@
 #include "base/digest.hpp"
 #include "base/elements.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 namespace {
 
 /// Inputs repeat after a prime number of elements, so that a misplaced chunk does not match.
 constexpr std::size_t kPeriod = 4099;
 constexpr std::size_t kShareAlignment = 16;  // As in nccl-tests.
-constexpr std::size_t kMostStarted = 256;
+constexpr std::size_t kMaxStarted = 256;
 
 template <class T>
 using Exact = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
@@ -120,11 +120,11 @@ Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, i
       op_(op),
       root_(root),
       count_(bytes / size_of(type)) {
-  const std::size_t shares = has_shares(collective) ? world.size() : 1;
-  if (has_shares(collective))
+  const std::size_t shares = has_blocks(collective) ? world.size() : 1;
+  if (has_blocks(collective))
     count_ = bytes / shares / kShareAlignment * kShareAlignment / size_of(type);
   const auto view = [&](std::byte* buffer, Holds holds) {
-    if (holds != Holds::own_share)
+    if (holds != Holds::own_block)
       return View(buffer, holds == Holds::nothing ? 0 : shares * count_, type);
     return View(buffer + (input == output ? world.rank() * count_ * size_of(type) : 0), count_,
                 type);
@@ -137,7 +137,7 @@ Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, i
 }
 
 std::size_t Trial::bytes() const {
-  return count_ * size_of(in_.type) * (has_shares(collective_) ? world_.size() : 1);
+  return count_ * size_of(in_.type) * (has_blocks(collective_) ? world_.size() : 1);
 }
 
 bool Trial::works_in_place() const { return collective_ != Collective::send; }
@@ -147,7 +147,7 @@ std::vector<Trial::Expectation> Trial::expectations() const {
   const int ranks = world_.size();
   const std::span<std::byte> out = bytes_of(out_);
   const bool own_share_of_input =
-      has_shares(collective_) && input_holds(collective_, true) == Holds::everything;
+      has_blocks(collective_) && input_holds(collective_, true) == Holds::everything;
   const std::size_t phase = own_share_of_input ? rank * count_ : 0;
   const auto from = [&](int first, int count) {
     return one_period(out_.type, op_, magnitude(), first, count);
@@ -193,7 +193,7 @@ void Trial::call(int times) {
   std::deque<Pending> started;
   for (int call = 0; call < times; ++call) {
     started.push_back(start_on_gpu());
-    if (started.size() < kMostStarted) continue;
+    if (started.size() < kMaxStarted) continue;
     started.front().wait();
     started.pop_front();
   }
@@ -270,4 +270,4 @@ std::size_t Trial::count_wrong() const {
   return wrong;
 }
 
-}  // namespace ringway
+}  // namespace ringway::cli

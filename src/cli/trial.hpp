@@ -8,7 +8,7 @@
 #include "base/collective.hpp"
 #include "cli/gpu_mirror.hpp"
 
-namespace ringway {
+namespace ringway::cli {
 
 /// One collective at one size, with inputs whose right result is exactly known.
 class Trial {
@@ -56,4 +56,4 @@ class Trial {
   View out_;
 };
 
-}  // namespace ringway
+}  // namespace ringway::cli

@@ -11,10 +11,8 @@
 namespace ringway::explain {
 namespace {
 
-using plan::Way;
-
 /// Less is within the error of the expected figures.
-constexpr double kLeastGain = 1.15;
+constexpr double kMinGain = 1.15;
 constexpr std::size_t kEffort = 2'000'000;
 
 Suspect other_algorithm(const Judgement& judgement, const Curve& faster) {
@@ -22,13 +20,14 @@ Suspect other_algorithm(const Judgement& judgement, const Curve& faster) {
   Suspect change{
       .cause = "algorithm",
       .title = fmt::format("The figure is that of {}, and {} would be faster",
-                           name_of(judgement.curves.front().way), name_of(faster.way)),
+                           name_of(judgement.curves.front().algorithm), name_of(faster.algorithm)),
       .evidence = fmt::format("It should reach {:.3g} GB/s.",
                               judgement.busbw(bytes, faster.seconds(bytes))),
       .confirm = "NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=TUNING <test> names the algorithm",
-      .change = fmt::format("Try NCCL_ALGO={}.", faster.way == Way::tree ? "Tree" : "Ring"),
+      .change =
+          fmt::format("Try NCCL_ALGO={}.", faster.algorithm == Algorithm::tree ? "Tree" : "Ring"),
       .gain = judgement.points.back().seconds / faster.seconds(bytes)};
-  if (faster.way == Way::nvls) {
+  if (faster.algorithm == kNvls) {
     change.quote = judgement.run->info.no_nvls_line;
     change.change = "Unset NCCL_ALGO and NCCL_NVLS_ENABLE, with NCCL 2.18 or later.";
   }
@@ -54,9 +53,9 @@ void add_fabric_changes(std::vector<Suspect>& changes, const Scene& scene,
        .evidence = fmt::format("Better is {}.", shortened(fold_names(names), 60)),
        .change = fmt::format("Write it with `ringway plan {} ... --hostfile FILE`.", file),
        .gain = given / plan.best.outcome.seconds});
-  if (cluster.streams.empty() && cluster.rivals.empty()) return;
-  cluster.streams.clear();
-  cluster.rivals.clear();
+  if (cluster.background_flows.empty() && cluster.background_collectives.empty()) return;
+  cluster.background_flows.clear();
+  cluster.background_collectives.clear();
   changes.push_back({.cause = "traffic",
                      .title = "The cluster's other traffic shares the cut",
                      .evidence = "",
@@ -75,14 +74,14 @@ std::vector<Suspect> find_changes(const Judgement& judgement, const Given& given
   const auto fastest = std::ranges::min_element(
       judgement.faster, {}, [&](const Curve& curve) { return curve.seconds(bytes); });
   if (judgement.verdict == Verdict::healthy && fastest != judgement.faster.end() &&
-      fastest->seconds(bytes) * kLeastGain < judgement.curves.front().seconds(bytes)) {
+      fastest->seconds(bytes) * kMinGain < judgement.curves.front().seconds(bytes)) {
     changes.push_back(other_algorithm(judgement, *fastest));
   }
   const Scene& scene = *judgement.curves.front().scene;
   if (given.cluster != nullptr && scene.job.order.size() > 1 &&
       scene.job.collective != Collective::send)
     add_fabric_changes(changes, scene, given.cluster->name);
-  std::erase_if(changes, [](const Suspect& change) { return change.gain < kLeastGain; });
+  std::erase_if(changes, [](const Suspect& change) { return change.gain < kMinGain; });
   std::ranges::stable_sort(changes, std::greater{}, &Suspect::gain);
   return changes;
 }

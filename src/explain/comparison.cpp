@@ -12,8 +12,8 @@ namespace ringway::explain {
 namespace {
 
 /// Runs of one machine differ by a few per cent, and at a single size by more.
-constexpr double kLeastChange = 1.1;
-constexpr double kLeastChangeAlone = 1.25;
+constexpr double kMinChange = 1.1;
+constexpr double kMinChangeAlone = 1.25;
 
 /// `direction` is 1 for the sizes that became slower, and -1 for the others.
 std::vector<Comparison::Range> ranges_of(const std::vector<Comparison::Size>& sizes,
@@ -21,16 +21,14 @@ std::vector<Comparison::Range> ranges_of(const std::vector<Comparison::Size>& si
   const auto change = [&](const Comparison::Size& size) {
     return std::pow(size.slowdown, direction);
   };
-  const auto has_changed = [&](const Comparison::Size& size) {
-    return change(size) >= kLeastChange;
-  };
+  const auto has_changed = [&](const Comparison::Size& size) { return change(size) >= kMinChange; };
   std::vector<Comparison::Range> ranges;
   for (auto last = sizes.begin();;) {
     const auto first = std::find_if(last, sizes.end(), has_changed);
     if (first == sizes.end()) return ranges;
     last = std::find_if_not(first, sizes.end(), has_changed);
     const Comparison::Size most = *std::ranges::max_element(first, last, {}, change);
-    if (last - first > 1 || last == sizes.end() || change(most) >= kLeastChangeAlone)
+    if (last - first > 1 || last == sizes.end() || change(most) >= kMinChangeAlone)
       ranges.push_back({first->bytes, (last - 1)->bytes, most});
   }
 }

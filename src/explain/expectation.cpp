@@ -6,12 +6,11 @@
 
 #include <fmt/format.h>
 
+#include "nccl/model.hpp"
 #include "schedule/direct.hpp"
 
 namespace ringway::explain {
 namespace {
-
-using plan::Way;
 
 /// On one switch, a few hosts load each link as many do. From four on, a double tree has hosts with
 /// all their children.
@@ -24,15 +23,18 @@ simulate::Task sendrecv_task(const Site& site, const plan::Job& job) {
   std::vector<simulate::End> ends;
   for (const auto [host, ranks] : site.order) {
     for (int gpu = 0; gpu < ranks; ++gpu) {
-      const fabric::Inside* const inside = site.inside();
-      ends.push_back(
-          {host, inside, gpu, inside == nullptr ? fabric::kNone : inside->gpus[gpu].own_net});
+      const fabric::IntraHost* const intra_host = site.intra_host();
+      ends.push_back({host, intra_host, gpu,
+                      intra_host == nullptr ? fabric::kNone : intra_host->gpus[gpu].own_net});
     }
   }
   const int ranks = job.ranks();
   const auto steps = [ranks](int me) {
-    return std::vector<Step>{{{}, {kInput}, {message((me + 1) % ranks, Form::result)}},
-                             {{}, {message((me + ranks - 1) % ranks, Form::result)}, {kOutput}}};
+    return std::vector<schedule::Step>{
+        {{}, {schedule::kInput}, {schedule::message((me + 1) % ranks, schedule::Form::result)}},
+        {{},
+         {schedule::message((me + ranks - 1) % ranks, schedule::Form::result)},
+         {schedule::kOutput}}};
   };
   return {.name = "this collective",
           .schedule = {.collective = Collective::send, .ranks = ranks, .steps = steps},
@@ -41,27 +43,28 @@ simulate::Task sendrecv_task(const Site& site, const plan::Job& job) {
 }
 
 /// What the busiest link carries of each byte, as far as that depends on the size of the job.
-double load_factor(Collective collective, Way way, int ranks, int hosts) {
-  if (is_always_direct(collective) && has_shares(collective) && hosts > 1) return 1 - (1.0 / hosts);
-  return way == Way::ring ? bus_factor(collective, ranks) : 1;
+double load_factor(Collective collective, Algorithm algorithm, int ranks, int hosts) {
+  if (schedule::is_always_direct(collective) && has_blocks(collective) && hosts > 1)
+    return 1 - (1.0 / hosts);
+  return algorithm == Algorithm::ring ? bus_factor(collective, ranks) : 1;
 }
 
 /// The hops on the longest path, counted as NCCL's own model counts them.
 std::vector<Curve::Start> nccl_starts(const Setting& setting, const Run& run, const Site& site,
-                                      Way way, int islands) {
+                                      Algorithm algorithm, int islands) {
   const Collective collective = setting.collective.value_or(Collective::all_reduce);
   const int laps = collective == Collective::all_reduce ? 2 : 1;
   const int each = setting.ranks / islands;
   int between = laps * (islands - 1);
-  int inside = (laps * (setting.ranks - 1)) - between;
+  int intra_host = (laps * (setting.ranks - 1)) - between;
   double fixed = kLaunchSeconds * (run.gpus_per_thread - 1);
-  if (is_always_direct(collective)) {
+  if (schedule::is_always_direct(collective)) {
     between = islands > 1 ? 1 : 0;
-    inside = 1;
-  } else if (way != Way::ring) {
-    const bool by_nvswitch = way != Way::tree && !site.inside()->heads.empty();
-    between = way == Way::in_switch ? 2 : 2 * static_cast<int>(std::bit_width(islands - 1U));
-    inside = by_nvswitch ? 0 : 2 * (each - 1);
+    intra_host = 1;
+  } else if (algorithm != Algorithm::ring) {
+    const bool by_nvswitch = algorithm != Algorithm::tree && !site.intra_host()->heads.empty();
+    between = algorithm == kInSwitch ? 2 : 2 * static_cast<int>(std::bit_width(islands - 1U));
+    intra_host = by_nvswitch ? 0 : 2 * (each - 1);
     fixed += by_nvswitch ? kNvlsSeconds : 0;
   }
   const double slower = run.info.provider == "efa" ? kEfaSeconds : 0;
@@ -70,7 +73,7 @@ std::vector<Curve::Start> nccl_starts(const Setting& setting, const Run& run, co
   for (const Protocol& protocol : kProtocols) {
     const double hop = site.has_gpu_links ? protocol.over_nvlink : protocol.over_pcie;
     starts.push_back(
-        {fixed + protocol.start + (inside * hop) + (between * (protocol.over_network + slower)),
+        {fixed + protocol.start + (intra_host * hop) + (between * (protocol.over_network + slower)),
          protocol.share});
   }
   return starts;
@@ -79,33 +82,35 @@ std::vector<Curve::Start> nccl_starts(const Setting& setting, const Run& run, co
 Technology binding_technology(const Scene& scene) {
   const int link = scene.busiest().link;
   if (scene.network.kind(link) != simulate::Network::Kind::in_host) return Technology::network;
-  const fabric::Inside* const inside = scene.site.inside();
-  const auto binds = [&](const fabric::Inside::Link& inner) {
+  const fabric::IntraHost* const intra_host = scene.site.intra_host();
+  const auto binds = [&](const fabric::IntraHost::Link& inner) {
     return inner.joins_gpus && inner.capacity == scene.network.capacity(link);
   };
-  return inside != nullptr && std::ranges::any_of(inside->links, binds) ? scene.site.between_gpus
-                                                                        : Technology::pcie;
+  return intra_host != nullptr && std::ranges::any_of(intra_host->links, binds)
+             ? scene.site.between_gpus
+             : Technology::pcie;
 }
 
 }  // namespace
 
-Scene::Scene(Site its_site, const Setting& setting, Way way, std::size_t bytes)
+Scene::Scene(Site its_site, const Setting& setting, Algorithm algorithm, std::size_t bytes)
     : site(std::move(its_site)),
       network(site.cluster, {}),
-      job{setting.collective.value_or(Collective::all_reduce), bytes, site.order, way} {
+      job{setting.collective.value_or(Collective::all_reduce), bytes, site.order, algorithm} {
+  job.model = &nccl::model();
   if (job.collective == Collective::send) {
     const simulate::Task task = sendrecv_task(site, job);
     outcome = simulate::simulate(network, {&task, 1}, kQuick);
   } else {
-    plan::Result result =
-        plan::run(network, job, site.inside() != nullptr ? kQuick : simulate::Manner{});
-    job.way = result.way;
+    plan::Result result = plan::run(
+        network, job, site.intra_host() != nullptr ? kQuick : simulate::SimulationOptions{});
+    job.algorithm = result.algorithm;
     outcome = std::move(result.outcome);
   }
 }
 
 bool Scene::is_shared() const {
-  return !site.cluster.streams.empty() || !site.cluster.rivals.empty();
+  return !site.cluster.background_flows.empty() || !site.cluster.background_collectives.empty();
 }
 
 const simulate::LinkLoad& Scene::busiest() const {
@@ -131,55 +136,59 @@ double Curve::seconds(std::size_t bytes) const {
 }
 
 std::shared_ptr<const Scene> Expectations::scene(const Setting& setting, const Hardware& hardware,
-                                                 Way way, std::size_t bytes, int most_hosts) {
+                                                 Algorithm algorithm, std::size_t bytes,
+                                                 int most_hosts) {
   std::shared_ptr<const Scene>& made = scenes_[fmt::format(
       "{} {} {} {} {} {} {} {} {} {} {} {} {}", setting.name, setting.hosts, setting.gpus_per_host,
       setting.busy_gpus_per_host, hardware.gpu != nullptr ? hardware.gpu->name : "",
       hardware.network.ports, hardware.network.line_rate.bits_per_second(), hardware.domain_hosts,
-      hardware.inside_share, name_of(way), bytes, most_hosts, fmt::join(setting.host_names, " "))];
+      hardware.inside_share, name_of(algorithm), bytes, most_hosts,
+      fmt::join(setting.host_names, " "))];
   if (made) return made;
-  Site site = sites_.build(setting, hardware, way, most_hosts);
-  const bool lacks_nvls =
-      site.inside() == nullptr || site.inside()->heads.empty() || site.order.front().ranks <= 2;
-  if (way == Way::nvls && lacks_nvls) return nullptr;
-  return made = std::make_shared<const Scene>(std::move(site), setting, way, bytes);
+  Site site = sites_.build(setting, hardware, algorithm, most_hosts);
+  const bool lacks_nvls = site.intra_host() == nullptr || site.intra_host()->heads.empty() ||
+                          site.order.front().ranks <= 2;
+  if (algorithm == kNvls && lacks_nvls) return nullptr;
+  return made = std::make_shared<const Scene>(std::move(site), setting, algorithm, bytes);
 }
 
 std::optional<Curve> Expectations::curve(Setting setting, const Run& run, const Hardware& hardware,
-                                         Way way, std::size_t bytes) {
+                                         Algorithm algorithm, std::size_t bytes) {
   const bool is_nccl = hardware.gpu != nullptr;
   if (given_.cluster == nullptr)
     setting.host_names.clear();  // So that other hosts share the scene.
   // Another job's collective has a size of its own, which an endless one would dwarf.
-  const bool has_rivals = given_.cluster != nullptr && !given_.cluster->rivals.empty();
+  const bool has_rivals =
+      given_.cluster != nullptr && !given_.cluster->background_collectives.empty();
   const std::size_t played = is_nccl && !has_rivals ? kEndless : bytes;
-  Curve made{.way = way,
-             .scene = scene(setting, hardware, way, played, is_nccl ? kSampleHosts : kMostRanks)};
+  Curve made{
+      .algorithm = algorithm,
+      .scene = scene(setting, hardware, algorithm, played, is_nccl ? kSampleHosts : kMaxRanks)};
   if (!made.scene || made.scene->outcome.loads.empty()) return std::nullopt;
   const Scene& large = *made.scene;
-  made.way = large.job.way;
+  made.algorithm = large.job.algorithm;
   made.technology = binding_technology(large);
   if (!is_nccl) {
-    const double start = scene(setting, hardware, way, 8, kMostRanks)->outcome.seconds;
+    const double start = scene(setting, hardware, algorithm, 8, kMaxRanks)->outcome.seconds;
     made.starts = {{start, 1}};
     made.seconds_a_byte =
         std::max(0.0, large.outcome.seconds - start) / static_cast<double>(played);
     return made;
   }
   const int islands = static_cast<int>(divide_up(setting.hosts, hardware.domain_hosts));
-  made.starts = nccl_starts(setting, run, large.site, way, islands);
+  made.starts = nccl_starts(setting, run, large.site, algorithm, islands);
   made.seconds_a_byte = large.steady_seconds() / static_cast<double>(played) *
-                        load_factor(large.job.collective, way, setting.ranks, islands) /
-                        load_factor(large.job.collective, way, large.job.ranks(),
+                        load_factor(large.job.collective, algorithm, setting.ranks, islands) /
+                        load_factor(large.job.collective, algorithm, large.job.ranks(),
                                     static_cast<int>(large.job.order.size()));
   return made;
 }
 
 std::shared_ptr<const Scene> Expectations::whole_scene(const Setting& setting,
-                                                       const Hardware& hardware, Way way,
-                                                       std::size_t bytes) {
+                                                       const Hardware& hardware,
+                                                       Algorithm algorithm, std::size_t bytes) {
   const int most_ranks = setting.collective == Collective::all_to_all ? 256 : 4096;
-  return scene(setting, hardware, way, bytes,
+  return scene(setting, hardware, algorithm, bytes,
                std::max(2, most_ranks / (setting.gpus_per_host * hardware.domain_hosts)));
 }
 

@@ -11,12 +11,12 @@
 namespace ringway::explain {
 
 /// Only the steady rate is wanted, which a few laps or slices show.
-inline constexpr simulate::Manner kQuick{.most_work_on_laps = 20'000,
-                                         .most_work_on_slices = 20'000};
+inline constexpr simulate::SimulationOptions kQuick{.max_work_on_laps = 20'000,
+                                                    .max_work_on_slices = 20'000};
 
 /// A simulation, with all that it refers to.
 struct Scene {
-  Scene(Site its_site, const Setting& setting, plan::Way way, std::size_t bytes);
+  Scene(Site its_site, const Setting& setting, Algorithm algorithm, std::size_t bytes);
   Scene(const Scene&) = delete;
   Scene& operator=(const Scene&) = delete;
   Scene(Scene&&) = delete;
@@ -41,7 +41,7 @@ struct Curve {
     double share;  ///< Of the bandwidth, which a protocol that starts sooner gives up.
   };
 
-  plan::Way way;
+  Algorithm algorithm;
   double seconds_a_byte = 0;
   std::vector<Start> starts{};
   Technology technology = Technology::network;  ///< Of the link that binds.
@@ -61,14 +61,14 @@ class Expectations {
 
   /// Empty if the hardware cannot run the way. `bytes` is the largest size.
   std::optional<Curve> curve(Setting setting, const Run& run, const Hardware& hardware,
-                             plan::Way way, std::size_t bytes);
+                             Algorithm algorithm, std::size_t bytes);
   /// With all the hosts, as far as the simulator takes them.
   std::shared_ptr<const Scene> whole_scene(const Setting& setting, const Hardware& hardware,
-                                           plan::Way way, std::size_t bytes);
+                                           Algorithm algorithm, std::size_t bytes);
 
  private:
   std::shared_ptr<const Scene> scene(const Setting& setting, const Hardware& hardware,
-                                     plan::Way way, std::size_t bytes, int most_hosts);
+                                     Algorithm algorithm, std::size_t bytes, int most_hosts);
 
   const Given& given_;
   SiteBuilder sites_;

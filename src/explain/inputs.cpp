@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 /// Returns whether the file is of a known kind.
 bool read_file(Inputs& inputs, const std::string& path) {
-  const std::string text = read_text(path, kMostLogBytes);
+  const std::string text = read_text(path, kMaxLogBytes);
   const std::string name = path == "-" ? "standard input" : printable(path, 4096);
   inputs.files.push_back(path);
   if (is_trace(text)) {
@@ -48,7 +48,7 @@ void read_folder(Inputs& inputs, const std::string& folder) {
        fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
     if (entry.is_regular_file() && !entry.path().filename().string().starts_with('.'))
       paths.push_back(entry.path());
-    if (paths.size() > kMostInputs) throw_invalid("{} has over {} files", folder, kMostInputs);
+    if (paths.size() > kMaxInputs) throw_invalid("{} has over {} files", folder, kMaxInputs);
   }
   std::ranges::sort(paths, is_naturally_before);
   std::vector<std::string> left_out;

@@ -10,7 +10,7 @@
 
 namespace ringway::explain {
 
-inline constexpr std::size_t kMostInputs = 100'000;
+inline constexpr std::size_t kMaxInputs = 100'000;
 
 struct Inputs {
   std::vector<std::string> files;

@@ -12,13 +12,12 @@
 namespace ringway::explain {
 namespace {
 
-using plan::Way;
 using topology::GpuModel;
 
 /// A measurement is taken for a slower algorithm's only if it comes this close to that.
 constexpr double kLikeness = 0.9;
 /// No healthy machine beats its expected figure by more.
-constexpr double kMostShare = 1.2;
+constexpr double kMaxShare = 1.2;
 
 topology::Network ports(int count, double gigabits) {
   return {count, Rate::of_bits(gigabits * 1e9)};
@@ -76,7 +75,8 @@ class Judge {
  private:
   [[nodiscard]] const Point& largest() const { return made_.points.back(); }
   [[nodiscard]] bool is_described() const {
-    return given_.topology || (given_.cluster != nullptr && given_.cluster->hosts.front().inside);
+    return given_.topology ||
+           (given_.cluster != nullptr && given_.cluster->hosts.front().intra_host);
   }
   [[nodiscard]] bool is_gpu_unknown() const {
     return !run_.is_ringway && setting_.gpu == nullptr && !is_described();
@@ -148,47 +148,48 @@ class Judge {
     return hardware;
   }
 
-  std::optional<Curve> curve(const Hardware& hardware, Way way) {
-    return expectations_.curve(setting_, run_, hardware, way, largest().bytes);
+  std::optional<Curve> curve(const Hardware& hardware, Algorithm algorithm) {
+    return expectations_.curve(setting_, run_, hardware, algorithm, largest().bytes);
   }
   [[nodiscard]] double share_of(const Curve& curve) const {
     return largest().busbw / made_.busbw(largest().bytes, curve.seconds(largest().bytes));
   }
 
   /// The header of Ringway's bench names an algorithm for each range of sizes.
-  [[nodiscard]] Way own_way() const {
+  [[nodiscard]] Algorithm own_algorithm() const {
     const std::string_view last =
         trimmed(std::string_view(run_.algorithm).substr(run_.algorithm.rfind(',') + 1));
-    for (const auto& [name, way] : names_of(Way{})) {
-      if (way < Way::double_tree && first_word(last) == name) return way;
+    for (const auto& [name, algorithm] : names_of(Algorithm{})) {
+      if (algorithm < kDoubleTree && first_word(last) == name) return algorithm;
     }
-    return Way::automatic;
+    return Algorithm::automatic;
   }
 
   /// Every algorithm that the hardware can run. The first is the one that NCCL takes by default.
   std::vector<Curve> all_curves(const Hardware& hardware) {
     std::vector<Curve> curves;
-    const auto add = [&](Way way) {
-      if (std::optional<Curve> made = curve(hardware, way)) curves.push_back(std::move(*made));
+    const auto add = [&](Algorithm algorithm) {
+      if (std::optional<Curve> made = curve(hardware, algorithm))
+        curves.push_back(std::move(*made));
     };
     const Collective collective = setting_.collective.value_or(Collective::send);
-    const bool is_direct = is_always_direct(collective) || collective == Collective::send;
-    const Way usual = run_.is_ringway ? own_way() : Way::ring;
-    add(is_direct ? Way::direct : usual);
+    const bool is_direct = schedule::is_always_direct(collective) || collective == Collective::send;
+    const Algorithm usual = run_.is_ringway ? own_algorithm() : Algorithm::ring;
+    add(is_direct ? Algorithm::direct : usual);
     if (collective != Collective::all_reduce || run_.is_ringway) return curves;
-    add(Way::nvls);
+    add(kNvls);
     // A board of four has no NVSwitch.
     const bool is_sure = is_described() || setting_.gpus_per_host * hardware.domain_hosts > 4;
     if (is_sure && share_of(curves.back()) < share_of(curves.front()))
       std::swap(curves.front(), curves.back());
     if (setting_.hosts <= hardware.domain_hosts) return curves;
-    add(Way::tree);
+    add(Algorithm::tree);
     if (setting_.hosts > 2 * hardware.domain_hosts &&
         share_of(curves.back()) < share_of(curves.front()))
       std::swap(curves.front(), curves.back());
     if (setting_.hosts > 2 * hardware.domain_hosts &&
-        std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMostShare; }))
-      add(Way::in_switch);
+        std::ranges::all_of(curves, [&](const Curve& each) { return share_of(each) > kMaxShare; }))
+      add(kInSwitch);
     return curves;
   }
 
@@ -196,8 +197,10 @@ class Judge {
   /// ring that is slow to start, and takes a tree that is slower than the ring only then.
   [[nodiscard]] bool may_be_chosen(const Curve& curve, const std::vector<Curve>& all) const {
     if (share_of(curve) <= share_of(all.front())) return true;
-    const double ring = std::ranges::min_element(all, {}, &Curve::way)->saturation(largest().bytes);
-    return curve.way == Way::tree ? ring < 0.9 : curve.way != Way::ring || ring >= 0.5;
+    const double ring =
+        std::ranges::min_element(all, {}, &Curve::algorithm)->saturation(largest().bytes);
+    return curve.algorithm == Algorithm::tree ? ring < 0.9
+                                              : curve.algorithm != Algorithm::ring || ring >= 0.5;
   }
 
   /// No table says which algorithm ran. Another than the default is taken where the measurement is
@@ -229,7 +232,7 @@ class Judge {
                       made_.hardware.value().gpu->name));
       setting_.domain_hosts = made_.hardware.value().domain_hosts;
     }
-    if (made_.share() > kMostShare && made_.curves.front().saturation(largest().bytes) > 0.5) {
+    if (made_.share() > kMaxShare && made_.curves.front().saturation(largest().bytes) > 0.5) {
       made_.notes.push_back(fmt::format(
           "That is more than these links could carry, so the machine has others: {} would say "
           "which.",

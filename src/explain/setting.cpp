@@ -15,8 +15,8 @@ namespace {
 using enum Collective;
 
 /// Of an NVL72 rack.
-constexpr int kUsualDomainGpus = 72;
-constexpr int kUsualGpusPerHost = 8;
+constexpr int kDefaultDomainGpus = 72;
+constexpr int kDefaultGpusPerHost = 8;
 
 /// The ratios of busbw to algbw that the rounding of every row allows.
 struct Ratio {
@@ -44,9 +44,9 @@ struct Ratio {
     const double top = collective == all_reduce ? 2 : 1;
     if (high >= top) return 0;
     const int fewest = static_cast<int>(std::ceil((top / (top - low)) - 1e-9));
-    const int most = static_cast<int>(std::min<double>((top / (top - high)) + 1e-9, kMostRanks));
+    const int most = static_cast<int>(std::min<double>((top / (top - high)) + 1e-9, kMaxRanks));
     if (most > 1.5 * fewest || most < fewest) return 0;
-    int step = kMostRanks;
+    int step = kMaxRanks;
     while (most / step * step < fewest) step /= 2;
     return most / step * step;
   }
@@ -55,8 +55,8 @@ struct Ratio {
 /// How many times `count` elements the size is; 0 if the table does not say.
 std::size_t shares_in(const Row& row) {
   const std::size_t share = row.count * element_bytes(row.type);
-  return share == 0 || row.bytes % share != 0 || row.bytes / share > kMostRanks ? 0
-                                                                                : row.bytes / share;
+  return share == 0 || row.bytes % share != 0 || row.bytes / share > kMaxRanks ? 0
+                                                                               : row.bytes / share;
 }
 
 class Inference {
@@ -98,8 +98,8 @@ class Inference {
 
   [[nodiscard]] bool fits(Collective collective) const {
     const std::size_t shares = shares_in(last_);
-    if (shares > 1) return has_shares(collective);
-    if (has_shares(collective)) return shares == 0 ? ratio_.low < 1 : ratio_.allows(0);
+    if (shares > 1) return has_blocks(collective);
+    if (has_blocks(collective)) return shares == 0 ? ratio_.low < 1 : ratio_.allows(0);
     return collective == all_reduce || ratio_.allows(1);
   }
 
@@ -145,24 +145,24 @@ class Inference {
 
   void count_ranks() {
     const Collective collective = made_.collective.value_or(send);
-    const bool has_factor = collective == all_reduce || has_shares(collective);
+    const bool has_factor = collective == all_reduce || has_blocks(collective);
     const auto agrees = [&](int ranks) {
       if (ranks == 0) return false;
-      if (has_shares(collective) && shares_in(last_) > 0)
+      if (has_blocks(collective) && shares_in(last_) > 0)
         return std::cmp_equal(shares_in(last_), ranks);
       return ratio_.low > ratio_.high || ratio_.allows(bus_factor(collective, ranks));
     };
     if (run_.is_ringway || agrees(made_.ranks)) return;
-    if (made_.ranks > 0 && !has_shares(collective) &&
+    if (made_.ranks > 0 && !has_blocks(collective) &&
         ratio_.high > 0.99 * bus_factor(collective, made_.ranks) &&
         ratio_.high < bus_factor(collective, made_.ranks)) {
       say("{} ranks by the device list, though busbw over algbw fits fewer", made_.ranks);
       return;
     }
     const int flagged = given_.hosts.value_or(0) * per_host_by_flags().value_or(0);
-    if (flagged <= kMostRanks && agrees(flagged)) {
+    if (flagged <= kMaxRanks && agrees(flagged)) {
       made_.ranks = flagged;
-    } else if (has_shares(collective) && shares_in(last_) > 0) {
+    } else if (has_blocks(collective) && shares_in(last_) > 0) {
       made_.ranks = static_cast<int>(shares_in(last_));
       say("{} ranks from size over count", made_.ranks);
     } else if (has_factor) {
@@ -212,8 +212,7 @@ class Inference {
     if (made_.ranks == 0) {
       const int hosts = given_.hosts.value_or(run_.host_count);
       const int each = per_host_by_flags().value_or(made_.gpu != nullptr ? made_.gpu->per_host : 0);
-      made_.ranks =
-          static_cast<int>(std::min<std::int64_t>(std::int64_t{hosts} * each, kMostRanks));
+      made_.ranks = static_cast<int>(std::min<std::int64_t>(std::int64_t{hosts} * each, kMaxRanks));
       if (made_.ranks == 0) return;
       say("{} ranks, as if every GPU of {} hosts took part", made_.ranks, hosts);
     }
@@ -223,7 +222,8 @@ class Inference {
       each = made_.ranks / *given_.hosts;
     if (each == 0 || (listed_ == made_.ranks && on_host_.size() > 1)) each = per_host_by_log();
     if (each == 0) {
-      each = std::min(made_.ranks, made_.gpu != nullptr ? made_.gpu->per_host : kUsualGpusPerHost);
+      each =
+          std::min(made_.ranks, made_.gpu != nullptr ? made_.gpu->per_host : kDefaultGpusPerHost);
       made_.is_placement_guessed = made_.ranks > 1;
       if (made_.ranks > 1) say("{} GPUs a host, as is usual", each);
     }
@@ -239,7 +239,7 @@ class Inference {
   void find_domain() {
     if (made_.hosts < 2 || run_.is_ringway) return;
     const bool has_racks = made_.gpu != nullptr && made_.gpu->name.starts_with("gb");
-    int hosts = has_racks ? kUsualDomainGpus / made_.gpu->per_host : 1;
+    int hosts = has_racks ? kDefaultDomainGpus / made_.gpu->per_host : 1;
     if (run_.info.domain_gpus > 0) hosts = run_.info.domain_gpus.value() / made_.gpus_per_host;
     made_.domain_hosts = std::clamp(given_.domain_hosts.value_or(hosts), 1, made_.hosts);
     if (has_racks && !given_.domain_hosts && !(run_.info.domain_gpus > 0))

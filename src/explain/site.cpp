@@ -7,44 +7,45 @@
 #include <fmt/core.h>
 
 #include "base/errors.hpp"
-#include "channels/inside.hpp"
+#include "channels/intra_host.hpp"
 
 namespace ringway::explain {
 namespace {
 
-using fabric::Inside;
+using fabric::IntraHost;
 using topology::GpuModel;
 
-bool joins_gpus(const Inside& inside) {
-  return inside.gpus.size() > 1 && std::ranges::any_of(inside.links, &Inside::Link::joins_gpus);
+bool joins_gpus(const IntraHost& intra_host) {
+  return intra_host.gpus.size() > 1 &&
+         std::ranges::any_of(intra_host.links, &IntraHost::Link::joins_gpus);
 }
 
 /// RCCL has presets for a full mesh, whose rings load all of a GPU's links alike. So those count as
 /// one link.
-void pool_mesh(Inside& inside) {
-  for (std::size_t from = 0; from < inside.gpus.size(); ++from) {
-    const int pool = static_cast<int>(inside.links.size());
-    Inside::Link pooled{fmt::format("GPU{}", from), "the other GPUs", 0, true};
-    for (fabric::Uses& uses : inside.gpus[from].to_gpu) {
-      if (uses.size() != 1 || !inside.links[uses.front().link].joins_gpus) continue;
-      pooled.capacity += inside.links[uses.front().link].capacity;
+void pool_mesh(IntraHost& intra_host) {
+  for (std::size_t from = 0; from < intra_host.gpus.size(); ++from) {
+    const int pool = static_cast<int>(intra_host.links.size());
+    IntraHost::Link pooled{fmt::format("GPU{}", from), "the other GPUs", 0, true};
+    for (fabric::Uses& uses : intra_host.gpus[from].to_gpu) {
+      if (uses.size() != 1 || !intra_host.links[uses.front().link].joins_gpus) continue;
+      pooled.capacity += intra_host.links[uses.front().link].capacity;
       uses.front().link = pool;
     }
-    if (pooled.capacity > 0) inside.links.push_back(pooled);
+    if (pooled.capacity > 0) intra_host.links.push_back(pooled);
     // RCCL's search takes these GPUs for old ones, whose reads cost an eighth on the way back.
-    for (fabric::Uses& uses : inside.gpus[from].from_net)
+    for (fabric::Uses& uses : intra_host.gpus[from].from_net)
       std::erase_if(uses, [](fabric::Use use) { return use.share < 1; });
   }
 }
 
-Technology between_gpus(const Hardware& hardware, plan::Way way, const Inside& inside,
+Technology between_gpus(const Hardware& hardware, Algorithm algorithm, const IntraHost& intra_host,
                         int islands) {
-  if (!joins_gpus(inside)) return Technology::pcie;
-  const bool by_nvswitch = way >= plan::Way::nvls && !inside.heads.empty();
+  if (!joins_gpus(intra_host)) return Technology::pcie;
+  const bool by_nvswitch = algorithm >= kNvls && !intra_host.heads.empty();
   if (by_nvswitch && hardware.domain_hosts > 1) return Technology::nvls_domain;
   if (by_nvswitch)
     return hardware.gpu->sm < 100 ? Technology::nvls_hopper : Technology::nvls_blackwell;
-  if (way == plan::Way::tree && islands > 2) return Technology::tree;
+  if (algorithm == Algorithm::tree && islands > 2) return Technology::tree;
   return hardware.gpu->gcn.empty() ? Technology::nvlink : Technology::xgmi;
 }
 
@@ -110,13 +111,13 @@ void derate(fabric::Cluster& cluster, double efficiency, bool keeps_latency) {
   for (fabric::Host& host : cluster.hosts) {
     for (fabric::Nic& nic : host.nics) change(nic.wire);
   }
-  for (fabric::Link& link : cluster.links) change(link.wire);
+  for (fabric::SwitchLink& link : cluster.links) change(link.wire);
 }
 
 }  // namespace
 
-const Inside& SiteBuilder::inside_for(const Setting& setting, const Hardware& hardware, int gpus,
-                                      topology::Network network, bool has_others) {
+const IntraHost& SiteBuilder::inside_for(const Setting& setting, const Hardware& hardware, int gpus,
+                                         topology::Network network, bool has_others) {
   const GpuModel& gpu = *hardware.gpu;
   const std::string key =
       fmt::format("{} {} {} {} {} {}", gpu.name, gpus, network.ports,
@@ -130,7 +131,7 @@ const Inside& SiteBuilder::inside_for(const Setting& setting, const Hardware& ha
   std::iota(request.gpus->begin(), request.gpus->end(), 0);
   if (given_.topology && hardware.domain_hosts == 1) {
     request.hints = {.gpu = setting.gpu, .network = hardware.network};
-    return insides_[key] = channels::inside_of(topology::load_machine(request));
+    return insides_[key] = channels::intra_host_of(topology::load_machine(request));
   }
   // Links that lead straight to other GPUs are shared out over the whole board.
   const bool has_mesh = gpu.links > 0 && gpu.wiring != GpuModel::Wiring::nvswitch;
@@ -138,18 +139,18 @@ const Inside& SiteBuilder::inside_for(const Setting& setting, const Hardware& ha
   const int board =
       has_mesh ? std::max(gpus, gpus > least_board ? gpu.per_host : least_board) : gpus;
   const int nics = std::max(1, network.ports * board / gpus);
-  return insides_[key] = channels::inside_of(topology::make_machine(
+  return insides_[key] = channels::intra_host_of(topology::make_machine(
              topology::plain_machine(gpu, board, nics, network.line_rate), request));
 }
 
-Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, plan::Way way,
+Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, Algorithm algorithm,
                         int most_hosts) {
   const int islands = static_cast<int>(divide_up(setting.hosts, hardware.domain_hosts));
   const int joined = static_cast<int>(divide_up(setting.hosts, islands));
   const int gpus = setting.gpus_per_host * joined;
   topology::Network network = nics_of_job(setting, hardware);
   network.ports *= joined;
-  if (network.ports > fabric::kMostNics) {
+  if (network.ports > fabric::kMaxNics) {
     network = {gpus, Rate::of_bits(network.line_rate.bits_per_second() * network.ports / gpus)};
   }
 
@@ -165,27 +166,28 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, plan::
   if (!is_users || hardware.gpu != nullptr)
     derate(site.cluster, given_.efficiencies[Technology::network], hardware.gpu == nullptr);
   if (hardware.gpu == nullptr) {
-    for (fabric::Host& host : site.cluster.hosts) host.inside = host.inside_alone = nullptr;
+    for (fabric::Host& host : site.cluster.hosts) host.intra_host = host.intra_host_alone = nullptr;
     return site;
   }
 
   site.cluster.overhead = 0;
-  const Inside* const described = site.inside();
-  Inside inside = described != nullptr && std::ssize(described->gpus) >= gpus
-                      ? *described
-                      : inside_for(setting, hardware, gpus, network, islands > 1);
-  if (!hardware.gpu->gcn.empty() && setting.collective != Collective::send) pool_mesh(inside);
-  site.between_gpus = between_gpus(hardware, way, inside, islands);
-  site.has_gpu_links = joins_gpus(inside);
-  for (Inside::Link& link : inside.links) {
+  const IntraHost* const described = site.intra_host();
+  IntraHost intra_host = described != nullptr && std::ssize(described->gpus) >= gpus
+                             ? *described
+                             : inside_for(setting, hardware, gpus, network, islands > 1);
+  if (!hardware.gpu->gcn.empty() && setting.collective != Collective::send) pool_mesh(intra_host);
+  site.between_gpus = between_gpus(hardware, algorithm, intra_host, islands);
+  site.has_gpu_links = joins_gpus(intra_host);
+  for (IntraHost::Link& link : intra_host.links) {
     if (link.joins_gpus && hardware.gpu->gcn == "gfx950") link.capacity *= kFasterXgmi;
     const bool is_between_gpus = link.joins_gpus || !site.has_gpu_links;
     link.capacity *= given_.efficiencies[link.joins_gpus ? site.between_gpus : Technology::pcie] *
                      (is_between_gpus ? hardware.inside_share : 1);
   }
-  const auto shared = std::make_shared<const Inside>(std::move(inside));
+  const auto shared = std::make_shared<const IntraHost>(std::move(intra_host));
   for (const plan::Member& member : site.order)
-    site.cluster.hosts[member.host].inside = site.cluster.hosts[member.host].inside_alone = shared;
+    site.cluster.hosts[member.host].intra_host = site.cluster.hosts[member.host].intra_host_alone =
+        shared;
   return site;
 }
 

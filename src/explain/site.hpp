@@ -28,8 +28,8 @@ struct Site {
 
   [[nodiscard]] const fabric::Host& first() const { return cluster.hosts[order.front().host]; }
   /// Of the first host, as the job sees it; may be null.
-  [[nodiscard]] const fabric::Inside* inside() const {
-    return (order.size() > 1 ? first().inside : first().inside_alone).get();
+  [[nodiscard]] const fabric::IntraHost* intra_host() const {
+    return (order.size() > 1 ? first().intra_host : first().intra_host_alone).get();
   }
 };
 
@@ -39,14 +39,14 @@ class SiteBuilder {
 
   /// The user's cluster, or else one switch with at most `most_hosts` on it. Its links have the
   /// efficiencies that go with the way, and no latency.
-  Site build(const Setting& setting, const Hardware& hardware, plan::Way way, int most_hosts);
+  Site build(const Setting& setting, const Hardware& hardware, Algorithm algorithm, int most_hosts);
 
  private:
-  const fabric::Inside& inside_for(const Setting& setting, const Hardware& hardware, int gpus,
-                                   topology::Network network, bool has_others);
+  const fabric::IntraHost& inside_for(const Setting& setting, const Hardware& hardware, int gpus,
+                                      topology::Network network, bool has_others);
 
   const Given& given_;
-  std::map<std::string, fabric::Inside> insides_;
+  std::map<std::string, fabric::IntraHost> insides_;
 };
 
 }  // namespace ringway::explain

@@ -111,12 +111,12 @@ class Lineup {
   }
 
   void add_network_causes() {
-    constexpr double kMostOverSockets = 8;
+    constexpr double kMaxOverSockets = 8;
     const double rate = host_rate();
     if (info_.network.empty()) {
       add(with(sockets(), fmt::format("Sockets give a host under {:g} GB/s; this has {:.3g}.",
-                                      kMostOverSockets, rate)),
-          rate, 0.01, kMostOverSockets, 0);
+                                      kMaxOverSockets, rate)),
+          rate, 0.01, kMaxOverSockets, 0);
     }
     add_nics(rate);
     if (setting_.collective == Collective::send) add_by_share(few_channels(), 0.2, 0.75, 0);

@@ -27,7 +27,7 @@ void check_host_name(std::string_view name) {
 
 int Cluster::add_host(Host host) {
   check_host_name(host.name);
-  if (hosts.size() == kMostHosts) throw_invalid("there are more than {} hosts", kMostHosts);
+  if (hosts.size() == kMaxHosts) throw_invalid("there are more than {} hosts", kMaxHosts);
   const auto [entry, is_new] = host_index_.emplace(host.name, hosts.size());
   if (!is_new) {
     throw_invalid("the host {} is on line {} already", host.name, hosts[entry->second].line);
@@ -43,31 +43,31 @@ int Cluster::add_host(Host host) {
 int Cluster::add_switch(const std::string& switch_name, int line) {
   const auto [entry, is_new] = switch_index_.emplace(switch_name, switches.size());
   if (!is_new) return entry->second;
-  if (switches.size() == kMostSwitches) {
-    throw_invalid("there are more than {} switches", kMostSwitches);
+  if (switches.size() == kMaxSwitches) {
+    throw_invalid("there are more than {} switches", kMaxSwitches);
   }
   switches.push_back({printable(switch_name), line});
   return entry->second;
 }
 
 void Cluster::add_nic(int host, const Nic& nic) {
-  if (hosts[host].nics.size() == kMostNics) {
-    throw_invalid("{} has more than {} NICs", hosts[host].name, kMostNics);
+  if (hosts[host].nics.size() == kMaxNics) {
+    throw_invalid("{} has more than {} NICs", hosts[host].name, kMaxNics);
   }
-  if (++nics_ > kMostLinks) throw_invalid("there are more than {} NICs", kMostLinks);
+  if (++nics_ > kMaxLinks) throw_invalid("there are more than {} NICs", kMaxLinks);
   hosts[host].nics.push_back(nic);
 }
 
-void Cluster::add_link(const Link& link) {
+void Cluster::add_link(const SwitchLink& link) {
   if (link.left == link.right) throw_invalid("{} is linked to itself", switches[link.left].name);
   cables_ += link.count;
-  if (cables_ > kMostLinks) throw_invalid("there are more than {} links", kMostLinks);
+  if (cables_ > kMaxLinks) throw_invalid("there are more than {} links", kMaxLinks);
   links.push_back(link);
 }
 
 void Cluster::assume(std::string text) {
-  constexpr std::size_t kMostShown = 32;
-  if (assumptions.size() < kMostShown && std::ranges::count(assumptions, text) == 0) {
+  constexpr std::size_t kMaxShown = 32;
+  if (assumptions.size() < kMaxShown && std::ranges::count(assumptions, text) == 0) {
     assumptions.push_back(std::move(text));
   }
 }
@@ -104,7 +104,7 @@ std::vector<int> Cluster::hosts_with_ranks() const {
 
 std::vector<int> Cluster::dead_ends() const {
   std::vector<int> mentions(switches.size());
-  for (const Link& link : links) {
+  for (const SwitchLink& link : links) {
     ++mentions[link.left];
     ++mentions[link.right];
   }
@@ -123,7 +123,7 @@ std::vector<int> Cluster::dead_ends() const {
 void Cluster::require_connected(const std::vector<int>& some_hosts) const {
   const int first_host = static_cast<int>(switches.size());
   UnionFind islands(switches.size() + hosts.size());
-  for (const Link& link : links) islands.join(link.left, link.right);
+  for (const SwitchLink& link : links) islands.join(link.left, link.right);
   for (const int host : some_hosts) {
     for (const Nic& nic : hosts[host].nics) {
       islands.join(first_host + host,

@@ -8,26 +8,26 @@
 #include <vector>
 
 #include "base/collective.hpp"
-#include "fabric/inside.hpp"
+#include "fabric/intra_host.hpp"
 
 namespace ringway::fabric {
 
-inline constexpr int kMostSwitches = 65536;
-inline constexpr int kMostLinks = 1 << 20;  ///< Of NICs, and as many between switches.
-inline constexpr int kMostNics = 256;       ///< Of one host.
-inline constexpr int kMostRanksOnHost = 1024;
+inline constexpr int kMaxSwitches = 65536;
+inline constexpr int kMaxLinks = 1 << 20;  ///< Of NICs, and as many between switches.
+inline constexpr int kMaxNics = 256;       ///< Of one host.
+inline constexpr int kMaxRanksOnHost = 1024;
 
 // What a description leaves out. Times are in seconds.
-inline constexpr Rate kUsualRate = Rate::of_bits(100e9);
-inline constexpr Rate kUsualMemoryRate = Rate::of_bytes(40e9);
-inline constexpr double kUsualLatency = 1e-6;
-inline constexpr double kUsualOverhead = 5e-6;
+inline constexpr Rate kDefaultRate = Rate::of_bits(100e9);
+inline constexpr Rate kDefaultMemoryRate = Rate::of_bytes(40e9);
+inline constexpr double kDefaultLatency = 1e-6;
+inline constexpr double kDefaultOverhead = 5e-6;
 
 /// One cable, alike in both directions.
 struct Wire {
-  Rate line_rate = kUsualRate;
+  Rate line_rate = kDefaultRate;
   double efficiency = 1;
-  double latency = kUsualLatency;
+  double latency = kDefaultLatency;
 
   /// Payload bytes a second.
   [[nodiscard]] double capacity() const { return line_rate.bytes_per_second() * efficiency; }
@@ -44,9 +44,9 @@ struct Host {
   int line = 0;
   int ranks = 1;
   std::vector<Nic> nics{};
-  Rate memory = kUsualMemoryRate;  ///< Shared by its ranks' messages to each other.
-  std::shared_ptr<const Inside> inside{};
-  std::shared_ptr<const Inside> inside_alone{};  ///< For a job without other hosts.
+  Rate memory = kDefaultMemoryRate;  ///< Shared by its ranks' messages to each other.
+  std::shared_ptr<const IntraHost> intra_host{};
+  std::shared_ptr<const IntraHost> intra_host_alone{};  ///< For a job without other hosts.
 };
 
 struct Switch {
@@ -54,7 +54,7 @@ struct Switch {
   int line = 0;
 };
 
-struct Link {
+struct SwitchLink {
   int left;  ///< Switches.
   int right;
   Wire wire;
@@ -62,7 +62,7 @@ struct Link {
 };
 
 /// A transfer that never ends.
-struct Stream {
+struct BackgroundFlow {
   std::string name;
   int from;
   int to;
@@ -71,7 +71,7 @@ struct Stream {
 };
 
 /// Another job's collective, called again and again.
-struct Rival {
+struct BackgroundCollective {
   std::string name;
   Collective collective;
   std::size_t bytes;
@@ -85,10 +85,10 @@ class Cluster {
   std::string name;
   std::vector<Host> hosts;
   std::vector<Switch> switches;
-  std::vector<Link> links;
-  std::vector<Stream> streams;
-  std::vector<Rival> rivals;
-  double overhead = kUsualOverhead;  ///< Of a step that sends.
+  std::vector<SwitchLink> links;
+  std::vector<BackgroundFlow> background_flows;
+  std::vector<BackgroundCollective> background_collectives;
+  double overhead = kDefaultOverhead;  ///< Of a step that sends.
   std::vector<std::string> assumptions;
 
   // These throw for a name that is unfit or taken, and past the limits.
@@ -96,7 +96,7 @@ class Cluster {
   /// Or finds it.
   int add_switch(const std::string& switch_name, int line);
   void add_nic(int host, const Nic& nic);
-  void add_link(const Link& link);
+  void add_link(const SwitchLink& link);
   /// Notes it once.
   void assume(std::string text);
 

@@ -14,7 +14,7 @@ namespace ringway::fabric {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::size_t kMostTraffic = 65536;
+constexpr std::size_t kMaxTraffic = 65536;
 
 enum class Kind { leaf_spine, fat_tree, rails };
 
@@ -29,7 +29,7 @@ Kind parse_kind(std::string_view what, std::string_view text) {
 
 class Reader {
  public:
-  Reader(const toml::table& root, const std::string& path, const InsideLoader& loader)
+  Reader(const toml::table& root, const std::string& path, const IntraHostLoader& loader)
       : top_(root, "the top of the file",
              {"version", "efficiency", "overhead", "latency", "fabric", "hosts", "links",
               "traffic"}),
@@ -38,8 +38,8 @@ class Reader {
 
   Cluster read() && {
     cluster_.overhead =
-        given_or(top_.seconds("overhead"), kUsualOverhead,
-                 fmt::format("A step costs {} (overhead).", format_seconds(kUsualOverhead)));
+        given_or(top_.seconds("overhead"), kDefaultOverhead,
+                 fmt::format("A step costs {} (overhead).", format_seconds(kDefaultOverhead)));
     const std::vector<Table> shapes =
         top_.tables("fabric", {"shape", "hosts_per_leaf", "leaves_per_pod", "spines", "uplinks",
                                "oversubscription", "bandwidth", "latency", "efficiency"});
@@ -84,20 +84,23 @@ class Reader {
                      fmt::format("A {} with no bandwidth has {}.", kind, format_rate(usual_rate))),
             given_or(either("efficiency", parse_share), 1.0,
                      "All of the line rate is payload (efficiency)."),
-            given_or(either("latency", parse_delay), kUsualLatency,
+            given_or(either("latency", parse_delay), kDefaultLatency,
                      fmt::format("A {} with no latency takes {}.", kind,
-                                 format_seconds(kUsualLatency)))};
+                                 format_seconds(kDefaultLatency)))};
   }
 
-  void add_inside(const Table& block, const std::string& source, int nics, Rate rate, Host& model) {
+  void add_intra_host(const Table& block, const std::string& source, int nics, Rate rate,
+                      Host& model) {
     const std::filesystem::path beside = folder_ / source;
     std::error_code ignored;
-    const InsideRequest request{std::filesystem::exists(beside, ignored) ? beside.string() : source,
-                                block.text("gpu").value_or(""), nics, rate, has_many_hosts_};
+    const IntraHostRequest request{
+        std::filesystem::exists(beside, ignored) ? beside.string() : source,
+        block.text("gpu").value_or(""), nics, rate, has_many_hosts_};
     Host& known = furnished_[{request.source, request.gpu, nics, rate.bits_per_second()}];
-    if (!known.inside) on_line(block.line("topology"), [&] { furnish(known, request, loader_); });
-    model.inside = known.inside;
-    model.inside_alone = known.inside_alone;
+    if (!known.intra_host)
+      on_line(block.line("topology"), [&] { furnish(known, request, loader_); });
+    model.intra_host = known.intra_host;
+    model.intra_host_alone = known.intra_host_alone;
     model.ranks = known.ranks;
   }
 
@@ -105,18 +108,18 @@ class Reader {
   Host model_of(const Table& block, int nics, Rate rate) {
     Host model{"", block.line("names")};
     const std::optional<std::string> topology = block.text("topology");
-    if (topology && loader_) add_inside(block, *topology, nics, rate, model);
+    if (topology && loader_) add_intra_host(block, *topology, nics, rate, model);
     if (block.has("gpu") && !topology) block.require("topology");
-    const int ranks = block.integer("ranks", 0, kMostRanksOnHost).value_or(model.ranks);
-    if (model.inside && ranks != 0 && ranks != model.ranks) {
+    const int ranks = block.integer("ranks", 0, kMaxRanksOnHost).value_or(model.ranks);
+    if (model.intra_host && ranks != 0 && ranks != model.ranks) {
       throw_invalid("line {}: a host with this topology has {} ranks, one for each GPU",
                     block.line("ranks"), model.ranks);
     }
     model.ranks = ranks;
     if (block.has("memory") || (ranks > 1 && !topology)) {
-      model.memory = given_or(block.read("memory", parse_rate), kUsualMemoryRate,
+      model.memory = given_or(block.read("memory", parse_rate), kDefaultMemoryRate,
                               fmt::format("The ranks of a host share {:g} GB/s of memory (memory).",
-                                          kUsualMemoryRate.bytes_per_second() / 1e9));
+                                          kDefaultMemoryRate.bytes_per_second() / 1e9));
     }
     return model;
   }
@@ -125,17 +128,17 @@ class Reader {
     block.require("names");
     const std::vector<std::string> switches = block.names("switch");
     const int listed = static_cast<int>(switches.size());
-    int nics = block.integer("nics", 1, kMostNics).value_or(listed > 1 ? listed : 0);
+    int nics = block.integer("nics", 1, kMaxNics).value_or(listed > 1 ? listed : 0);
     if (listed > 1 && nics != listed) {
       throw_invalid("line {}: {} NICs need one switch or {}, not {}", block.line("nics"), nics,
                     nics, listed);
     }
     const bool is_plugged = listed > 0 || has_shape_;
-    const Wire wire = is_plugged ? wire_of(block, kUsualRate, "NIC")
-                                 : Wire{block.read("bandwidth", parse_rate).value_or(kUsualRate)};
+    const Wire wire = is_plugged ? wire_of(block, kDefaultRate, "NIC")
+                                 : Wire{block.read("bandwidth", parse_rate).value_or(kDefaultRate)};
     fastest_nic_ = std::max(fastest_nic_, wire.line_rate.bytes_per_second());
     Host model = model_of(block, nics, wire.line_rate);
-    if (nics == 0) nics = model.inside ? std::max(1, model.inside->nets) : 1;
+    if (nics == 0) nics = model.intra_host ? std::max(1, model.intra_host->nets) : 1;
 
     for (std::string& name : block.names("names")) {
       model.name = std::move(name);
@@ -163,10 +166,10 @@ class Reader {
       throw_invalid("line {}: [fabric] is for hosts with no 'switch', and there is none",
                     table.line());
     Shape shape{kind == Kind::rails,
-                table.integer("hosts_per_leaf", 1, kMostHosts).value_or(1),
-                table.integer("leaves_per_pod", 1, kMostSwitches),
-                table.integer("spines", 1, kMostSwitches),
-                table.integer("uplinks", 1, kMostSwitches),
+                table.integer("hosts_per_leaf", 1, kMaxHosts).value_or(1),
+                table.integer("leaves_per_pod", 1, kMaxSwitches),
+                table.integer("spines", 1, kMaxSwitches),
+                table.integer("uplinks", 1, kMaxSwitches),
                 table.read("oversubscription", parse_ratio).value_or(1),
                 wire_of(table, Rate::of_bytes(fastest_nic_), "link"),
                 table.line()};
@@ -178,7 +181,8 @@ class Reader {
     on_line(table.line(), [&] { build_shape(cluster_, shape, loose_hosts_); });
   }
 
-  void add_link(const std::string& left, const std::string& right, const Link& like, int line) {
+  void add_link(const std::string& left, const std::string& right, const SwitchLink& like,
+                int line) {
     const int left_host = cluster_.find_host(left);
     const int right_host = cluster_.find_host(right);
     if (left_host == kNone && right_host == kNone) {
@@ -203,8 +207,8 @@ class Reader {
     const std::vector<std::string> ends = table.items("between");
     if (ends.size() != 2)
       throw_invalid("line {}: 'between' needs two names, not {}", line, ends.size());
-    const Link like{kNone, kNone, wire_of(table, Rate::of_bytes(fastest_nic_), "link"),
-                    table.integer("count", 1, kMostLinks).value_or(1)};
+    const SwitchLink like{kNone, kNone, wire_of(table, Rate::of_bytes(fastest_nic_), "link"),
+                          table.integer("count", 1, kMaxLinks).value_or(1)};
     on_line(line, [&] {
       const std::vector<std::string> lefts = expand_names(ends[0]);
       const std::vector<std::string> rights = expand_names(ends[1]);
@@ -237,7 +241,8 @@ class Reader {
     refuse(table, {"hosts", "size", "algorithm"}, "with no 'collective'");
     const std::vector<int> from = hosts_at(table, "from");
     const std::vector<int> to = hosts_at(table, "to");
-    Stream stream{name_of(table), kNone, kNone, table.read("rate", parse_rate), table.line()};
+    BackgroundFlow stream{name_of(table), kNone, kNone, table.read("rate", parse_rate),
+                          table.line()};
     for (std::size_t index = 0; index < std::max(from.size(), to.size()); ++index) {
       stream.from = from[index % from.size()];
       stream.to = to[index % to.size()];
@@ -246,30 +251,30 @@ class Reader {
                       cluster_.hosts[stream.to].name);
       }
       count_traffic(table, 1);
-      cluster_.streams.push_back(stream);
+      cluster_.background_flows.push_back(stream);
     }
   }
 
   void add_rival(const Table& table) {
     refuse(table, {"from", "to", "rate"}, "that is a collective");
     table.require("size");
-    cluster_.rivals.push_back({name_of(table),
-                               table.read("collective", parse_collective).value_or(Collective{}),
-                               table.read("size", parse_bytes).value_or(0),
-                               printable(table.text("algorithm").value_or("auto")),
-                               hosts_at(table, "hosts"), table.line()});
-    count_traffic(table, cluster_.rivals.back().hosts.size());
+    cluster_.background_collectives.push_back(
+        {name_of(table), table.read("collective", parse_collective).value_or(Collective{}),
+         table.read("size", parse_bytes).value_or(0),
+         printable(table.text("algorithm").value_or("auto")), hosts_at(table, "hosts"),
+         table.line()});
+    count_traffic(table, cluster_.background_collectives.back().hosts.size());
   }
 
   void count_traffic(const Table& table, std::size_t senders) {
     senders_ += senders;
-    if (senders_ > kMostTraffic)
-      throw_invalid("line {}: the traffic has more than {} senders", table.line(), kMostTraffic);
+    if (senders_ > kMaxTraffic)
+      throw_invalid("line {}: the traffic has more than {} senders", table.line(), kMaxTraffic);
   }
 
   Table top_;
   std::filesystem::path folder_;
-  const InsideLoader& loader_;
+  const IntraHostLoader& loader_;
   Cluster cluster_;
   bool has_shape_ = false;
   bool has_many_hosts_ = false;
@@ -294,7 +299,7 @@ void check_version(const toml::table& root) {
 }  // namespace
 
 Cluster read_cluster_file(std::string_view text, const std::string& path,
-                          const InsideLoader& loader) {
+                          const IntraHostLoader& loader) {
   const toml::table root = parse_toml(text);
   check_version(root);
   return Reader(root, path, loader).read();

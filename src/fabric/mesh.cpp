@@ -20,7 +20,7 @@ std::vector<int> all_apart(const Cluster& cluster) {
 
 /// Splits classes of switches until those of one class have like links to every class.
 std::vector<int> like_switches(const Cluster& cluster) {
-  constexpr int kMostRounds = 32;
+  constexpr int kMaxRounds = 32;
   std::vector<int> classes(cluster.switches.size(), kNone);
   for (const Host& host : cluster.hosts) {
     for (const Nic& nic : host.nics) {
@@ -29,7 +29,7 @@ std::vector<int> like_switches(const Cluster& cluster) {
   }
   using Links = std::vector<std::tuple<int, double, double, int>>;
   std::size_t count = 0;
-  for (int round = 0; round < kMostRounds; ++round) {
+  for (int round = 0; round < kMaxRounds; ++round) {
     std::vector<Links> links(classes.size());
     for (const auto& [left, right, wire, cables] : cluster.links) {
       links[left].emplace_back(classes[right], wire.capacity(), wire.latency, cables);

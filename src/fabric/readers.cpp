@@ -54,38 +54,39 @@ void refuse_rates(const Supplement& supplement, std::string_view file) {
   }
 }
 
-void furnish_all(Cluster& cluster, const Supplement& supplement, const InsideLoader& loader) {
+void furnish_all(Cluster& cluster, const Supplement& supplement, const IntraHostLoader& loader) {
   std::map<int, Host> by_nics;
   for (const int index : cluster.hosts_with_ranks()) {
     Host& host = cluster.hosts[index];
     const int nics = static_cast<int>(host.nics.size());
     Host& model = by_nics[nics];
-    if (!model.inside) {
-      furnish(model,
-              {supplement.topology, supplement.gpu, nics,
-               nics == 0 ? kUsualRate : host.nics.front().wire.line_rate, cluster.hosts.size() > 1},
-              loader);
+    if (!model.intra_host) {
+      furnish(
+          model,
+          {supplement.topology, supplement.gpu, nics,
+           nics == 0 ? kDefaultRate : host.nics.front().wire.line_rate, cluster.hosts.size() > 1},
+          loader);
     }
     host.ranks = model.ranks;
-    host.inside = model.inside;
-    host.inside_alone = model.inside_alone;
+    host.intra_host = model.intra_host;
+    host.intra_host_alone = model.intra_host_alone;
   }
 }
 
 Cluster read_foreign(std::string_view text, Format format, const Supplement& supplement,
-                     const InsideLoader& loader) {
+                     const IntraHostLoader& loader) {
   const Wire wire{.efficiency = supplement.efficiency.value_or(1),
-                  .latency = supplement.latency.value_or(kUsualLatency)};
+                  .latency = supplement.latency.value_or(kDefaultLatency)};
   if (format == Format::ibnetdiscover) refuse_rates(supplement, "ibnetdiscover");
   Cluster cluster = format == Format::slurm ? read_slurm_topology(text, supplement, wire)
                                             : read_ibnetdiscover(text, wire);
-  cluster.overhead = supplement.overhead.value_or(kUsualOverhead);
+  cluster.overhead = supplement.overhead.value_or(kDefaultOverhead);
   if (!supplement.efficiency) cluster.assume("All of the line rate is payload (--efficiency).");
   if (!supplement.latency) {
-    cluster.assume(fmt::format("A link takes {} (--latency).", format_seconds(kUsualLatency)));
+    cluster.assume(fmt::format("A link takes {} (--latency).", format_seconds(kDefaultLatency)));
   }
   if (!supplement.overhead) {
-    cluster.assume(fmt::format("A step costs {} (--overhead).", format_seconds(kUsualOverhead)));
+    cluster.assume(fmt::format("A step costs {} (--overhead).", format_seconds(kDefaultOverhead)));
   }
   if (supplement.topology.empty()) {
     cluster.assume("A host has one rank (--topology).");
@@ -97,16 +98,16 @@ Cluster read_foreign(std::string_view text, Format format, const Supplement& sup
 
 }  // namespace
 
-void furnish(Host& host, InsideRequest request, const InsideLoader& loader) {
-  host.inside = host.inside_alone = loader(request);
-  host.ranks = static_cast<int>(host.inside->gpus.size());
+void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader) {
+  host.intra_host = host.intra_host_alone = loader(request);
+  host.ranks = static_cast<int>(host.intra_host->gpus.size());
   if (!request.has_other_hosts) return;
   request.has_other_hosts = false;
-  host.inside_alone = loader(request);
+  host.intra_host_alone = loader(request);
 }
 
 Cluster read_cluster(std::string_view given, const std::string& path, const Supplement& supplement,
-                     const InsideLoader& loader) {
+                     const IntraHostLoader& loader) {
   const std::string text = without_markup(given);
   if (trimmed(text).empty()) throw_invalid("it is empty");
   const Format format = format_of(text);
@@ -127,10 +128,9 @@ Cluster read_cluster(std::string_view given, const std::string& path, const Supp
 }
 
 Cluster load_cluster(const std::string& path, const Supplement& supplement,
-                     const InsideLoader& loader) {
-  return naming(path, [&] {
-    return read_cluster(read_text(path, kMostFileBytes), path, supplement, loader);
-  });
+                     const IntraHostLoader& loader) {
+  return naming(
+      path, [&] { return read_cluster(read_text(path, kMaxFileBytes), path, supplement, loader); });
 }
 
 }  // namespace ringway::fabric

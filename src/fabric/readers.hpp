@@ -10,7 +10,7 @@
 
 namespace ringway::fabric {
 
-inline constexpr std::size_t kMostFileBytes = 64 * kMiB;
+inline constexpr std::size_t kMaxFileBytes = 64 * kMiB;
 
 /// What Slurm's and InfiniBand's descriptions leave out. A cluster file takes none of them.
 struct Supplement {
@@ -28,19 +28,19 @@ struct Supplement {
 
 /// Its errors name the file. Without a `loader`, the insides of hosts are left out.
 Cluster load_cluster(const std::string& path, const Supplement& supplement = {},
-                     const InsideLoader& loader = {});
+                     const IntraHostLoader& loader = {});
 /// `path` names the text, and says where the files that it refers to are.
 Cluster read_cluster(std::string_view given, const std::string& path,
-                     const Supplement& supplement = {}, const InsideLoader& loader = {});
+                     const Supplement& supplement = {}, const IntraHostLoader& loader = {});
 
 // The readers behind it.
 Cluster read_cluster_file(std::string_view text, const std::string& path,
-                          const InsideLoader& loader);
+                          const IntraHostLoader& loader);
 Cluster read_slurm_topology(std::string_view text, const Supplement& supplement, Wire wire);
 Cluster read_ibnetdiscover(std::string_view text, Wire wire);
 
 /// Gives the host its inside, and a rank for each GPU.
-void furnish(Host& host, InsideRequest request, const InsideLoader& loader);
+void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader);
 
 /// Calls `body`, and puts the line before what it finds wrong.
 template <class Body>

@@ -25,7 +25,7 @@ Uplinks choose_uplinks(const Shape& shape, double below) {
   }
   const double needed = below / shape.oversubscription;
   const double cables = std::ceil((needed / shape.wire.line_rate.bytes_per_second()) - 1e-9);
-  if (cables > kMostLinks) throw_invalid("there are more than {} links", kMostLinks);
+  if (cables > kMaxLinks) throw_invalid("there are more than {} links", kMaxLinks);
   const int spines = shape.spines.value_or(static_cast<int>(cables));
   Uplinks uplinks{spines, static_cast<int>(std::ceil(cables / spines)), shape.wire};
   // Where whole cables do not give the ratio, slower ones do.

@@ -81,16 +81,16 @@ std::vector<Entry> read_entries(std::string_view text) {
     }
     Entry entry = on_line(number, [&] { return read_entry(line, number); });
     names += entry.nodes.size() + entry.children.size();
-    if (names > kMostLinks)
-      throw_invalid("line {}: there are more than {} links", number, kMostLinks);
+    if (names > kMaxLinks)
+      throw_invalid("line {}: there are more than {} links", number, kMaxLinks);
     if (!entry.name.empty()) entries.push_back(std::move(entry));
   }
   return entries;
 }
 
-class Builder {
+class SlurmBuilder {
  public:
-  Builder(std::vector<Entry> entries, const Supplement& supplement, Wire wire)
+  SlurmBuilder(std::vector<Entry> entries, const Supplement& supplement, Wire wire)
       : entries_(std::move(entries)), supplement_(supplement), wire_(wire) {}
 
   Cluster build() && {
@@ -116,7 +116,7 @@ class Builder {
   }
 
  private:
-  static constexpr int kMostLevels = 64;
+  static constexpr int kMaxLevels = 64;
 
   void add_switch(const Entry& entry) {
     if (!indices_.emplace(entry.name, cluster_.switches.size()).second) {
@@ -141,9 +141,9 @@ class Builder {
   double link_children(int index, int depth) {
     if (const std::optional<double> known = below_[index]) return *known;
     const Entry& entry = entries_[index];
-    if (depth > kMostLevels) {
+    if (depth > kMaxLevels) {
       throw_invalid("line {}: {} is below itself, or below more than {} levels", entry.line,
-                    printable(entry.name), kMostLevels);
+                    printable(entry.name), kMaxLevels);
     }
     double total = wire_.line_rate.bytes_per_second() * supplement_.nics *
                    static_cast<double>(entry.nodes.size());
@@ -180,7 +180,7 @@ Cluster read_slurm_topology(std::string_view text, const Supplement& supplement,
     throw_invalid("topology.conf has no rates; give a host's with --network, such as 8x400Gbit/s");
   }
   wire.line_rate = *supplement.nic_rate;
-  return Builder(std::move(entries), supplement, wire).build();
+  return SlurmBuilder(std::move(entries), supplement, wire).build();
 }
 
 }  // namespace ringway::fabric

@@ -12,13 +12,13 @@ namespace ringway::fabric {
 
 toml::table parse_toml(std::string_view text) {
   // The parser bounds the nesting of values, but not that of dotted keys.
-  constexpr int kMostDots = 64;
+  constexpr int kMaxDots = 64;
   const std::vector<std::string_view> lines = lines_of(text);
   for (int number = 0; const std::string_view line : lines) {
     ++number;
     const std::string_view key = trimmed(line.substr(0, line.find_first_of("=#")));
-    if (std::ranges::count(key, '.') > kMostDots && key.find(',') == std::string_view::npos) {
-      throw_invalid("line {}: a key has more than {} parts", number, kMostDots);
+    if (std::ranges::count(key, '.') > kMaxDots && key.find(',') == std::string_view::npos) {
+      throw_invalid("line {}: a key has more than {} parts", number, kMaxDots);
     }
   }
   try {

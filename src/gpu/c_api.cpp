@@ -1,7 +1,7 @@
 // The C API's calls on device memory.
 #include <new>
 
-#include "runtime/c_calls.hpp"
+#include "api/c_calls.hpp"
 
 struct ringway_device_bytes {  // NOLINT(readability-identifier-naming): the name is C's.
   ringway::DeviceBytes bytes;
@@ -10,7 +10,7 @@ struct ringway_device_bytes {  // NOLINT(readability-identifier-naming): the nam
 namespace {
 
 using namespace ringway;
-using namespace ringway::c;
+using namespace ringway::api;
 
 template <class Start>
 int start_or_run(ringway_comm* comm, ringway_pending** pending, const Start& start) {

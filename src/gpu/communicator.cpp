@@ -8,7 +8,7 @@ using gpu::Group;
 Group& Group::of(Communicator& world) {
   auto& [backend, attachment] = Internals::of(world);
   if (!attachment) {
-    auto* const engine = dynamic_cast<Engine*>(backend.get());
+    auto* const engine = dynamic_cast<engine::Engine*>(backend.get());
     attachment = engine == nullptr ? stage_through(*backend) : std::make_unique<NcclGroup>(*engine);
   }
   return dynamic_cast<Group&>(*attachment);

@@ -1,15 +1,15 @@
 #include "gpu/device.hpp"
 
 #include "base/errors.hpp"
-#include "base/module.hpp"
-#include "runtime/settings.hpp"
+#include "bootstrap/settings.hpp"
+#include "os/module.hpp"
 
 namespace ringway {
 
 std::shared_ptr<gpu::Device> gpu::open_device(std::optional<int> turn) {
   void* entry = nullptr;
   try {
-    entry = load_symbol(gpu_module(RINGWAY_CUDA_MODULE), "ringway_open_device");
+    entry = os::load_symbol(bootstrap::gpu_module(RINGWAY_CUDA_MODULE), "ringway_open_device");
   } catch (const Error& error) {
     throw Error(error.code(),
                 fmt::format("there is no GPU module, which is built only where nvcc is found ({})",

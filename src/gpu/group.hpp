@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "api/communicator_state.hpp"
 #include "gpu/device.hpp"
-#include "runtime/communicator_state.hpp"
 
 namespace ringway::gpu {
 
@@ -16,8 +16,8 @@ class Group : public Attachment {
   /// This rank's GPU, from now on.
   const std::shared_ptr<Device>& device();
 
-  virtual void run(const Call& call, Stream stream) = 0;
-  virtual std::shared_ptr<Completion> start(const Call& call, Stream stream) = 0;
+  virtual void run(const call::Call& call, Stream stream) = 0;
+  virtual std::shared_ptr<engine::Completion> start(const call::Call& call, Stream stream) = 0;
   virtual void all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& merge,
                             std::string_view name, Stream stream) = 0;
 
@@ -29,6 +29,6 @@ class Group : public Attachment {
 };
 
 /// For a party of a federation, whose payloads go through the host.
-std::unique_ptr<Group> stage_through(Backend& party);
+std::unique_ptr<Group> stage_through(engine::Backend& party);
 
 }  // namespace ringway::gpu

@@ -1,14 +1,14 @@
 #include "gpu/nccl_api.hpp"
 
 #include "base/errors.hpp"
-#include "base/module.hpp"
+#include "os/module.hpp"
 
 namespace ringway::gpu::nccl {
 
 Api::Api(const std::string& file) {
   const auto load = [&]<class Function>(Function& function, const char* name) {
     try {
-      function = reinterpret_cast<Function>(load_symbol(file, name));
+      function = reinterpret_cast<Function>(os::load_symbol(file, name));
     } catch (const Error& error) {
       throw Error(
           error.code(),

@@ -9,15 +9,15 @@ namespace ringway::gpu {
 namespace {
 
 /// One NCCL call in a stream.
-class Flight final : public Offload {
+class Flight final : public engine::Offload {
  public:
   explicit Flight(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
 
-  Stage stage() override {
+  control::Stage stage() override {
     const bool is_over = finished && finished();
     std::ignore = comm_->is_ready();  // After the mark, since a kernel that fails ends too.
-    if (is_over) return Stage::done;
-    return reached() ? Stage::running : Stage::queued;
+    if (is_over) return control::Stage::done;
+    return reached() ? control::Stage::running : control::Stage::queued;
   }
 
   void cancel() noexcept override { comm_->abort(); }
@@ -29,7 +29,7 @@ class Flight final : public Offload {
   std::shared_ptr<nccl::Comm> comm_;
 };
 
-void check_for_nccl(const Call& call, const Buffers& buffers) {
+void check_for_nccl(const call::Call& call, const call::Buffers& buffers) {
   if (is_bitwise(call.op)) {
     throw Error(ErrorCode::unsupported, fmt::format("{}: NCCL has no bitwise '{}'",
                                                     name_of(call.collective), name_of(call.op)));
@@ -42,7 +42,7 @@ void check_for_nccl(const Call& call, const Buffers& buffers) {
   }
 }
 
-nccl::Comm::Call operation_for(const Call& call, std::size_t count, const void* in, void* out,
+nccl::Comm::Call operation_for(const call::Call& call, std::size_t count, const void* in, void* out,
                                Stream stream) {
   if (count == 0) return {};
   return [=](const nccl::Api& api, nccl::Handle handle) {
@@ -61,24 +61,26 @@ nccl::Comm::Call operation_for(const Call& call, std::size_t count, const void* 
 
 }  // namespace
 
-void NcclGroup::run(const Call& call, Stream stream) {
-  launch(call, stream, [&](const Signature& signature, std::unique_ptr<Offload> work) {
-    await(signature, *work);
-    engine_.conclude(signature);
-  });
+void NcclGroup::run(const call::Call& call, Stream stream) {
+  launch(call, stream,
+         [&](const call::Signature& signature, std::unique_ptr<engine::Offload> work) {
+           await(signature, *work);
+           engine_.conclude(signature);
+         });
 }
 
-std::shared_ptr<Completion> NcclGroup::start(const Call& call, Stream stream) {
-  std::shared_ptr<Completion> completion;
-  launch(call, stream, [&](const Signature& signature, std::unique_ptr<Offload> work) {
-    completion = engine_.start_conclusion(signature, std::move(work));
-  });
+std::shared_ptr<engine::Completion> NcclGroup::start(const call::Call& call, Stream stream) {
+  std::shared_ptr<engine::Completion> completion;
+  launch(call, stream,
+         [&](const call::Signature& signature, std::unique_ptr<engine::Offload> work) {
+           completion = engine_.start_conclusion(signature, std::move(work));
+         });
   return completion;
 }
 
 void NcclGroup::launch(
-    const Call& call, Stream stream,
-    const std::function<void(const Signature&, std::unique_ptr<Offload>)>& follow) {
+    const call::Call& call, Stream stream,
+    const std::function<void(const call::Signature&, std::unique_ptr<engine::Offload>)>& follow) {
   if (engine_.settings().reproducible) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("{} on a GPU is refused in reproducible mode, since NCCL chooses its "
@@ -86,16 +88,16 @@ void NcclGroup::launch(
                             name_of(call.collective)));
   }
   start_nccl();
-  Buffers buffers;
+  call::Buffers buffers;
   const auto check = [&] {
-    Signature signature;
-    check_call(call, engine_.rank(), engine_.size(), signature, buffers);
+    call::Signature signature;
+    call::check_call(call, engine_.rank(), engine_.size(), signature, buffers);
     check_for_nccl(call, buffers);
     device()->check_usable(stream);
-    signature.purpose = Purpose::gpu;
+    signature.purpose = call::Purpose::gpu;
     return signature;
   };
-  carry_out(call.collective, check, [&](const Signature& signature) {
+  carry_out(call.collective, check, [&](const call::Signature& signature) {
     // NCCL works in place only if the rank's own share is at its position. Else that takes a
     // detour.
     Device& gpu = *device();
@@ -104,7 +106,7 @@ void NcclGroup::launch(
     const std::size_t share = signature.count * size_of(call.out.type);
     const Array<std::byte> detour({&gpu, stream}, gathers || scatters ? share : 0);
     if (gathers) gpu.copy(detour.data(), call.in.data, share, stream);
-    std::unique_ptr<Offload> work =
+    std::unique_ptr<engine::Offload> work =
         enqueue(signature, stream,
                 operation_for(call, signature.count, gathers ? detour.data() : call.in.data,
                               scatters ? detour.data() : call.out.data, gpu.own_stream()));
@@ -118,22 +120,22 @@ void NcclGroup::launch(
 
 /// NCCL gets a stream of Ringway's, because it launches from a thread of its own, where
 /// `cudaStreamPerThread` would mean another stream.
-std::unique_ptr<Offload> NcclGroup::enqueue(const Signature& call, Stream stream,
-                                            const nccl::Comm::Call& operation) {
+std::unique_ptr<engine::Offload> NcclGroup::enqueue(const call::Signature& call, Stream stream,
+                                                    const nccl::Comm::Call& operation) {
   Device& gpu = *device();
   auto flight = std::make_unique<Flight>(comm_);
   flight->reached = gpu.mark(stream);
   gpu.follow(gpu.own_stream(), stream);
   if (operation) {
     comm_->call(operation);
-    engine_.await(call, [&] { return comm_->is_ready() ? Stage::done : flight->stage(); });
+    engine_.await(call, [&] { return comm_->is_ready() ? control::Stage::done : flight->stage(); });
   }
   flight->finished = gpu.mark(gpu.own_stream());
   gpu.follow(stream, gpu.own_stream());
   return flight;
 }
 
-void NcclGroup::await(const Signature& call, Offload& work) {
+void NcclGroup::await(const call::Signature& call, engine::Offload& work) {
   engine_.await(call, [&] { return work.stage(); });
 }
 

@@ -3,13 +3,13 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "base/thread.hpp"
+#include "os/thread.hpp"
 
 namespace ringway::gpu::nccl {
 namespace {
 
 /// NCCL stops its kernels at once, but then waits for all that is before them in their streams.
-constexpr std::chrono::seconds kLongestEnd{5};
+constexpr std::chrono::seconds kMaxEndLength{5};
 
 }  // namespace
 
@@ -20,7 +20,7 @@ Comm::Comm(const Api& api, const Device& device) : api_(api) {
   const auto ended = std::make_shared<std::promise<void>>();
   const std::future<void> is_ready = ready->get_future();
   ended_ = ended->get_future();
-  ender_ = start_thread("ringway-nccl", [=, &device, ending = ending_.get_future().share()] {
+  ender_ = os::start_thread("ringway-nccl", [=, &device, ending = ending_.get_future().share()] {
     device.make_current();
     ready->set_value();
     ending.get()();
@@ -61,7 +61,7 @@ void Comm::end(Result (*how)(Handle)) noexcept {
   ending_.set_value([how, handle = std::exchange(handle_, nullptr)] {
     if (handle != nullptr) how(handle);
   });
-  ended_.wait_for(kLongestEnd) == std::future_status::ready ? ender_.join() : ender_.detach();
+  ended_.wait_for(kMaxEndLength) == std::future_status::ready ? ender_.join() : ender_.detach();
 }
 
 }  // namespace ringway::gpu::nccl

@@ -31,13 +31,13 @@ nccl::Api NcclGroup::agree_on_nccl(nccl::UniqueId& id) {
   engine_.run({.collective = Collective::all_gather,
                .in = std::as_bytes(std::span{&own, 1}),
                .out = std::as_writable_bytes(std::span{all}),
-               .purpose = Purpose::gpu_start});
+               .purpose = call::Purpose::gpu_start});
 
   std::vector<int> unready;
   for (int rank = 0; rank < engine_.size(); ++rank) {
     if (all[rank].obstacle.front() != '\0') unready.push_back(rank);
   }
-  const Watchdog& names = engine_.watchdog();
+  const control::Watchdog& names = engine_.watchdog();
   if (!unready.empty() || !api) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("{} cannot use a GPU: {}", names.name(unready.front()),
@@ -55,7 +55,7 @@ nccl::Api NcclGroup::agree_on_nccl(nccl::UniqueId& id) {
   engine_.run({.collective = Collective::broadcast,
                .in = id.bytes,
                .out = id.bytes,
-               .purpose = Purpose::gpu_start});
+               .purpose = call::Purpose::gpu_start});
   return *api;
 }
 
@@ -64,38 +64,39 @@ void NcclGroup::start_nccl() {
   nccl::UniqueId id{};
   const nccl::Api api = agree_on_nccl(id);
   comm_ = std::make_shared<nccl::Comm>(api, *device());
-  serve(Purpose::gpu_start, [&](const Signature& call) {
+  serve(call::Purpose::gpu_start, [&](const call::Signature& call) {
     comm_->init(engine_.rank(), engine_.size(), id);
     await_ready(call, *comm_);
   });
 }
 
-std::unique_ptr<Attachment> NcclGroup::split(int color, Backend* group) {
+std::unique_ptr<Attachment> NcclGroup::split(int color, engine::Backend* group) {
   if (!comm_) return nullptr;
   const auto child = std::make_shared<nccl::Comm>(comm_->api(), *device());
-  serve(Purpose::gpu_split, [&](const Signature& call) {
+  serve(call::Purpose::gpu_split, [&](const call::Signature& call) {
     comm_->split(group == nullptr ? nccl::kNoColor : color, group == nullptr ? 0 : group->rank(),
                  *child);
     await_ready(call, *comm_);
     if (group != nullptr) await_ready(call, *child);
   });
   if (group == nullptr) return nullptr;
-  return std::make_unique<NcclGroup>(dynamic_cast<Engine&>(*group), device()->sibling(), child);
+  return std::make_unique<NcclGroup>(dynamic_cast<engine::Engine&>(*group), device()->sibling(),
+                                     child);
 }
 
 void NcclGroup::close() {
   if (!comm_) return;
-  serve(Purpose::gpu_close, [&](const Signature& call) {
+  serve(call::Purpose::gpu_close, [&](const call::Signature& call) {
     comm_->call([](const nccl::Api& api, nccl::Handle handle) { return api.finalize(handle); });
     await_ready(call, *comm_);
   });
   std::exchange(comm_, nullptr)->destroy();
 }
 
-void NcclGroup::serve(Purpose purpose, const Work& work) {
+void NcclGroup::serve(call::Purpose purpose, const Work& work) {
   carry_out(
-      Collective::barrier, [&] { return Signature{.purpose = purpose}; },
-      [&](const Signature& call) {
+      Collective::barrier, [&] { return call::Signature{.purpose = purpose}; },
+      [&](const call::Signature& call) {
         engine_.wait_until_idle();
         engine_.watchdog().throw_if_failed();
         work(call);
@@ -103,15 +104,16 @@ void NcclGroup::serve(Purpose purpose, const Work& work) {
       });
 }
 
-void NcclGroup::await_ready(const Signature& call, nccl::Comm& comm) {
-  engine_.await(call, [&] { return comm.is_ready() ? Stage::done : Stage::running; });
+void NcclGroup::await_ready(const call::Signature& call, nccl::Comm& comm) {
+  engine_.await(call,
+                [&] { return comm.is_ready() ? control::Stage::done : control::Stage::running; });
 }
 
-void NcclGroup::carry_out(Collective collective, const std::function<Signature()>& check,
+void NcclGroup::carry_out(Collective collective, const std::function<call::Signature()>& check,
                           const Work& work) {
-  Watchdog& watchdog = engine_.watchdog();
+  control::Watchdog& watchdog = engine_.watchdog();
   try {
-    const Signature call = engine_.enter(collective, check);
+    const call::Signature call = engine_.enter(collective, check);
     try {
       work(call);
     } catch (const std::exception& error) {

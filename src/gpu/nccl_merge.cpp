@@ -1,7 +1,7 @@
 // all_reduce_v on the device. The engine walks its tree and exchanges the lengths.
 #include "base/errors.hpp"
+#include "call/merging.hpp"
 #include "gpu/nccl_group.hpp"
-#include "runtime/merging.hpp"
 
 namespace ringway::gpu {
 namespace {
@@ -10,26 +10,26 @@ constexpr int kBytes = nccl::code_of(DataType::uint8);
 
 }  // namespace
 
-class NcclGroup::DevicePayloads final : public Payloads {
+class NcclGroup::DevicePayloads final : public call::Payloads {
  public:
-  DevicePayloads(NcclGroup& group, const Signature& call, ByteView own, const DeviceMerge& merge,
-                 Stream stream)
+  DevicePayloads(NcclGroup& group, const call::Signature& call, ByteView own,
+                 const DeviceMerge& merge, Stream stream)
       : group_(group), call_(call), held_(own), merge_(merge), stream_(stream) {}
 
   [[nodiscard]] std::size_t size() const override { return held_.size(); }
 
-  void merge_from(int sender, std::size_t bytes, const Merger& merger) override {
+  void merge_from(int sender, std::size_t bytes, const call::Merger& merger) override {
     auto& [merged, received, spare] = group_.scratch_;
     received.resize(bytes);
     transfer(bytes, [&, to = received.data()](const nccl::Api& api, nccl::Handle handle) {
       return api.receive(to, bytes, kBytes, sender, handle, nccl_stream_);
     });
     spare.resize(0);
-    attempt_merge(merger, group_.engine_.settings().payload_limit,
-                  [&, right = received.view(), &out = spare] {
-                    merge_(held_, right, out, stream_);
-                    return out.size();
-                  });
+    call::attempt_merge(merger, group_.engine_.settings().payload_limit,
+                        [&, right = received.view(), &out = spare] {
+                          merge_(held_, right, out, stream_);
+                          return out.size();
+                        });
     std::swap(merged, spare);
     held_ = merged.view();
   }
@@ -59,7 +59,7 @@ class NcclGroup::DevicePayloads final : public Payloads {
   }
 
   NcclGroup& group_;
-  const Signature& call_;
+  const call::Signature& call_;
   ByteView held_;
   const DeviceMerge& merge_;
   Stream stream_;
@@ -72,11 +72,11 @@ void NcclGroup::all_reduce_v(ByteView payload, DeviceBytes& result, const Device
   const auto check = [&] {
     if (!merge) throw_invalid("all_reduce_v: the merge is an empty function");
     device()->check_usable(stream);
-    Signature call = signature_of(name);
-    call.purpose = Purpose::gpu_merge;
+    call::Signature call = call::signature_of(name);
+    call.purpose = call::Purpose::gpu_merge;
     return call;
   };
-  carry_out(Collective::all_reduce, check, [&](const Signature& call) {
+  carry_out(Collective::all_reduce, check, [&](const call::Signature& call) {
     DevicePayloads payloads(*this, call, payload, merge, stream);
     await(call, *enqueue(call, stream, nullptr));
     engine_.merge_all(call, payloads);

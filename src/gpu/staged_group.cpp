@@ -8,32 +8,32 @@ namespace {
 
 class StagedGroup final : public Group {
  public:
-  explicit StagedGroup(Backend& party) : Group(nullptr), party_(party) {}
+  explicit StagedGroup(engine::Backend& party) : Group(nullptr), party_(party) {}
 
-  void run(const Call& call, Stream stream) override {
-    Signature signature;
-    Buffers buffers;
+  void run(const call::Call& call, Stream stream) override {
+    call::Signature signature;
+    call::Buffers buffers;
     try {
-      check_call(call, party_.rank(), party_.size(), signature, buffers);
+      call::check_call(call, party_.rank(), party_.size(), signature, buffers);
     } catch (const Error&) {
       return party_.run(call);  // It refuses the call before it reads anything, and counts it.
     }
-    if (has_shares(call.collective)) return party_.run(call);  // Likewise.
+    if (has_blocks(call.collective)) return party_.run(call);  // Likewise.
 
     const std::size_t bytes = call.out.count * size_of(call.out.type);
     const bool gives = input_holds(call.collective, party_.rank() == call.root) != Holds::nothing;
     Bytes staged = fetch({buffers.input, gives ? bytes : 0}, stream);
     staged.resize(bytes);
-    Call on_host = call;
+    call::Call on_host = call;
     on_host.in = on_host.out = {staged.data(), call.out.count, call.out.type};
     party_.run(on_host);
     if (bytes > 0) device()->copy_and_wait(call.out.data, staged.data(), bytes, stream);
   }
 
   /// The stream's later work may use the result, so the call has to be done on return.
-  std::shared_ptr<Completion> start(const Call& call, Stream stream) override {
+  std::shared_ptr<engine::Completion> start(const call::Call& call, Stream stream) override {
     run(call, stream);
-    auto completion = std::make_shared<Completion>();
+    auto completion = std::make_shared<engine::Completion>();
     completion->done = true;
     return completion;
   }
@@ -46,7 +46,9 @@ class StagedGroup final : public Group {
       device()->copy_and_wait(result.data(), merged.data(), merged.size(), stream);
   }
 
-  std::unique_ptr<Attachment> split(int /*color*/, Backend* /*group*/) override { return nullptr; }
+  std::unique_ptr<Attachment> split(int /*color*/, engine::Backend* /*group*/) override {
+    return nullptr;
+  }
   void close() override {}
 
  private:
@@ -61,12 +63,12 @@ class StagedGroup final : public Group {
     }
   }
 
-  Backend& party_;
+  engine::Backend& party_;
 };
 
 }  // namespace
 
-std::unique_ptr<Group> stage_through(Backend& party) {
+std::unique_ptr<Group> stage_through(engine::Backend& party) {
   return std::make_unique<StagedGroup>(party);
 }
 

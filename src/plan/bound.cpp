@@ -31,14 +31,14 @@ struct Part {
 
 /// The bytes that must pass in the busier direction, as a multiple of the size.
 double crossing(Collective collective, const Part& part, double ranks) {
-  const double inside = part.ranks / ranks;
+  const double intra_host = part.ranks / ranks;
   // clang-format off
   switch (collective) {
     case Collective::all_gather:
-    case Collective::reduce_scatter: return std::max(inside, 1 - inside);
-    case Collective::all_to_all: return part.ranks * (1 - inside);
+    case Collective::reduce_scatter: return std::max(intra_host, 1 - intra_host);
+    case Collective::all_to_all: return part.ranks * (1 - intra_host);
     case Collective::gather:
-    case Collective::scatter: return part.has_root ? 1 - inside : inside;
+    case Collective::scatter: return part.has_root ? 1 - intra_host : intra_host;
     default: return 1;
   }
   // clang-format on
@@ -67,7 +67,7 @@ class Cuts {
   }
 
  private:
-  static constexpr int kMostPartitions = 12;
+  static constexpr int kMaxPartitions = 12;
 
   [[nodiscard]] std::size_t vertices() const {
     return cluster_.hosts.size() + cluster_.switches.size();
@@ -75,10 +75,10 @@ class Cuts {
 
   /// Hosts, then leaves with their hosts, then pods, and so on.
   void cut_by_height() {
-    std::vector heights(vertices(), kMostPartitions);
+    std::vector heights(vertices(), kMaxPartitions);
     for (const Member& member : job_.order) heights[member.host] = 0;
     UnionFind parts(vertices());
-    for (int height = 0; height < kMostPartitions && consider(parts); ++height) {
+    for (int height = 0; height < kMaxPartitions && consider(parts); ++height) {
       for (const Cable& cable : cables_) {
         const auto [low, high] = std::minmax({heights[cable.left], heights[cable.right]});
         if (low != height || high == height) continue;
@@ -98,7 +98,7 @@ class Cuts {
       if (!is_of_host(cable)) capacities.insert(cable.capacity);
     }
     for (int tried = 0; const double weak : capacities) {
-      if (++tried > kMostPartitions) return;
+      if (++tried > kMaxPartitions) return;
       UnionFind parts(vertices());
       for (const Cable& cable : cables_) {
         if (is_of_host(cable) || cable.capacity > weak) parts.join(cable.left, cable.right);
@@ -111,13 +111,13 @@ class Cuts {
   void cut_in_host() {
     const fabric::Host& host = cluster_.hosts[job_.order.front().host];
     double capacity = host.memory.bytes_per_second();
-    if (const fabric::Inside* const inside = host.inside_alone.get()) {
+    if (const fabric::IntraHost* const intra_host = host.intra_host_alone.get()) {
       std::set<int> links;
-      for (const fabric::Uses& route : inside->gpus.front().to_gpu) {
+      for (const fabric::Uses& route : intra_host->gpus.front().to_gpu) {
         if (!route.empty()) links.insert(route.front().link);
       }
       capacity = 0;
-      for (const int link : links) capacity += inside->links[link].capacity;
+      for (const int link : links) capacity += intra_host->links[link].capacity;
     }
     const double ranks = 1.0 * job_.ranks() / job_.groups;
     if (ranks < 2) return;
@@ -158,7 +158,7 @@ class Cuts {
       if (raises(load / capacities[set])) tightest_set_ = set;
     }
     const bool parts_reduce =
-        job_.collective == Collective::all_reduce && job_.way != Way::in_switch;
+        job_.collective == Collective::all_reduce && job_.algorithm != kInSwitch;
     if (parts_reduce && !loads.empty() && raises(sent_by_all / all_capacity)) {
       tightest_set_ = kNone;
       bound_.cut = loads.size() == job_.order.size()

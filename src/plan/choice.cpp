@@ -5,12 +5,12 @@
 
 #include "base/units.hpp"
 
-namespace ringway {
+namespace ringway::plan {
 namespace {
 
 // Each threshold is about the number of bytes that a link moves in the time of one more step.
 constexpr std::size_t kSharedMemoryStepBytes = 8 * kKiB;
-constexpr std::size_t kCrowdedStepBytes = 32 * kKiB;
+constexpr std::size_t kOversubscribedStepBytes = 32 * kKiB;
 constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
 
 /// One shot saves a step, but has every rank read all ranks' data and not twice its own.
@@ -21,10 +21,10 @@ Algorithm choose_direct(std::size_t bytes, std::size_t ranks, std::size_t step_b
 /// Ranks that take turns also share a core's cache. A ring keeps less in it, since it passes one
 /// slot on, but it cannot work in shared buffers without copies, and it sends partial results.
 Algorithm choose_for_memory(Collective collective, std::size_t bytes,
-                            const Conditions& conditions) {
+                            const SelectionInputs& conditions) {
   const std::size_t ranks = conditions.placement->ranks();
-  const bool suits_ring = collective == Collective::all_reduce && conditions.crowded && ranks > 2 &&
-                          bytes / ranks >= 2 * kCrowdedStepBytes;
+  const bool suits_ring = collective == Collective::all_reduce && conditions.oversubscribed &&
+                          ranks > 2 && bytes / ranks >= 2 * kOversubscribedStepBytes;
   const bool bars_ring =
       conditions.has_shared_buffers || conditions.widens || conditions.reproducible;
   return suits_ring && !bars_ring ? Algorithm::ring : Algorithm::direct;
@@ -34,7 +34,7 @@ Algorithm choose_for_network(Collective collective, std::size_t bytes, std::size
   // A ring or chain pays a step for each rank, which only long transfers repay.
   const bool is_long = bytes / ranks >= kNetworkStepBytes;
   if (has_root(collective)) return is_long ? Algorithm::ring : Algorithm::tree;
-  if (!has_shares(collective) && bytes <= kNetworkStepBytes) return Algorithm::recursive_doubling;
+  if (!has_blocks(collective) && bytes <= kNetworkStepBytes) return Algorithm::recursive_doubling;
   return is_long && !std::has_single_bit(ranks) ? Algorithm::ring : Algorithm::halving_doubling;
 }
 
@@ -46,8 +46,9 @@ bool keeps_rank_order(Algorithm algorithm) {
          algorithm == halving_doubling || algorithm == recursive_doubling;
 }
 
-Method choose_method(Collective collective, std::size_t bytes, const Conditions& conditions) {
-  const Placement& placement = *conditions.placement;
+schedule::Method choose_method(Collective collective, std::size_t bytes,
+                               const SelectionInputs& conditions) {
+  const schedule::Placement& placement = *conditions.placement;
   const std::size_t ranks = placement.ranks();
   const bool all_in_memory = conditions.shared_memory && placement.hosts() == 1;
 
@@ -55,7 +56,7 @@ Method choose_method(Collective collective, std::size_t bytes, const Conditions&
   if (algorithm == Algorithm::automatic) {
     if (all_in_memory) {
       algorithm = choose_for_memory(collective, bytes, conditions);
-    } else if (conditions.shared_memory && placement.most_on_a_host() > 1 &&
+    } else if (conditions.shared_memory && placement.max_ranks_per_host() > 1 &&
                !conditions.reproducible) {
       algorithm = Algorithm::two_level;
     } else {
@@ -70,23 +71,24 @@ Method choose_method(Collective collective, std::size_t bytes, const Conditions&
     return {.pattern = choose_for_network(collective, bytes, placement.hosts()), .two_level = true};
   }
   if (algorithm == Algorithm::direct) {
-    const std::size_t in_memory = conditions.crowded ? kCrowdedStepBytes : kSharedMemoryStepBytes;
+    const std::size_t in_memory =
+        conditions.oversubscribed ? kOversubscribedStepBytes : kSharedMemoryStepBytes;
     algorithm = choose_direct(bytes, ranks, all_in_memory ? in_memory : kNetworkStepBytes);
   }
   return {.pattern = algorithm};
 }
 
-std::size_t choose_message_bytes(const Conditions& conditions, std::size_t cache_bytes) {
-  const Placement& placement = *conditions.placement;
+std::size_t choose_message_bytes(const SelectionInputs& conditions, std::size_t cache_bytes) {
+  const schedule::Placement& placement = *conditions.placement;
   if (!conditions.shared_memory) return kMiB;
   // A rank may have a message in flight for each of its neighbours in memory.
-  const std::size_t neighbours = placement.most_on_a_host();
+  const std::size_t neighbours = placement.max_ranks_per_host();
   if (placement.hosts() > 1) return std::min(kMiB, std::bit_floor(16 * kMiB / neighbours));
   // Between two turns on a core the cache is lost anyway, and longer turns save switches.
-  const std::size_t cached = conditions.crowded
+  const std::size_t cached = conditions.oversubscribed
                                  ? 4 * cache_bytes / neighbours
                                  : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
   return std::clamp(std::bit_floor(cached), 16 * kKiB, 256 * kKiB);
 }
 
-}  // namespace ringway
+}  // namespace ringway::plan

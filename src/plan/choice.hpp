@@ -6,12 +6,12 @@
 
 #include "schedule/algorithms.hpp"
 
-namespace ringway {
+namespace ringway::plan {
 
-struct Conditions {
-  const Placement* placement = nullptr;
+struct SelectionInputs {
+  const schedule::Placement* placement = nullptr;
   bool shared_memory = true;        ///< Whether ranks on one host use it.
-  bool crowded = false;             ///< Whether some ranks take turns on a core.
+  bool oversubscribed = false;      ///< Whether some ranks take turns on a core.
   bool has_shared_buffers = false;  ///< Whether `allocate` has been called.
   bool widens = false;  ///< Whether partial results have a wider type than the elements.
   Algorithm forced = Algorithm::automatic;
@@ -22,9 +22,10 @@ struct Conditions {
 bool keeps_rank_order(Algorithm algorithm);
 
 /// `bytes` is the size of the whole data: the vector, or all the shares together.
-Method choose_method(Collective collective, std::size_t bytes, const Conditions& conditions);
+schedule::Method choose_method(Collective collective, std::size_t bytes,
+                               const SelectionInputs& conditions);
 
 /// The size of the largest message. `cache_bytes` is the smallest second-level cache in the job.
-std::size_t choose_message_bytes(const Conditions& conditions, std::size_t cache_bytes);
+std::size_t choose_message_bytes(const SelectionInputs& conditions, std::size_t cache_bytes);
 
-}  // namespace ringway
+}  // namespace ringway::plan

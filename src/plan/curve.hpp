@@ -10,7 +10,7 @@ namespace ringway::plan {
 struct Timing {
   std::size_t bytes;
   double seconds;
-  Way way;
+  Algorithm algorithm;
 };
 
 /// In rising order, from 1 KiB to beyond the job's own size, whose result is `known`. It takes a

@@ -9,19 +9,24 @@
 namespace ringway::plan {
 
 /// A group's part of a host.
-struct Site {
+struct HostPart {
   int host;
-  const fabric::Inside* inside;
+  const fabric::IntraHost* intra_host;
   int first_rank;
   std::vector<int> locals;  ///< Which of the host's ranks, or GPUs.
 };
-using Group = std::vector<Site>;
+using Group = std::vector<HostPart>;
 
 /// With an end for each rank, which uses its GPU's own net.
 std::vector<simulate::End> ends_of(const Group& group);
 
-/// For `ring`, `double_tree`, `nvls` and `in_switch`.
-simulate::Task nccl_task(simulate::Network& network, const Group& group, const Job& job, Way way);
+/// Makes the tasks of algorithms that the library does not run.
+class Model {
+ public:
+  virtual ~Model() = default;
+  [[nodiscard]] virtual simulate::Task task(simulate::Network& network, const Group& group,
+                                            const Job& job, Algorithm algorithm) const = 0;
+};
 
 /// How many slices of at most `longest` make `bytes`.
 int count_slices(double bytes, double longest);

@@ -9,23 +9,7 @@
 
 namespace ringway::plan {
 
-/// The algorithms that the library runs, with their numbers, and then those of NCCL alone. On hosts
-/// with GPUs, `ring` and `tree` are NCCL's too.
-enum class Way {
-  automatic,
-  ring,
-  tree,
-  halving_doubling,
-  direct,
-  two_level,
-  one_shot,
-  two_shot,
-  recursive_doubling,
-  double_tree,
-  nvls,       ///< Reduction in each host's NVSwitch, and double trees between hosts.
-  in_switch,  ///< Reduction in the fabric's switches, as with SHARP.
-};
-Names<Way> names_of(Way /*tag*/);
+class Model;
 
 struct Member {
   int host;
@@ -43,12 +27,14 @@ struct Job {
   Collective collective = Collective::all_reduce;
   std::size_t bytes = 0;  ///< As nccl-tests counts them.
   Order order{};
-  Way way = Way::automatic;
+  Algorithm algorithm = Algorithm::automatic;
   int groups = 1;               ///< They run at once. Rank r is in group r modulo this.
   int channels = 0;             ///< Of NCCL's schedules; 0 leaves it to the hosts.
   std::size_t chunk_bytes = 0;  ///< A pipeline's largest message; 0 leaves it to the algorithm.
   double widening = 1;          ///< Of partial results, in the library's schedules.
   bool shares_memory = true;
+  /// The model simulates NCCL's algorithms. Without one, only the library's can be simulated.
+  const Model* model = nullptr;
 
   [[nodiscard]] int ranks() const;
 };
@@ -59,14 +45,15 @@ bool has_gpus(const fabric::Cluster& cluster, const Job& job);
 std::vector<simulate::Task> tasks_of(simulate::Network& network, const Job& job);
 
 /// The ways that may be the fastest for the job, of those that its hosts can run.
-std::vector<Way> candidate_ways(const fabric::Cluster& cluster, const Job& job);
+std::vector<Algorithm> candidate_algorithms(const fabric::Cluster& cluster, const Job& job);
 
 struct Result {
-  Way way;  ///< Never `automatic`.
+  Algorithm algorithm;  ///< Never `automatic`.
   simulate::Outcome outcome;
 };
 
 /// An automatic way is the library's own choice, or on GPUs the fastest of NCCL's.
-Result run(simulate::Network& network, const Job& job, const simulate::Manner& manner = {});
+Result run(simulate::Network& network, const Job& job,
+           const simulate::SimulationOptions& options = {});
 
 }  // namespace ringway::plan

@@ -86,10 +86,10 @@ Order grouped(const simulate::Network& network, const Order& order) {
 
 /// By 2-opt: it turns a stretch of the round trip about for as long as that shortens it.
 Order toured(simulate::Network& network, const Order& order, double bytes) {
-  constexpr int kMostLeaves = 256;
+  constexpr int kMaxLeaves = 256;
   const std::vector<int> starts = leaf_boundaries(network, order);
   const int leaves = static_cast<int>(starts.size()) - 1;
-  if (leaves > kMostLeaves) return order;
+  if (leaves > kMaxLeaves) return order;
   std::vector costs(leaves, std::vector<double>(leaves));
   for (int from = 0; from < leaves; ++from) {
     for (int to = 0; to < from; ++to) {
@@ -97,7 +97,7 @@ Order toured(simulate::Network& network, const Order& order, double bytes) {
           trip_seconds(network, order[starts[from]].host, order[starts[to]].host, bytes);
     }
   }
-  std::vector<int> tour = first_numbers(leaves);
+  std::vector<int> tour = schedule::first_numbers(leaves);
   const auto cost = [&](int from, int to) { return costs[tour[from]][tour[to % leaves]]; };
   for (bool is_shorter = true; std::exchange(is_shorter, false);) {
     for (int first = 1; first < leaves; ++first) {

@@ -21,18 +21,18 @@ struct Candidate {
 
 class Search {
  public:
-  Search(simulate::Network& network, const Job& job, const simulate::Manner& manner)
+  Search(simulate::Network& network, const Job& job, const simulate::SimulationOptions& options)
       : network_(network),
         job_(job),
-        manner_(manner),
+        options_(options),
         bound_(lower_bound(network.cluster(), job).seconds) {}
 
   /// Empty if some hosts that would have to talk cannot.
-  std::optional<Candidate> attempt(Way way, const Order& order) {
-    job_.way = way;
+  std::optional<Candidate> attempt(Algorithm algorithm, const Order& order) {
+    job_.algorithm = algorithm;
     job_.order = order;
     try {
-      Candidate made{order, run(network_, job_, manner_)};
+      Candidate made{order, run(network_, job_, options_)};
       work_ += made.result.outcome.work;
       return made;
     } catch (const Error&) {
@@ -52,7 +52,7 @@ class Search {
 
   bool replaces(Candidate& best, const Order& order) {
     constexpr double kBetter = 0.999;
-    std::optional<Candidate> other = attempt(best.result.way, order);
+    std::optional<Candidate> other = attempt(best.result.algorithm, order);
     if (!other || other->seconds() >= kBetter * best.seconds()) return false;
     best = std::move(*other);
     return true;
@@ -60,7 +60,7 @@ class Search {
 
  private:
   [[nodiscard]] bool goes_on(const Candidate& best) const {
-    return work_ < limit_ && best.seconds() > kLeastGain * bound_;
+    return work_ < limit_ && best.seconds() > kMinGain * bound_;
   }
   [[nodiscard]] int first_movable() const { return has_root(job_.collective) ? 1 : 0; }
 
@@ -98,7 +98,7 @@ class Search {
 
   simulate::Network& network_;
   Job job_;
-  const simulate::Manner& manner_;
+  const simulate::SimulationOptions& options_;
   double bound_;
   std::size_t work_ = 0;
   std::size_t limit_ = 0;
@@ -106,22 +106,23 @@ class Search {
 
 }  // namespace
 
-Plan make_plan(simulate::Network& network, const Job& job, const simulate::Manner& manner,
-               std::size_t effort) {
-  const Result given = run(network, job, manner);
+Plan make_plan(simulate::Network& network, const Job& job,
+               const simulate::SimulationOptions& options, std::size_t effort) {
+  const Result given = run(network, job, options);
   std::vector<Order> orders{grouped(network, job.order)};
   orders.push_back(toured(network, orders.front(), static_cast<double>(job.bytes) / job.ranks()));
   if (orders.back() == orders.front()) orders.pop_back();
 
-  Search search(network, job, manner);
+  Search search(network, job, options);
   std::vector<Candidate> candidates{{job.order, given}};
   for (const Order& order : orders) {
     if (order != job.order) search.replaces(candidates.front(), order);
   }
-  for (const Way way :
-       job.way == Way::automatic ? candidate_ways(network.cluster(), job) : std::vector<Way>{}) {
+  for (const Algorithm algorithm : job.algorithm == Algorithm::automatic
+                                       ? candidate_algorithms(network.cluster(), job)
+                                       : std::vector<Algorithm>{}) {
     std::optional<Candidate> other =
-        way == given.way ? std::nullopt : search.attempt(way, orders.back());
+        algorithm == given.algorithm ? std::nullopt : search.attempt(algorithm, orders.back());
     if (other) candidates.push_back(std::move(*other));
   }
 
@@ -136,16 +137,16 @@ Plan make_plan(simulate::Network& network, const Job& job, const simulate::Manne
   Plan plan{given, given, job.order};
   for (Candidate& candidate : candidates) {
     if (has_hope(candidate)) search.improve(candidate, share);
-    plan.attempts.push_back({candidate.result.way, candidate.seconds()});
-    if (kLeastGain * candidate.seconds() >= plan.best.outcome.seconds) continue;
+    plan.attempts.push_back({candidate.result.algorithm, candidate.seconds()});
+    if (kMinGain * candidate.seconds() >= plan.best.outcome.seconds) continue;
     plan.best = std::move(candidate.result);
     plan.order = std::move(candidate.order);
   }
   // Another way may be as fast in the order that the user has.
-  if (plan.order != job.order && plan.best.way != given.way) {
-    std::optional<Candidate> unmoved = search.attempt(plan.best.way, job.order);
-    if (unmoved && unmoved->seconds() < std::min(kLeastGain * plan.best.outcome.seconds,
-                                                 given.outcome.seconds / kLeastGain)) {
+  if (plan.order != job.order && plan.best.algorithm != given.algorithm) {
+    std::optional<Candidate> unmoved = search.attempt(plan.best.algorithm, job.order);
+    if (unmoved && unmoved->seconds() < std::min(kMinGain * plan.best.outcome.seconds,
+                                                 given.outcome.seconds / kMinGain)) {
       plan.best = std::move(unmoved->result);
       plan.order = job.order;
     }

@@ -8,11 +8,11 @@
 namespace ringway::plan {
 
 /// Less than this is within what the model gets wrong, and no reason to change anything.
-inline constexpr double kLeastGain = 1.01;
+inline constexpr double kMinGain = 1.01;
 
 struct Plan {
   struct Attempt {
-    Way way;
+    Algorithm algorithm;
     double seconds;  ///< In the best order that was found for it.
   };
 
@@ -25,7 +25,7 @@ struct Plan {
 /// Keeps the job's way unless that is automatic. Beyond the few orders that suit most fabrics, it
 /// searches until it has done `effort` of the simulator's work. The result is the same on every
 /// machine.
-Plan make_plan(simulate::Network& network, const Job& job, const simulate::Manner& manner,
-               std::size_t effort);
+Plan make_plan(simulate::Network& network, const Job& job,
+               const simulate::SimulationOptions& options, std::size_t effort);
 
 }  // namespace ringway::plan

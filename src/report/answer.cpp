@@ -6,7 +6,7 @@
 
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 using explain::Suspect;
 using explain::Verdict;
@@ -77,4 +77,4 @@ page::Tone tone_of(Verdict verdict) {
   return std::array{good, unknown, bad}.at(static_cast<std::size_t>(verdict));
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

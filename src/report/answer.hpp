@@ -9,7 +9,7 @@
 #include "report/json.hpp"
 #include "report/page/page.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is destroyed.
   explain::Verdict verdict;
@@ -32,4 +32,4 @@ void draw_suspects(page::Page& page, const std::vector<explain::Suspect>& suspec
 
 page::Tone tone_of(explain::Verdict verdict);
 
-}  // namespace ringway
+}  // namespace ringway::report

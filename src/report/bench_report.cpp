@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "report/json.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 double algbw(const BenchRow& row, const BenchRow::Half& half) {
@@ -176,4 +176,4 @@ std::string BenchReport::json() const {
   return printed(whole);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -10,7 +10,7 @@
 
 #include "base/collective.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 /// The circumstances that belong with any measured result.
 struct BenchHeading {
@@ -71,4 +71,4 @@ class BenchReport {
   std::vector<BenchRow> rows_;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -9,41 +9,40 @@
 #include "report/machine_report.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
-using namespace channels;
 using topology::Graph;
 
-constexpr std::size_t kMostLinksShown = 16;
+constexpr std::size_t kMaxLinksShown = 16;
 
-std::string_view noun_for(Pattern pattern) {
-  if (pattern == Pattern::ring) return "ring";
-  return pattern == Pattern::nvls ? "NVLS head" : "tree";
+std::string_view noun_for(channels::Pattern pattern) {
+  if (pattern == channels::Pattern::ring) return "ring";
+  return pattern == channels::Pattern::nvls ? "NVLS head" : "tree";
 }
 
 /// Such as "8 rings x 48 = 384 GB/s".
-std::string sum_of(const Channels& channels) {
+std::string sum_of(const channels::Channels& channels) {
   return fmt::format("{} x {:g} = {:g} GB/s",
                      counted(channels.list.size(), noun_for(channels.settings.pattern)),
                      channels.settings.intra, channels.total());
 }
 
-std::string course_of(const Graph& graph, const Channel& channel) {
+std::string course_of(const Graph& graph, const channels::Channel& channel) {
   std::string text;
   for (const int gpu : channel.gpus) {
     const std::string& name = graph.nodes[graph.gpus[gpu].node].name;
     text += " " + (graph.hosts > 1 ? name : std::to_string(graph.gpus[gpu].dev));
   }
-  if (channel.entry == kNone) return text;
+  if (channel.entry == topology::kNone) return text;
   return fmt::format("{} >{} > {}", graph.nodes[graph.nets[channel.entry].node].name, text,
                      graph.nodes[graph.nets[channel.exit].node].name);
 }
 
 /// Equal channels share a line.
-std::string listing(const topology::View& view, const Channels& channels) {
+std::string listing(const topology::View& view, const channels::Channels& channels) {
   const Graph& graph = view.graph();
-  const Settings& settings = channels.settings;
+  const channels::Settings& settings = channels.settings;
   if (channels.list.empty()) return "";
   std::string text =
       fmt::format("\n{}, over {}", sum_of(channels), name_of(settings.intra_type, graph.library));
@@ -52,12 +51,12 @@ std::string listing(const topology::View& view, const Channels& channels) {
                         name_of(settings.inter_type, graph.library));
   text += channels.is_fallback ? "\n  Nothing fits the links, so this is a last resort.\n" : "\n";
   std::vector<std::pair<std::string, int>> lines;
-  for (const Channel& channel : channels.list) {
+  for (const channels::Channel& channel : channels.list) {
     const std::string course = course_of(graph, channel);
     const auto same = std::ranges::find(lines, course, &std::pair<std::string, int>::first);
     ++(same != lines.end() ? *same : lines.emplace_back(course, 0)).second;
   }
-  if (settings.pattern == Pattern::nvls && !view.is_multi_node()) {
+  if (settings.pattern == channels::Pattern::nvls && !view.is_multi_node()) {
     std::string heads;
     for (const auto& [course, count] : lines) heads += course;
     return text + wrapped(heads, "  GPUs ");
@@ -74,14 +73,14 @@ std::string link_text(const Graph& graph, int link) {
 
 std::string indented(const std::vector<std::string>& lines) {
   std::string text;
-  for (std::size_t index = 0; index < std::min(lines.size(), kMostLinksShown); ++index)
+  for (std::size_t index = 0; index < std::min(lines.size(), kMaxLinksShown); ++index)
     text += "  " + lines[index] + "\n";
-  if (lines.size() > kMostLinksShown)
-    text += fmt::format("  and {} more, which --json lists\n", lines.size() - kMostLinksShown);
+  if (lines.size() > kMaxLinksShown)
+    text += fmt::format("  and {} more, which --json lists\n", lines.size() - kMaxLinksShown);
   return text;
 }
 
-std::string bound_text(const Graph& graph, const Bound& bound) {
+std::string bound_text(const Graph& graph, const channels::Bound& bound) {
   if (bound.cut.empty())
     return graph.gpus.size() == 1 ? "\nOne GPU alone needs no link.\n"
                                   : "\nNo ring joins these GPUs.\n";
@@ -105,12 +104,12 @@ std::string verdict_of(const ChannelsReport& report) {
   const std::string_view library = library_name(report.machine->view.graph());
   const double total = report.found.ring.total();
   if (report.better) {
-    const Channels& ring = report.better->ring;
+    const channels::Channels& ring = report.better->ring;
     return fmt::format(
         "Better rings exist: {:g} GB/s against {}'s {:g}, a gain of {:.1f}%. --graph-xml writes "
         "them for NCCL_GRAPH_FILE.{}",
         ring.total(), library, total, 100 * ((ring.total() / total) - 1),
-        ring.settings.cross_nic == CrossNic::no
+        ring.settings.cross_nic == channels::CrossNic::no
             ? ""
             : " Some leave by another NIC than they enter, so the fabric must join the rails.");
   }
@@ -136,8 +135,8 @@ std::string caveat(const Graph& graph) {
          " RCCL may use a preset for this machine instead, unless RCCL_MODEL_MATCHING_DISABLE=1.";
 }
 
-Json to_json(const Graph& graph, const Channels& channels) {
-  const Settings& settings = channels.settings;
+Json to_json(const Graph& graph, const channels::Channels& channels) {
+  const channels::Settings& settings = channels.settings;
   Json json{{"count", channels.count()},
             {"intra_bandwidth", rounded(settings.intra)},
             {"inter_bandwidth", rounded(settings.inter)},
@@ -149,10 +148,10 @@ Json to_json(const Graph& graph, const Channels& channels) {
             {"same_channels", settings.same_channels},
             {"hops", channels.hops},
             {"channels", Json::array()}};
-  for (const Channel& channel : channels.list) {
+  for (const channels::Channel& channel : channels.list) {
     Json& entry = json["channels"].emplace_back();
     for (const int gpu : channel.gpus) entry["gpus"].push_back(graph.gpus[gpu].rank);
-    if (channel.entry == kNone) continue;
+    if (channel.entry == topology::kNone) continue;
     entry["net_in"] = channel.entry;
     entry["net_out"] = channel.exit;
   }
@@ -238,4 +237,4 @@ std::string FitReport::json() const {
   return to_text(json);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -10,7 +10,7 @@
 #include "channels/link_loads.hpp"
 #include "topology/machine.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct ChannelsReport {
   const topology::Machine* machine;
@@ -39,4 +39,4 @@ struct FitReport {
   [[nodiscard]] std::string json() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -2,16 +2,17 @@
 
 #include "report/outcome.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 namespace {
 
 /// Such as "by tree, from 8 MiB by ring".
 std::string describe_ways(const std::vector<plan::Timing>& timings) {
-  std::string text = fmt::format("by {}", name_of(timings.front().way));
+  std::string text = fmt::format("by {}", name_of(timings.front().algorithm));
   for (std::size_t index = 1; index < timings.size(); ++index) {
-    if (const auto [bytes, seconds, way] = timings[index]; way != timings[index - 1].way)
-      text += fmt::format(", from {} by {}", format_bytes(bytes), name_of(way));
+    if (const auto [bytes, seconds, algorithm] = timings[index];
+        algorithm != timings[index - 1].algorithm)
+      text += fmt::format(", from {} by {}", format_bytes(bytes), name_of(algorithm));
   }
   return text;
 }
@@ -25,20 +26,20 @@ void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>
   page::Chart rates{.title = "Bus bandwidth", .marked_bytes = marked};
   page::Chart times{
       .title = "Time", .unit = page::Unit::seconds, .is_logarithmic = true, .marked_bytes = marked};
-  std::vector<page::Fact> ways;
+  std::vector<page::Fact> algorithms;
   for (plan::Job resized = job; const auto& [name, timings, stroke] : curves) {
-    if (!timings.empty() && timings.front().way != plan::Way::automatic)
-      ways.push_back({name, describe_ways(timings)});
+    if (!timings.empty() && timings.front().algorithm != Algorithm::automatic)
+      algorithms.push_back({name, describe_ways(timings)});
     rates.series.push_back({name, {}, stroke});
     times.series.push_back({name, {}, stroke});
-    for (const auto [bytes, seconds, way] : timings) {
+    for (const auto [bytes, seconds, algorithm] : timings) {
       resized.bytes = bytes;
       rates.series.back().points.push_back({static_cast<double>(bytes), busbw(resized, seconds)});
       times.series.back().points.push_back({static_cast<double>(bytes), seconds});
     }
   }
-  page.facts(ways);
+  page.facts(algorithms);
   page.curves({rates, times});
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

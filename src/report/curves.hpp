@@ -7,7 +7,7 @@
 #include "plan/curve.hpp"
 #include "report/page/page.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct Curve {
   std::string name;
@@ -18,4 +18,4 @@ struct Curve {
 /// A section with both charts, unless the first curve is empty.
 void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
 
-}  // namespace ringway
+}  // namespace ringway::report

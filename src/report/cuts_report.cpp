@@ -6,19 +6,19 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
-using Json = nlohmann::json;
+using SortedJson = nlohmann::json;
 
 std::string quoted(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return SortedJson(text).dump(-1, ' ', false, SortedJson::error_handler_t::replace);
 }
 
 /// JSON has no infinity, but its readers take a number that is too large as one.
 std::string json_array(std::span<const double> numbers) {
-  if (numbers.empty() || std::isfinite(numbers.back())) return Json(numbers).dump();
-  const std::string finite = Json(numbers.first(numbers.size() - 1)).dump();
+  if (numbers.empty() || std::isfinite(numbers.back())) return SortedJson(numbers).dump();
+  const std::string finite = SortedJson(numbers.first(numbers.size() - 1)).dump();
   return finite.substr(0, finite.size() - 1) + (numbers.size() > 1 ? ",1e999]" : "1e999]");
 }
 
@@ -72,10 +72,10 @@ std::string CutsReport::json() const {
 }
 
 std::string CutsReport::forced_bins() const {
-  Json features = Json::array();
+  SortedJson features = SortedJson::array();
   for (std::size_t column = 0; column < cuts.columns(); ++column) {
     // LightGBM's bins include their upper edge.
-    Json edges = Json::array();
+    SortedJson edges = SortedJson::array();
     for (const double cut : cuts.values(column)) {
       edges.push_back(std::max(std::nextafter(cut, -HUGE_VAL), std::nextafter(-HUGE_VAL, 0)));
     }
@@ -84,4 +84,4 @@ std::string CutsReport::forced_bins() const {
   return features.dump() + '\n';
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

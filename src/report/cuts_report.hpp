@@ -6,7 +6,7 @@
 
 #include <ringway/quantiles.hpp>
 
-namespace ringway {
+namespace ringway::report {
 
 struct CutsReport {
   Cuts cuts;
@@ -20,4 +20,4 @@ struct CutsReport {
   [[nodiscard]] std::string forced_bins() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

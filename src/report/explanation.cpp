@@ -15,15 +15,15 @@
 #include "report/table_story.hpp"
 #include "report/trace_report.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::Judgement;
 using explain::Verdict;
 
-constexpr std::size_t kMostListed = 8;
-constexpr std::size_t kMostUnreadListed = 3;
-constexpr std::size_t kMostDrawn = 48;
+constexpr std::size_t kMaxListed = 8;
+constexpr std::size_t kMaxUnreadListed = 3;
+constexpr std::size_t kMaxDrawn = 48;
 
 /// The slowest first, and of the rest the largest.
 std::vector<std::size_t> by_concern(const std::vector<Judgement>& judgements) {
@@ -146,7 +146,7 @@ std::string Explanation::text(bool shows_all) const {
     for (const Answer& answer : *answers) parts.push_back(answer.text);
   }
   if (tables_.size() > 1) {
-    const std::size_t most = shows_all ? tables_.size() : kMostListed;
+    const std::size_t most = shows_all ? tables_.size() : kMaxListed;
     const Verdict worst = std::ranges::max(tables_, {}, &Answer::verdict).verdict;
     parts.push_back(
         verdict_lines(worst, tally(judgements_) + (shows_all ? "" : " --all explains each.")) +
@@ -161,7 +161,7 @@ std::string Explanation::text(bool shows_all) const {
   std::string notes;
   for (const std::string& remark : inputs_.remarks) notes += labelled("Note", remark);
   const std::size_t listed =
-      shows_all ? inputs_.unread.size() : std::min(inputs_.unread.size(), kMostUnreadListed);
+      shows_all ? inputs_.unread.size() : std::min(inputs_.unread.size(), kMaxUnreadListed);
   for (const explain::Unread& row : std::span{inputs_.unread}.first(listed))
     notes += labelled("Not read", describe(row));
   if (listed < inputs_.unread.size())
@@ -199,12 +199,12 @@ std::string Explanation::html() const {
   for (const auto* const answers : {&comparisons_, &traces_, &pairs_}) {
     for (const Answer& answer : *answers) answer.draw(page);
   }
-  if (tables_.size() > kMostDrawn) {
+  if (tables_.size() > kMaxDrawn) {
     page.section("All tables", {},
-                 fmt::format("the {} that matter most follow in full", kMostDrawn));
+                 fmt::format("the {} that matter most follow in full", kMaxDrawn));
     page.table(overview(judgements_, tables_.size()), "<<>>>><");
   }
-  for (const std::size_t index : selection(judgements_, kMostDrawn)) tables_[index].draw(page);
+  for (const std::size_t index : selection(judgements_, kMaxDrawn)) tables_[index].draw(page);
   for (const Answer& answer : logs_) answer.draw(page);
   std::vector<std::string> rows = inputs_.remarks;
   for (const explain::Unread& row : inputs_.unread) rows.push_back(describe(row));
@@ -213,4 +213,4 @@ std::string Explanation::html() const {
   return page.html();
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -8,7 +8,7 @@
 #include "explain/inputs.hpp"
 #include "report/answer.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 class Explanation {
  public:
@@ -41,4 +41,4 @@ class Explanation {
   std::vector<Answer> tables_, comparisons_, logs_, pairs_, traces_;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -11,7 +11,7 @@
 #include "report/json.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using fabric::Cluster;
@@ -35,7 +35,7 @@ double total_of(const Ports& ports) {
 }
 
 Rows switch_rows(const Cluster& cluster) {
-  constexpr std::size_t kLongestNames = 36;
+  constexpr std::size_t kMaxNamesLength = 36;
   std::vector<std::pair<Ports, Ports>> ports(cluster.switches.size());
   for (const fabric::Host& host : cluster.hosts) {
     for (const fabric::Nic& nic : host.nics) {
@@ -56,7 +56,7 @@ Rows switch_rows(const Cluster& cluster) {
     std::ranges::sort(names, is_naturally_before);
     const bool is_oversubscribed = !up.empty() && total_of(down) > 1.005 * total_of(up);
     rows.push_back(
-        {shortened(fold_names(names), kLongestNames), std::to_string(names.size()),
+        {shortened(fold_names(names), kMaxNamesLength), std::to_string(names.size()),
          ports_text(down), ports_text(up),
          is_oversubscribed ? fmt::format("{:.3g}:1", total_of(down) / total_of(up)) : ""});
   }
@@ -65,15 +65,16 @@ Rows switch_rows(const Cluster& cluster) {
 
 std::vector<std::string> traffic_lines(const Cluster& cluster) {
   std::map<std::string, std::size_t> flows;
-  for (const fabric::Stream& stream : cluster.streams) ++flows[stream.name];
+  for (const fabric::BackgroundFlow& stream : cluster.background_flows) ++flows[stream.name];
   std::vector<std::string> lines;
-  lines.reserve(flows.size() + cluster.rivals.size());
+  lines.reserve(flows.size() + cluster.background_collectives.size());
   for (const auto& [name, count] : flows)
     lines.push_back(fmt::format("{}: {}", name, counted(count, "flow")));
-  for (const fabric::Rival& rival : cluster.rivals) {
-    lines.push_back(fmt::format("{}: {} of {} on {}", rival.name, command_name(rival.collective),
-                                format_amount(static_cast<double>(rival.bytes)),
-                                counted(rival.hosts.size(), "host")));
+  for (const fabric::BackgroundCollective& background : cluster.background_collectives) {
+    lines.push_back(fmt::format("{}: {} of {} on {}", background.name,
+                                command_name(background.collective),
+                                format_amount(static_cast<double>(background.bytes)),
+                                counted(background.hosts.size(), "host")));
   }
   return lines;
 }
@@ -89,20 +90,20 @@ Json link_json(const std::string& left, const std::string& right, const fabric::
 
 Json traffic_json(const Cluster& cluster) {
   Json traffic = Json::array();
-  for (const fabric::Stream& stream : cluster.streams) {
+  for (const fabric::BackgroundFlow& stream : cluster.background_flows) {
     traffic.push_back(
         {{"name", stream.name},
          {"from", cluster.hosts[stream.from].name},
          {"to", cluster.hosts[stream.to].name},
          {"rate", stream.most ? Json(stream.most->bytes_per_second() / 1e9) : Json()}});
   }
-  for (const fabric::Rival& rival : cluster.rivals) {
+  for (const fabric::BackgroundCollective& background : cluster.background_collectives) {
     Json hosts = Json::array();
-    for (const int host : rival.hosts) hosts.push_back(cluster.hosts[host].name);
-    traffic.push_back({{"name", rival.name},
-                       {"collective", command_name(rival.collective)},
-                       {"bytes", rival.bytes},
-                       {"algorithm", rival.algorithm},
+    for (const int host : background.hosts) hosts.push_back(cluster.hosts[host].name);
+    traffic.push_back({{"name", background.name},
+                       {"collective", command_name(background.collective)},
+                       {"bytes", background.bytes},
+                       {"algorithm", background.algorithm},
                        {"hosts", hosts}});
   }
   return traffic;
@@ -149,4 +150,4 @@ std::string fabric_json(const Cluster& cluster) {
                   {"assumptions", cluster.assumptions}});
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

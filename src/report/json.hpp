@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-namespace ringway {
+namespace ringway::report {
 
 using Json = nlohmann::ordered_json;
 
@@ -12,4 +12,4 @@ inline std::string printed(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

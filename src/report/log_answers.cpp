@@ -10,7 +10,7 @@
 #include "report/page/page.hpp"
 #include "report/table_story.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::Comparison;
@@ -36,7 +36,7 @@ void add_model(Json& json, const Judgement& judgement) {
   if (judgement.curves.empty() || !judgement.hardware) return;
   const explain::Curve& curve = judgement.curves.front();
   const simulate::Network::Name cut = curve.scene->network.name(curve.scene->busiest().link);
-  json["algorithm"] = name_of(curve.way);
+  json["algorithm"] = name_of(curve.algorithm);
   json["peak_busbw"] = judgement.busbw(1, curve.seconds_a_byte);
   json["bottleneck"] = {{"from", cut.from},
                         {"to", cut.to},
@@ -97,14 +97,14 @@ std::string describe(const Comparison::Range& range) {
 }
 
 std::string describe(const std::vector<Comparison::Range>& ranges) {
-  constexpr std::size_t kMostShown = 5;
+  constexpr std::size_t kMaxShown = 5;
   std::vector<std::string> texts;
-  for (const auto& range : std::span{ranges}.last(std::min(ranges.size(), kMostShown)))
+  for (const auto& range : std::span{ranges}.last(std::min(ranges.size(), kMaxShown)))
     texts.push_back(describe(range));
   return fmt::format(
       "{}{}", fmt::join(texts, ", "),
-      ranges.size() > kMostShown
-          ? fmt::format(", and {} below", counted(ranges.size() - kMostShown, "range"))
+      ranges.size() > kMaxShown
+          ? fmt::format(", and {} below", counted(ranges.size() - kMaxShown, "range"))
           : "");
 }
 
@@ -263,4 +263,4 @@ std::vector<Answer> answer_bare_logs(const std::vector<explain::Log>& logs) {
   return answers;
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -6,7 +6,7 @@
 #include "explain/comparison.hpp"
 #include "report/answer.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 /// All arguments must outlive the answers.
 Answer answer_table(const explain::Judgement& judgement, explain::Expectations& expectations);
@@ -17,4 +17,4 @@ std::vector<Answer> answer_bare_logs(const std::vector<explain::Log>& logs);
 void draw_table(page::Page& page, const explain::Judgement& judgement,
                 explain::Expectations& expectations);
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -10,12 +10,10 @@
 #include "report/prose.hpp"
 #include "topology/rates.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
-using namespace topology;
-
-std::string processor_name(const Processor& processor) {
+std::string processor_name(const topology::Processor& processor) {
   static constexpr std::array kMakers{"unknown maker", "Intel", "AMD", "Zhaoxin", "Arm", "POWER"};
   const std::string maker = kMakers.at(static_cast<std::size_t>(processor.maker));
   return processor.family == 0
@@ -24,17 +22,19 @@ std::string processor_name(const Processor& processor) {
 }
 
 /// Its links other than those of the tree, as in "NVLink 40 to GPU1 GPU2".
-std::string side_links(const Graph& graph, int node) {
-  std::map<std::pair<Bandwidth, std::string>, std::vector<std::string>, std::greater<>> peers;
+std::string side_links(const topology::Graph& graph, int node) {
+  std::map<std::pair<topology::Bandwidth, std::string>, std::vector<std::string>, std::greater<>>
+      peers;
   for (const int index : graph.nodes[node].links) {
-    const Link& link = graph.links[index];
-    const bool is_in_card = link.kind == LinkKind::local && graph.nodes[node].sm != 0;
-    const bool is_told_by_gpu =
-        graph.nodes[node].kind == NodeKind::cpu && link.kind != LinkKind::between_cpus;
-    if (link.kind == LinkKind::pci || link.kind == LinkKind::port || is_in_card || is_told_by_gpu)
+    const topology::Link& link = graph.links[index];
+    const bool is_in_card = link.kind == topology::LinkKind::local && graph.nodes[node].sm != 0;
+    const bool is_told_by_gpu = graph.nodes[node].kind == topology::NodeKind::cpu &&
+                                link.kind != topology::LinkKind::between_cpus;
+    if (link.kind == topology::LinkKind::pci || link.kind == topology::LinkKind::port ||
+        is_in_card || is_told_by_gpu)
       continue;
-    peers[{link.bandwidth, link.kind == LinkKind::between_cpus ? "" : link.text + " "}].push_back(
-        graph.nodes[link.to].name);
+    peers[{link.bandwidth, link.kind == topology::LinkKind::between_cpus ? "" : link.text + " "}]
+        .push_back(graph.nodes[link.to].name);
   }
   std::string text;
   for (const auto& [link, names] : peers)
@@ -48,24 +48,27 @@ struct TreeLine {
   std::string details;
 };
 
-void add_lines(const Graph& graph, int node, const std::string& lead, const std::string& indent,
-               std::vector<TreeLine>& lines) {
-  const Node& device = graph.nodes[node];
+void add_lines(const topology::Graph& graph, int node, const std::string& lead,
+               const std::string& indent, std::vector<TreeLine>& lines) {
+  const topology::Node& device = graph.nodes[node];
   TreeLine line{lead + device.name, "", processor_name(device.processor)};
-  if (device.uplink != kNone) {
-    const Link& uplink = graph.links[device.uplink];
-    line.rate = uplink.bandwidth == kUnlimited ? "" : fmt::format("{:g}", uplink.bandwidth);
+  if (device.uplink != topology::kNone) {
+    const topology::Link& uplink = graph.links[device.uplink];
+    line.rate =
+        uplink.bandwidth == topology::kUnlimited ? "" : fmt::format("{:g}", uplink.bandwidth);
     line.details = uplink.text;
   }
-  if (const auto gpu = std::ranges::find(graph.gpus, node, &GpuNode::card); gpu != graph.gpus.end())
+  if (const auto gpu = std::ranges::find(graph.gpus, node, &topology::GpuNode::card);
+      gpu != graph.gpus.end())
     line.label += " " + gpu->model;
   line.details += side_links(graph, node);
   lines.push_back(std::move(line));
 
   std::vector<int> children = graph.children(node);
   std::erase_if(children, [&](int child) {
-    return std::ranges::any_of(
-        graph.nets, [&](const NetNode& net) { return net.node == child && net.is_repeat; });
+    return std::ranges::any_of(graph.nets, [&](const topology::NetNode& net) {
+      return net.node == child && net.is_repeat;
+    });
   });
   for (const int child : children) {
     const bool is_last = child == children.back();
@@ -74,7 +77,7 @@ void add_lines(const Graph& graph, int node, const std::string& lead, const std:
   }
 }
 
-std::string device_tree(const Graph& graph) {
+std::string device_tree(const topology::Graph& graph) {
   std::vector<TreeLine> lines{{"device", "GB/s", "link"}};
   for (const int cpu : graph.cpus) add_lines(graph, cpu, "", "", lines);
   std::size_t width = 0;
@@ -86,18 +89,20 @@ std::string device_tree(const Graph& graph) {
 }
 
 /// From each GPU to each of the nodes, in as many blocks as the width needs.
-std::string path_matrix(const View& view, std::string_view heading, const std::vector<int>& nodes) {
-  const Graph& graph = view.graph();
+std::string path_matrix(const topology::View& view, std::string_view heading,
+                        const std::vector<int>& nodes) {
+  const topology::Graph& graph = view.graph();
   if (nodes.empty() || graph.gpus.empty()) return "";
   std::vector<std::vector<std::string>> columns{{""}};
-  for (const GpuNode& gpu : graph.gpus) columns[0].push_back(graph.nodes[gpu.node].name);
+  for (const topology::GpuNode& gpu : graph.gpus) columns[0].push_back(graph.nodes[gpu.node].name);
   for (const int node : nodes) {
     std::vector<std::string>& column = columns.emplace_back(1, graph.nodes[node].name);
-    for (const GpuNode& gpu : graph.gpus) {
-      const Path& path = view.paths().between(gpu.node, node);
+    for (const topology::GpuNode& gpu : graph.gpus) {
+      const topology::Path& path = view.paths().between(gpu.node, node);
       const std::string_view type = name_of(path.type, graph.library);
-      column.push_back(path.links.empty() ? std::string(path.type == PathType::dis ? type : "X")
-                                          : fmt::format("{} {:g}", type, path.bandwidth));
+      column.push_back(path.links.empty()
+                           ? std::string(path.type == topology::PathType::dis ? type : "X")
+                           : fmt::format("{} {:g}", type, path.bandwidth));
     }
   }
   const auto width_of = [](const std::vector<std::string>& column) {
@@ -121,7 +126,7 @@ std::string path_matrix(const View& view, std::string_view heading, const std::v
 }
 
 /// Of the types that occur.
-std::string legend(const View& view) {
+std::string legend(const topology::View& view) {
   static constexpr std::array kMeanings{"",
                                         "direct GPU links",
                                         "NVLink through one GPU",
@@ -134,10 +139,10 @@ std::string legend(const View& view) {
                                         "between CPUs",
                                         "over the network",
                                         "no path"};
-  const Graph& graph = view.graph();
-  std::map<PathType, std::string> entries;
-  const auto add = [&](PathType type) {
-    if (type != PathType::loc)
+  const topology::Graph& graph = view.graph();
+  std::map<topology::PathType, std::string> entries;
+  const auto add = [&](topology::PathType type) {
+    if (type != topology::PathType::loc)
       entries[type] = fmt::format("{}: {}.", name_of(type, graph.library),
                                   kMeanings.at(static_cast<std::size_t>(type)));
   };
@@ -153,51 +158,51 @@ std::string legend(const View& view) {
 }
 
 template <class PathOf>
-Json json_matrix(const Graph& graph, int rows, int columns, const PathOf& path_of) {
+Json json_matrix(const topology::Graph& graph, int rows, int columns, const PathOf& path_of) {
   Json matrix = Json::array();
   for (int row = 0; row < rows; ++row) {
     Json& cells = matrix.emplace_back(Json::array());
     for (int column = 0; column < columns; ++column) {
-      const Path& path = path_of(row, column);
+      const topology::Path& path = path_of(row, column);
       cells.push_back({name_of(path.type, graph.library), rounded(path.bandwidth), path.hops()});
     }
   }
   return matrix;
 }
 
-std::vector<std::string> finding_texts(const Machine& machine) {
+std::vector<std::string> finding_texts(const topology::Machine& machine) {
   std::vector<std::string> texts;
   texts.reserve(machine.findings.size());
-  for (const Finding& finding : machine.findings) texts.push_back(finding.text);
+  for (const topology::Finding& finding : machine.findings) texts.push_back(finding.text);
   return texts;
 }
 
 }  // namespace
 
-std::string_view library_name(const Graph& graph) {
-  return graph.library == Library::nccl ? "NCCL" : "RCCL";
+std::string_view library_name(const topology::Graph& graph) {
+  return graph.library == topology::Library::nccl ? "NCCL" : "RCCL";
 }
 
-std::string machine_headline(const Machine& machine) {
-  const Graph& graph = machine.whole.graph();
-  const auto ports = std::ranges::count(graph.nets, false, &NetNode::is_repeat);
+std::string machine_headline(const topology::Machine& machine) {
+  const topology::Graph& graph = machine.whole.graph();
+  const auto ports = std::ranges::count(graph.nets, false, &topology::NetNode::is_repeat);
   return fmt::format("{}: {}{}, {}, {}{}", machine.name, counted(graph.gpus.size(), "GPU"),
                      graph.gpus.empty() ? "" : " (" + graph.gpus.front().model + ")",
                      counted(ports, "network port"), counted(graph.cpus.size(), "CPU"),
                      graph.hosts > 1 ? fmt::format(" on {} hosts", graph.hosts) : "");
 }
 
-std::string machine_remarks(const Machine& machine) {
+std::string machine_remarks(const topology::Machine& machine) {
   return section("Looks wrong", finding_texts(machine)) + section("Assumed", machine.assumptions);
 }
 
-std::string machine_table(const Machine& machine) {
-  const Graph& graph = machine.whole.graph();
+std::string machine_table(const topology::Machine& machine) {
+  const topology::Graph& graph = machine.whole.graph();
   std::vector<int> gpus;
   std::vector<int> nets;
   gpus.reserve(graph.gpus.size());
-  for (const GpuNode& gpu : graph.gpus) gpus.push_back(gpu.node);
-  for (const NetNode& net : graph.nets) {
+  for (const topology::GpuNode& gpu : graph.gpus) gpus.push_back(gpu.node);
+  for (const topology::NetNode& net : graph.nets) {
     if (!net.is_repeat) nets.push_back(net.node);
   }
   return fmt::format("{}\nRates are {}'s: payload, in each direction.\n", machine_headline(machine),
@@ -208,8 +213,8 @@ std::string machine_table(const Machine& machine) {
          machine_remarks(machine);
 }
 
-Json machine_summary(const Machine& machine) {
-  const Graph& graph = machine.view.graph();
+Json machine_summary(const topology::Machine& machine) {
+  const topology::Graph& graph = machine.view.graph();
   Json json{{"machine", machine.name},
             {"library", library_name(graph)},
             {"multi_node", machine.view.is_multi_node()},
@@ -218,16 +223,16 @@ Json machine_summary(const Machine& machine) {
             {"nets", Json::array()},
             {"findings", finding_texts(machine)},
             {"assumptions", machine.assumptions}};
-  for (const GpuNode& gpu : graph.gpus) {
-    const Node& node = graph.nodes[gpu.node];
+  for (const topology::GpuNode& gpu : graph.gpus) {
+    const topology::Node& node = graph.nodes[gpu.node];
     json["gpus"].push_back({{"name", node.name},
                             {"rank", gpu.rank},
                             {"dev", gpu.dev},
                             {"host", node.host},
                             {"model", gpu.model}});
   }
-  for (const NetNode& net : graph.nets) {
-    const Node& node = graph.nodes[net.node];
+  for (const topology::NetNode& net : graph.nets) {
+    const topology::Node& node = graph.nodes[net.node];
     json["nets"].push_back({{"name", node.name},
                             {"dev", net.port.dev},
                             {"host", node.host},
@@ -236,20 +241,21 @@ Json machine_summary(const Machine& machine) {
   return json;
 }
 
-std::string machine_json(const Machine& machine) {
-  const View& view = machine.view;
-  const Graph& graph = view.graph();
+std::string machine_json(const topology::Machine& machine) {
+  const topology::View& view = machine.view;
+  const topology::Graph& graph = view.graph();
   const int gpus = graph.gpu_count();
   Json json = machine_summary(machine);
-  json["gpu_to_gpu"] = json_matrix(graph, gpus, gpus, std::bind_front(&View::gpu_to_gpu, &view));
-  json["gpu_to_net"] =
-      json_matrix(graph, gpus, graph.net_count(), std::bind_front(&View::gpu_to_net, &view));
-  json["net_to_gpu"] =
-      json_matrix(graph, graph.net_count(), gpus, std::bind_front(&View::net_to_gpu, &view));
+  json["gpu_to_gpu"] =
+      json_matrix(graph, gpus, gpus, std::bind_front(&topology::View::gpu_to_gpu, &view));
+  json["gpu_to_net"] = json_matrix(graph, gpus, graph.net_count(),
+                                   std::bind_front(&topology::View::gpu_to_net, &view));
+  json["net_to_gpu"] = json_matrix(graph, graph.net_count(), gpus,
+                                   std::bind_front(&topology::View::net_to_gpu, &view));
   Json& links = json["links"] = Json::array();
-  for (const Node& node : graph.nodes) {
+  for (const topology::Node& node : graph.nodes) {
     for (const int index : node.links) {
-      const Link& link = graph.links[index];
+      const topology::Link& link = graph.links[index];
       if (link.text.empty()) continue;
       links.push_back({{"from", node.name},
                        {"to", graph.nodes[link.to].name},
@@ -264,4 +270,4 @@ std::string to_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -7,7 +7,7 @@
 
 #include "topology/machine.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 std::string machine_table(const topology::Machine& machine);
 std::string machine_json(const topology::Machine& machine);
@@ -24,4 +24,4 @@ nlohmann::ordered_json machine_summary(const topology::Machine& machine);
 /// On one line.
 std::string to_text(const nlohmann::ordered_json& json);
 
-}  // namespace ringway
+}  // namespace ringway::report

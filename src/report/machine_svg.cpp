@@ -11,10 +11,8 @@
 #include "topology/rates.hpp"
 #include "topology/xml_file.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
-
-using namespace topology;
 
 constexpr double kColumn = 104;
 constexpr double kRow = 84;
@@ -35,9 +33,9 @@ constexpr const char* kStyle =
 
 class Drawing {
  public:
-  explicit Drawing(const Machine& machine)
+  explicit Drawing(const topology::Machine& machine)
       : machine_(machine), graph_(machine.whole.graph()), places_(graph_.nodes.size()) {
-    for (const Finding& finding : machine.findings)
+    for (const topology::Finding& finding : machine.findings)
       wrong_.insert(finding.nodes.begin(), finding.nodes.end());
   }
 
@@ -58,7 +56,7 @@ class Drawing {
     draw_cpu_links();
     draw_gpu_links();
     bottom_ += kMargin;
-    for (const Finding& finding : machine_.findings) {
+    for (const topology::Finding& finding : machine_.findings) {
       for (const std::string& line : split(wrapped(finding.text), "\n"))
         text({kMargin, bottom_ += kLine}, line, "note wrong");
     }
@@ -105,12 +103,14 @@ class Drawing {
     return element;
   }
 
-  void wire(const Link& link, const std::string& course, std::optional<Point> label) {
-    const char* const style = link.kind == LinkKind::c2c ? "c2c" : "gpu-link";
+  void wire(const topology::Link& link, const std::string& course, std::optional<Point> label) {
+    const char* const style = link.kind == topology::LinkKind::c2c ? "c2c" : "gpu-link";
     pugi::xml_node path = add(
-        lines_, "path", link.kind == LinkKind::c2c || link.kind == LinkKind::gpu_link ? style : "");
+        lines_, "path",
+        link.kind == topology::LinkKind::c2c || link.kind == topology::LinkKind::gpu_link ? style
+                                                                                          : "");
     path.append_attribute("d") = course.c_str();
-    const bool limits = link.bandwidth < kUnlimited;
+    const bool limits = link.bandwidth < topology::kUnlimited;
     set(path,
         {{"stroke-width",
           limits ? std::round(std::clamp(4 * std::sqrt(link.bandwidth), 10.F, 70.F)) / 10 : 1}});
@@ -125,7 +125,7 @@ class Drawing {
   }
 
   [[nodiscard]] bool is_leaf(int node) const {
-    return graph_.nodes[node].kind == NodeKind::nic || graph_.nodes[node].sm != 0;
+    return graph_.nodes[node].kind == topology::NodeKind::nic || graph_.nodes[node].sm != 0;
   }
 
   void place(int node, int depth) {
@@ -140,16 +140,16 @@ class Drawing {
   }
 
   void draw_tree(int node) {
-    const Node& device = graph_.nodes[node];
+    const topology::Node& device = graph_.nodes[node];
     const Point at = places_[node];
-    std::string style = device.kind == NodeKind::cpu ? "cpu" : "";
+    std::string style = device.kind == topology::NodeKind::cpu ? "cpu" : "";
     std::string name = device.name;
     std::string detail;
     bool is_wrong = wrong_.contains(node);
-    if (device.kind == NodeKind::pci_switch) {
+    if (device.kind == topology::NodeKind::pci_switch) {
       name = "PCIe switch";
       detail = device.name.substr(device.name.rfind(' ') + 1);
-    } else if (device.kind == NodeKind::nic) {
+    } else if (device.kind == topology::NodeKind::nic) {
       const std::vector<int> ports = graph_.children(node);
       style = "nic";
       name = graph_.nodes[ports.front()].name;
@@ -158,7 +158,7 @@ class Drawing {
       is_wrong = is_wrong || wrong_.contains(ports.front());
     } else if (is_leaf(node)) {
       style = "gpu";
-      detail = std::ranges::find(graph_.gpus, node, &GpuNode::card)->model;
+      detail = std::ranges::find(graph_.gpus, node, &topology::GpuNode::card)->model;
     }
     box(at, kBoxWidth, kBoxHeight, is_wrong ? style + " wrong" : style)
         .append_child("title")
@@ -200,13 +200,14 @@ class Drawing {
     for (const int card : graph_.cards) {
       const Point at = places_[card];
       for (const int index : graph_.nodes[card].links) {
-        const Link& link = graph_.links[index];
-        if (link.kind != LinkKind::gpu_link && link.kind != LinkKind::c2c) continue;
+        const topology::Link& link = graph_.links[index];
+        if (link.kind != topology::LinkKind::gpu_link && link.kind != topology::LinkKind::c2c)
+          continue;
         const Point to = places_[link.to];
         if (link.to == graph_.nvswitch) {
           wire(link, fmt::format("M{:g} {:g}V{:g}", at.x, edge, bar), Point{at.x, edge + 24});
           feet.push_back(at.x);
-        } else if (graph_.nodes[link.to].kind == NodeKind::cpu) {
+        } else if (graph_.nodes[link.to].kind == topology::NodeKind::cpu) {
           const double x = at.x - 34;
           wire(link, fmt::format("M{:g} {:g}V{:g}H{:g}", x, at.y, to.y + 10, to.x),
                Point{x, at.y - 50});
@@ -227,8 +228,8 @@ class Drawing {
     bottom_ = std::max(bottom_, bar + 13);
   }
 
-  const Machine& machine_;
-  const Graph& graph_;
+  const topology::Machine& machine_;
+  const topology::Graph& graph_;
   std::vector<Point> places_;
   std::vector<int> leaves_;
   std::set<int> wrong_;
@@ -241,6 +242,6 @@ class Drawing {
 
 }  // namespace
 
-std::string machine_svg(const Machine& machine) { return Drawing(machine).draw(); }
+std::string machine_svg(const topology::Machine& machine) { return Drawing(machine).draw(); }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -6,7 +6,7 @@
 #include "report/json.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using simulate::IdealRing;
@@ -78,4 +78,4 @@ std::string ModelReport::json() const {
   return printed(whole);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -5,7 +5,7 @@
 
 #include "simulate/closed_forms.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct ModelReport {
   std::vector<simulate::IdealRing> rings;
@@ -15,4 +15,4 @@ struct ModelReport {
   [[nodiscard]] std::string json() const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

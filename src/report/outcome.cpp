@@ -5,7 +5,7 @@
 #include "report/json.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 std::string describe(const plan::Job& job) {
   return fmt::format("{}{}, {} on {}{}", command_name(job.collective),
@@ -39,16 +39,16 @@ double load_of(const simulate::Network& network, const simulate::Outcome& outcom
 }
 
 bool binds(const simulate::Outcome& outcome, std::size_t index) {
-  return index < outcome.binding && !outcome.is_latency_bound();
+  return index < outcome.bottlenecks && !outcome.is_latency_bound();
 }
 
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome) {
-  if (outcome.binding == 0) return "nothing";
+  if (outcome.bottlenecks == 0) return "nothing";
   if (outcome.is_latency_bound()) return "latency";
   const std::string first = network.name(outcome.loads.front().link).all;
-  return outcome.binding == 1
+  return outcome.bottlenecks == 1
              ? first
-             : fmt::format("{} and {}", first, counted(outcome.binding - 1, "more link"));
+             : fmt::format("{} and {}", first, counted(outcome.bottlenecks - 1, "more link"));
 }
 
 Json job_json(const plan::Job& job) {
@@ -61,17 +61,19 @@ Json job_json(const plan::Job& job) {
 }
 
 Json bottleneck_json(const simulate::Network& network, const simulate::Outcome& outcome) {
-  if (outcome.binding == 0) return nullptr;
+  if (outcome.bottlenecks == 0) return nullptr;
   const simulate::Network::Name name = network.name(outcome.loads.front().link);
-  Json sharers = Json::array();
-  for (const auto& [who, is_own, connections, bytes] : outcome.sharers) {
-    sharers.push_back(
+  Json users = Json::array();
+  for (const auto& [who, is_own, connections, bytes] : outcome.users) {
+    users.push_back(
         {{"name", who}, {"own", is_own}, {"connections", connections}, {"bytes", bytes}});
   }
-  return {
-      {"from", name.from},        {"to", name.to},
-      {"name", name.all},         {"limit", outcome.is_latency_bound() ? "latency" : "bandwidth"},
-      {"links", outcome.binding}, {"shared_by", sharers}};
+  return {{"from", name.from},
+          {"to", name.to},
+          {"name", name.all},
+          {"limit", outcome.is_latency_bound() ? "latency" : "bandwidth"},
+          {"links", outcome.bottlenecks},
+          {"shared_by", users}};
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -9,7 +9,7 @@
 
 #include "plan/job.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 inline constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
     "reduce in hosts", "reduce between hosts", "copy between hosts", "copy in hosts"};
@@ -38,4 +38,4 @@ nlohmann::ordered_json job_json(const plan::Job& job);
 nlohmann::ordered_json bottleneck_json(const simulate::Network& network,
                                        const simulate::Outcome& outcome);
 
-}  // namespace ringway
+}  // namespace ringway::report

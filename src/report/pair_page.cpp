@@ -6,13 +6,13 @@
 
 #include "base/text.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using page::markup;
 
-constexpr std::size_t kMostNodes = 48;
-constexpr std::size_t kLongestLabel = 20;
+constexpr std::size_t kMaxNodes = 48;
+constexpr std::size_t kMaxLabelLength = 20;
 constexpr int kCell = 18;
 constexpr int kLetter = 7;
 
@@ -34,7 +34,7 @@ std::vector<int> shown_nodes(const explain::PairDiagnosis& diagnosis) {
     return std::pair{place_in_group[node],
                      -diagnosis.nodes[node].slow - diagnosis.nodes[node].failed};
   });
-  nodes.resize(std::min(nodes.size(), kMostNodes));
+  nodes.resize(std::min(nodes.size(), kMaxNodes));
   std::ranges::sort(nodes, {}, [&](int node) { return std::pair{group_of[node], node}; });
   return nodes;
 }
@@ -45,7 +45,7 @@ void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis)
   const std::vector<int> nodes = shown_nodes(diagnosis);
   std::size_t longest = 0;
   for (const int node : nodes)
-    longest = std::max(longest, std::min(diagnosis.nodes[node].name.size(), kLongestLabel + 3));
+    longest = std::max(longest, std::min(diagnosis.nodes[node].name.size(), kMaxLabelLength + 3));
   const int margin = (kLetter * static_cast<int>(longest)) + kCell;
 
   page::Markup shapes;
@@ -55,7 +55,7 @@ void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis)
     places[node] = end;
     shapes += markup(
         R"svg(<text x="{0}" y="{1}" text-anchor="end">{3}</text><text x="-{0}" y="{2}" transform="rotate(-90)">{3}</text>)svg",
-        margin - 4, end + 12, end + 12, shortened(diagnosis.nodes[node].name, kLongestLabel));
+        margin - 4, end + 12, end + 12, shortened(diagnosis.nodes[node].name, kMaxLabelLength));
     end += kCell;
   }
   for (const explain::NodePair& pair : diagnosis.pairs) {
@@ -80,4 +80,4 @@ void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis)
       end, shapes, part));
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -3,9 +3,9 @@
 #include "explain/pairs/diagnosis.hpp"
 #include "report/page/page.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 /// A square for each pair, with groups together. Of many nodes, those with the most trouble.
 void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis);
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -12,7 +12,7 @@
 #include "report/pair_page.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::NodePair;
@@ -24,12 +24,12 @@ using Kind = PairFinding::Kind;
 using State = NodePair::State;
 using Ends = std::pair<std::string, std::string>;
 
-constexpr std::size_t kMostLines = 24;
-constexpr std::size_t kMostTestRows = 6;
-constexpr std::size_t kLongestList = 80;
-constexpr std::size_t kMostPairsNamed = 3;
-constexpr std::size_t kMostGroupsNamed = 4;
-constexpr std::size_t kMostDrawn = 12;  // Of tests, of their suspects and of their slow pairs.
+constexpr std::size_t kMaxLines = 24;
+constexpr std::size_t kMaxTestRows = 6;
+constexpr std::size_t kMaxListLength = 80;
+constexpr std::size_t kMaxPairsNamed = 3;
+constexpr std::size_t kMaxGroupsNamed = 4;
+constexpr std::size_t kMaxDrawnNodes = 12;  // Of tests, of their suspects and of their slow pairs.
 
 /// One table's diagnosis in words.
 class PairReport {
@@ -115,13 +115,13 @@ class PairReport {
                  fmt::format("{} of {} slow", slow_.size(), it_.pairs.size()));
     page.paragraph(headline());
     page.facts({{"Pairs", census()}, {"No result", failures()}});
-    draw_suspects(page,
-                  {suspects_.begin(),
-                   suspects_.begin() + static_cast<long>(std::min(suspects_.size(), kMostDrawn))});
+    draw_suspects(
+        page, {suspects_.begin(),
+               suspects_.begin() + static_cast<long>(std::min(suspects_.size(), kMaxDrawnNodes))});
     draw_pair_matrix(page, it_);
     if (slow_.empty()) return;
     Rows rows{{"slowest pairs", "result", "speed"}};
-    for (const int pair : std::span{slow_}.first(std::min(slow_.size(), kMostDrawn)))
+    for (const int pair : std::span{slow_}.first(std::min(slow_.size(), kMaxDrawnNodes)))
       rows.push_back({some_pairs({pair}), amount(it_.pairs[pair].value),
                       fmt::format("{:.0f}%", 100 * it_.share(it_.pairs[pair]))});
     page.table(rows, "<>>");
@@ -172,7 +172,7 @@ class PairReport {
 
   [[nodiscard]] std::string folded(std::vector<int> nodes) const {
     std::ranges::sort(nodes);
-    return shortened(fold_names(names(nodes)), kLongestList);
+    return shortened(fold_names(names(nodes)), kMaxListLength);
   }
 
   [[nodiscard]] std::vector<std::string> ends_of(int pair) const {
@@ -191,7 +191,7 @@ class PairReport {
 
   [[nodiscard]] std::string some_pairs(const std::vector<int>& pairs) const {
     std::vector<std::string> named;
-    for (const int pair : std::span{pairs}.first(std::min(pairs.size(), kMostPairsNamed)))
+    for (const int pair : std::span{pairs}.first(std::min(pairs.size(), kMaxPairsNamed)))
       named.push_back(fmt::to_string(fmt::join(ends_of(pair), " + ")));
     const std::size_t more = pairs.size() - named.size();
     return fmt::format("{}{}", fmt::join(named, ", "),
@@ -285,7 +285,7 @@ class PairReport {
   [[nodiscard]] Suspect of_groups(const PairFinding& finding, const std::string& against) const {
     std::vector<std::string> groups;
     for (const auto& group :
-         std::span{finding.groups}.first(std::min(finding.groups.size(), kMostGroupsNamed)))
+         std::span{finding.groups}.first(std::min(finding.groups.size(), kMaxGroupsNamed)))
       groups.push_back(folded(group));
     if (groups.size() < finding.groups.size())
       groups.push_back(fmt::format("{} more", finding.groups.size() - groups.size()));
@@ -385,7 +385,7 @@ using Reports = std::vector<std::shared_ptr<PairReport>>;
 std::string overview(const Reports& reports) {
   if (reports.size() < 2) return "";
   Rows rows{{"test", "verdict", "usual", "pairs", "slow", "failed", "suspect"}};
-  for (const auto& report : std::span{reports}.first(std::min(reports.size(), kMostTestRows)))
+  for (const auto& report : std::span{reports}.first(std::min(reports.size(), kMaxTestRows)))
     rows.push_back(report->row());
   const std::size_t more = reports.size() + 1 - rows.size();
   return fmt::format("\n{}{}", columns(rows, "<<>>>><"),
@@ -406,16 +406,15 @@ std::vector<Answer> answer_pairs(const std::vector<explain::PairTable>& tables) 
     report->name_suspects(tests);
     answers.push_back(
         {report->verdict(), "", report->json(), [report, index = answers.size()](page::Page& page) {
-           if (index < kMostDrawn) report->draw(page);
-           if (index == kMostDrawn) page.paragraph("--json has the other tests.");
+           if (index < kMaxDrawnNodes) report->draw(page);
+           if (index == kMaxDrawnNodes) page.paragraph("--json has the other tests.");
          }});
   }
   if (!answers.empty()) {
     const std::string rest = overview(reports);
-    answers.front().text =
-        reports.front()->text(kMostLines - std::ranges::count(rest, '\n')) + rest;
+    answers.front().text = reports.front()->text(kMaxLines - std::ranges::count(rest, '\n')) + rest;
   }
   return answers;
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

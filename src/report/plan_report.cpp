@@ -9,7 +9,7 @@
 #include "report/outcome.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 double gain_of(const plan::Plan& plan) {
@@ -17,7 +17,7 @@ double gain_of(const plan::Plan& plan) {
 }
 
 bool is_at_bound(const PlanReport& report) {
-  return report.plan.given.outcome.seconds <= plan::kLeastGain * report.bound.seconds;
+  return report.plan.given.outcome.seconds <= plan::kMinGain * report.bound.seconds;
 }
 
 const char* why_no_gain(const PlanReport& report) {
@@ -30,27 +30,28 @@ std::string order_of(const PlanReport& report, std::size_t longest) {
 }
 
 std::string advice(const PlanReport& report) {
-  constexpr std::size_t kLongestOrder = 300;
+  constexpr std::size_t kMaxOrderLength = 300;
   const plan::Plan& plan = report.plan;
   if (!report.has_gain()) return fmt::format("{}\n", why_no_gain(report));
-  return fmt::format(
-      "{:.2f} times as fast {}{}\n", gain_of(plan),
-      plan.best.way != plan.given.way ? fmt::format("by {}, ", name_of(plan.best.way)) : "",
-      plan.order != report.job.order
-          ? "in this order (--hostfile writes it):\n  " + order_of(report, kLongestOrder)
-          : "in the same order.");
+  return fmt::format("{:.2f} times as fast {}{}\n", gain_of(plan),
+                     plan.best.algorithm != plan.given.algorithm
+                         ? fmt::format("by {}, ", name_of(plan.best.algorithm))
+                         : "",
+                     plan.order != report.job.order ? "in this order (--hostfile writes it):\n  " +
+                                                          order_of(report, kMaxOrderLength)
+                                                    : "in the same order.");
 }
 
 constexpr std::string_view kComparisonColumns = "<<>><";
 
 Rows comparison(const PlanReport& report) {
-  const auto row = [&](const char* label, std::string_view way, double seconds,
+  const auto row = [&](const char* label, std::string_view algorithm, double seconds,
                        const std::string& limit) {
-    return Rows::value_type{label, std::string(way), format_seconds(seconds),
-                            fmt::format("{:.4g}", busbw(report.job, seconds)), limit};
+    return Rows::value_type{label, std::string(algorithm), format_seconds(seconds),
+                            fmt::format("{:.4g}", report::busbw(report.job, seconds)), limit};
   };
   const auto result_row = [&](const char* label, const plan::Result& result) {
-    return row(label, name_of(result.way), result.outcome.seconds,
+    return row(label, name_of(result.algorithm), result.outcome.seconds,
                describe_limit(*report.network, result.outcome));
   };
   return {{"", "algorithm", "time", "busbw GB/s", "limited by"},
@@ -63,8 +64,8 @@ Rows comparison(const PlanReport& report) {
 std::string tried_text(const plan::Plan& plan) {
   std::vector<std::string> tried;
   tried.reserve(plan.attempts.size());
-  for (const auto [way, seconds] : plan.attempts)
-    tried.push_back(fmt::format("{} {}", name_of(way), format_seconds(seconds)));
+  for (const auto [algorithm, seconds] : plan.attempts)
+    tried.push_back(fmt::format("{} {}", name_of(algorithm), format_seconds(seconds)));
   return tried.size() > 1 ? fmt::format("{}.", fmt::join(tried, ", ")) : "";
 }
 
@@ -72,14 +73,14 @@ page::Verdict verdict(const PlanReport& report) {
   const plan::Plan& plan = report.plan;
   if (!report.has_gain())
     return {is_at_bound(report) ? page::Tone::good : page::Tone::neutral, why_no_gain(report)};
-  return {
-      page::Tone::neutral,
-      fmt::format("{:.2f} times as fast by {}, in {} order", gain_of(plan), name_of(plan.best.way),
-                  plan.order == report.job.order ? "the same" : "another"),
-      fmt::format("{} in place of {}. No algorithm or order can take less than {}.",
-                  format_seconds(plan.best.outcome.seconds),
-                  format_seconds(plan.given.outcome.seconds),
-                  format_seconds(report.bound.seconds))};
+  return {page::Tone::neutral,
+          fmt::format("{:.2f} times as fast by {}, in {} order", gain_of(plan),
+                      name_of(plan.best.algorithm),
+                      plan.order == report.job.order ? "the same" : "another"),
+          fmt::format("{} in place of {}. No algorithm or order can take less than {}.",
+                      format_seconds(plan.best.outcome.seconds),
+                      format_seconds(plan.given.outcome.seconds),
+                      format_seconds(report.bound.seconds))};
 }
 
 page::Timeline race(const PlanReport& report) {
@@ -95,14 +96,14 @@ std::vector<plan::Timing> bounds_at(const PlanReport& report, std::vector<plan::
   const double seconds_a_byte = report.bound.seconds / static_cast<double>(report.job.bytes);
   for (plan::Timing& timing : timings)
     timing = {timing.bytes, seconds_a_byte * static_cast<double>(timing.bytes),
-              plan::Way::automatic};
+              Algorithm::automatic};
   return timings;
 }
 
 }  // namespace
 
 bool PlanReport::has_gain() const {
-  return plan.order != job.order || plan.best.way != plan.given.way;
+  return plan.order != job.order || plan.best.algorithm != plan.given.algorithm;
 }
 
 std::string PlanReport::table() const {
@@ -115,13 +116,13 @@ std::string PlanReport::table() const {
 
 std::string PlanReport::html(const std::vector<plan::Timing>& given,
                              const std::vector<plan::Timing>& planned) const {
-  constexpr std::size_t kLongestOrder = 2000;
+  constexpr std::size_t kMaxOrderLength = 2000;
   page::Page page(describe(job, network->cluster()), verdict(*this));
   page.section("Given against planned");
   page.timeline(race(*this));
   page.table(comparison(*this), kComparisonColumns);
   page.facts({{"Order, as --hostfile writes it",
-               plan.order == job.order ? "" : order_of(*this, kLongestOrder)},
+               plan.order == job.order ? "" : order_of(*this, kMaxOrderLength)},
               {"Tried", tried_text(plan)}});
   page.section("The fabric as given");
   page.fabric(*network, job, plan.given.outcome);
@@ -142,14 +143,14 @@ std::string PlanReport::html(const std::vector<plan::Timing>& given,
 
 std::string PlanReport::json() const {
   Json tried = Json::array();
-  for (const auto [way, seconds] : plan.attempts)
-    tried.push_back({{"algorithm", name_of(way)}, {"seconds", seconds}});
+  for (const auto [algorithm, seconds] : plan.attempts)
+    tried.push_back({{"algorithm", name_of(algorithm)}, {"seconds", seconds}});
   Json whole = job_json(job);
-  whole.update({{"algorithm", name_of(plan.best.way)},
+  whole.update({{"algorithm", name_of(plan.best.algorithm)},
                 {"seconds", plan.best.outcome.seconds},
                 {"busbw", busbw(job, plan.best.outcome.seconds)},
                 {"bottleneck", bottleneck_json(*network, plan.best.outcome)},
-                {"given_algorithm", name_of(plan.given.way)},
+                {"given_algorithm", name_of(plan.given.algorithm)},
                 {"given_seconds", plan.given.outcome.seconds},
                 {"given_bottleneck", bottleneck_json(*network, plan.given.outcome)},
                 {"gain", gain_of(plan)},
@@ -171,4 +172,4 @@ std::string PlanReport::host_file(HostFile kind) const {
   return text;
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

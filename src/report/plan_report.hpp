@@ -6,7 +6,7 @@
 #include "plan/curve.hpp"
 #include "plan/planner.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 enum class HostFile { slurm, open_mpi };
 
@@ -26,4 +26,4 @@ struct PlanReport {
   [[nodiscard]] std::string host_file(HostFile kind) const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

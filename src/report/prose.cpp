@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 std::string wrapped(std::string_view text, std::string_view lead) {
   constexpr std::size_t kColumns = 100;
@@ -63,4 +63,4 @@ std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); 
 
 double rounded(double value) { return std::round(value * 1000) / 1000; }
 
-}  // namespace ringway
+}  // namespace ringway::report

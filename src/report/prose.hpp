@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ringway {
+namespace ringway::report {
 
 /// Broken into lines of at most 100 columns. `lead` starts the first, and as many blanks the
 /// others.
@@ -35,4 +35,4 @@ inline double gigabytes_a_second(double bytes, double seconds) {
 /// To three decimals, without the noise that a float has beyond them.
 double rounded(double value);
 
-}  // namespace ringway
+}  // namespace ringway::report

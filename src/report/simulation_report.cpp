@@ -10,7 +10,7 @@
 #include "report/outcome.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using simulate::LinkLoad;
@@ -42,17 +42,17 @@ std::string limit_sentence(const SimulationReport& report) {
 }
 
 Rows sharer_rows(const Outcome& outcome) {
-  constexpr std::size_t kMostSharers = 6;
+  constexpr std::size_t kMaxSharers = 6;
   const LinkLoad& first = outcome.loads.front();
   Rows rows;
-  for (const simulate::Sharer& sharer :
-       std::span{outcome.sharers}.first(std::min(kMostSharers, outcome.sharers.size()))) {
+  for (const simulate::LinkUser& sharer :
+       std::span{outcome.users}.first(std::min(kMaxSharers, outcome.users.size()))) {
     rows.push_back({sharer.name, counted(sharer.connections, "connection"),
                     format_amount(sharer.bytes),
                     percent(sharer.bytes / (first.own_bytes + first.other_bytes))});
   }
-  if (outcome.sharers.size() > kMostSharers)
-    rows.push_back({fmt::format("and {} more", outcome.sharers.size() - kMostSharers)});
+  if (outcome.users.size() > kMaxSharers)
+    rows.push_back({fmt::format("and {} more", outcome.users.size() - kMaxSharers)});
   return rows;
 }
 
@@ -91,12 +91,12 @@ std::string links_text(const SimulationReport& report) {
 
 Rows draws_rows(const SimulationReport& report) {
   Rows rows{{"ECMP flows", "seeds", "best", "median", "worst", "median over ideal"}};
-  for (const plan::Draws& draws : report.draws) {
-    rows.push_back({std::to_string(draws.flows), std::to_string(draws.sorted.size()),
-                    format_seconds(draws.sorted.front().seconds),
-                    format_seconds(draws.median().seconds),
-                    format_seconds(draws.sorted.back().seconds),
-                    fmt::format("{:.2f}", draws.median().seconds / report.ideal_seconds)});
+  for (const plan::EcmpSamples& samples : report.samples) {
+    rows.push_back({std::to_string(samples.flows), std::to_string(samples.sorted.size()),
+                    format_seconds(samples.sorted.front().seconds),
+                    format_seconds(samples.median().seconds),
+                    format_seconds(samples.sorted.back().seconds),
+                    fmt::format("{:.2f}", samples.median().seconds / report.ideal_seconds)});
   }
   return rows;
 }
@@ -160,15 +160,15 @@ void add_sharers(page::Page& page, const SimulationReport& report) {
 
 void add_draws(page::Page& page, const SimulationReport& report) {
   const double seconds = report.result.outcome.seconds;
-  if (seconds > plan::kLeastGain * report.ideal_seconds) {
+  if (seconds > plan::kMinGain * report.ideal_seconds) {
     page::Finding finding{
         .title = "Hashed flows collide",
         .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
                                 seconds / report.ideal_seconds),
         .tone = page::Tone::bad};
-    const auto median = [](const plan::Draws& draws) { return draws.median().seconds; };
-    const plan::Draws& best = *std::ranges::min_element(report.draws, {}, median);
-    if (seconds > plan::kLeastGain * median(best)) {
+    const auto median = [](const plan::EcmpSamples& samples) { return samples.median().seconds; };
+    const plan::EcmpSamples& best = *std::ranges::min_element(report.samples, {}, median);
+    if (seconds > plan::kMinGain * median(best)) {
       finding.change = fmt::format("Give each connection {}.", counted(best.flows, "flow"));
       finding.gain = fmt::format("{:.2f} times as fast", seconds / median(best));
     }
@@ -191,19 +191,19 @@ Json links_json(const SimulationReport& report) {
                      {"other_bytes", load.other_bytes},
                      {"load", load_of(*report.network, report.result.outcome, load)},
                      {"full_seconds", load.time_full},
-                     {"binds", links.size() < report.result.outcome.binding}});
+                     {"binds", links.size() < report.result.outcome.bottlenecks}});
   }
   return links;
 }
 
 Json draws_json(const SimulationReport& report) {
   Json spreads = Json::array();
-  for (const plan::Draws& draws : report.draws) {
-    spreads.push_back({{"flows", draws.flows},
-                       {"seeds", draws.sorted.size()},
-                       {"best_seconds", draws.sorted.front().seconds},
-                       {"median_seconds", draws.median().seconds},
-                       {"worst_seconds", draws.sorted.back().seconds}});
+  for (const plan::EcmpSamples& samples : report.samples) {
+    spreads.push_back({{"flows", samples.flows},
+                       {"seeds", samples.sorted.size()},
+                       {"best_seconds", samples.sorted.front().seconds},
+                       {"median_seconds", samples.median().seconds},
+                       {"worst_seconds", samples.sorted.back().seconds}});
   }
   return {{"ideal_seconds", report.ideal_seconds}, {"spreads", spreads}};
 }
@@ -212,12 +212,12 @@ Json draws_json(const SimulationReport& report) {
 
 std::string SimulationReport::table() const {
   const Outcome& outcome = result.outcome;
-  std::string text = fmt::format("{}, by {}\n", describe(job), name_of(result.way));
-  if (outcome.binding == 0) return text + "One rank has nothing to send.\n";
+  std::string text = fmt::format("{}, by {}\n", describe(job), name_of(result.algorithm));
+  if (outcome.bottlenecks == 0) return text + "One rank has nothing to send.\n";
   text += fmt::format("{}, algbw {:.4g} GB/s, busbw {:.4g} GB/s\n", format_seconds(outcome.seconds),
                       algbw(*this), busbw(job, outcome.seconds));
   if (overlap) text += wrapped(overlap_sentence(*overlap));
-  if (!draws.empty())
+  if (!samples.empty())
     text += '\n' + columns(draws_rows(*this), "<>>>>>") + wrapped(draws_sentence(*this));
   text += '\n' + cut_text(*this) + "\n" + phases_text(outcome);
   if (most_links > 0) text += '\n' + links_text(*this);
@@ -227,20 +227,21 @@ std::string SimulationReport::table() const {
 std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const {
   const Outcome& outcome = result.outcome;
   const std::string title = describe(job, network->cluster());
-  if (outcome.binding == 0)
+  if (outcome.bottlenecks == 0)
     return page::Page(title, {.headline = "One rank has nothing to send."}).html();
   page::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
-                                                  name_of(result.way)),
+                                                  name_of(result.algorithm)),
                           .detail = limit_sentence(*this)});
   const auto rate = [](double value) { return value > 0 ? fmt::format("{:.4g} GB/s", value) : ""; };
-  page.key_figures({{"Bus bandwidth", rate(busbw(job, outcome.seconds))},
-                    {"Algorithm bandwidth", rate(algbw(*this))},
-                    {"Links in use", std::to_string(outcome.loads.size())},
-                    {"Links that bind", std::to_string(binds(outcome, 0) ? outcome.binding : 0)}});
+  page.key_figures(
+      {{"Bus bandwidth", rate(busbw(job, outcome.seconds))},
+       {"Algorithm bandwidth", rate(algbw(*this))},
+       {"Links in use", std::to_string(outcome.loads.size())},
+       {"Links that bind", std::to_string(binds(outcome, 0) ? outcome.bottlenecks : 0)}});
   page.section("The fabric");
   page.fabric(*network, job, outcome);
   page.section("Findings");
-  if (!draws.empty()) add_draws(page, *this);
+  if (!samples.empty()) add_draws(page, *this);
   page.finding(limit_finding(*this));
   add_sharers(page, *this);
   add_curves(page, job, {{"predicted", curve}});
@@ -262,7 +263,7 @@ std::string SimulationReport::json() const {
           {{"name", name}, {"latency_seconds", latency}, {"bandwidth_seconds", bandwidth}});
   }
   Json whole = job_json(job);
-  whole.update({{"algorithm", name_of(result.way)},
+  whole.update({{"algorithm", name_of(result.algorithm)},
                 {"seconds", outcome.seconds},
                 {"algbw", algbw(*this)},
                 {"busbw", busbw(job, outcome.seconds)},
@@ -276,7 +277,7 @@ std::string SimulationReport::json() const {
                         {"step_seconds", overlap->step()},
                         {"exposed_seconds", overlap->exposed()}};
   }
-  if (!draws.empty()) whole["ecmp"] = draws_json(*this);
+  if (!samples.empty()) whole["ecmp"] = draws_json(*this);
   whole.update({{"links", links_json(*this)},
                 {"links_in_use", outcome.loads.size()},
                 {"order", host_names(network->cluster(), job.order)},
@@ -284,4 +285,4 @@ std::string SimulationReport::json() const {
   return printed(whole);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

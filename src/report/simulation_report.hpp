@@ -5,17 +5,17 @@
 #include <vector>
 
 #include "plan/curve.hpp"
-#include "plan/hashing.hpp"
+#include "plan/ecmp.hpp"
 #include "simulate/closed_forms.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct SimulationReport {
   const simulate::Network* network;
   plan::Job job;
   plan::Result result;  ///< With hashed routes, of the first draws' median.
   std::size_t most_links;
-  std::vector<plan::Draws> draws{};
+  std::vector<plan::EcmpSamples> samples{};
   double ideal_seconds = 0;  ///< Beside the draws.
   std::optional<simulate::Overlap> overlap{};
 
@@ -24,4 +24,4 @@ struct SimulationReport {
   [[nodiscard]] std::string html(const std::vector<plan::Timing>& curve) const;
 };
 
-}  // namespace ringway
+}  // namespace ringway::report

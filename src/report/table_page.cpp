@@ -8,7 +8,7 @@
 #include "report/page/page.hpp"
 #include "report/table_story.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::Judgement;
@@ -45,7 +45,7 @@ simulate::Outcome steady_outcome(const explain::Scene& scene) {
   const auto rest = std::ranges::stable_partition(outcome.loads, [&](const auto& load) {
     return load.own_bytes >= 0.999 * outcome.seconds * scene.network.capacity(load.link);
   });
-  outcome.binding = outcome.loads.size() - rest.size();
+  outcome.bottlenecks = outcome.loads.size() - rest.size();
   return outcome;
 }
 
@@ -71,8 +71,8 @@ void draw_table(page::Page& page, const Judgement& judgement, explain::Expectati
   if (judgement.curves.empty() || !judgement.hardware) return;
 
   const auto scene =
-      expectations.whole_scene(judgement.setting, *judgement.hardware, judgement.curves.front().way,
-                               judgement.points.back().bytes);
+      expectations.whole_scene(judgement.setting, *judgement.hardware,
+                               judgement.curves.front().algorithm, judgement.points.back().bytes);
   page.heading("The links, as a healthy run loads them");
   if (scene->job.ranks() < judgement.setting.ranks)
     page.paragraph(fmt::format("This shows {} of the ranks. The others' links are loaded alike.",
@@ -88,4 +88,4 @@ void draw_table(page::Page& page, const Judgement& judgement, explain::Expectati
   page.phases(scene->outcome);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

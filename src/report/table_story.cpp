@@ -8,14 +8,13 @@
 #include "base/text.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::Curve;
 using explain::Judgement;
 using explain::Technology;
 using explain::Verdict;
-using plan::Way;
 
 std::string joined(std::vector<std::string> parts, std::string_view between) {
   std::erase(parts, "");
@@ -108,9 +107,9 @@ std::string describe_links(const Judgement& judgement) {
                           format_rate(hardware.network.line_rate),
                           judgement.is_network_assumed ? " (assumed)" : "");
   }
-  return fmt::format("{}. By {}, the limit {} {}.", joined({inside, between}, ", "),
-                     name_of(curve.way), judgement.verdict == Verdict::healthy ? "is" : "should be",
-                     describe_cut(curve, gpu_link));
+  return fmt::format(
+      "{}. By {}, the limit {} {}.", joined({inside, between}, ", "), name_of(curve.algorithm),
+      judgement.verdict == Verdict::healthy ? "is" : "should be", describe_cut(curve, gpu_link));
 }
 
 /// Bus bandwidth is reckoned as if a flat ring ran, so other algorithms can beat the line rate.
@@ -118,16 +117,16 @@ std::string explain_busbw(const Judgement& judgement) {
   if (judgement.verdict != Verdict::healthy || !judgement.hardware) return "";
   const explain::Hardware& hardware = *judgement.hardware;
   const explain::Setting& setting = judgement.setting;
-  const Way way = judgement.curves.front().way;
+  const Algorithm algorithm = judgement.curves.front().algorithm;
   if (hardware.domain_hosts > 1)
     return "NVLink spans hosts here, so busbw may be far above a host's network rate.";
   if (setting.collective != Collective::all_reduce || hardware.gpu == nullptr) return "";
-  if (way == Way::in_switch)
+  if (algorithm == kInSwitch)
     return "Switches that reduce, as with SHARP, halve the traffic, so busbw beats the line rate.";
   if (setting.hosts == 1)
-    return way == Way::nvls ? "The NVSwitch reduces, so busbw beats the rate of a GPU's NVLinks."
-                            : "";
-  if (setting.hosts == 2 && way != Way::ring)
+    return algorithm == kNvls ? "The NVSwitch reduces, so busbw beats the rate of a GPU's NVLinks."
+                              : "";
+  if (setting.hosts == 2 && algorithm != Algorithm::ring)
     return "Between two hosts a tree sends each byte once and a ring nearly twice, so busbw beats "
            "the line rate. It falls to that rate on more hosts.";
   if (setting.hosts > 2 && judgement.curves.front().technology == Technology::network)
@@ -192,4 +191,4 @@ TableStory::TableStory(const Judgement& judgement)
   if (!judgement.needs.empty()) advice = fmt::format("To settle it: {}.", judgement.needs);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

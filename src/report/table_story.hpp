@@ -6,7 +6,7 @@
 
 #include "explain/judgement.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct TableStory {
   struct Part {
@@ -27,4 +27,4 @@ std::string format_bandwidth(double gigabytes_a_second);
 /// Such as "NCCL 2.22.3"; empty if the log does not say.
 std::string software_of(const explain::Run& run);
 
-}  // namespace ringway
+}  // namespace ringway::report

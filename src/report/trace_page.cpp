@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 // In the order of their colours.
@@ -81,4 +81,4 @@ void draw_example_call(page::Page& page, const explain::TraceDiagnosis& diagnosi
   page.timeline(drawn);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -3,9 +3,9 @@
 #include "explain/traces/diagnosis.hpp"
 #include "report/page/page.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 /// One call on each rank: what it waited for, and for how long. The suspects' lanes are marked.
 void draw_example_call(page::Page& page, const explain::TraceDiagnosis& diagnosis);
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -10,15 +10,15 @@
 #include "report/trace_page.hpp"
 #include "report/trace_wording.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::TraceDiagnosis;
 
-constexpr std::size_t kMostLines = 24;
-constexpr std::size_t kMostRows = 5;
-constexpr std::size_t kMostDrawn = 8;
-constexpr std::size_t kMostPageRows = 200;
+constexpr std::size_t kMaxTraceLines = 24;
+constexpr std::size_t kMaxRows = 5;
+constexpr std::size_t kMaxDrawnRanks = 8;
+constexpr std::size_t kMaxPageRows = 200;
 
 struct Case {
   TraceDiagnosis diagnosis;
@@ -77,15 +77,15 @@ std::string text_of(std::span<const Case> cases) {
   for (const auto& [label, fact] : first.wording.facts) head += labelled(label, fact);
   std::string tail;
   if (cases.size() > 1)
-    tail = fmt::format(
-        "\n{}", columns(overview(cases.first(std::min(cases.size(), kMostRows))), "<<>>>><"));
-  if (cases.size() > kMostRows)
-    tail += fmt::format("--json has {}.\n", counted(cases.size() - kMostRows, "more communicator"));
+    tail = fmt::format("\n{}",
+                       columns(overview(cases.first(std::min(cases.size(), kMaxRows))), "<<>>>><"));
+  if (cases.size() > kMaxRows)
+    tail += fmt::format("--json has {}.\n", counted(cases.size() - kMaxRows, "more communicator"));
   const std::vector<explain::Suspect> suspects = first.suspects();
   std::string text = head + tail;
   for (std::size_t in_full = suspects.size(); in_full > 0; --in_full) {
     text = fmt::format("{}\n{}{}", head, suspects_text(suspects, in_full), tail);
-    if (std::cmp_less_equal(std::ranges::count(text, '\n'), kMostLines)) break;
+    if (std::cmp_less_equal(std::ranges::count(text, '\n'), kMaxTraceLines)) break;
   }
   return text;
 }
@@ -104,9 +104,9 @@ void draw(page::Page& page, const Case& each) {
   if (it.kinds.size() > 1) {
     Rows rows{{"call", "calls", "median", "in all"}};
     for (const explain::CallKind& kind :
-         std::span{it.kinds}.first(std::min(it.kinds.size(), kMostDrawn)))
-      rows.push_back({describe(kind), fmt::to_string(kind.calls), format_seconds(kind.seconds),
-                      format_seconds(kind.total)});
+         std::span{it.kinds}.first(std::min(it.kinds.size(), kMaxDrawnRanks)))
+      rows.push_back({report::describe(kind), fmt::to_string(kind.calls),
+                      format_seconds(kind.seconds), format_seconds(kind.total)});
     page.heading("The calls that take the most time");
     page.table(rows, "<>>>");
   }
@@ -118,10 +118,10 @@ void draw(page::Page& page, const Case& each) {
 
 /// The first few in full, and then a table in place of the others.
 void draw(page::Page& page, std::span<const Case> cases, std::size_t index) {
-  if (index < kMostDrawn) draw(page, cases[index]);
-  if (index != kMostDrawn) return;
+  if (index < kMaxDrawnRanks) draw(page, cases[index]);
+  if (index != kMaxDrawnRanks) return;
   page.section(counted(cases.size() - index, "more communicator"));
-  page.table(overview(cases.subspan(index, std::min(cases.size() - index, kMostPageRows))),
+  page.table(overview(cases.subspan(index, std::min(cases.size() - index, kMaxPageRows))),
              "<<>>>><");
 }
 
@@ -174,4 +174,4 @@ std::vector<Answer> answer_traces(const explain::Traces& traces, const fabric::C
   return answers;
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

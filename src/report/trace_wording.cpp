@@ -10,7 +10,7 @@
 #include "report/outcome.hpp"
 #include "report/prose.hpp"
 
-namespace ringway {
+namespace ringway::report {
 namespace {
 
 using explain::Bottleneck;
@@ -18,8 +18,8 @@ using explain::Doubt;
 using explain::TraceDiagnosis;
 using explain::Verdict;
 
-constexpr std::size_t kLongestList = 60;
-constexpr std::size_t kMostLinksNamed = 4;
+constexpr std::size_t kMaxRankListLength = 60;
+constexpr std::size_t kMaxLinksNamed = 4;
 constexpr std::string_view kAskTheSwitch =
     "The switch's port counters show the link's rate, its errors and other traffic.";
 
@@ -27,7 +27,7 @@ std::string rate_text(double bytes_a_second) { return format_rate(Rate::of_bytes
 
 std::string folded(std::vector<std::string> names) {
   std::ranges::sort(names, is_naturally_before);
-  return shortened(fold_names(names), kLongestList);
+  return shortened(fold_names(names), kMaxRankListLength);
 }
 
 /// Such as "rank 3" or "ranks 0-2,7".
@@ -99,7 +99,7 @@ class Writer {
     if (it_.kinds.empty()) return text + ".";
     const explain::CallKind& main = it_.kinds.front();
     return fmt::format("{}, {} in all; {}{}, at {} each.", text, format_seconds(it_.total),
-                       it_.kinds.size() > 1 ? "the most in " : "", describe(main),
+                       it_.kinds.size() > 1 ? "the most in " : "", report::describe(main),
                        format_seconds(main.seconds));
   }
 
@@ -193,7 +193,7 @@ class Writer {
   }
 
   static std::string some_links(const std::vector<std::string>& links) {
-    const std::span named = std::span{links}.first(std::min(links.size(), kMostLinksNamed));
+    const std::span named = std::span{links}.first(std::min(links.size(), kMaxLinksNamed));
     return fmt::format("{}{}", fmt::join(named, ", "),
                        named.size() < links.size()
                            ? fmt::format(" and {} more", links.size() - named.size())
@@ -240,10 +240,10 @@ class Writer {
       title = fmt::format("The link of {}, or one on its way, is slow", folded(made.hosts));
     if (has_two_ends)
       title = fmt::format("A link between {} and {} is slow", made.hosts[0], made.hosts[1]);
-    std::string_view way = found.slows_sending ? " outwards" : " inwards";
-    if (found.slows_sending && found.slows_receiving) way = has_two_ends ? "" : " each way";
+    std::string_view algorithm = found.slows_sending ? " outwards" : " inwards";
+    if (found.slows_sending && found.slows_receiving) algorithm = has_two_ends ? "" : " each way";
     std::string evidence = fmt::format("It carries {}{} while ranks wait for it, against {}.",
-                                       rate_text(found.rate), way, rate_text(it_.usual));
+                                       rate_text(found.rate), algorithm, rate_text(it_.usual));
     if (it_.is_foreseen) {
       evidence += fmt::format(" The cluster file has that too, at {}.",
                               it_.fabric.value().network().name(found.links.front()).all);
@@ -287,10 +287,10 @@ class Writer {
     ways.reserve(found.ways.size());
     for (const auto& [from, to] : found.ways)
       ways.push_back(fmt::format("{} -> {}", timeline_.hosts[from], timeline_.hosts[to]));
-    std::string place =
-        groups.empty()
-            ? fmt::format("on the way of {}", some_links(ways))
-            : shortened(fmt::format("between {}", fmt::join(groups, " and ")), 2 * kLongestList);
+    std::string place = groups.empty()
+                            ? fmt::format("on the way of {}", some_links(ways))
+                            : shortened(fmt::format("between {}", fmt::join(groups, " and ")),
+                                        2 * kMaxRankListLength);
     if (!made.links.empty()) place = "at " + made.links.front();
     made.suspect = {
         .cause = "shared-cut",
@@ -327,12 +327,12 @@ class Writer {
   void advise(explain::Suspect& suspect, const explain::Simulated& simulated,
               const plan::Plan& plan) const {
     const simulate::Outcome& given = simulated.result.outcome;
-    const auto other = std::ranges::find(given.sharers, false, &simulate::Sharer::is_own);
-    suspect.evidence += other == given.sharers.end()
+    const auto other = std::ranges::find(given.users, false, &simulate::LinkUser::is_own);
+    suspect.evidence += other == given.users.end()
                             ? " The simulator expects that."
                             : fmt::format(" The simulator expects that, beside {}.", other->name);
     suspect.confirm.clear();
-    suspect.change = other == given.sharers.end()
+    suspect.change = other == given.users.end()
                          ? "Add uplinks; another order of the hosts would gain little."
                          : fmt::format("Move {}, or add uplinks.", other->name);
     const double gain =
@@ -340,10 +340,10 @@ class Writer {
     if (gain * explain::kSlowShare < 1) return;
     suspect.change = fmt::format(
         "Set RINGWAY_CLUSTER={}, which runs it by {} in the order {}.",
-        it_.fabric.value().network().cluster().name, name_of(plan.best.way),
+        it_.fabric.value().network().cluster().name, name_of(plan.best.algorithm),
         shortened(
-            fold_names(ringway::host_names(it_.fabric.value().network().cluster(), plan.order)),
-            kLongestList));
+            fold_names(report::host_names(it_.fabric.value().network().cluster(), plan.order)),
+            kMaxRankListLength));
     suspect.gain =
         it_.total / (it_.total - (std::min(it_.kinds.front().total, it_.total) * (1 - (1 / gain))));
   }
@@ -410,4 +410,4 @@ std::string describe(const explain::CallKind& kind) {
   return fmt::format("{}{} by {}", name_of_call(kind.collective), size, kind.algorithm);
 }
 
-}  // namespace ringway
+}  // namespace ringway::report

@@ -7,7 +7,7 @@
 
 #include "explain/traces/diagnosis.hpp"
 
-namespace ringway {
+namespace ringway::report {
 
 struct TraceSuspect {
   explain::Suspect suspect;
@@ -28,4 +28,4 @@ struct TraceWording {
 /// Such as "allreduce of 4 MiB by ring".
 std::string describe(const explain::CallKind& kind);
 
-}  // namespace ringway
+}  // namespace ringway::report

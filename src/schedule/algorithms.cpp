@@ -8,7 +8,7 @@
 #include "schedule/direct.hpp"
 #include "schedule/two_level.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 Schedule flat_schedule(Collective collective, const Pattern& pattern,
@@ -19,7 +19,7 @@ Schedule flat_schedule(Collective collective, const Pattern& pattern,
                     .root = root,
                     .shape = pattern.shape(collective, ranks)};
   std::vector<int> piece_of_rank;
-  if (has_shares(collective)) {
+  if (has_blocks(collective)) {
     piece_of_rank.resize(ranks);
     for (int piece = 0; const int member : pattern.owners(ranks)) {
       schedule.owners.push_back(placement->order()[member]);
@@ -29,8 +29,8 @@ Schedule flat_schedule(Collective collective, const Pattern& pattern,
 
   const Pieces all{0, schedule.shape.pieces};
   schedule.steps = [=, &pattern](int rank) {
-    const Team team{placement->order(), placement->seat(rank).position};
-    const int root_member = placement->seat(root).position;
+    const Team team{placement->order(), placement->location(rank).position};
+    const int root_member = placement->location(root).position;
     Script script;
     if (collective == Collective::reduce_scatter) {
       pattern.reduce_scatter(script, team, all, kInput, kOutput);
@@ -59,7 +59,7 @@ std::string describe(Collective collective, Method method) {
   if (method.pattern != Algorithm::one_shot && method.pattern != Algorithm::two_shot) {
     return std::string(name);
   }
-  const bool shots_differ = reduces(collective) && !has_shares(collective);
+  const bool shots_differ = reduces(collective) && !has_blocks(collective);
   return shots_differ ? fmt::format("direct ({})", name) : "direct";
 }
 
@@ -70,4 +70,4 @@ Schedule make_schedule(Collective collective, Method method,
   return flat_schedule(collective, pattern_of(method.pattern), placement, root);
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -8,7 +8,7 @@
 #include "schedule/placement.hpp"
 #include "schedule/schedule.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 /// A definite way to run a collective: one pattern, among all ranks or only between the hosts.
 struct Method {
@@ -25,4 +25,4 @@ std::string describe(Collective collective, Method method);
 Schedule make_schedule(Collective collective, Method method,
                        const std::shared_ptr<const Placement>& placement, int root = 0);
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 /// All members in order, with `own` in this one's place.
@@ -50,7 +50,7 @@ class TwoShot : public Pattern {
 class OneShot final : public TwoShot {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
-    if (reduces(collective) && !has_shares(collective)) return {.footprint = members};
+    if (reduces(collective) && !has_blocks(collective)) return {.footprint = members};
     return TwoShot::shape(collective, members);
   }
 
@@ -101,7 +101,7 @@ void for_others_shares(Team team, Pieces all, std::span<const int> owners, const
 }
 
 /// No pieces if this member owns no share.
-Pieces own_share(Team team, Pieces all, std::span<const int> owners) {
+Pieces own_block(Team team, Pieces all, std::span<const int> owners) {
   const auto own = std::ranges::find(owners, team.me);
   if (own == owners.end()) return {.count = 0};
   return all.part(static_cast<int>(own - owners.begin()), static_cast<int>(owners.size()));
@@ -114,11 +114,11 @@ void reduce_to_owners(Script& script, Team team, Pieces all, std::span<const int
   for_others_shares(team, all, owners, [&](Pieces share, int owner) {
     script.copy(share, from, team.at(owner, from.form));
   });
-  script.add({own_share(team, all, owners), everyone(team, from), {to}});
+  script.add({own_block(team, all, owners), everyone(team, from), {to}});
 }
 
 void copy_from_owners(Script& script, Team team, Pieces all, std::span<const int> owners) {
-  script.add({own_share(team, all, owners), {kOutput}, the_others(team, Form::result)});
+  script.add({own_block(team, all, owners), {kOutput}, the_others(team, Form::result)});
   for_others_shares(team, all, owners, [&](Pieces share, int owner) {
     script.copy(share, team.at(owner, Form::result), kOutput);
   });
@@ -131,7 +131,7 @@ bool is_always_direct(Collective collective) {
 }
 
 Schedule direct_schedule(Collective collective, int ranks, int root) {
-  const int shares = has_shares(collective) ? ranks : 0;
+  const int shares = has_blocks(collective) ? ranks : 0;
   return {.collective = collective,
           .ranks = ranks,
           .root = root,
@@ -150,4 +150,4 @@ const Pattern& one_shot_pattern() {
   return kPattern;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -3,7 +3,7 @@
 
 #include "schedule/pattern.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 // `all` is cut into one equal share for each of `owners`, which are distinct members.
 
@@ -18,4 +18,4 @@ bool is_always_direct(Collective collective);
 /// The schedule of such a collective. For send and receive, `root` is the other rank.
 Schedule direct_schedule(Collective collective, int ranks, int root);
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -7,7 +7,7 @@
 
 #include "schedule/pattern.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 class Cube {
@@ -58,7 +58,7 @@ class Walk {
   /// The other member of this one's pair.
   [[nodiscard]] Operand mate(Form form) const { return team_.at(team_.me ^ 1, form); }
   /// Of a pair's two shares.
-  [[nodiscard]] Pieces own_share() const { return mine_.part(team_.me % 2, 2); }
+  [[nodiscard]] Pieces own_block() const { return mine_.part(team_.me % 2, 2); }
   [[nodiscard]] Pieces mates_share() const { return mine_.part(1 - (team_.me % 2), 2); }
 
   /// Reduces along every edge: the kept half each time, or with `halve` off everything.
@@ -121,7 +121,7 @@ class HalvingDoubling : public Pattern {
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
     if (collective == Collective::broadcast) return {};
     const int corners = Cube(members).corners();
-    const int pieces = has_shares(collective) || has_root(collective) ? members : corners;
+    const int pieces = has_blocks(collective) || has_root(collective) ? members : corners;
     return {.pieces = pieces,
             .widest_message = members == corners ? std::max(1, pieces / 2) : pieces,
             .footprint = pieces};
@@ -152,17 +152,17 @@ class HalvingDoubling : public Pattern {
     Walk walk(script, team, all, /*by_member=*/true);
     walk.reduce(from, walk.is_pair() ? kScratch : to, /*halve=*/true);
     if (walk.is_guest()) {
-      script.copy(walk.own_share(), walk.mate(Form::partial), to);
+      script.copy(walk.own_block(), walk.mate(Form::partial), to);
     } else if (walk.is_pair()) {
       script.copy(walk.mates_share(), kScratch, walk.mate(Form::partial));
-      script.copy(walk.own_share(), kScratch, to);
+      script.copy(walk.own_block(), kScratch, to);
     }
   }
 
   void all_gather(Script& script, Team team, Pieces all) const override {
     Walk walk(script, team, all, /*by_member=*/true);
     if (!walk.is_pair()) return walk.gather();
-    const Pieces guests = walk.is_guest() ? walk.own_share() : walk.mates_share();
+    const Pieces guests = walk.is_guest() ? walk.own_block() : walk.mates_share();
     if (walk.is_guest()) {
       script.copy(guests, kOutput, walk.mate(Form::result));
     } else {
@@ -190,7 +190,7 @@ class HalvingDoubling : public Pattern {
 class RecursiveDoubling final : public HalvingDoubling {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
-    if (!has_shares(collective) && !has_root(collective)) return {};
+    if (!has_blocks(collective) && !has_root(collective)) return {};
     return HalvingDoubling::shape(collective, members);
   }
 
@@ -213,4 +213,4 @@ const Pattern& recursive_doubling_pattern() {
   return kPattern;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

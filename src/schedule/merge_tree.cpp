@@ -4,7 +4,7 @@
 
 #include "schedule/reduction_order.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 /// A run of ranks is gathered by its first one.
@@ -51,4 +51,4 @@ Schedule merge_tree(int ranks) {
 
 int end_of_subtree(int rank, int ranks) { return find_node(rank, ranks).end; }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -6,7 +6,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 bool passes_on(const Step& step, const Step& previous) {
@@ -67,4 +67,4 @@ std::vector<int> first_numbers(int count) {
   return numbers;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -9,7 +9,7 @@
 
 #include "schedule/schedule.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 /// The ranks that run a pattern together, seen by one of them. A *member* is an index into `ranks`.
 struct Team {
@@ -71,4 +71,4 @@ const Pattern& pattern_of(Algorithm algorithm);
 /// 0, 1, ... count - 1.
 std::vector<int> first_numbers(int count);
 
-}  // namespace ringway
+}  // namespace ringway::schedule

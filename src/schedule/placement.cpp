@@ -5,20 +5,20 @@
 
 #include "base/errors.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 Placement::Placement(std::vector<std::vector<int>> hosts) : hosts_(std::move(hosts)) {
   for (const auto& host : hosts_) order_.insert(order_.end(), host.begin(), host.end());
-  seats_.resize(order_.size());
+  locations_.resize(order_.size());
   fewest_ = ranks();
   int position = 0;
   for (int host = 0; host < this->hosts(); ++host) {
     int local = 0;
     for (const int rank : hosts_[host]) {
-      if (rank < 0 || rank >= ranks() || seats_[rank].host >= 0) {
+      if (rank < 0 || rank >= ranks() || locations_[rank].host >= 0) {
         throw_invalid("a placement of {} ranks cannot list rank {} here", ranks(), rank);
       }
-      seats_[rank] = {.host = host, .local = local++, .position = position++};
+      locations_[rank] = {.host = host, .local = local++, .position = position++};
     }
     fewest_ = std::min(fewest_, local);
     most_ = std::max(most_, local);
@@ -39,4 +39,4 @@ Placement Placement::from_labels(std::span<const int> label_of_rank) {
 
 Placement Placement::on_one_host(int ranks) { return from_labels(std::vector<int>(ranks)); }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

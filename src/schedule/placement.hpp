@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-namespace ringway {
+namespace ringway::schedule {
 
 /// Which ranks share a host, and the order in which rings and trees visit them: host by host.
 class Placement {
@@ -18,22 +18,22 @@ class Placement {
   [[nodiscard]] int hosts() const { return static_cast<int>(hosts_.size()); }
   [[nodiscard]] std::span<const int> order() const { return order_; }
   [[nodiscard]] std::span<const int> ranks_on(int host) const { return hosts_[host]; }
-  [[nodiscard]] int fewest_on_a_host() const { return fewest_; }
-  [[nodiscard]] int most_on_a_host() const { return most_; }
+  [[nodiscard]] int min_ranks_per_host() const { return fewest_; }
+  [[nodiscard]] int max_ranks_per_host() const { return most_; }
 
-  struct Seat {
+  struct Location {
     int host = -1;
     int local = 0;     ///< Index among the host's ranks.
     int position = 0;  ///< Index in `order`.
   };
-  [[nodiscard]] Seat seat(int rank) const { return seats_[rank]; }
+  [[nodiscard]] Location location(int rank) const { return locations_[rank]; }
 
  private:
   std::vector<std::vector<int>> hosts_;
   std::vector<int> order_;
-  std::vector<Seat> seats_;
+  std::vector<Location> locations_;
   int fewest_ = 0;
   int most_ = 0;
 };
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstddef>
 
-namespace ringway {
+namespace ringway::schedule {
 
 /// The one order in which a list of operands is reduced: the first `left_operands(n)` of n, then
 /// the rest, each in the same way, and then the two together. That is a balanced binary tree whose
@@ -15,4 +15,4 @@ constexpr std::size_t left_operands(std::size_t operands) {
   return std::min(power, operands - (power / 2));
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

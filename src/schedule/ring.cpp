@@ -2,7 +2,7 @@
 // fewest bytes, in the most steps. With a root the ring is cut open into a chain.
 #include "schedule/pattern.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 class Ring final : public Pattern {
@@ -70,4 +70,4 @@ const Pattern& ring_pattern() {
   return kPattern;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

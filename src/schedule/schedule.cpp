@@ -1,6 +1,6 @@
 #include "schedule/schedule.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 std::vector<Step> unrolled(const std::vector<Step>& steps) {
   std::vector<Step> flat;
@@ -17,4 +17,4 @@ std::vector<Step> unrolled(const std::vector<Step>& steps) {
   return flat;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

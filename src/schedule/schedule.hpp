@@ -13,7 +13,7 @@
 
 #include "base/collective.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
 /// Every transport lets a rank be at least this many messages ahead of a receiver, and the verifier
 /// shows that no schedule needs more.
@@ -84,7 +84,7 @@ struct Shape {
 inline constexpr std::size_t kWorkspaceLimit = std::size_t{16} << 20U;
 
 /// The most bytes that a slice may have of each piece.
-constexpr std::size_t longest_chunk(Shape shape, std::size_t message_bytes) {
+constexpr std::size_t max_chunk_bytes(Shape shape, std::size_t message_bytes) {
   return std::min(message_bytes / shape.widest_message,
                   kWorkspaceLimit / shape.footprint / (shape.max_lag + 1));
 }
@@ -108,4 +108,4 @@ struct Schedule {
 /// The steps with their repeats written out.
 std::vector<Step> unrolled(const std::vector<Step>& steps);
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -4,7 +4,7 @@
 
 #include "schedule/pattern.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 /// A run of positions, whose middle one is at the top.
@@ -19,16 +19,16 @@ struct Subtree {
 };
 
 /// One member's place in the tree. Positions are members, rotated to put `root` at the top.
-class Node {
+class TreeRank {
  public:
-  Node(Team team, int root) : team_(team), rotation_(root - (team.size() / 2)) {
+  TreeRank(Team team, int root) : team_(team), rotation_(root - (team.size() / 2)) {
     const int position = team.wrap(team.me - rotation_);
     for (mine_ = {0, team.size()}; mine_.top() != position; ++depth_) {
       parent_ = mine_.top();
       mine_ = position < parent_ ? mine_.left() : mine_.right();
     }
   }
-  explicit Node(Team team) : Node(team, team.size() / 2) {}
+  explicit TreeRank(Team team) : TreeRank(team, team.size() / 2) {}
 
   [[nodiscard]] int depth() const { return depth_; }
   [[nodiscard]] bool is_root() const { return depth_ == 0; }
@@ -75,9 +75,9 @@ class Node {
 class Tree final : public Pattern {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
-    const int pieces = has_shares(collective) ? members : 1;
+    const int pieces = has_blocks(collective) ? members : 1;
     const int height = std::bit_width(static_cast<unsigned>(members)) - 1;
-    const bool round_trip = !has_root(collective) && !has_shares(collective);
+    const bool round_trip = !has_root(collective) && !has_blocks(collective);
     return {.pieces = pieces,
             .widest_message = pieces,
             .footprint = 2 * pieces,
@@ -85,22 +85,22 @@ class Tree final : public Pattern {
   }
 
   void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
-    const Node node(team);
+    const TreeRank node(team);
     node.reduce_up(script, all, from, kOutput);
     node.copy_down(script, all, lag_at(node.depth()));
   }
 
   void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
-    Node(team, root).reduce_up(script, all, from, kOutput);
+    TreeRank(team, root).reduce_up(script, all, from, kOutput);
   }
 
   void broadcast(Script& script, Team team, Pieces all, int root) const override {
-    Node(team, root).copy_down(script, all, 0);
+    TreeRank(team, root).copy_down(script, all, 0);
   }
 
   void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
                       Operand to) const override {
-    const Node node(team);
+    const TreeRank node(team);
     node.reduce_up(script, all, from, kScratch);
     if (!node.is_root()) {
       script.copy(shares(team, all, node.mine()), node.parent(Form::partial), kScratch);
@@ -112,7 +112,7 @@ class Tree final : public Pattern {
   }
 
   void all_gather(Script& script, Team team, Pieces all) const override {
-    const Node node(team);
+    const TreeRank node(team);
     const auto copy_outside = [&](Subtree tree, Operand from, Operand to) {
       script.copy(shares(team, all, {0, tree.first}), from, to);
       script.copy(shares(team, all, {tree.end, team.size()}), from, to);
@@ -146,4 +146,4 @@ const Pattern& tree_pattern() {
   return kPattern;
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

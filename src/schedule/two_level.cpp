@@ -7,7 +7,7 @@
 
 #include "schedule/direct.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 class TwoLevel {
@@ -20,15 +20,15 @@ class TwoLevel {
         root_(root),
         inner_(between.shape(collective, placement->hosts())) {
     const bool cuts = between.shape(collective, 2).pieces > 1;
-    if (cuts && !has_root(collective)) columns_ = placement->fewest_on_a_host();
-    if (has_shares(collective)) rows_ = (placement->most_on_a_host() + columns_ - 1) / columns_;
+    if (cuts && !has_root(collective)) columns_ = placement->min_ranks_per_host();
+    if (has_blocks(collective)) rows_ = (placement->max_ranks_per_host() + columns_ - 1) / columns_;
 
     leaders_.resize(columns_);
     for (int column = 0; column < columns_; ++column) {
       for (int host = 0; host < placement->hosts(); ++host) {
         leaders_[column].push_back(placement->ranks_on(host)[local_leaders(host)[column]]);
       }
-      if (has_shares(collective)) list_owners(column);
+      if (has_blocks(collective)) list_owners(column);
     }
   }
 
@@ -36,21 +36,22 @@ class TwoLevel {
 
   [[nodiscard]] Shape shape() const {
     const int column = inner_.pieces * rows_;
-    return {.pieces = columns_ * column,
-            .widest_message = column,
-            .footprint = std::max(placement_->most_on_a_host() * column, inner_.footprint * rows_),
-            .max_lag = inner_.max_lag};
+    return {
+        .pieces = columns_ * column,
+        .widest_message = column,
+        .footprint = std::max(placement_->max_ranks_per_host() * column, inner_.footprint * rows_),
+        .max_lag = inner_.max_lag};
   }
 
   std::vector<Step> operator()(int rank) const {
-    const Placement::Seat seat = placement_->seat(rank);
-    const std::vector<int> leading = local_leaders(seat.host);
-    const int column = has_root(collective_) ? 0 : seat.local % columns_;
+    const Placement::Location location = placement_->location(rank);
+    const std::vector<int> leading = local_leaders(location.host);
+    const int column = has_root(collective_) ? 0 : location.local % columns_;
     const Pieces all{0, shape().pieces};
-    const Role role{.host = {placement_->ranks_on(seat.host), seat.local},
-                    .leaders = {leaders_[column], seat.host},
+    const Role role{.host = {placement_->ranks_on(location.host), location.local},
+                    .leaders = {leaders_[column], location.host},
                     .column = all.part(column, columns_),
-                    .leads = leading[column] == seat.local};
+                    .leads = leading[column] == location.local};
 
     Script script;
     if (reduces(collective_)) reduce_to_owners(script, role.host, all, leading, kInput, kScratch);
@@ -80,7 +81,7 @@ class TwoLevel {
   };
 
   [[nodiscard]] std::vector<int> local_leaders(int host) const {
-    const Placement::Seat root = placement_->seat(root_);
+    const Placement::Location root = placement_->location(root_);
     if (has_root(collective_) && root.host == host) return {root.local};
     return first_numbers(columns_);
   }
@@ -97,7 +98,7 @@ class TwoLevel {
   }
 
   void cross_hosts(Script& script, const Role& role) const {
-    const int root_host = placement_->seat(root_).host;
+    const int root_host = placement_->location(root_).host;
     if (collective_ == Collective::reduce_scatter) {
       between_->reduce_scatter(script, role.leaders, role.column, kScratch, kScratch);
     } else if (collective_ == Collective::all_gather) {
@@ -159,4 +160,4 @@ Schedule two_level_schedule(Collective collective, Algorithm between_hosts,
           .steps = steps};
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

@@ -13,7 +13,7 @@
 
 #include "schedule/reduction_order.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 namespace {
 
 struct Fault : std::runtime_error {
@@ -77,7 +77,7 @@ bool holds(const Schedule& schedule, Place place, int participant, int piece) {
   const auto rule = place == Place::input ? input_holds : output_holds;
   const Holds held = rule(schedule.collective, participant == schedule.root);
   return held == Holds::everything ||
-         (held == Holds::own_share && schedule.owners.at(piece) == participant);
+         (held == Holds::own_block && schedule.owners.at(piece) == participant);
 }
 
 /// One symbolic execution. Steps block only on messages, so any order of ranks gives the same end.
@@ -334,7 +334,7 @@ void check_structure(const Schedule& schedule, const Steps& steps) {
 
 }  // namespace
 
-Verdict verify(const Schedule& schedule) {
+Verification verify(const Schedule& schedule) {
   Steps steps;
   for (int participant = 0; participant < schedule.ranks + schedule.switches; ++participant) {
     steps.push_back(unrolled(schedule.steps(participant)));
@@ -351,4 +351,4 @@ Verdict verify(const Schedule& schedule) {
   }
 }
 
-}  // namespace ringway
+}  // namespace ringway::schedule

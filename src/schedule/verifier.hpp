@@ -4,9 +4,9 @@
 
 #include "schedule/schedule.hpp"
 
-namespace ringway {
+namespace ringway::schedule {
 
-struct Verdict {
+struct Verification {
   /// The first thing found wrong. Empty if the schedule is proven.
   std::string fault;
   /// Whether every reduction is `left_operands` over the ranks by number.
@@ -17,6 +17,6 @@ struct Verdict {
 /// links that hold `kLinkDepth` messages. It proves that nobody waits for ever; that each output is
 /// written once, with each contribution exactly once; that all ranks get the same expression; that
 /// nothing is rounded twice; and that the shape's bounds hold.
-Verdict verify(const Schedule& schedule);
+Verification verify(const Schedule& schedule);
 
-}  // namespace ringway
+}  // namespace ringway::schedule

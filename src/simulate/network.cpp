@@ -45,7 +45,7 @@ Network::Network(const fabric::Cluster& cluster, Routing routing)
 }
 
 Network::Name Network::name(int link) const {
-  const auto [capacity, kind, host_index, index, inside] = links_[link];
+  const auto [capacity, kind, host_index, index, intra_host] = links_[link];
   if (kind == Kind::between_switches) {
     const Mesh::Edge& edge = mesh_.edges()[index];
     const auto all_of = [&](int node) {
@@ -59,8 +59,8 @@ Network::Name Network::name(int link) const {
   }
   const fabric::Host& host = cluster_.hosts[host_index];
   if (kind == Kind::in_host) {
-    if (inside == nullptr) return {host.name, host.name, fmt::format("{}'s memory", host.name)};
-    const fabric::Inside::Link& inner = inside->links[index];
+    if (intra_host == nullptr) return {host.name, host.name, fmt::format("{}'s memory", host.name)};
+    const fabric::IntraHost::Link& inner = intra_host->links[index];
     return {fmt::format("{}/{}", host.name, inner.from), fmt::format("{}/{}", host.name, inner.to),
             fmt::format("{}: {} -> {}", host.name, inner.from, inner.to)};
   }
@@ -82,8 +82,8 @@ std::vector<Network::Port> Network::ports_of(const End& end) const {
   int first = 0;
   int last = static_cast<int>(nics.size());
   if (end.net != kNone && !nics.empty()) {
-    first = end.net * last / end.inside->nets;
-    last = std::max(first + 1, (end.net + 1) * last / end.inside->nets);
+    first = end.net * last / end.intra_host->nets;
+    last = std::max(first + 1, (end.net + 1) * last / end.intra_host->nets);
   }
   std::vector<Port> ports;
   for (int index = first; index < last; ++index) {
@@ -101,19 +101,20 @@ int Network::first_hop(const End& end) const {
 }
 
 int Network::first_link_in(const End& end) {
-  const auto [entry, is_new] = first_inner_link_.try_emplace({end.host, end.inside}, links_.size());
+  const auto [entry, is_new] =
+      first_inner_link_.try_emplace({end.host, end.intra_host}, links_.size());
   if (!is_new) return entry->second;
-  if (end.inside == nullptr) {
+  if (end.intra_host == nullptr) {
     links_.push_back({cluster_.hosts[end.host].memory.bytes_per_second(), Kind::in_host, end.host});
     return entry->second;
   }
-  for (int index = 0; const fabric::Inside::Link& link : end.inside->links) {
-    links_.push_back({link.capacity, Kind::in_host, end.host, index++, end.inside});
+  for (int index = 0; const fabric::IntraHost::Link& link : end.intra_host->links) {
+    links_.push_back({link.capacity, Kind::in_host, end.host, index++, end.intra_host});
   }
   return entry->second;
 }
 
-void Network::add_inside(Route& route, const End& end, const fabric::Uses& uses) {
+void Network::add_intra_host(Route& route, const End& end, const fabric::Uses& uses) {
   const int first = first_link_in(end);
   for (const Use use : uses) route.uses.push_back({first + use.link, use.share});
 }
@@ -222,15 +223,16 @@ std::optional<Route> Network::route(const End& from, const End& to, std::uint64_
     const bool has_cable =
         from.host != kNone && to.host != kNone && add_cables(route, from.host, to.host);
     if (!has_cable && !add_fabric(route, from, to, key)) return std::nullopt;
-    if (from.net != kNone) add_inside(route, from, from.inside->gpus[from.gpu].to_net[from.net]);
-    if (to.net != kNone) add_inside(route, to, to.inside->gpus[to.gpu].from_net[to.net]);
-  } else if (from.inside == nullptr) {
-    add_inside(route, from, {{0}});
+    if (from.net != kNone)
+      add_intra_host(route, from, from.intra_host->gpus[from.gpu].to_net[from.net]);
+    if (to.net != kNone) add_intra_host(route, to, to.intra_host->gpus[to.gpu].from_net[to.net]);
+  } else if (from.intra_host == nullptr) {
+    add_intra_host(route, from, {{0}});
   } else if (from.gpu == End::kNvSwitch) {
-    add_inside(route, to, to.inside->gpus[to.gpu].from_nvswitch);
+    add_intra_host(route, to, to.intra_host->gpus[to.gpu].from_nvswitch);
   } else {
-    const fabric::Inside::Gpu& gpu = from.inside->gpus[from.gpu];
-    add_inside(route, from, to.gpu == End::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
+    const fabric::IntraHost::Gpu& gpu = from.intra_host->gpus[from.gpu];
+    add_intra_host(route, from, to.gpu == End::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
   }
   merge_repeats(route.uses);
   return route;

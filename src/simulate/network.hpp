@@ -26,7 +26,7 @@ struct End {
   static constexpr int kNvSwitch = -2;
 
   int host = kNone;
-  const fabric::Inside* inside = nullptr;
+  const fabric::IntraHost* intra_host = nullptr;
   int gpu = kNone;   ///< Or `kNvSwitch`.
   int net = kNone;   ///< Without one, all the host's NICs.
   int node = kNone;  ///< A switch of the mesh, instead of a host.
@@ -66,7 +66,9 @@ class Network {
   /// Among the mesh's edges, the host's NICs, or the links of its inside.
   [[nodiscard]] int index_of(int link) const { return links_[link].index; }
   /// Null unless it is in a host with GPUs.
-  [[nodiscard]] const fabric::Inside* inside_of(int link) const { return links_[link].inside; }
+  [[nodiscard]] const fabric::IntraHost* intra_host_of(int link) const {
+    return links_[link].intra_host;
+  }
   [[nodiscard]] Name name(int link) const;
 
   /// `key` decides among paths if they are hashed.
@@ -80,7 +82,7 @@ class Network {
     Kind kind;
     int host = kNone;
     int index = 0;
-    const fabric::Inside* inside = nullptr;
+    const fabric::IntraHost* intra_host = nullptr;
   };
   /// A way from an end into the mesh.
   struct Port {
@@ -92,7 +94,7 @@ class Network {
 
   [[nodiscard]] std::vector<Port> ports_of(const End& end) const;
   int first_link_in(const End& end);
-  void add_inside(Route& route, const End& end, const fabric::Uses& uses);
+  void add_intra_host(Route& route, const End& end, const fabric::Uses& uses);
   bool add_cables(Route& route, int from, int to) const;
   bool add_fabric(Route& route, const End& from, const End& to, std::uint64_t key);
   const Route& spread(int from, int to);
@@ -103,7 +105,7 @@ class Network {
   fabric::Mesh mesh_;
   std::vector<Link> links_;
   std::vector<int> first_nic_link_;  // By host.
-  std::map<std::pair<int, const fabric::Inside*>, int> first_inner_link_;
+  std::map<std::pair<int, const fabric::IntraHost*>, int> first_inner_link_;
   std::unordered_map<std::int64_t, Route> spread_;
 };
 

@@ -13,7 +13,7 @@ namespace ringway::simulate {
 namespace {
 
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr std::size_t kMostMessages = 200'000'000;
+constexpr std::size_t kMaxMessages = 200'000'000;
 
 Sharing share_links(const Transfers& transfers) {
   std::vector<Sharing::Path> paths;
@@ -115,7 +115,7 @@ class Player {
   void advance(int index) {
     const Transfers::Lane& lane = transfers_.lanes[index];
     const Task& task = transfers_.tasks[lane.task];
-    const Omission omitted = task.is_rival ? Omission{} : omission_;
+    const Omission omitted = task.is_background ? Omission{} : omission_;
     const int slices = std::max(1, task.slices - omitted.slices);
     LaneState& state = lanes_[index];
     for (; state.pass < slices + task.schedule.shape.max_lag;
@@ -130,8 +130,8 @@ class Player {
     }
     Team& team = teams_[lane.task];
     team.end = std::max(team.end, state.time);
-    awaited_lanes_ -= task.is_rival ? 0 : 1;
-    if (--team.unfinished == 0 && task.is_rival) start(team, team.end);
+    awaited_lanes_ -= task.is_background ? 0 : 1;
+    if (--team.unfinished == 0 && task.is_background) start(team, team.end);
   }
 
   bool attempt(LaneState& state, const Transfers::Move& move, double overhead) {
@@ -168,9 +168,9 @@ class Player {
   }
 
   void post(int index, const Message& message) {
-    if (++posted_ > kMostMessages) {
+    if (++posted_ > kMaxMessages) {
       throw_invalid("that takes more than {} messages; is a competing collective very small?",
-                    kMostMessages);
+                    kMaxMessages);
     }
     if (unused_.empty()) {
       unused_.push_back(static_cast<int>(messages_.size()));

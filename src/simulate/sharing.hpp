@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "fabric/inside.hpp"
+#include "fabric/intra_host.hpp"
 
 namespace ringway::simulate {
 

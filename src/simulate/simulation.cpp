@@ -18,7 +18,7 @@ struct Repetition {
 
   explicit Repetition(const Transfers& transfers) {
     for (const Task& task : transfers.tasks)
-      count = std::max(count, task.is_rival ? 1 : task.slices);
+      count = std::max(count, task.is_background ? 1 : task.slices);
     is_of_slices = count > 1;
     for (const Transfers::Lane& lane : transfers.lanes) {
       for (int index = lane.first_move; transfers.is_own(lane.task) && index < lane.end_move;
@@ -98,18 +98,18 @@ Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
 }
 
 /// Plays twice as many repetitions each time, for as long as that is affordable.
-Recording record(const Transfers& transfers, const Manner& manner) {
-  constexpr int kFewestKept = 8;
-  constexpr std::size_t kUsualWorkForAMessage = 8;
+Recording record(const Transfers& transfers, const SimulationOptions& options) {
+  constexpr int kMinKept = 8;
+  constexpr std::size_t kDefaultWorkForAMessage = 8;
   const Repetition repetition(transfers);
   const std::size_t most =
-      repetition.is_of_slices ? manner.most_work_on_slices : manner.most_work_on_laps;
-  if (repetition.count <= 3 * kFewestKept / 2 ||
-      repetition.count * repetition.messages_each <= most / kUsualWorkForAMessage) {
+      repetition.is_of_slices ? options.max_work_on_slices : options.max_work_on_laps;
+  if (repetition.count <= 3 * kMinKept / 2 ||
+      repetition.count * repetition.messages_each <= most / kDefaultWorkForAMessage) {
     return play(transfers, {});
   }
-  Recording shorter = play(transfers, repetition.leaving(kFewestKept / 2));
-  for (int kept = kFewestKept;; kept = std::min(2 * kept, repetition.count)) {
+  Recording shorter = play(transfers, repetition.leaving(kMinKept / 2));
+  for (int kept = kMinKept;; kept = std::min(2 * kept, repetition.count)) {
     Recording longer = play(transfers, repetition.leaving(kept));
     longer.work += shorter.work;
     if (kept == repetition.count) return longer;
@@ -157,7 +157,7 @@ void rank_links(Outcome& outcome, const Network& network, const Transfers& trans
     return load.own_bytes > 0 && load.time_full >= kAboutAsLong * longest;
   };
   const auto rest = std::ranges::partition(loads, binds);
-  outcome.binding = loads.size() - rest.size();
+  outcome.bottlenecks = loads.size() - rest.size();
   std::ranges::sort(loads.begin(), rest.begin(), {}, [&](const LinkLoad& load) {
     return std::tuple(load.other_bytes == 0, network.kind(load.link), load.link);
   });
@@ -168,29 +168,29 @@ void rank_links(Outcome& outcome, const Network& network, const Transfers& trans
   });
 }
 
-std::vector<Sharer> sharers_of(int link, const fabric::Cluster& cluster, const Transfers& transfers,
-                               const Recording& recording) {
-  std::map<std::pair<bool, std::string>, Sharer> by_name;
+std::vector<LinkUser> sharers_of(int link, const fabric::Cluster& cluster,
+                                 const Transfers& transfers, const Recording& recording) {
+  std::map<std::pair<bool, std::string>, LinkUser> by_name;
   for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
     const Transfers::Connection& connection = transfers.connections[index];
     for (const auto [used, share] : transfers.uses_of(connection)) {
       if (transfers.network_links[used] != link) continue;
       const std::size_t source = connection.source;
       const std::size_t tasks = transfers.tasks.size();
-      const std::string& name =
-          source < tasks ? transfers.tasks[source].name : cluster.streams[source - tasks].name;
+      const std::string& name = source < tasks ? transfers.tasks[source].name
+                                               : cluster.background_flows[source - tasks].name;
       const bool is_own = transfers.is_own(connection.source);
-      Sharer& sharer =
-          by_name.try_emplace({is_own, name}, Sharer{name, is_own, 0, 0}).first->second;
+      LinkUser& sharer =
+          by_name.try_emplace({is_own, name}, LinkUser{name, is_own, 0, 0}).first->second;
       ++sharer.connections;
       sharer.bytes += share * recording.bytes[index];
     }
   }
-  std::vector<Sharer> sharers;
-  sharers.reserve(by_name.size());
-  for (auto& [key, sharer] : by_name) sharers.push_back(std::move(sharer));
-  std::ranges::stable_sort(sharers, std::greater{}, &Sharer::bytes);
-  return sharers;
+  std::vector<LinkUser> users;
+  users.reserve(by_name.size());
+  for (auto& [key, sharer] : by_name) users.push_back(std::move(sharer));
+  std::ranges::stable_sort(users, std::greater{}, &LinkUser::bytes);
+  return users;
 }
 
 }  // namespace
@@ -201,17 +201,16 @@ bool Outcome::is_latency_bound() const {
   return latency > seconds / 2 && !loads.empty() && loads.front().time_full < seconds / 2;
 }
 
-Outcome simulate(Network& network, std::span<const Task> tasks, const Manner& manner) {
-  const Transfers transfers(network, tasks, manner.seed);
-  const Recording recording = record(transfers, manner);
+Outcome simulate(Network& network, std::span<const Task> tasks, const SimulationOptions& options) {
+  const Transfers transfers(network, tasks, options.seed);
+  const Recording recording = record(transfers, options);
   Outcome outcome{.seconds = recording.seconds,
                   .is_extrapolated = recording.is_extrapolated,
                   .work = recording.work + (4 * (transfers.moves.size() + transfers.uses.size()))};
   split_phases(outcome, recording.account);
   rank_links(outcome, network, transfers, recording);
-  if (outcome.binding > 0) {
-    outcome.sharers =
-        sharers_of(outcome.loads.front().link, network.cluster(), transfers, recording);
+  if (outcome.bottlenecks > 0) {
+    outcome.users = sharers_of(outcome.loads.front().link, network.cluster(), transfers, recording);
   }
   return outcome;
 }

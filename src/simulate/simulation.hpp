@@ -10,12 +10,12 @@
 
 namespace ringway::simulate {
 
-struct Manner {
+struct SimulationOptions {
   std::uint64_t seed = 0;  ///< For hashed routes.
   /// A ring's laps or a pipeline's slices are all alike. Where they take more work than this, two
   /// shorter runs are played, and the rest follows from their difference.
-  std::size_t most_work_on_laps = 400'000;
-  std::size_t most_work_on_slices = 3'000'000;
+  std::size_t max_work_on_laps = 400'000;
+  std::size_t max_work_on_slices = 3'000'000;
 };
 
 struct LinkLoad {
@@ -25,7 +25,7 @@ struct LinkLoad {
   double time_full = 0;  ///< While it carried the tasks that are waited for.
 };
 
-struct Sharer {
+struct LinkUser {
   std::string name;
   bool is_own;
   int connections;
@@ -40,10 +40,11 @@ struct Outcome {
 
   double seconds = 0;
   std::array<Split, kPhases> phases{};  ///< They add up to `seconds`.
-  /// Of every link in use. The first `binding` of them were full for longest, all about as long.
+  /// Of every link in use. The first `bottlenecks` of them were full for longest, all about as
+  /// long.
   std::vector<LinkLoad> loads{};
-  std::size_t binding = 0;
-  std::vector<Sharer> sharers{};  ///< Of the first link, the largest first.
+  std::size_t bottlenecks = 0;
+  std::vector<LinkUser> users{};  ///< Of the first link, the largest first.
   bool is_extrapolated = false;
   std::size_t work = 0;  ///< A measure of what it cost, the same on every machine.
 
@@ -51,6 +52,7 @@ struct Outcome {
 };
 
 /// The cluster's streams compete. Until the last task ends that is no rival.
-Outcome simulate(Network& network, std::span<const Task> tasks, const Manner& manner = {});
+Outcome simulate(Network& network, std::span<const Task> tasks,
+                 const SimulationOptions& options = {});
 
 }  // namespace ringway::simulate

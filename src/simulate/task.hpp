@@ -11,11 +11,12 @@ namespace ringway::simulate {
 /// A schedule with a size and a place.
 struct Task {
   std::string name;
-  Schedule schedule;
-  double bytes = 0;       ///< Of the vector, or of all the shares.
-  int slices = 1;         ///< More only where they make a pipeline.
-  double widening = 1;    ///< How much larger a partial result is than its elements.
-  bool is_rival = false;  ///< It starts again at its end, and the simulation does not wait for it.
+  schedule::Schedule schedule;
+  double bytes = 0;     ///< Of the vector, or of all the shares.
+  int slices = 1;       ///< More only where they make a pipeline.
+  double widening = 1;  ///< How much larger a partial result is than its elements.
+  bool is_background =
+      false;  ///< It starts again at its end, and the simulation does not wait for it.
   std::function<End(int participant, int channel)> end{};
 };
 

@@ -11,7 +11,7 @@ namespace ringway::simulate {
 namespace {
 
 /// A message of no elements still has a head.
-constexpr double kLeastBytes = 1e-3;
+constexpr double kMinBytes = 1e-3;
 
 class Compiler {
  public:
@@ -21,20 +21,21 @@ class Compiler {
   void add_task(int index) {
     index_ = index;
     task_ = &made_.tasks[index];
-    const Schedule& schedule = task_->schedule;
+    const schedule::Schedule& schedule = task_->schedule;
     known_.clear();
     filled_before_ = {0};
     for (int piece = 0; piece < schedule.shape.pieces; ++piece) {
-      const bool is_filler = !schedule.owners.empty() && schedule.owners[piece] == kNobody;
+      const bool is_filler =
+          !schedule.owners.empty() && schedule.owners[piece] == schedule::kNobody;
       filled_before_.push_back(filled_before_.back() + (is_filler ? 0 : 1));
     }
     const int first_strand = made_.strands;
     for (int participant = 0; participant < schedule.ranks + schedule.switches; ++participant) {
-      std::vector<Step> steps = schedule.steps(participant);
-      if (!std::ranges::is_sorted(steps, {}, &Step::channel))
-        std::ranges::stable_sort(steps, {}, &Step::channel);
+      std::vector<schedule::Step> steps = schedule.steps(participant);
+      if (!std::ranges::is_sorted(steps, {}, &schedule::Step::channel))
+        std::ranges::stable_sort(steps, {}, &schedule::Step::channel);
       const double overhead = participant < schedule.ranks ? network_.cluster().overhead : 0;
-      for (int channel = kNone; const Step& step : steps) {
+      for (int channel = kNone; const schedule::Step& step : steps) {
         const int next = static_cast<int>(made_.moves.size());
         if (std::exchange(channel, step.channel) != step.channel) {
           made_.lanes.push_back({next, next, index, first_strand + channel, overhead});
@@ -45,7 +46,7 @@ class Compiler {
     }
   }
 
-  void add_stream(const fabric::Stream& stream, int source) {
+  void add_stream(const fabric::BackgroundFlow& stream, int source) {
     connect({stream.from}, {stream.to}, source, 0).weight = 1;
     if (!stream.most) return;
     const double efficiency = network_.cluster().hosts[stream.from].nics.front().wire.efficiency;
@@ -57,33 +58,34 @@ class Compiler {
 
  private:
   /// The steps of a repeat differ only by their fillers, and are taken as all alike.
-  [[nodiscard]] double bytes_of(const Step& step) const {
-    const Pieces among = step.repeat.times > 1 ? step.repeat.within : step.pieces;
+  [[nodiscard]] double bytes_of(const schedule::Step& step) const {
+    const schedule::Pieces among = step.repeat.times > 1 ? step.repeat.within : step.pieces;
     const double filled = filled_before_[among.end()] - filled_before_[among.first];
     const double share = filled / among.count * step.pieces.count / filled_before_.back();
-    const double widening = step.targets.front().form == Form::partial ? task_->widening : 1;
-    return std::max(kLeastBytes, task_->bytes * share * widening / task_->slices);
+    const double widening =
+        step.targets.front().form == schedule::Form::partial ? task_->widening : 1;
+    return std::max(kMinBytes, task_->bytes * share * widening / task_->slices);
   }
 
-  void add_move(int participant, const Step& step) {
+  void add_move(int participant, const schedule::Step& step) {
     std::vector<int>& ports = made_.ports;
     const auto next_port = [&] { return static_cast<int>(ports.size()); };
     const int first_port = next_port();
-    for (const Operand source : step.sources) {
-      if (source.place != Place::peer) continue;
+    for (const schedule::Operand source : step.sources) {
+      if (source.place != schedule::Place::peer) continue;
       ports.push_back(connection_between(source.peer, participant, step.channel));
       made_.connections[ports.back()].receiver = static_cast<int>(made_.lanes.size()) - 1;
     }
     const int first_target = next_port();
-    for (const Operand target : step.targets) {
-      if (target.place == Place::peer)
+    for (const schedule::Operand target : step.targets) {
+      if (target.place == schedule::Place::peer)
         ports.push_back(connection_between(participant, target.peer, step.channel));
     }
     if (next_port() == first_port) return;
     const Collective collective = task_->schedule.collective;
     const bool is_reducing =
-        reduces(collective) && (step.targets.front().form != Form::result ||
-                                has_shares(collective) || has_root(collective));
+        reduces(collective) && (step.targets.front().form != schedule::Form::result ||
+                                has_blocks(collective) || has_root(collective));
     made_.moves.push_back({first_port, first_target, next_port(), step.repeat.times, step.lag,
                            is_reducing, bytes_of(step)});
     ++made_.lanes.back().end_move;
@@ -98,11 +100,11 @@ class Compiler {
   }
 
   Transfers::Connection& connect(const End& from, const End& to, int source, std::uint64_t key) {
-    if (made_.connections.size() == kMostConnections) {
+    if (made_.connections.size() == kMaxConnections) {
       throw_invalid(
           "that needs more than {} connections; every rank talking to every other can be simulated "
           "up to 1024 ranks",
-          kMostConnections);
+          kMaxConnections);
     }
     const std::optional<Route> route =
         network_.route(from, to, mix(mix(mix(0, seed_), source), key));
@@ -152,7 +154,7 @@ Transfers::Transfers(Network& network, std::span<const Task> all_tasks, std::uin
   Compiler compiler(*this, network, seed);
   int source = 0;
   while (source < std::ssize(tasks)) compiler.add_task(source++);
-  for (const fabric::Stream& stream : network.cluster().streams)
+  for (const fabric::BackgroundFlow& stream : network.cluster().background_flows)
     compiler.add_stream(stream, source++);
 }
 

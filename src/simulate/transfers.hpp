@@ -9,7 +9,7 @@
 
 namespace ringway::simulate {
 
-inline constexpr std::size_t kMostConnections = 1'200'000;
+inline constexpr std::size_t kMaxConnections = 1'200'000;
 
 /// In the order that data passes through them.
 enum class Phase : std::uint8_t {
@@ -58,7 +58,7 @@ struct Transfers {
     return {uses.data() + connection.first_use, uses.data() + connection.end_use};
   }
   [[nodiscard]] bool is_own(int source) const {
-    return source < std::ssize(tasks) && !tasks[source].is_rival;
+    return source < std::ssize(tasks) && !tasks[source].is_background;
   }
 
   std::span<const Task> tasks;

@@ -8,17 +8,17 @@ namespace ringway::sketch {
 
 AnySketch::AnySketch(std::size_t columns, const SketchOptions& options)
     : columns_(columns), bins_(options.bins) {
-  if (columns < 1 || columns > kMostColumns) {
-    throw_invalid("a sketch has from 1 to {} columns, not {}", kMostColumns, columns);
+  if (columns < 1 || columns > kMaxColumns) {
+    throw_invalid("a sketch has from 1 to {} columns, not {}", kMaxColumns, columns);
   }
-  if (options.bins < 2 || bins_ > kMostBins) {
-    throw_invalid("a sketch has from 2 to {} bins, not {}", kMostBins, options.bins);
+  if (options.bins < 2 || bins_ > kMaxBins) {
+    throw_invalid("a sketch has from 2 to {} bins, not {}", kMaxBins, options.bins);
   }
   if (options.threads < 1) throw_invalid("a sketch needs a thread, not {}", options.threads);
 }
 
 void AnySketch::hold_weight(double weight) {
-  if (weight > kMostWeight) throw_invalid("the weights add up to more than {}", kMostWeight);
+  if (weight > kMaxWeight) throw_invalid("the weights add up to more than {}", kMaxWeight);
   weight_ = std::max(weight_, weight);
 }
 

@@ -13,8 +13,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(Entry) == 32);
 
-constexpr std::uint64_t kMostLevels = 128;
-constexpr std::uint64_t kMostRoundings = std::uint64_t{1} << 40U;
+constexpr std::uint64_t kMaxLevels = 128;
+constexpr std::uint64_t kMaxRoundings = std::uint64_t{1} << 40U;
 
 void require(bool holds, std::string_view otherwise) {
   if (!holds) throw_invalid("the sketch's bytes are damaged: {}", otherwise);
@@ -65,9 +65,9 @@ std::uint64_t checksum(ByteView bytes) {
 /// Each test is one that a NaN fails.
 void check(const Summary& summary) {
   const double total = summary.total;
-  require((summary.entries.empty() ? total == 0 : total > 0) && total <= kMostWeight &&
+  require((summary.entries.empty() ? total == 0 : total > 0) && total <= kMaxWeight &&
               summary.conceded >= 0 && summary.conceded <= 2 * total &&
-              summary.roundings <= kMostRoundings,
+              summary.roundings <= kMaxRoundings,
           "a total is impossible");
   const double noise = 2 * summary.margin() * total;
   for (const Entry* before = nullptr; const Entry& entry : summary.entries) {
@@ -119,14 +119,14 @@ SketchReader::SketchReader(ByteView bytes) : rest_(bytes) {
   rest_ = rest_.first(rest_.size() - kWord);
   columns_ = head.columns;
   bins_ = head.bins;
-  require(bins_ >= 2 && bins_ <= kMostBins, "the number of bins is impossible");
-  require(columns_ >= 1 && columns_ <= std::min(kMostColumns, rest_.size() / kWord),
+  require(bins_ >= 2 && bins_ <= kMaxBins, "the number of bins is impossible");
+  require(columns_ >= 1 && columns_ <= std::min(kMaxColumns, rest_.size() / kWord),
           "the number of columns is impossible");
 }
 
 Levels SketchReader::next() {
   const auto levels = take<std::uint64_t>(rest_);
-  require(levels <= kMostLevels, "the number of levels is impossible");
+  require(levels <= kMaxLevels, "the number of levels is impossible");
   std::vector<Summary> summaries;
   while (summaries.size() < levels) {
     const auto head = take<SummaryHead>(rest_);

@@ -7,10 +7,10 @@
 
 namespace ringway::sketch {
 
-inline constexpr std::size_t kMostBins = 65536;
-inline constexpr std::size_t kMostColumns = std::size_t{1} << 24U;
+inline constexpr std::size_t kMaxBins = 65536;
+inline constexpr std::size_t kMaxColumns = std::size_t{1} << 24U;
 /// Leaves room to add, with no overflow.
-inline constexpr double kMostWeight = 1e300;
+inline constexpr double kMaxWeight = 1e300;
 
 /// One column's summaries. Each level allows wider gaps than the one below, so a summary shrinks to
 /// a known size on arriving from there. A level moves up when it has outgrown two such arrivals,

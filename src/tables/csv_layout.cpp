@@ -8,7 +8,7 @@
 #include "tables/number_text.hpp"
 #include "tables/selection.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 namespace {
 
 bool is_value(std::string_view cell) { return is_number(cell) && !is_missing(cell); }
@@ -161,4 +161,4 @@ std::string CsvLayout::name(std::size_t column) const {
   return name_of_position(column);
 }
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -8,7 +8,7 @@
 
 #include "tables/csv_records.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 
 /// The one that makes the most of `sample` into numbers in rows of equal width.
 char find_separator(std::string_view sample);
@@ -30,4 +30,4 @@ struct CsvLayout {
   std::size_t first_data_line = 0;
 };
 
-}  // namespace ringway
+}  // namespace ringway::tables

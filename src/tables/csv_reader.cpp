@@ -10,7 +10,7 @@
 #include "base/units.hpp"
 #include "tables/number_text.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 namespace {
 
 constexpr std::size_t kPortionBytes = 64 * kKiB;
@@ -29,7 +29,7 @@ std::string read_portion(std::istream& text) {
 std::string read_sample(std::istream& text) {
   std::string sample;
   for (std::size_t lines = 0;
-       text && lines < kSampleLines && sample.size() <= CsvRecords::kMostRecordBytes;) {
+       text && lines < kSampleLines && sample.size() <= CsvRecords::kMaxRecordBytes;) {
     const std::string portion = read_portion(text);
     lines += std::max(std::ranges::count(portion, '\n'), std::ranges::count(portion, '\r'));
     sample += portion;
@@ -160,4 +160,4 @@ double CsvReader::number(const CsvRecord& record, std::size_t column) {
       is_number(cell) ? "has another decimal mark than the other numbers" : "is not a number");
 }
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -8,7 +8,7 @@
 
 #include "tables/csv_layout.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 
 /// Reads the numbers of a CSV table row by row, in bounded memory. It finds the separator, the
 /// header and the decimal mark itself, and throws with the line where it cannot be sure.
@@ -50,4 +50,4 @@ class CsvReader {
   bool has_totals_ = false;
 };
 
-}  // namespace ringway
+}  // namespace ringway::tables

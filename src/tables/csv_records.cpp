@@ -9,7 +9,7 @@
 #include "base/errors.hpp"
 #include "base/units.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 
 struct CsvRecords::State {
   csv_parser parser{};
@@ -62,11 +62,11 @@ std::vector<CsvRecord> CsvRecords::feed(std::string_view text) {
                        &state) != text.size()) {
     throw std::bad_alloc();
   }
-  if (state.unfinished_bytes > kMostRecordBytes) {
+  if (state.unfinished_bytes > kMaxRecordBytes) {
     throw_invalid("line {}: the row is longer than {}; is a quote not closed?", state.record.line,
-                  format_bytes(kMostRecordBytes));
+                  format_bytes(kMaxRecordBytes));
   }
   return std::exchange(state.complete, {});
 }
 
-}  // namespace ringway
+}  // namespace ringway::tables

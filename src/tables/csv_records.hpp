@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ringway {
+namespace ringway::tables {
 
 struct CsvRecord {
   std::size_t line = 0;  ///< Where it begins, from 1.
@@ -16,7 +16,7 @@ struct CsvRecord {
 /// Cuts CSV text, fed in any portions, into records. Empty rows are left out.
 class CsvRecords {
  public:
-  static constexpr std::size_t kMostRecordBytes = std::size_t{16} << 20U;
+  static constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;
 
   /// A blank as the separator stands for any run of blanks.
   explicit CsvRecords(char separator);
@@ -32,4 +32,4 @@ class CsvRecords {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace ringway
+}  // namespace ringway::tables

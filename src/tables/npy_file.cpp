@@ -12,9 +12,9 @@
 #include <map>
 
 #include "base/errors.hpp"
-#include "base/file_descriptor.hpp"
+#include "os/file_descriptor.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
@@ -91,7 +91,8 @@ NpyFile::NpyFile(const std::string& path) {
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw_invalid("a .npy file is mapped, so it must be a regular file and not a pipe");
   }
-  const FileDescriptor file("open it", [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
+  const os::FileDescriptor file("open it",
+                                [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) throw_invalid("it is empty");
   void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
@@ -157,4 +158,4 @@ Table NpyFile::slice(std::size_t first_row, std::size_t rows, std::span<const st
           .column_stride = sizeof(double)};
 }
 
-}  // namespace ringway
+}  // namespace ringway::tables

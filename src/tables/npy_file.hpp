@@ -8,7 +8,7 @@
 
 #include <ringway/quantiles.hpp>
 
-namespace ringway {
+namespace ringway::tables {
 
 /// A NumPy array of numbers in one or two dimensions, mapped into memory.
 class NpyFile {
@@ -38,4 +38,4 @@ class NpyFile {
   double (*load_)(const std::byte* element, bool is_big_endian) = nullptr;
 };
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -8,7 +8,7 @@
 
 #include "base/names.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 namespace {
 
 using Marks = std::span<const std::string_view>;
@@ -95,4 +95,4 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark) {
 
 bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
-}  // namespace ringway
+}  // namespace ringway::tables

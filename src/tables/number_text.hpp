@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace ringway {
+namespace ringway::tables {
 
 /// Whether a cell is empty, or a usual word for a missing value such as NA.
 bool is_missing(std::string_view cell);
@@ -16,4 +16,4 @@ std::optional<double> parse_number(std::string_view cell, char decimal_mark);
 /// With either mark.
 bool is_number(std::string_view cell);
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -7,7 +7,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 
-namespace ringway {
+namespace ringway::tables {
 namespace {
 
 std::optional<std::size_t> find(std::span<const std::string> names, const std::string& wanted) {
@@ -24,10 +24,10 @@ std::optional<std::size_t> find(std::span<const std::string> names, const std::s
 }
 
 [[noreturn]] void refuse(std::span<const std::string> names, const std::string& wanted) {
-  constexpr std::size_t kMostListed = 30;
+  constexpr std::size_t kMaxListed = 30;
   throw_invalid("'{}' is none of the columns of numbers: {}{}", wanted,
-                fmt::join(names.first(std::min(names.size(), kMostListed)), ", "),
-                names.size() > kMostListed ? ", ..." : "");
+                fmt::join(names.first(std::min(names.size(), kMaxListed)), ", "),
+                names.size() > kMaxListed ? ", ..." : "");
 }
 
 }  // namespace
@@ -56,4 +56,4 @@ Selection::Selection(std::span<const std::string> names, std::span<const std::st
   if (columns.empty()) throw_invalid("no column of numbers is left");
 }
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace ringway {
+namespace ringway::tables {
 
 /// What a column with no header is called. Positions count from 0.
 std::string name_of_position(std::size_t position);
@@ -21,4 +21,4 @@ struct Selection {
   std::optional<std::size_t> weight;
 };
 
-}  // namespace ringway
+}  // namespace ringway::tables

@@ -325,12 +325,12 @@ Hints parse_hints(const std::optional<std::string>& gpu,
                   const std::optional<std::string>& network) {
   Hints hints;
   if (gpu) {
-    const auto [count, name] = counted("--gpu", *gpu, kMostGpus);
+    const auto [count, name] = counted("--gpu", *gpu, kMaxGpus);
     hints.gpu = &gpu_model(trimmed(name));
     hints.gpu_count = count;
   }
   if (network) {
-    const auto [count, rate] = counted("--network", *network, kMostPorts);
+    const auto [count, rate] = counted("--network", *network, kMaxPorts);
     hints.network = Network{count.value_or(1), parse_rate("--network", rate)};
     const double total = hints.network->line_rate.bits_per_second() * hints.network->ports;
     if (total < 1e6 * hints.network->ports || total > 1e15) {

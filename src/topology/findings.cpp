@@ -45,12 +45,12 @@ class Inspector {
 
   /// Unless there are no `nodes`, adds a finding that starts with their names.
   void report(const std::vector<int>& nodes, std::string_view text) {
-    constexpr std::size_t kMostNamed = 8;
+    constexpr std::size_t kMaxNamed = 8;
     if (nodes.empty()) return;
     std::string names;
-    for (std::size_t index = 0; index < std::min(nodes.size(), kMostNamed); ++index)
+    for (std::size_t index = 0; index < std::min(nodes.size(), kMaxNamed); ++index)
       names += (index > 0 ? ", " : "") + name_of(nodes[index]);
-    if (nodes.size() > kMostNamed) names += fmt::format(" and {} more", nodes.size() - kMostNamed);
+    if (nodes.size() > kMaxNamed) names += fmt::format(" and {} more", nodes.size() - kMaxNamed);
     findings_.push_back({fmt::format("{}: {}", names, text), nodes});
   }
 

@@ -43,10 +43,10 @@ void check_limits(const Inventory& inventory) {
   const auto check = [](std::size_t count, std::size_t most, std::string_view things) {
     if (count > most) throw_invalid("it has {} {}, over the limit of {}", count, things, most);
   };
-  check(inventory.cpus.size(), kMostCpus, "CPUs");
-  check(gpus, kMostGpus, "GPUs");
-  check(ports, kMostPorts, "network ports");
-  check(devices, kMostDevices, "PCI devices");
+  check(inventory.cpus.size(), kMaxCpus, "CPUs");
+  check(gpus, kMaxGpus, "GPUs");
+  check(ports, kMaxPorts, "network ports");
+  check(devices, kMaxDevices, "PCI devices");
 }
 
 }  // namespace ringway::topology

@@ -116,10 +116,10 @@ struct Inventory {
   std::vector<std::string> oddities{};  ///< What looked wrong to the reader.
 };
 
-inline constexpr std::size_t kMostGpus = 256;
-inline constexpr std::size_t kMostPorts = 1024;
-inline constexpr std::size_t kMostCpus = 256;
-inline constexpr std::size_t kMostDevices = 8192;
+inline constexpr std::size_t kMaxGpus = 256;
+inline constexpr std::size_t kMaxPorts = 1024;
+inline constexpr std::size_t kMaxCpus = 256;
+inline constexpr std::size_t kMaxDevices = 8192;
 
 /// Calls `visit` for the devices and all below them, in file order.
 template <class Devices, class Visit>

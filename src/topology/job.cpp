@@ -21,7 +21,7 @@ void keep_gpus(Inventory& inventory, std::span<const int> devs) {
 }
 
 void merge_ports(Inventory& inventory) {
-  constexpr std::size_t kMostFused = 8;
+  constexpr std::size_t kMaxFused = 8;
   std::map<int, int> next_dev;  // By host. Fused ports are numbered after all the others.
   std::map<std::pair<int, BusId>, std::size_t> group_of_adapter;
   std::vector<std::pair<int, std::vector<Port*>>> groups;
@@ -31,7 +31,7 @@ void merge_ports(Inventory& inventory) {
       if (!port.is_rdma() || device.kind != Device::Kind::nic) continue;
       std::size_t& group =
           group_of_adapter.try_emplace({cpu.host, device.adapter()}, groups.size()).first->second;
-      if (group < groups.size() && groups[group].second.size() == kMostFused) group = groups.size();
+      if (group < groups.size() && groups[group].second.size() == kMaxFused) group = groups.size();
       if (group == groups.size()) groups.emplace_back(cpu.host, std::vector<Port*>{});
       groups[group].second.push_back(&port);
     }

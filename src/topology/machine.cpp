@@ -16,11 +16,11 @@ Inventory read_source(const std::optional<std::string>& source) {
   if (!source) return read_this_machine();
   std::error_code ignored;
   if (*source == "-" || std::filesystem::is_regular_file(*source, ignored))
-    return read_machine(read_text(*source, kMostFileBytes));
+    return read_machine(read_text(*source, kMaxFileBytes));
   if (std::optional<Inventory> built_in = built_in_machine(*source)) return std::move(*built_in);
   if (!std::filesystem::exists(*source, ignored))
     throw_invalid("there is no such file, nor is it one of {}", built_in_names());
-  return read_machine(read_text(*source, kMostFileBytes));
+  return read_machine(read_text(*source, kMaxFileBytes));
 }
 
 }  // namespace

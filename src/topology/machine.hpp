@@ -11,7 +11,7 @@
 
 namespace ringway::topology {
 
-inline constexpr std::size_t kMostFileBytes = 16 * kMiB;
+inline constexpr std::size_t kMaxFileBytes = 16 * kMiB;
 
 struct MachineRequest {
   std::optional<std::string>

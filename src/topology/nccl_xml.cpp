@@ -14,8 +14,8 @@ namespace {
 using Kind = Device::Kind;
 using Element = pugi::xml_node;
 
-constexpr int kMostLinks = 1024;
-constexpr int kMostIndex = 1'000'000;
+constexpr int kMaxLinks = 1024;
+constexpr int kMaxIndex = 1'000'000;
 
 bool is_gpu_class(std::string_view pci_class) {
   return pci_class.starts_with("0x03") || pci_class.starts_with("0x1200");
@@ -27,9 +27,9 @@ std::string gcn_name(std::string_view gcn) {
   return gcn == "910" ? "gfx90a" : fmt::format("gfx{}", printable(gcn));
 }
 
-class Reader {
+class NcclXmlReader {
  public:
-  explicit Reader(const XmlFile& file) : file_(file) {}
+  explicit NcclXmlReader(const XmlFile& file) : file_(file) {}
 
   Inventory read() && {
     const Element system = file_.root();
@@ -44,8 +44,8 @@ class Reader {
     const std::uint64_t hash = file_.hex(element, "host_hash").value_or(0);
     const auto host = static_cast<int>(std::ranges::find(hosts_, hash) - hosts_.begin());
     if (std::cmp_equal(host, hosts_.size())) hosts_.push_back(hash);
-    if (hosts_.size() > kMostCpus) file_.refuse(element, "is on one host too many");
-    return {.numa = file_.integer_within(element, "numaid", -1, kMostIndex),
+    if (hosts_.size() > kMaxCpus) file_.refuse(element, "is on one host too many");
+    return {.numa = file_.integer_within(element, "numaid", -1, kMaxIndex),
             .host = host,
             .processor = read_processor(element),
             .devices = read_devices(element)};
@@ -137,9 +137,9 @@ class Reader {
       if (attribute(element, name).empty()) return std::nullopt;
       return file_.integer_within(element, name, 0, highest);
     };
-    Gpu gpu{.dev = file_.integer_within(element, "dev", 0, kMostIndex),
+    Gpu gpu{.dev = file_.integer_within(element, "dev", 0, kMaxIndex),
             .rank = within("rank", std::numeric_limits<int>::max()),
-            .sm = within("sm", kMostIndex).value_or(0),
+            .sm = within("sm", kMaxIndex).value_or(0),
             .gcn = gcn_name(attribute(element, "gcn")),
             .gdr = file_.integer(element, "gdr").value_or(1) != 0};
     if (!gpu.gcn.empty() || !element.child("xgmi").empty()) inventory_.library = Library::rccl;
@@ -151,8 +151,8 @@ class Reader {
         if (const GpuLink link = read_gpu_link(child); link.count > 0) gpu.links.push_back(link);
       } else if (is_named(child, "c2c")) {
         gpu.c2c +=
-            static_cast<Bandwidth>(file_.integer_within(child, "bw", 0, kMostIndex) *
-                                   file_.integer_within(child, "count", 0, kMostLinks) / 1000.0);
+            static_cast<Bandwidth>(file_.integer_within(child, "bw", 0, kMaxIndex) *
+                                   file_.integer_within(child, "count", 0, kMaxLinks) / 1000.0);
       }
     }
     return gpu;
@@ -160,7 +160,7 @@ class Reader {
 
   [[nodiscard]] GpuLink read_gpu_link(Element link) const {
     const std::string_view peer = file_.required(link, "tclass");
-    const int count = file_.integer_within(link, "count", 0, kMostLinks);
+    const int count = file_.integer_within(link, "count", 0, kMaxLinks);
     if (is_gpu_class(peer))
       return {GpuLink::To::gpu, parse_bus_id(file_.required(link, "target")), count};
     return {peer.starts_with("0x068001") ? GpuLink::To::cpu : GpuLink::To::nvswitch, 0, count};
@@ -170,7 +170,7 @@ class Reader {
     std::vector<Port> ports;
     for (const Element net : nic.children("net")) {
       if (attribute(net, "dev").empty() || file_.integer(net, "net") == 0) continue;
-      const int dev = file_.integer_within(net, "dev", 0, kMostIndex);
+      const int dev = file_.integer_within(net, "dev", 0, kMaxIndex);
       const std::string_view name = attribute(net, "name");
       const int speed = file_.integer(net, "speed").value_or(0);
       ports.push_back({.name = name.empty() ? fmt::format("NET{}", dev) : printable(name),
@@ -198,6 +198,6 @@ class Reader {
 
 }  // namespace
 
-Inventory read_nccl_xml(const XmlFile& file) { return Reader(file).read(); }
+Inventory read_nccl_xml(const XmlFile& file) { return NcclXmlReader(file).read(); }
 
 }  // namespace ringway::topology

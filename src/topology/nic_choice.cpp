@@ -30,8 +30,8 @@ std::vector<int> preferred_nets(const View& view, int gpu) {
   for (const int net : nearest) {
     if (seen.insert(nets[net].rail).second) rails.push_back(nets[net].rail);
   }
-  const std::size_t sharers = std::max<std::size_t>(view.nearest_gpus(nearest.front()).size(), 1);
-  const std::size_t share = divide_up(rails.size(), sharers);
+  const std::size_t users = std::max<std::size_t>(view.nearest_gpus(nearest.front()).size(), 1);
+  const std::size_t share = divide_up(rails.size(), users);
   const auto dev = static_cast<std::size_t>(view.graph().gpus[gpu].dev);
   const std::size_t first =
       std::has_single_bit(rails.size()) ? mirrored(dev, rails.size()) : dev * share;

@@ -105,8 +105,8 @@ Table read_table(std::string_view text) {
     if (words.size() < 2) continue;
     if (table.names.empty()) {
       table.names = header_names(words);
-      if (table.names.size() > kMostGpus + kMostPorts)
-        throw_invalid("line {}: it names over {} devices", line, kMostGpus + kMostPorts);
+      if (table.names.size() > kMaxGpus + kMaxPorts)
+        throw_invalid("line {}: it names over {} devices", line, kMaxGpus + kMaxPorts);
       for (std::string& name : table.names) name = printable(name);
       table.cells.resize(table.names.size());
       table.affinities.resize(table.names.size());

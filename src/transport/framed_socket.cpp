@@ -8,7 +8,7 @@
 #include <cstring>
 #include <system_error>
 
-namespace ringway {
+namespace ringway::transport {
 
 void FramedSocket::send(std::string_view message) {
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(message.size()));
@@ -47,7 +47,7 @@ std::size_t FramedSocket::write(std::string_view bytes) {
   }
   const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
   if (sent >= 0) return sent;
-  if (would_block()) return 0;
+  if (os::would_block()) return 0;
   // The peer's last words may still be there to read, so only reading finds it broken.
   if (error_ == 0) error_ = errno;
   return bytes.size();
@@ -60,7 +60,7 @@ std::size_t FramedSocket::read(std::span<char> bytes) {
     return got;
   }
   const ssize_t got = recv(socket_.get(), bytes.data(), bytes.size(), 0);
-  if (got == 0 || (got < 0 && !would_block())) {
+  if (got == 0 || (got < 0 && !os::would_block())) {
     if (got < 0 && error_ == 0) error_ = errno;
     broken_ = was_closed() ? "Connection closed" : std::generic_category().message(error_);
   }
@@ -77,4 +77,4 @@ bool FramedSocket::fill(std::size_t size) {
   return incoming_.size() >= size;
 }
 
-}  // namespace ringway
+}  // namespace ringway::transport

@@ -5,16 +5,16 @@
 #include <string>
 #include <string_view>
 
-#include "transport/socket.hpp"
-#include "transport/tls.hpp"
+#include "os/socket.hpp"
+#include "transport/tls/tls.hpp"
 
-namespace ringway {
+namespace ringway::transport {
 
 /// Small messages, each behind its length, over a socket that never blocks. It reads no further
 /// than the end of a message, so the socket can be put to another use after any one.
 class FramedSocket {
  public:
-  explicit FramedSocket(FileDescriptor socket, std::unique_ptr<TlsSession> tls = nullptr)
+  explicit FramedSocket(os::FileDescriptor socket, std::unique_ptr<TlsSession> tls = nullptr)
       : socket_(std::move(socket)), tls_(std::move(tls)) {}
 
   /// Queues the message and sends what it can.
@@ -32,9 +32,9 @@ class FramedSocket {
     return error_ == 0 || error_ == ECONNRESET || error_ == EPIPE;
   }
   [[nodiscard]] pollfd event() const;
-  [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
+  [[nodiscard]] const os::FileDescriptor& socket() const { return socket_; }
   [[nodiscard]] const TlsSession& tls() const { return *tls_; }
-  FileDescriptor release() { return std::move(socket_); }
+  os::FileDescriptor release() { return std::move(socket_); }
 
  private:
   // Both return the bytes dealt with, and 0 if that is all for now.
@@ -42,7 +42,7 @@ class FramedSocket {
   std::size_t read(std::span<char> bytes);
   bool fill(std::size_t size);
 
-  FileDescriptor socket_;
+  os::FileDescriptor socket_;
   std::unique_ptr<TlsSession> tls_;
   std::string incoming_;
   std::string outgoing_;
@@ -50,4 +50,4 @@ class FramedSocket {
   int error_ = 0;  // The first, which the system reports only once.
 };
 
-}  // namespace ringway
+}  // namespace ringway::transport

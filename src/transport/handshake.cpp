@@ -5,7 +5,7 @@
 #include <cstring>
 #include <system_error>
 
-namespace ringway {
+namespace ringway::transport {
 namespace {
 
 constexpr std::array kGreeting{'r', 'i', 'n', 'g', 'w', 'a', 'y', '1'};
@@ -14,14 +14,14 @@ std::string text_of(const Key& key) { return {key.begin(), key.end()}; }
 
 }  // namespace
 
-Handshake Handshake::as_dialler(const Key& key, const Address& to,
-                                const std::optional<Address>& from) {
-  Handshake made(key, dial(to, from), /*dials=*/true);
+Handshake Handshake::as_dialler(const Key& key, const os::Address& to,
+                                const std::optional<os::Address>& from) {
+  Handshake made(key, os::start_connect(to, from), /*dials=*/true);
   if (!made.socket_) made.fail(errno);
   return made;
 }
 
-Handshake Handshake::as_listener(const Key& key, FileDescriptor accepted) {
+Handshake Handshake::as_listener(const Key& key, os::FileDescriptor accepted) {
   Handshake made(key, std::move(accepted), /*dials=*/false);
   made.transcript_.greeting = kGreeting;
   made.transcript_.listeners_random = random_key();
@@ -38,7 +38,7 @@ Handshake::State Handshake::finish(Duration longest) {
   const Deadline deadline = Clock::now() + longest;
   while (advance() == State::under_way && Clock::now() < deadline) {
     std::array events{event()};
-    wait_interruptibly(events, deadline - Clock::now());
+    os::wait_interruptibly(events, deadline - Clock::now());
   }
   return state_;
 }
@@ -71,7 +71,7 @@ bool Handshake::hear(std::size_t end) {
   const ssize_t got = recv(socket_.get(), rest, end - position_, 0);
   if (got > 0) {
     position_ += got;
-  } else if (got == 0 || !would_block()) {
+  } else if (got == 0 || !os::would_block()) {
     fail(got == 0 ? ECONNRESET : errno);
   }
   return position_ == end;
@@ -104,4 +104,4 @@ std::string Handshake::problem() const {
   return state_ == State::under_way ? "no answer" : std::generic_category().message(error_);
 }
 
-}  // namespace ringway
+}  // namespace ringway::transport

@@ -12,10 +12,10 @@
 #include <cstdint>
 #include <string>
 
+#include "os/socket.hpp"
 #include "transport/keys.hpp"
-#include "transport/socket.hpp"
 
-namespace ringway {
+namespace ringway::transport {
 
 /// One end. It never blocks, and reads nothing past its own messages.
 class Handshake {
@@ -30,9 +30,9 @@ class Handshake {
     unreachable,  ///< Its host does not answer.
   };
 
-  static Handshake as_dialler(const Key& key, const Address& to,
-                              const std::optional<Address>& from = std::nullopt);
-  static Handshake as_listener(const Key& key, FileDescriptor accepted);
+  static Handshake as_dialler(const Key& key, const os::Address& to,
+                              const std::optional<os::Address>& from = std::nullopt);
+  static Handshake as_listener(const Key& key, os::FileDescriptor accepted);
 
   State advance();
   /// Advances until the end, or for `longest`.
@@ -41,8 +41,8 @@ class Handshake {
   /// Why it is not proven.
   [[nodiscard]] std::string problem() const;
   [[nodiscard]] pollfd event() const { return {socket_.get(), POLLIN, 0}; }
-  [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
-  FileDescriptor release() { return std::move(socket_); }
+  [[nodiscard]] const os::FileDescriptor& socket() const { return socket_; }
+  os::FileDescriptor release() { return std::move(socket_); }
 
  private:
   /// All that is said, in order.
@@ -54,7 +54,7 @@ class Handshake {
     Key listeners_proof;
   };
 
-  Handshake(const Key& key, FileDescriptor socket, bool dials)
+  Handshake(const Key& key, os::FileDescriptor socket, bool dials)
       : key_(key), socket_(std::move(socket)), dials_(dials) {}
   void advance_dialler();
   void advance_listener();
@@ -65,7 +65,7 @@ class Handshake {
   [[nodiscard]] Key proof(char role) const;
 
   Key key_;
-  FileDescriptor socket_;
+  os::FileDescriptor socket_;
   bool dials_;
   State state_ = State::under_way;
   int error_ = 0;
@@ -73,4 +73,4 @@ class Handshake {
   std::size_t position_ = 0;
 };
 
-}  // namespace ringway
+}  // namespace ringway::transport

@@ -7,7 +7,7 @@
 
 #include "base/errors.hpp"
 
-namespace ringway {
+namespace ringway::transport {
 
 Key derive_key(std::string_view secret, std::string_view purpose) {
   const auto raw = [](std::string_view text) {
@@ -48,4 +48,4 @@ std::vector<std::uint8_t> from_hex(std::string_view text) {
   return bytes;
 }
 
-}  // namespace ringway
+}  // namespace ringway::transport

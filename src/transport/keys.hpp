@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace ringway {
+namespace ringway::transport {
 
 using Key = std::array<std::uint8_t, 32>;
 
@@ -25,4 +25,4 @@ std::string to_hex(std::span<const std::uint8_t> bytes);
 /// Stops at the first character that is no digit.
 std::vector<std::uint8_t> from_hex(std::string_view text);
 
-}  // namespace ringway
+}  // namespace ringway::transport

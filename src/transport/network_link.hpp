@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/units.hpp"
-#include "transport/signature.hpp"
+#include "call/signature.hpp"
 
-namespace ringway {
+namespace ringway::transport {
 
 /// Messages to and from one peer that shares no memory: a signature, and as many bytes as both
 /// sides expect. Nothing blocks. A broken link merely stops moving; the caller finds out who is to
@@ -26,7 +26,7 @@ class NetworkLink {
   [[nodiscard]] virtual bool is_flushed() const = 0;
   /// Sends what it can and queues the rest. It may do so by reference if `payload_stays` as it is
   /// until it has been sent.
-  virtual void send(const Signature& signature, std::span<const std::byte> payload,
+  virtual void send(const call::Signature& signature, std::span<const std::byte> payload,
                     bool payload_stays) = 0;
   /// Returns `is_flushed`.
   virtual bool flush() = 0;
@@ -35,7 +35,7 @@ class NetworkLink {
   /// payload until `consume`.
   virtual bool receive(std::span<std::byte> payload) = 0;
   /// The arriving message's signature, or null if that is not here yet.
-  [[nodiscard]] virtual const Signature* arriving() const = 0;
+  [[nodiscard]] virtual const call::Signature* arriving() const = 0;
   virtual void consume() = 0;
 
   [[nodiscard]] virtual bool is_broken() const = 0;
@@ -43,4 +43,4 @@ class NetworkLink {
   virtual Duration prepare_to_sleep(std::vector<pollfd>& events) = 0;
 };
 
-}  // namespace ringway
+}  // namespace ringway::transport

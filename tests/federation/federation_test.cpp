@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/star/protocol.hpp"
+#include "federation/protocol.hpp"
 #include "support/columns.hpp"
 #include "support/gpu.hpp"
 #include "support/payloads.hpp"
@@ -40,12 +40,12 @@ class Federation : public testing::Test {
   }
 
   /// `who` is such as "ours/north". It always trusts our authority.
-  [[nodiscard]] Credentials credentials_of(const std::string& who) const {
+  [[nodiscard]] transport::Credentials credentials_of(const std::string& who) const {
     return {folder + "/" + who + ".pem", folder + "/" + who + ".key",
             folder + "/ours/authority.pem"};
   }
 
-  [[nodiscard]] Options options_with(const Credentials& files) const {
+  [[nodiscard]] Options options_with(const transport::Credentials& files) const {
     return {.timeout = timeout,
             .payload_limit = 4'000'000,
             .coordinator = address.c_str(),
@@ -317,8 +317,8 @@ TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
   certify("theirs", "127.0.0.1", "north");
   start(2);
   const auto joining = [&](const char* who) { return error_of([&] { std::ignore = join(who); }); };
-  const FileDescriptor silent = dial(Address::parse(address));
-  FramedSocket plain(dial(Address::parse(address)));
+  const os::FileDescriptor silent = os::start_connect(os::Address::parse(address));
+  transport::FramedSocket plain(os::start_connect(os::Address::parse(address)));
   plain.send("no TLS at all");
   EXPECT_THAT(joining("ours/stranger"),
               fails_with(ErrorCode::invalid_argument, "not that of a party"));
@@ -354,8 +354,9 @@ TEST_F(Federation, APartyChecksTheCoordinator) {
 }
 
 TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
-  const auto request = [](Signature call, std::size_t bytes) {
-    return encode({{"call", std::bit_cast<SignatureWords>(call)}, {"bytes", bytes}});
+  const auto request = [](call::Signature call, std::size_t bytes) {
+    return bootstrap::encode(
+        {{"call", std::bit_cast<bootstrap::SignatureWords>(call)}, {"bytes", bytes}});
   };
   for (const std::string& message :
        {request({.count = 1, .collective = Collective::all_gather}, 4),
@@ -365,16 +366,16 @@ TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
         request({.count = 1, .detail = 1UL << 32U, .collective = Collective::broadcast}, 0),
         request({.collective = Collective{200}}, 0), std::string("[]"), std::string()}) {
     start(1);
-    const auto tls = TlsContext::load(credentials_of("ours/north"));
-    FileDescriptor socket = dial(Address::parse(address));
+    const auto tls = transport::TlsContext::load(credentials_of("ours/north"));
+    os::FileDescriptor socket = os::start_connect(os::Address::parse(address));
     auto session = tls->connect(socket.get(), "127.0.0.1");
-    FramedSocket link(std::move(socket), std::move(session));
-    link.send(encode({{"protocol", star::kProtocol}, {"timeout_ms", 60'000}}));
+    transport::FramedSocket link(std::move(socket), std::move(session));
+    link.send(bootstrap::encode({{"protocol", federation::kProtocol}, {"timeout_ms", 60'000}}));
     link.send(message);
     std::string heard;
     for (int round = 0; round < 3000 && heard.find("failure") == std::string::npos; ++round) {
       pollfd event = link.event();
-      wait_for({&event, 1}, 10ms);
+      os::wait_for({&event, 1}, 10ms);
       link.flush();
       heard += link.receive(kMiB).value_or("");
     }
@@ -385,7 +386,7 @@ TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
 }
 
 TEST_F(Federation, WrongSettingsAreNamed) {
-  const auto joining = [&](const Credentials& files) {
+  const auto joining = [&](const transport::Credentials& files) {
     return error_of([&] { Communicator::from_environment(options_with(files)); });
   };
   const auto [certificate, key, authority] = credentials_of("ours/north");

@@ -14,11 +14,13 @@ namespace {
 
 using enum Collective;
 
-constexpr int kMostProven = 33;
+constexpr int kMaxProven = 33;
 
-auto on_one_host(int ranks) { return std::make_shared<Placement>(Placement::on_one_host(ranks)); }
+auto on_one_host(int ranks) {
+  return std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks));
+}
 
-void prove(Method method, const std::shared_ptr<const Placement>& placement,
+void prove(schedule::Method method, const std::shared_ptr<const schedule::Placement>& placement,
            std::initializer_list<Collective> collectives = {all_reduce, reduce_scatter, all_gather,
                                                             broadcast, reduce}) {
   const int ranks = placement->ranks();
@@ -28,10 +30,11 @@ void prove(Method method, const std::shared_ptr<const Placement>& placement,
     for (const int root : roots) {
       SCOPED_TRACE(testing::Message() << name_of(collective) << " on " << ranks << " ranks and "
                                       << placement->hosts() << " hosts, root " << root);
-      const Verdict verdict = verify(make_schedule(collective, method, placement, root));
-      ASSERT_EQ(verdict.fault, "");
-      const bool promised = !method.two_level && keeps_rank_order(method.pattern);
-      ASSERT_TRUE(verdict.in_rank_order || !promised);
+      const schedule::Verification verification =
+          schedule::verify(schedule::make_schedule(collective, method, placement, root));
+      ASSERT_EQ(verification.fault, "");
+      const bool promised = !method.two_level && plan::keeps_rank_order(method.pattern);
+      ASSERT_TRUE(verification.in_rank_order || !promised);
     }
   }
 }
@@ -39,12 +42,12 @@ void prove(Method method, const std::shared_ptr<const Placement>& placement,
 class Patterns : public testing::TestWithParam<Algorithm> {};
 
 TEST_P(Patterns, AreProven) {
-  for (int ranks = 1; ranks <= kMostProven; ++ranks) prove({GetParam()}, on_one_host(ranks));
+  for (int ranks = 1; ranks <= kMaxProven; ++ranks) prove({GetParam()}, on_one_host(ranks));
 }
 
 TEST_P(Patterns, AreProvenBetweenHosts) {
   std::mt19937 random(1);
-  for (int ranks = 1; ranks <= kMostProven; ++ranks) {
+  for (int ranks = 1; ranks <= kMaxProven; ++ranks) {
     std::vector<int> in_blocks(ranks);
     std::vector<int> scattered(ranks);
     const int hosts = 1 + static_cast<int>(random() % 7);
@@ -53,7 +56,8 @@ TEST_P(Patterns, AreProvenBetweenHosts) {
       scattered[rank] = static_cast<int>(random() % hosts);
     }
     for (const std::vector<int>& labels : {in_blocks, scattered}) {
-      prove({GetParam(), true}, std::make_shared<Placement>(Placement::from_labels(labels)));
+      prove({GetParam(), true},
+            std::make_shared<schedule::Placement>(schedule::Placement::from_labels(labels)));
     }
   }
 }
@@ -69,19 +73,22 @@ INSTANTIATE_TEST_SUITE_P(All, Patterns,
                          });
 
 TEST(DirectSchedules, AreProven) {
-  for (int ranks = 1; ranks <= kMostProven; ++ranks) {
+  for (int ranks = 1; ranks <= kMaxProven; ++ranks) {
     prove({}, on_one_host(ranks), {gather, scatter, all_to_all, barrier});
   }
 }
 
 TEST(Ring, DoesNotKeepRankOrder) {
-  EXPECT_FALSE(verify(make_schedule(all_reduce, {Algorithm::ring}, on_one_host(4))).in_rank_order);
+  EXPECT_FALSE(
+      schedule::verify(schedule::make_schedule(all_reduce, {Algorithm::ring}, on_one_host(4)))
+          .in_rank_order);
 }
 
 TEST(Ring, TakesFewStepsToDescribeAtAnySize) {
-  const Schedule ring = make_schedule(all_reduce, {Algorithm::ring}, on_one_host(16384));
+  const schedule::Schedule ring =
+      schedule::make_schedule(all_reduce, {Algorithm::ring}, on_one_host(16384));
   EXPECT_LT(ring.steps(777).size(), 10);
-  EXPECT_GT(unrolled(ring.steps(777)).size(), 32'000);
+  EXPECT_GT(schedule::unrolled(ring.steps(777)).size(), 32'000);
 }
 
 }  // namespace

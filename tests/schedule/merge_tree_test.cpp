@@ -11,30 +11,30 @@ namespace {
 
 TEST(MergeTree, IsProvenAndInRankOrder) {
   for (int ranks = 1; ranks <= 33; ++ranks) {
-    const Verdict verdict = verify(merge_tree(ranks));
-    EXPECT_EQ(verdict.fault, "") << ranks;
-    EXPECT_TRUE(verdict.in_rank_order) << ranks;
+    const schedule::Verification verification = schedule::verify(schedule::merge_tree(ranks));
+    EXPECT_EQ(verification.fault, "") << ranks;
+    EXPECT_TRUE(verification.in_rank_order) << ranks;
   }
 }
 
 TEST(MergeTree, JoinsAdjacentRunsAtLogarithmicDepth) {
   for (int ranks = 1; ranks <= 33; ++ranks) {
     SCOPED_TRACE(ranks);
-    const Schedule tree = merge_tree(ranks);
+    const schedule::Schedule tree = schedule::merge_tree(ranks);
     std::vector<int> depth(ranks);  // Merges on the longest path into a rank's payload.
     int edges = 0;
     for (int rank = ranks - 1; rank >= 0; --rank) {
       int end = rank + 1;
-      for (const Step& step : tree.steps(rank)) {
+      for (const schedule::Step& step : tree.steps(rank)) {
         if (step.sources.size() == 1) continue;
         ASSERT_EQ(step.sources.size(), 2);
         ASSERT_EQ(step.sources[1].peer, end);
         EXPECT_EQ(tree.steps(end).back().targets.at(0).peer, rank);
         depth[rank] = std::max(depth[rank], depth[end]) + 1;
-        end = end_of_subtree(end, ranks);
+        end = schedule::end_of_subtree(end, ranks);
         ++edges;
       }
-      EXPECT_EQ(end, end_of_subtree(rank, ranks));
+      EXPECT_EQ(end, schedule::end_of_subtree(rank, ranks));
     }
     EXPECT_EQ(edges, ranks - 1);
     EXPECT_EQ(depth[0], std::bit_width(static_cast<unsigned>(ranks - 1)));

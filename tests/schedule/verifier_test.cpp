@@ -8,35 +8,39 @@ namespace ringway {
 namespace {
 
 using testing::HasSubstr;
-using Steps = std::vector<Step>;
+using Steps = std::vector<schedule::Step>;
 
-Schedule all_reduce(Algorithm algorithm, int ranks) {
-  return make_schedule(Collective::all_reduce, {algorithm},
-                       std::make_shared<Placement>(Placement::on_one_host(ranks)));
+schedule::Schedule all_reduce(Algorithm algorithm, int ranks) {
+  return schedule::make_schedule(
+      Collective::all_reduce, {algorithm},
+      std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks)));
 }
 
 /// The fault found once `damage` has been done to every rank's steps.
-std::string fault_after(Schedule schedule, const std::function<void(int, Steps&)>& damage) {
+std::string fault_after(schedule::Schedule schedule,
+                        const std::function<void(int, Steps&)>& damage) {
   schedule.steps = [&, sound = schedule.steps](int rank) {
-    Steps steps = unrolled(sound(rank));
+    Steps steps = schedule::unrolled(sound(rank));
     damage(rank, steps);
     return steps;
   };
-  return verify(schedule).fault;
+  return schedule::verify(schedule).fault;
 }
 
 TEST(Verifier, RejectsALostPiece) {
-  const Schedule sound = all_reduce(Algorithm::one_shot, 3);
+  const schedule::Schedule sound = all_reduce(Algorithm::one_shot, 3);
   EXPECT_THAT(
-      fault_after(sound, [](int, Steps& steps) { std::erase(steps.back().sources, kInput); }),
+      fault_after(sound,
+                  [](int, Steps& steps) { std::erase(steps.back().sources, schedule::kInput); }),
       HasSubstr("is lost"));
   EXPECT_THAT(fault_after(sound, [](int, Steps& steps) { steps.clear(); }), HasSubstr("is lost"));
 }
 
 TEST(Verifier, RejectsADoubledPiece) {
-  EXPECT_THAT(fault_after(all_reduce(Algorithm::one_shot, 3),
-                          [](int, Steps& steps) { steps.back().sources.push_back(kInput); }),
-              HasSubstr("is doubled"));
+  EXPECT_THAT(
+      fault_after(all_reduce(Algorithm::one_shot, 3),
+                  [](int, Steps& steps) { steps.back().sources.push_back(schedule::kInput); }),
+      HasSubstr("is doubled"));
 }
 
 TEST(Verifier, RejectsADeadlock) {
@@ -54,17 +58,18 @@ TEST(Verifier, RejectsRanksThatAddInDifferentOrders) {
 }
 
 TEST(Verifier, RejectsRoundingOnTheWay) {
-  EXPECT_THAT(fault_after(all_reduce(Algorithm::ring, 3),
-                          [](int, Steps& steps) { steps[1].targets[0].form = Form::original; }),
-              HasSubstr("rounds"));
+  EXPECT_THAT(
+      fault_after(all_reduce(Algorithm::ring, 3),
+                  [](int, Steps& steps) { steps[1].targets[0].form = schedule::Form::original; }),
+      HasSubstr("rounds"));
 }
 
 TEST(Verifier, MissesNoDroppedOrRepeatedStep) {
   for (const Algorithm algorithm :
        {Algorithm::ring, Algorithm::tree, Algorithm::halving_doubling}) {
-    const Schedule sound = all_reduce(algorithm, 5);
+    const schedule::Schedule sound = all_reduce(algorithm, 5);
     for (int victim = 0; victim < sound.ranks; ++victim) {
-      for (std::ptrdiff_t at = 0; at < std::ssize(unrolled(sound.steps(victim))); ++at) {
+      for (std::ptrdiff_t at = 0; at < std::ssize(schedule::unrolled(sound.steps(victim))); ++at) {
         const auto drop = [&](int rank, Steps& steps) {
           if (rank == victim) steps.erase(steps.begin() + at);
         };
@@ -83,23 +88,28 @@ TEST(Verifier, ProvesReductionInASwitchOnTwoChannels) {
   const auto steps = [](int me) {
     Steps made;
     for (const int channel : {0, 1}) {
-      Step step{.pieces = {channel}, .channel = channel};
+      schedule::Step step{.pieces = {channel}, .channel = channel};
       for (int rank = 0; rank < kRanks; ++rank) {
-        step.sources.push_back(message(rank, Form::original));
-        step.targets.push_back(message(rank, Form::result));
+        step.sources.push_back(schedule::message(rank, schedule::Form::original));
+        step.targets.push_back(schedule::message(rank, schedule::Form::result));
       }
       if (me < kRanks) {
-        made.push_back({{channel}, {kInput}, {message(kRanks, Form::original)}, {}, 0, channel});
-        step.sources = {message(kRanks, Form::result)};
-        step.targets = {kOutput};
+        made.push_back({{channel},
+                        {schedule::kInput},
+                        {schedule::message(kRanks, schedule::Form::original)},
+                        {},
+                        0,
+                        channel});
+        step.sources = {schedule::message(kRanks, schedule::Form::result)};
+        step.targets = {schedule::kOutput};
       }
       made.push_back(step);
     }
     return made;
   };
-  const Schedule schedule{
+  const schedule::Schedule schedule{
       .ranks = kRanks, .switches = 1, .shape = {.pieces = 2, .footprint = kRanks}, .steps = steps};
-  EXPECT_EQ(verify(schedule).fault, "");
+  EXPECT_EQ(schedule::verify(schedule).fault, "");
 }
 
 }  // namespace

@@ -116,13 +116,13 @@ class Replay {
         is_plain_(is_plain),
         platform_(cluster, is_plain) {
     for (int rank = 0; rank < task.schedule.ranks; ++rank) {
-      for (const Step& step : task.schedule.steps(rank))
+      for (const schedule::Step& step : task.schedule.steps(rank))
         lanes_[{rank, step.channel}].push_back(step);
     }
     for (const auto& [lane, steps] : lanes_) {
-      for (const Step& step : steps) {
-        for (const Operand target : step.targets) {
-          if (target.place != Place::peer) continue;
+      for (const schedule::Step& step : steps) {
+        for (const schedule::Operand target : step.targets) {
+          if (target.place != schedule::Place::peer) continue;
           Connection& connection = connections_[{lane.first, target.peer, lane.second}];
           connection.mailbox =
               s4u::Mailbox::by_name(fmt::format("{} {} {}", lane.first, target.peer, lane.second));
@@ -130,7 +130,8 @@ class Replay {
         }
       }
     }
-    for (const fabric::Stream& stream : cluster.streams) platform_.connect(stream.from, stream.to);
+    for (const fabric::BackgroundFlow& stream : cluster.background_flows)
+      platform_.connect(stream.from, stream.to);
     platform_.seal();
   }
 
@@ -149,7 +150,7 @@ class Replay {
         it->carry();
       })->daemonize();
     }
-    for (const fabric::Stream& stream : cluster.streams) {
+    for (const fabric::BackgroundFlow& stream : cluster.background_flows) {
       s4u::Mailbox* const mailbox = s4u::Mailbox::by_name(fmt::format("stream {}", stream.line));
       s4u::Actor::create("sink", platform_.host(stream.to), [=] {
         mailbox->get<Replay>();
@@ -167,22 +168,23 @@ class Replay {
  private:
   [[nodiscard]] int host_of(int rank) const { return task_.end(rank, 0).host; }
 
-  [[nodiscard]] std::uint64_t bytes_of(Pieces pieces) const {
+  [[nodiscard]] std::uint64_t bytes_of(schedule::Pieces pieces) const {
     const std::vector<int>& owners = task_.schedule.owners;
-    const auto filled = [&](Pieces some) -> double {
+    const auto filled = [&](schedule::Pieces some) -> double {
       if (owners.empty()) return some.count;
       return static_cast<double>(some.count - std::count(owners.begin() + some.first,
-                                                         owners.begin() + some.end(), kNobody));
+                                                         owners.begin() + some.end(),
+                                                         schedule::kNobody));
     };
     return std::max<std::uint64_t>(
         1, std::llround(task_.bytes * filled(pieces) / filled({0, task_.schedule.shape.pieces}) /
                         task_.slices));
   }
 
-  void send(int rank, const Step& step) {
+  void send(int rank, const schedule::Step& step) {
     bool has_sent = false;
-    for (const Operand target : step.targets) {
-      if (target.place != Place::peer) continue;
+    for (const schedule::Operand target : step.targets) {
+      if (target.place != schedule::Place::peer) continue;
       if (!std::exchange(has_sent, true) && overhead_ > 0) s4u::this_actor::sleep_for(overhead_);
       Connection& connection = connections_.at({rank, target.peer, step.channel});
       if (is_plain_) {
@@ -195,13 +197,13 @@ class Replay {
     }
   }
 
-  void play(int rank, const std::vector<Step>& lane) {
-    const std::vector<Step> steps = unrolled(lane);
+  void play(int rank, const std::vector<schedule::Step>& lane) {
+    const std::vector<schedule::Step> steps = schedule::unrolled(lane);
     for (int pass = 0; pass < task_.slices + task_.schedule.shape.max_lag; ++pass) {
-      for (const Step& step : steps) {
+      for (const schedule::Step& step : steps) {
         if (pass < step.lag || pass >= task_.slices + step.lag) continue;
-        for (const Operand source : step.sources) {
-          if (source.place == Place::peer)
+        for (const schedule::Operand source : step.sources) {
+          if (source.place == schedule::Place::peer)
             connections_.at({source.peer, rank, step.channel}).mailbox->get<Connection>();
         }
         send(rank, step);
@@ -213,7 +215,7 @@ class Replay {
   double overhead_;
   bool is_plain_;
   Platform platform_;
-  std::map<std::pair<int, int>, std::vector<Step>> lanes_;  // By rank and channel.
+  std::map<std::pair<int, int>, std::vector<schedule::Step>> lanes_;  // By rank and channel.
   std::map<std::array<int, 3>, Connection> connections_;
 };
 
@@ -234,7 +236,7 @@ int main(int argc, char** argv) try {
       plan::tasks_of(network, {parse_collective("the collective", words.at(2)),
                                parse_bytes("the size", words.at(3)),
                                plan::members_of(cluster, cluster.hosts_in(words.at(5))),
-                               parse_name<plan::Way>("the algorithm", words.at(4))});
+                               parse_name<Algorithm>("the algorithm", words.at(4))});
   Replay replay(cluster, tasks.front(), words.back() == "plain");
   replay.start_actors(cluster);
   engine.run();

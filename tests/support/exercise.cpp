@@ -63,13 +63,13 @@ Exercise::Exercise(const CallKind& kind, int ranks, Values values)
   if (kind.collective == barrier) kind_.count = 0;
   if (kind.collective == broadcast) kind_.overlap = Overlap::at_start;
   if (!is_integer(kind.type) && is_bitwise(kind.op)) kind_.op = Op::sum;
-  kind_.uneven &= has_shares(kind.collective) && !has_root(kind.collective);
+  kind_.uneven &= has_blocks(kind.collective) && !has_root(kind.collective);
 
   std::mt19937_64 random(kind.seed);
   draw_counts(random);
   for (int rank = 0; rank < ranks; ++rank) {
     std::size_t count =
-        has_shares(kind.collective) ? sum_before(counts_[rank], ranks) : kind_.count;
+        has_blocks(kind.collective) ? sum_before(counts_[rank], ranks) : kind_.count;
     if (kind.collective == all_gather || kind.collective == gather) count = counts_[rank][rank];
     if (kind.collective == scatter && rank != kind.root) count = 0;
     inputs_.push_back(random_elements(random, kind.type, count, values));
@@ -158,7 +158,7 @@ std::string Exercise::perform(Communicator& world) const {
   const Guarded second(world, kind_, (2 * rank) + 1, expected.size());
 
   const auto place = [&](std::size_t bytes) {
-    const bool is_share = has_shares(kind_.collective) && bytes > 0 && bytes < larger;
+    const bool is_share = has_blocks(kind_.collective) && bytes > 0 && bytes < larger;
     const bool moved = is_share && kind_.overlap == Overlap::at_own_share;
     return first.bytes().subspan(moved ? sum_before(counts_[rank], rank) * element_bytes_ : 0,
                                  bytes);

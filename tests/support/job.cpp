@@ -12,7 +12,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "transport/socket.hpp"
+#include "os/socket.hpp"
 
 namespace ringway {
 
@@ -47,9 +47,9 @@ std::vector<Job> on_every_fabric(std::initializer_list<int> rank_counts) {
   return jobs;
 }
 
-Port::Port() : socket_(bind_to(Address::loopback())) {}
+Port::Port() : socket_(os::bind_to(os::Address::loopback())) {}
 
-std::string Port::address() const { return Address::local_end(socket_).text(); }
+std::string Port::address() const { return os::Address::local_end(socket_).text(); }
 
 Outcome error_of(const std::function<void()>& action) {
   try {

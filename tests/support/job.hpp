@@ -13,7 +13,7 @@
 
 #include <ringway/ringway.hpp>
 
-#include "base/file_descriptor.hpp"
+#include "os/file_descriptor.hpp"
 
 namespace ringway::test {
 
@@ -46,7 +46,7 @@ class Port {
   [[nodiscard]] std::string address() const;
 
  private:
-  FileDescriptor socket_;
+  os::FileDescriptor socket_;
 };
 
 using Body = std::function<void(Communicator&)>;

@@ -3,10 +3,10 @@
 
 #include <csignal>
 
+#include "os/interfaces.hpp"
+#include "os/shared_file.hpp"
 #include "support/job.hpp"
-#include "transport/interfaces.hpp"
-#include "transport/shared_file.hpp"
-#include "transport/ucx.hpp"
+#include "transport/ucx/ucx.hpp"
 
 namespace ringway::test {
 namespace {
@@ -14,11 +14,11 @@ namespace {
 using namespace std::chrono_literals;
 using Texts = std::vector<std::string>;
 
-Rail rail(const char* address, int prefix) { return {Address::parse(address), prefix}; }
+os::Rail rail(const char* address, int prefix) { return {os::Address::parse(address), prefix}; }
 
-TEST(Address, IsReadAsUsersWriteIt) {
+TEST(os::Address, IsReadAsUsersWriteIt) {
   const auto read = [](const char* text) {
-    const HostAndPort place = HostAndPort::parse(text);
+    const os::HostAndPort place = os::HostAndPort::parse(text);
     return place.host + " " + std::to_string(place.port);
   };
   EXPECT_EQ(read("node-1:80"), "node-1 80");
@@ -26,25 +26,25 @@ TEST(Address, IsReadAsUsersWriteIt) {
   EXPECT_EQ(read("[fd00::1]:80"), "fd00::1 80");
   EXPECT_EQ(read("[::1]"), "::1 0");
   EXPECT_EQ(read("fd00::1"), "fd00::1 0");
-  EXPECT_EQ(Address::parse("[::ffff:10.0.0.1]:5").text(), "10.0.0.1:5");
+  EXPECT_EQ(os::Address::parse("[::ffff:10.0.0.1]:5").text(), "10.0.0.1:5");
   for (const char* wrong : {"", ":80", "a:", "a:0", "a:65536", "[::1", "tcp://a:1", "[]:1"}) {
     EXPECT_THAT(error_of([&] { read(wrong); }), fails_with(ErrorCode::invalid_argument, "address"))
         << wrong;
   }
 }
 
-TEST(PortRange, WrapsRoundAndRefusesNonsense) {
-  EXPECT_EQ(PortRange::parse("ports", "10-12").from(5, 8), (std::vector{12, 10, 11}));
-  EXPECT_EQ(PortRange::parse("ports", "10:19").from(0, 2), (std::vector{10, 11}));
+TEST(os::PortRange, WrapsRoundAndRefusesNonsense) {
+  EXPECT_EQ(os::PortRange::parse("ports", "10-12").from(5, 8), (std::vector{12, 10, 11}));
+  EXPECT_EQ(os::PortRange::parse("ports", "10:19").from(0, 2), (std::vector{10, 11}));
   for (const char* wrong : {"12-10", "0-5", "1-70000", "1-2-3", "5-", "-5", "any"}) {
-    EXPECT_THAT(error_of([&] { PortRange::parse("ports", wrong); }),
+    EXPECT_THAT(error_of([&] { os::PortRange::parse("ports", wrong); }),
                 fails_with(ErrorCode::invalid_argument, "ports"))
         << wrong;
   }
 }
 
 TEST(Interfaces, AreSelectedInNcclsSyntaxOrByAddress) {
-  const std::vector<Interface> host{
+  const std::vector<os::Interface> host{
       {"lo", rail("127.0.0.1", 8)},        {"eth10", rail("10.0.10.1", 24)},
       {"eth1", rail("fd00::1", 64)},       {"eth1", rail("10.0.1.1", 24)},
       {"docker0", rail("172.17.0.1", 16)}, {"ib0", rail("10.9.0.1", 16)}};
@@ -59,19 +59,19 @@ TEST(Interfaces, AreSelectedInNcclsSyntaxOrByAddress) {
                                                          {"::/0", {"fd00::1"}}};
   for (const auto& [list, expected] : cases) {
     Texts chosen;
-    for (const Rail& each : select_rails(list, host)) chosen.push_back(each.address.text());
+    for (const os::Rail& each : os::select_rails(list, host)) chosen.push_back(each.address.text());
     EXPECT_EQ(chosen, expected) << list;
   }
-  EXPECT_THAT(error_of([&] { select_rails("=eth", host); }),
+  EXPECT_THAT(error_of([&] { os::select_rails("=eth", host); }),
               fails_with(ErrorCode::invalid_argument, "ib0 (10.9.0.1/16)"));
-  EXPECT_THAT(error_of([&] { select_rails("10.0.0.0/33", host); }),
+  EXPECT_THAT(error_of([&] { os::select_rails("10.0.0.0/33", host); }),
               fails_with(ErrorCode::invalid_argument, "subnet"));
 }
 
 TEST(Interfaces, PairBySubnetOrElseInOrder) {
-  const auto pair = [](const std::vector<Rail>& from, const std::vector<Rail>& to) {
+  const auto pair = [](const std::vector<os::Rail>& from, const std::vector<os::Rail>& to) {
     Texts routes;
-    for (const Route& route : pair_rails(from, to)) {
+    for (const os::Route& route : os::pair_rails(from, to)) {
       routes.push_back((route.from ? route.from->text() : "any") + ">" + route.to.text());
     }
     return routes;
@@ -87,17 +87,17 @@ TEST(Interfaces, PairBySubnetOrElseInOrder) {
 
 TEST(SharedMemory, IsNeitherGivenToAnotherUserNorTakenFromOne) {
   if (geteuid() != 0) GTEST_SKIP() << "needs root, to be another user";
-  FileInbox ours;
+  os::FileInbox ours;
   ASSERT_EQ(seteuid(65534), 0);
-  FileInbox theirs;
-  const bool they_deliver = FileInbox::deliver(create_shared_file(), ours.name());
+  os::FileInbox theirs;
+  const bool they_deliver = os::FileInbox::deliver(os::create_shared_file(), ours.name());
   ASSERT_EQ(seteuid(0), 0);
   EXPECT_FALSE(they_deliver);
   EXPECT_FALSE(ours.collect(10ms));
-  EXPECT_FALSE(FileInbox::deliver(create_shared_file(), theirs.name()));
+  EXPECT_FALSE(os::FileInbox::deliver(os::create_shared_file(), theirs.name()));
   EXPECT_FALSE(theirs.collect(10ms));
 
-  EXPECT_TRUE(FileInbox::deliver(create_shared_file(), ours.name()));
+  EXPECT_TRUE(os::FileInbox::deliver(os::create_shared_file(), ours.name()));
   EXPECT_TRUE(ours.collect(1s));
 }
 
@@ -113,7 +113,7 @@ TEST(Ucx, InstallsNoSignalHandler) {
     return all;
   };
   const auto before = handlers();
-  const auto worker = UcxWorker::open();
+  const auto worker = transport::UcxWorker::open();
   EXPECT_EQ(handlers(), before);
 }
 

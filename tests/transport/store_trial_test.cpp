@@ -1,4 +1,4 @@
-#include "transport/store_trial.hpp"
+#include "transport/shm/store_trial.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@ namespace ringway {
 namespace {
 
 /// The share of fills that stream, once the trial has had time to learn these costs.
-double streamed_share(StoreTrial& trial, int ordinary_cost, int streaming_cost) {
+double streamed_share(transport::StoreTrial& trial, int ordinary_cost, int streaming_cost) {
   constexpr int kFills = 2048;
   int streamed = 0;
   for (int fill = -kFills; fill < kFills; ++fill) {
@@ -17,8 +17,8 @@ double streamed_share(StoreTrial& trial, int ordinary_cost, int streaming_cost) 
   return static_cast<double>(streamed) / kFills;
 }
 
-TEST(StoreTrial, FollowsWhicheverIsClearlyFaster) {
-  StoreTrial trial;
+TEST(transport::StoreTrial, FollowsWhicheverIsClearlyFaster) {
+  transport::StoreTrial trial;
   EXPECT_LT(streamed_share(trial, 500, 900), 0.03);
   EXPECT_GT(streamed_share(trial, 1300, 700), 0.97);
   EXPECT_LT(streamed_share(trial, 800, 700), 0.03);

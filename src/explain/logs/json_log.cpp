@@ -27,7 +27,7 @@ std::size_t count_at(const json& object, const char* key) {
 
 int small_at(const json& object, const char* key) {
   return object.contains(key)
-             ? static_cast<int>(std::min<double>(number_at(object, key), kMostRanks))
+             ? static_cast<int>(std::min<double>(number_at(object, key), kMaxRanks))
              : 0;
 }
 

@@ -31,7 +31,7 @@ void add_row(Log& log, Row row, bool begins_table) {
            !differ_in_ranks(last.first, row.first);
   };
   if (begins_table || log.tables.empty() || !goes_on(log.tables.back())) {
-    if (log.tables.size() == kMostTables) throw_invalid("it has over {} tables", kMostTables);
+    if (log.tables.size() == kMaxTables) throw_invalid("it has over {} tables", kMaxTables);
     log.tables.push_back({run});
   }
   log.tables.back().rows.push_back(std::move(row));

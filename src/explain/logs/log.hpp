@@ -13,9 +13,9 @@
 
 namespace ringway::explain {
 
-inline constexpr std::size_t kMostLogBytes = kGiB;
-inline constexpr std::size_t kMostTables = 20'000;
-inline constexpr int kMostRanks = 1 << 20;
+inline constexpr std::size_t kMaxLogBytes = kGiB;
+inline constexpr std::size_t kMaxTables = 20'000;
+inline constexpr int kMaxRanks = 1 << 20;
 
 struct Row {
   struct Half {

@@ -33,7 +33,7 @@ int count_ports(std::string_view list) {
 
 void read_communicator(NcclInfo& info, NcclInfo::Host& host, std::string_view line) {
   const auto count = [&](std::string_view mark) {
-    return std::min(number_after(line, mark).value_or(0), kMostRanks);
+    return std::min(number_after(line, mark).value_or(0), kMaxRanks);
   };
   info.ranks = std::max({info.ranks, count(" nranks "), count(" nRanks ")});
   if (has(line, " busId ")) host.gpus.insert(count(" rank "));

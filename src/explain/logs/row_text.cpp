@@ -87,7 +87,7 @@ bool take_cells(Row& row, std::span<const std::string> cells, Layout layout, boo
   const std::size_t needed = layout.roots + (layout.halves * layout.width);
   if (cells.size() < needed || (layout.halves == 1 && cells.size() > needed)) return false;
   const double root = layout.roots == 0 ? 0 : number_in(cells[0]).value_or(-2);
-  if (!is_within(root, -1, kMostRanks) || root != std::floor(root)) return false;
+  if (!is_within(root, -1, kMaxRanks) || root != std::floor(root)) return false;
   const auto half = [&](std::size_t index) {
     return half_of(cells.subspan(layout.roots + (index * layout.width), layout.width), row.bytes,
                    has_cpu_times);
@@ -115,8 +115,8 @@ Words words_of(std::string_view line) {
   Words words;
   for (const std::string& word : split(plain, has_semicolons ? ";\r\"" : kBlanks)) {
     const std::optional<double> number =
-        has_semicolons ? parse_number(word, ',') : parse_number(word, '.');
-    const std::optional<double> other = number ? number : parse_number(word, ',');
+        has_semicolons ? tables::parse_number(word, ',') : tables::parse_number(word, '.');
+    const std::optional<double> other = number ? number : tables::parse_number(word, ',');
     const Words parts =
         other ? Words{fmt::format("{}", *other)} : split(word, fmt::format(",{}", kBlanks));
     words.insert(words.end(), parts.begin(), parts.end());
@@ -194,7 +194,7 @@ std::optional<Row> row_by_header(const Words& header, const Words& words) {
           .type = lower_case(printable(cell("type"))),
           .op = is_op(cell("redop")) ? lower_case(cell("redop")) : "",
           .first = *half};
-  if (const auto root = count_in(cell("root")); root && *root < kMostRanks)
+  if (const auto root = count_in(cell("root")); root && *root < kMaxRanks)
     row.root = static_cast<int>(*root);
   return row;
 }

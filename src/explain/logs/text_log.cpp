@@ -13,14 +13,14 @@
 namespace ringway::explain {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
-constexpr std::size_t kMostErrors = 4;
-constexpr std::size_t kMostUnread = 100'000;
+constexpr std::size_t kNotFound = std::string_view::npos;
+constexpr std::size_t kMaxErrors = 4;
+constexpr std::size_t kMaxUnread = 100'000;
 
 /// mpirun puts a tag such as "[1,0]<stdout>:" before everything that a rank flushes.
 std::string without_tags(std::string_view line) {
   std::string plain;
-  for (std::size_t end = 0; (end = line.find("]<std")) != kNowhere;) {
+  for (std::size_t end = 0; (end = line.find("]<std")) != kNotFound;) {
     plain.append(line.substr(0, std::min(line.rfind('[', end), end))).append(" ");
     const std::size_t close = std::min(line.find('>', end), line.size() - 1);
     line.remove_prefix(close + (line.substr(close).starts_with(">:") ? 2 : 1));
@@ -75,7 +75,7 @@ class TextReader {
 
   void read_line(std::string_view line) {
     std::size_t start = find_nccl_line(line);
-    if (start == kNowhere) return read_own(line);
+    if (start == kNotFound) return read_own(line);
     if (line.substr(start).find(':') < line.substr(start).find(' '))
       start = host_start(line, start);
     read_own(line.substr(0, start));
@@ -137,12 +137,12 @@ class TextReader {
   }
 
   void leave_unread(std::size_t line, const std::string& text, const std::string& reason) {
-    if (log_.unread.size() == kMostUnread) throw_invalid("over {} rows are damaged", kMostUnread);
+    if (log_.unread.size() == kMaxUnread) throw_invalid("over {} rows are damaged", kMaxUnread);
     log_.unread.push_back({log_.input, line, text, reason});
   }
 
   void note_error(std::string_view line) {
-    if (log_.errors.size() < kMostErrors && std::ranges::count(log_.errors, excerpt(line)) == 0)
+    if (log_.errors.size() < kMaxErrors && std::ranges::count(log_.errors, excerpt(line)) == 0)
       log_.errors.push_back(excerpt(line));
   }
 
@@ -195,7 +195,7 @@ class TextReader {
     const bool has_gpu = has(lower, " pid ") && has(lower, " device ");
     const bool has_cpus = on < lower.size() && has(lower, " cpus ") &&
                           log_.runs.back().software.starts_with("Ringway");
-    if (!rank || *rank >= kMostRanks || !(has_gpu || has_cpus)) return false;
+    if (!rank || *rank >= kMaxRanks || !(has_gpu || has_cpus)) return false;
     Run& run = coming_run();
     const std::string host =
         printable(first_word(trimmed(line.substr(std::min(on + 4, line.size())))));
@@ -235,12 +235,12 @@ class TextReader {
       log_.is_recognised |= has(lower, "nccl") || has(lower, "test failure");
     } else if (has(lower, "_perf") && !has(lower, "concluded")) {
       coming_run().program = program_in(lower);
-    } else if (const std::size_t end = lower.find("node"); end != kNowhere && lower.size() < 48) {
+    } else if (const std::size_t end = lower.find("node"); end != kNotFound && lower.size() < 48) {
       // A title such as "== 4 nodes ==".
       const Words words = split(lower.substr(0, end), " -=#*:");
       const std::optional<int> hosts =
           words.size() == 1 ? number_after(words[0], "") : std::nullopt;
-      if (hosts && *hosts <= kMostRanks) coming_run().host_count = *hosts;
+      if (hosts && *hosts <= kMaxRanks) coming_run().host_count = *hosts;
     }
   }
 

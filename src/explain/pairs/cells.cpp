@@ -13,7 +13,7 @@
 namespace ringway::explain {
 namespace {
 
-constexpr std::size_t kLongestCell = 600;
+constexpr std::size_t kMaxCellLength = 600;
 constexpr std::string_view kDigits = "0123456789";
 
 bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
@@ -91,7 +91,7 @@ std::optional<Amount> parse_amount(std::string_view cell, char decimal_mark) {
   std::string_view rest = trimmed(cell.substr(end));
   if (rest.starts_with("\u00a0")) rest.remove_prefix(2);
   const std::optional<Unit> unit = parse_unit(rest);
-  const auto value = parse_number(unit ? cell.substr(0, end) : cell, decimal_mark);
+  const auto value = tables::parse_number(unit ? cell.substr(0, end) : cell, decimal_mark);
   if (!value || !(std::abs(*value) < 1e30)) return std::nullopt;
   return Amount{*value, unit.value_or(Unit{})};
 }
@@ -99,14 +99,14 @@ std::optional<Amount> parse_amount(std::string_view cell, char decimal_mark) {
 bool is_amount(std::string_view cell) { return parse_amount(cell, '.') || parse_amount(cell, ','); }
 
 bool is_failure(std::string_view cell) {
-  return std::ranges::any_of(words_in(cell.substr(0, kLongestCell)), [](const std::string& word) {
+  return std::ranges::any_of(words_in(cell.substr(0, kMaxCellLength)), [](const std::string& word) {
     return is_among(word, {"fail*", "err", "error", "timeout", "timed", "hang*", "hung", "crash*",
                            "abort*", "killed", "unreachable", "dnf", "oom"});
   });
 }
 
 bool is_blank(std::string_view cell) {
-  return is_missing(cell) ||
+  return tables::is_missing(cell) ||
          is_among(lower_case(cell), {"x", "\u2013", "\\", "self", "skip*", "missing"});
 }
 
@@ -122,7 +122,7 @@ bool is_host(std::string_view cell) {
 
 std::vector<std::string> hosts_in(std::string_view cell) {
   if (is_host(cell) && cell.find("--") == std::string_view::npos) return {std::string(cell)};
-  if (cell.size() > kLongestCell) return {};
+  if (cell.size() > kMaxCellLength) return {};
   if (cell.size() > 2 && cell.starts_with('[') && cell.ends_with(']'))
     cell = cell.substr(1, cell.size() - 2);
   std::string list(cell);
@@ -174,8 +174,8 @@ bool are_alike(std::string_view left, std::string_view right) {
 }
 
 Heading::Heading(std::string_view text)
-    : text_(printable(trimmed(text))), words_(words_in(text.substr(0, kLongestCell))) {
-  std::string spelt(text.substr(0, kLongestCell));
+    : text_(printable(trimmed(text))), words_(words_in(text.substr(0, kMaxCellLength))) {
+  std::string spelt(text.substr(0, kMaxCellLength));
   for (const std::string_view per : {"_per_s", " per s", "_s"}) {
     const std::size_t at = lower_case(spelt).rfind(fmt::format("b{}", per));
     if (at != std::string::npos) spelt.replace(at + 1, per.size(), "/s");

@@ -24,7 +24,7 @@ constexpr double kFalseAlarms = 0.05;
 /// Two nodes are compared on so many of their partners.
 constexpr std::size_t kWitnesses = 24;
 
-void gather(PairDiagnosis& diagnosis) {
+void collect_pairs(PairDiagnosis& diagnosis) {
   const PairTable& table = *diagnosis.table;
   std::map<std::string, std::string> spellings;
   for (const PairResult& result : table.results) {
@@ -91,9 +91,9 @@ double tail_chance(int hits, int tries, double chance) {
   return sum;
 }
 
-class Inquiry {
+class PairAnalyser {
  public:
-  explicit Inquiry(PairDiagnosis& diagnosis)
+  explicit PairAnalyser(PairDiagnosis& diagnosis)
       : nodes_(diagnosis.nodes),
         pairs_(diagnosis.pairs),
         findings_(diagnosis.findings),
@@ -324,7 +324,7 @@ std::vector<int> PairDiagnosis::pairs_that_are(State state) const {
 
 PairDiagnosis diagnose(const PairTable& table) {
   PairDiagnosis diagnosis{.table = &table, .nodes = {}, .pairs = {}, .findings = {}};
-  gather(diagnosis);
+  collect_pairs(diagnosis);
   diagnosis.usual = usual_value(diagnosis);
   for (NodePair& pair : diagnosis.pairs) {
     if (pair.state == State::fast && diagnosis.share(pair) < kSlowShare) pair.state = State::slow;
@@ -333,7 +333,7 @@ PairDiagnosis diagnose(const PairTable& table) {
       ++*std::array{&it.fast, &it.slow, &it.failed}.at(static_cast<std::size_t>(pair.state));
     }
   }
-  Inquiry(diagnosis).run();
+  PairAnalyser(diagnosis).run();
   if (!diagnosis.pairs_that_are(State::slow).empty()) {
     diagnosis.verdict = Verdict::slow;
   } else if (diagnosis.pairs.size() > 1 && diagnosis.pairs_that_are(State::failed).empty()) {

@@ -11,7 +11,7 @@
 namespace ringway::explain {
 
 /// Without the empty columns of a margin.
-using PairRows = std::span<const CsvRecord>;
+using PairRows = std::span<const tables::CsvRecord>;
 
 /// A result before its number is read, or else why the row has none.
 struct PairEntry {
@@ -33,6 +33,6 @@ std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned);
 std::vector<PairEntry> read_list(std::span<const std::string> header, PairRows rows);
 
 /// Words such as "a <-> b: 49.1 GB/s".
-PairEntry read_typed_line(const CsvRecord& words);
+PairEntry read_typed_line(const tables::CsvRecord& words);
 
 }  // namespace ringway::explain

@@ -10,7 +10,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::size_t kMostWords = 40;
+constexpr std::size_t kMaxWords = 40;
 
 bool has_digit(std::string_view word) {
   return word.find_first_of("0123456789") != std::string_view::npos;
@@ -88,9 +88,9 @@ Words find_hosts(const Words& words) {
 
 }  // namespace
 
-PairEntry read_typed_line(const CsvRecord& words) {
+PairEntry read_typed_line(const tables::CsvRecord& words) {
   PairEntry entry{words.line, {}};
-  if (words.cells.size() > kMostWords) return entry;
+  if (words.cells.size() > kMaxWords) return entry;
   Words rest = words.cells;
   entry.test = take_test(rest);
   const auto value = find_value(rest);

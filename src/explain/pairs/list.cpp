@@ -11,9 +11,9 @@ namespace {
 
 /// What a column holds is judged from so many rows, taken evenly.
 constexpr std::size_t kSampleRows = 2000;
-constexpr std::size_t kMostColumns = 128;
+constexpr std::size_t kMaxColumns = 128;
 
-const std::string& cell_of(const CsvRecord& row, std::size_t column) {
+const std::string& cell_of(const tables::CsvRecord& row, std::size_t column) {
   static const std::string kEmpty;
   return column < row.cells.size() ? row.cells[column] : kEmpty;
 }
@@ -55,10 +55,10 @@ class ListReader {
   ListReader(std::span<const std::string> header, PairRows rows)
       : rows_(rows), has_header_(!header.empty()) {
     std::size_t width = header.size();
-    for (const CsvRecord& row : has_header_ ? PairRows{} : rows)
+    for (const tables::CsvRecord& row : has_header_ ? PairRows{} : rows)
       width = std::max(width, row.cells.size());
     width_ = width;
-    for (std::size_t index = 0; index < std::min(width, kMostColumns); ++index) {
+    for (std::size_t index = 0; index < std::min(width, kMaxColumns); ++index) {
       Column column{index, Heading(has_header_ ? header[index] : "")};
       for (std::size_t at = 0; at < rows.size(); at += 1 + (rows.size() / kSampleRows))
         column.distinct.insert(lower_case(column.sample.emplace_back(cell_of(rows[at], index))));
@@ -74,7 +74,7 @@ class ListReader {
     if (hosts_.empty() || values_.empty()) return entries;
     const auto units =
         std::ranges::find_if(columns_, [](const Column& it) { return it.heading.has({"unit*"}); });
-    for (const CsvRecord& row : rows_) {
+    for (const tables::CsvRecord& row : rows_) {
       for (const Column* value : values_) {
         PairEntry entry{row.line,
                         hosts_of(row),
@@ -180,7 +180,7 @@ class ListReader {
       std::set<std::string_view> kinds;
       std::set<std::pair<std::string_view, std::string_view>> pairs;
       std::set<std::tuple<std::string_view, std::string_view, std::string_view>> runs;
-      for (const CsvRecord& row : rows_) {
+      for (const tables::CsvRecord& row : rows_) {
         const std::string& cell = cell_of(row, column.index);
         if (cell.empty() || is_failure(cell)) continue;
         const std::string& left = cell_of(row, hosts_.front()->index);
@@ -197,7 +197,7 @@ class ListReader {
     }
   }
 
-  [[nodiscard]] std::vector<std::string> hosts_of(const CsvRecord& row) const {
+  [[nodiscard]] std::vector<std::string> hosts_of(const tables::CsvRecord& row) const {
     if (hosts_.size() == 1) return pair_in(cell_of(row, hosts_.front()->index));
     std::vector<std::string> hosts;
     for (const Column* column : hosts_) {
@@ -206,7 +206,7 @@ class ListReader {
     return hosts;
   }
 
-  [[nodiscard]] std::string test_of(const CsvRecord& row, const Column& value) const {
+  [[nodiscard]] std::string test_of(const tables::CsvRecord& row, const Column& value) const {
     std::vector<std::string> parts;
     for (const Column* column : settings_) {
       const std::string cell = printable(cell_of(row, column->index));

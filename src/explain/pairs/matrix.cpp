@@ -13,14 +13,14 @@ bool is_content(const std::string& cell) {
   return is_amount(cell) || is_blank(cell) || is_failure(cell);
 }
 
-PairEntry refused(const CsvRecord& row, std::string fault) {
+PairEntry refused(const tables::CsvRecord& row, std::string fault) {
   PairEntry entry{row.line, {}};
   entry.fault = std::move(fault);
   return entry;
 }
 
 /// A label, and then mostly values. In a list the second cell is the other host.
-bool is_matrix_row(const CsvRecord& row) {
+bool is_matrix_row(const tables::CsvRecord& row) {
   const auto values = std::span{row.cells}.subspan(1);
   if (values.empty()) return is_host(row.cells.front());
   return (is_content(values.front()) || !are_alike(values.front(), row.cells.front())) &&
@@ -29,7 +29,7 @@ bool is_matrix_row(const CsvRecord& row) {
 
 std::set<std::string> labels_of(PairRows rows) {
   std::set<std::string> labels;
-  for (const CsvRecord& row : rows) labels.insert(lower_case(row.cells.front()));
+  for (const tables::CsvRecord& row : rows) labels.insert(lower_case(row.cells.front()));
   return labels;
 }
 
@@ -81,7 +81,8 @@ std::size_t matrix_height(PairRows rows) {
   std::size_t named = 0;
   std::size_t alike = 0;
   std::size_t cells = 0;
-  for (const CsvRecord& row : rows.subspan(1, std::min(rows.size() - 1, 4 * header.size()))) {
+  for (const tables::CsvRecord& row :
+       rows.subspan(1, std::min(rows.size() - 1, 4 * header.size()))) {
     const std::string label = lower_case(row.cells.front());
     const bool is_like = are_alike(label, sample);
     const bool belongs = is_like || names.contains(label) || row.cells.size() >= header.size();
@@ -111,7 +112,7 @@ std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned) {
   const bool is_upper = rows[1].cells.size() > rows.back().cells.size();
 
   std::vector<PairEntry> entries;
-  for (const CsvRecord& row : rows.subspan(1)) {
+  for (const tables::CsvRecord& row : rows.subspan(1)) {
     const std::string& host = row.cells.front();
     if (is_margin(host)) continue;
     if (!is_host(host)) {

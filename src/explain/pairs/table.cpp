@@ -21,7 +21,7 @@ constexpr std::size_t kSampleBytes = 256 * kKiB;
 /// Stands for two blanks or more, between columns whose headers have several words.
 constexpr char kGap = '\x1f';
 
-using Records = std::vector<CsvRecord>;
+using Records = std::vector<tables::CsvRecord>;
 
 /// Without colours and Markdown's emphasis.
 std::string bare(std::string_view cell) {
@@ -59,7 +59,7 @@ std::vector<std::string> words_of(std::string_view line) {
 Records cut_at_blanks(std::string_view text, bool at_gaps) {
   Records records;
   for (std::size_t number = 0; const std::string_view line : lines_of(text)) {
-    CsvRecord& record = records.emplace_back(++number);
+    tables::CsvRecord& record = records.emplace_back(++number);
     if (!at_gaps) record.cells = words_of(line);
     for (std::string_view rest = at_gaps ? trimmed(line) : ""; !rest.empty();) {
       const std::size_t end = std::min(rest.find("  "), rest.size());
@@ -76,35 +76,35 @@ Records records_of(std::string_view text, char separator) {
   if (separator == ' ' || separator == kGap) {
     records = cut_at_blanks(text, separator == kGap);
   } else {
-    CsvRecords reader(separator);
+    tables::CsvRecords reader(separator);
     records = reader.feed(text);
     std::ranges::move(reader.feed(""), std::back_inserter(records));
   }
-  for (CsvRecord& record : records) {
+  for (tables::CsvRecord& record : records) {
     for (std::string& cell : record.cells) cell = bare(cell);
     while (!record.cells.empty() && record.cells.back().empty()) record.cells.pop_back();
   }
-  std::erase_if(records, [](const CsvRecord& record) {
+  std::erase_if(records, [](const tables::CsvRecord& record) {
     return std::ranges::all_of(record.cells, [](const std::string& cell) {
       return cell.find_first_not_of("-=:+| ") == std::string::npos;
     });
   });
   std::size_t margin = SIZE_MAX;
-  const auto empty_cells = [](const CsvRecord& record) -> std::size_t {
+  const auto empty_cells = [](const tables::CsvRecord& record) -> std::size_t {
     return std::ranges::find_if_not(record.cells, &std::string::empty) - record.cells.begin();
   };
-  for (const CsvRecord& record : records) {
+  for (const tables::CsvRecord& record : records) {
     if (record.cells.size() > empty_cells(record) + 1)
       margin = std::min(margin, empty_cells(record));
   }
-  for (CsvRecord& record : records) {
+  for (tables::CsvRecord& record : records) {
     const auto drop = static_cast<long>(std::min(margin, empty_cells(record)));
     record.cells.erase(record.cells.begin(), record.cells.begin() + drop);
   }
   return records;
 }
 
-std::string joined(const CsvRecord& record) {
+std::string joined(const tables::CsvRecord& record) {
   const std::string text = fmt::to_string(fmt::join(record.cells, " "));
   return std::string(
       trimmed(std::string_view(text).substr(std::min(text.find_first_not_of("# "), text.size()))));
@@ -125,19 +125,21 @@ class Sections {
   }
 
   std::vector<Section> sections;
-  std::vector<const CsvRecord*> titles;
+  std::vector<const tables::CsvRecord*> titles;
 
  private:
-  static bool has_amount(const CsvRecord& row) { return std::ranges::any_of(row.cells, is_amount); }
+  static bool has_amount(const tables::CsvRecord& row) {
+    return std::ranges::any_of(row.cells, is_amount);
+  }
 
-  static bool is_header(const CsvRecord& row) {
+  static bool is_header(const tables::CsvRecord& row) {
     return row.cells.size() > 1 && !has_amount(row) &&
            std::ranges::any_of(row.cells, [](const std::string& cell) {
              return Heading(cell).merit() > 0 && !is_failure(cell);
            });
   }
 
-  [[nodiscard]] bool is_title(const CsvRecord& row) const {
+  [[nodiscard]] bool is_title(const tables::CsvRecord& row) const {
     if (row.cells.front().starts_with('#')) return true;
     if (separator_ == ' ')
       return header_.empty() ? read_typed_line(row).hosts.size() < 2 : row.cells.size() < 2;
@@ -166,7 +168,7 @@ class Sections {
       add(read_matrix(rows.first(height), separator_ != ' ' && separator_ != kGap), true);
       return height;
     }
-    const CsvRecord& first = rows.front();
+    const tables::CsvRecord& first = rows.front();
     if (is_header(first) || (sections.empty() && heads(rows))) {
       header_ = first.cells;
       if (header_.front() == "#" && separator_ == ' ') header_.erase(header_.begin());
@@ -187,7 +189,7 @@ class Sections {
       entries = read_list(header_, rows.first(height));
     }
     if (entries.empty()) {
-      for (const CsvRecord& row : rows.first(height)) note_title(row, /*is_name=*/true);
+      for (const tables::CsvRecord& row : rows.first(height)) note_title(row, /*is_name=*/true);
       return height;
     }
     add(std::move(entries), std::ranges::any_of(header_, [](const std::string& cell) {
@@ -199,11 +201,13 @@ class Sections {
   /// Between blanks a header's words may not be its columns. It is then only a title.
   void drop_header_unless_it_fits(PairRows rows) {
     const PairRows below = rows.subspan(1, std::min<std::size_t>(rows.size() - 1, 3));
-    const auto fits = [&](const CsvRecord& row) { return row.cells.size() == header_.size(); };
+    const auto fits = [&](const tables::CsvRecord& row) {
+      return row.cells.size() == header_.size();
+    };
     if (std::ranges::none_of(below, fits)) header_.clear();
   }
 
-  std::size_t note_title(const CsvRecord& row, bool is_name) {
+  std::size_t note_title(const tables::CsvRecord& row, bool is_name) {
     titles.push_back(&row);
     if (is_name) title_ = std::string(trimmed(title_.substr(0, 200) + " " + joined(row)));
     return 1;
@@ -243,7 +247,7 @@ class Reading {
     const Sections cut(records, separator);
     const char mark = decimal_mark_of(cut.sections, separator);
     for (const Section& section : cut.sections) add(section, mark);
-    for (const CsvRecord* row : cut.titles) report_if_result(*row);
+    for (const tables::CsvRecord* row : cut.titles) report_if_result(*row);
     std::ranges::stable_sort(unread, {}, &Unread::line);
     const auto repeats = std::ranges::unique(unread, {}, &Unread::line);
     unread.erase(repeats.begin(), repeats.end());
@@ -323,7 +327,7 @@ class Reading {
   }
 
   /// What was taken for a title is a result if it names a node that others have.
-  void report_if_result(const CsvRecord& row) {
+  void report_if_result(const tables::CsvRecord& row) {
     if (row.cells.front().starts_with('#') ||
         std::ranges::any_of(row.cells, [](const std::string& cell) {
           return !is_amount(cell) && Heading(cell).merit() > 0;

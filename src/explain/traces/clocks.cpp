@@ -13,7 +13,7 @@ namespace {
 /// A free-running clock drifts by about the tolerance in one period.
 constexpr double kPeriod = 4;
 constexpr double kTolerance = 200e-6;
-constexpr int kMostSweeps = 200;
+constexpr int kMaxSweeps = 200;
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 /// How far each clock is ahead.
@@ -76,7 +76,7 @@ Offsets set_by_round_trips(std::span<const Bound> bounds, Offsets offsets) {
 /// Meets all bounds with the least change: the mean of only slowing clocks and only advancing them.
 Offsets made_causal(std::span<const Bound> bounds, Offsets lower) {
   Offsets higher = lower;
-  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
     if (std::max(worst_breach(bounds, lower), worst_breach(bounds, higher)) < 1e-7) break;
     for (const Bound& bound : bounds) {
       lower[bound.to] += std::min(0.0, bound.slack(lower));
@@ -90,7 +90,7 @@ Offsets made_causal(std::span<const Bound> bounds, Offsets lower) {
 
 /// Gives each clock's quickest message in the same time as its quickest message out.
 void centre(std::span<const Bound> bounds, Offsets& offsets) {
-  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
     std::vector<double> in(offsets.size(), kNever);
     std::vector<double> out = in;
     for (const Bound& bound : bounds) {

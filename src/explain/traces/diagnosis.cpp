@@ -9,11 +9,11 @@ namespace ringway::explain {
 namespace {
 
 /// A link that costs less than this share of the time is within the noise of TCP.
-constexpr double kLeastShare = 0.15;
+constexpr double kMinShare = 0.15;
 /// Connections this near the usual rate were each limited by a host's link.
 constexpr double kEven = 0.9;
 /// A fix cannot save more than this share of a call, whatever the estimate.
-constexpr double kMostSaved = 0.999;
+constexpr double kMaxSaved = 0.999;
 constexpr std::size_t kPlanningEffort = 300'000;
 
 struct Sample {
@@ -59,9 +59,9 @@ std::vector<CallKind> kinds_of(const Timeline& timeline) {
                   middle.bytes,     samples.size(),
                   middle.seconds,   0,
                   middle.meeting};
-    const double sharers =
+    const double users =
         middle.meeting == nullptr ? static_cast<double>(timeline.trace->ranks.size()) : 1;
-    for (const Sample& sample : samples) kind.total += sample.seconds / sharers;
+    for (const Sample& sample : samples) kind.total += sample.seconds / users;
     kinds.push_back(std::move(kind));
   }
   std::ranges::stable_sort(kinds, std::greater{}, &CallKind::total);
@@ -91,7 +91,7 @@ std::optional<FailedCall> find_failure(const Timeline& timeline) {
   }
   const auto signature = [](const Visit& visit) {
     const Collective collective = visit.call->collective;
-    return std::pair{collective, has_shares(collective) ? 0 : visit.call->bytes};
+    return std::pair{collective, has_blocks(collective) ? 0 : visit.call->bytes};
   };
   std::map<std::pair<Collective, double>, int> votes;
   for (const Visit& visit : meeting->visits) ++votes[signature(visit)];
@@ -109,9 +109,9 @@ std::optional<FailedCall> find_failure(const Timeline& timeline) {
   return failure;
 }
 
-class Inquiry {
+class TraceAnalyser {
  public:
-  Inquiry(TraceDiagnosis& diagnosis, Rates rates)
+  TraceAnalyser(TraceDiagnosis& diagnosis, Rates rates)
       : it_(diagnosis),
         rates_(std::move(rates)),
         main_(it_.kinds.front()),
@@ -175,7 +175,7 @@ class Inquiry {
     std::vector<int> foreseen;
     if (it_.simulated && speed() >= kSlowShare) {
       const simulate::Outcome& outcome = it_.simulated->result.outcome;
-      for (std::size_t at = 0; at < outcome.binding; ++at)
+      for (std::size_t at = 0; at < outcome.bottlenecks; ++at)
         foreseen.push_back(outcome.loads[at].link);
     }
     it_.bottleneck =
@@ -188,14 +188,14 @@ class Inquiry {
   void cost(const Bottleneck& found, std::span<const int> foreseen) {
     // No fix makes the calls faster than their busiest port.
     const double most =
-        std::min(punctual_ - (rates_.most_bytes / it_.usual), kMostSaved * punctual_);
+        std::min(punctual_ - (rates_.most_bytes / it_.usual), kMaxSaved * punctual_);
     it_.bottleneck_cost = std::min(found.lost, most);
     it_.is_foreseen = !found.links.empty() && std::ranges::count(foreseen, found.links.front()) > 0;
     if (it_.simulated && foreseen.empty() && network_share_ == 0 &&
-        found.lost >= kLeastShare / 2 * it_.total)
+        found.lost >= kMinShare / 2 * it_.total)
       it_.bottleneck_cost =
           std::min(most, std::max(found.lost, (1 - speed()) * main_.total * punctual_ / it_.total));
-    if (it_.bottleneck_cost < kLeastShare * punctual_) {
+    if (it_.bottleneck_cost < kMinShare * punctual_) {
       it_.bottleneck.reset();
       it_.bottleneck_cost = 0;
       it_.is_foreseen = false;
@@ -205,11 +205,11 @@ class Inquiry {
     // A cut that the cluster was built with is no fault, unless a plan or less traffic would avoid
     // it.
     plan::Job job = it_.simulated.value().job;
-    job.way = plan::Way::automatic;
+    job.algorithm = Algorithm::automatic;
     const plan::Plan& plan = it_.simulated.value().plan.emplace(
         plan::make_plan(it_.fabric.value().network(), job, {}, kPlanningEffort));
     const simulate::Outcome& outcome = it_.simulated.value().result.outcome;
-    if (std::ranges::all_of(outcome.sharers, &simulate::Sharer::is_own) &&
+    if (std::ranges::all_of(outcome.users, &simulate::LinkUser::is_own) &&
         plan.best.outcome.seconds >= kSlowShare * outcome.seconds) {
       unavoidable_ = it_.bottleneck_cost;
     }
@@ -269,8 +269,8 @@ TraceDiagnosis diagnose(const Timeline& timeline, const Ports& ports, const Occu
   }
   diagnosis.lateness = find_lateness(timeline, occupation, diagnosis.total);
   if (auto& late = diagnosis.lateness)
-    late->exposed = std::min(late->exposed, kMostSaved * diagnosis.total);
-  Inquiry(diagnosis, measure_rates(timeline, ports)).run();
+    late->exposed = std::min(late->exposed, kMaxSaved * diagnosis.total);
+  TraceAnalyser(diagnosis, measure_rates(timeline, ports)).run();
   return diagnosis;
 }
 

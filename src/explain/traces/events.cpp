@@ -103,12 +103,12 @@ class EventReader final : public Json::json_sax_t {
 
  private:
   enum class Place { outside, file, metadata, events, event, args, list, peers, peer, elsewhere };
-  static constexpr std::size_t kMostDepth = 64;
+  static constexpr std::size_t kMaxDepth = 64;
 
   [[nodiscard]] Place place() const { return places_.back(); }
 
   bool enter(Place inner) {
-    if (places_.size() > kMostDepth) throw_invalid("it is nested over {} deep", kMostDepth);
+    if (places_.size() > kMaxDepth) throw_invalid("it is nested over {} deep", kMaxDepth);
     places_.push_back(inner);
     return true;
   }

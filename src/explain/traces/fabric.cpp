@@ -1,7 +1,8 @@
 #include "explain/traces/fabric.hpp"
 
 #include "base/errors.hpp"
-#include "plan/adviser.hpp"
+#include "nccl/model.hpp"
+#include "plan/tuner.hpp"
 
 namespace ringway::explain {
 
@@ -36,13 +37,14 @@ std::optional<plan::Job> TracedFabric::job(Collective collective, double bytes,
   if (is_point_to_point(collective) || std::ranges::count(timeline_->host_of, -1) > 0)
     return std::nullopt;
   plan::Job job{collective, static_cast<std::size_t>(bytes)};
+  job.model = &nccl::model();
   for (const int host : hosts_) job.order.push_back({host, 0});
   for (const int host : timeline_->host_of) ++job.order[host].ranks;
   // Such as "two-level (ring)" or "direct (one-shot)".
-  for (const auto& [name, way] : names_of(plan::Way{})) {
-    const bool is_shot = way == plan::Way::one_shot || way == plan::Way::two_shot;
+  for (const auto& [name, named] : simulated_algorithm_names()) {
+    const bool is_shot = named == Algorithm::one_shot || named == Algorithm::two_shot;
     if (is_shot ? algorithm.find(name) != std::string_view::npos : algorithm.starts_with(name))
-      job.way = way;
+      job.algorithm = named;
   }
   if (plan::has_gpus(network_->cluster(), job)) return std::nullopt;
   return job;

@@ -8,10 +8,10 @@ namespace ringway::explain {
 namespace {
 
 /// Of the time in calls, for lateness that recurs.
-constexpr double kLeastShare = 0.03;
+constexpr double kMinLateFraction = 0.03;
 /// A scheduler holds a rank back for about this long now and then.
 constexpr double kHiccup = 0.015;
-constexpr std::size_t kLeastRepeats = 3;
+constexpr std::size_t kMinRepeats = 3;
 /// How many times the usual rank's lateness marks a rank out.
 constexpr double kContrast = 4;
 
@@ -139,13 +139,13 @@ std::optional<Lateness> find_lateness(const Timeline& timeline, const Occupation
   const Lateness of_all = sum_up(delays, all);
   Lateness of_late = sum_up(delays, late);
   const auto matters = [&](const Lateness& lateness, double share) {
-    const bool recurs = lateness.calls >= std::min(kLeastRepeats, timeline.meetings.size());
+    const bool recurs = lateness.calls >= std::min(kMinRepeats, timeline.meetings.size());
     return lateness.exposed >= std::max(kHiccup, (recurs ? share : 1 - kSlowShare) * seconds);
   };
   // Ranks that are late together cost no more than the worst of them, unlike those that take turns.
   const bool stand_out =
       !others.empty() && most >= kContrast * quantile(others, 0.75) && 2 * most >= of_all.exposed;
-  if (stand_out && matters(of_late, kLeastShare)) return of_late;
+  if (stand_out && matters(of_late, kMinLateFraction)) return of_late;
   if (!matters(of_all, 1 - kSlowShare)) return std::nullopt;
   Lateness scattered = of_all;
   scattered.ranks.clear();

@@ -11,15 +11,15 @@ namespace {
 using LinkKind = simulate::Network::Kind;
 
 /// Places explain the slow connections if they lie on this share of them, by the time lost.
-constexpr double kMost = 0.7;
+constexpr double kMax = 0.7;
 /// Places that explain this share of what the best does are as likely.
 constexpr double kTie = 0.9;
 /// One end of a slow connection is blamed if this many times as much speaks against it.
-constexpr double kContrast = 2;
+constexpr double kLinkContrast = 2;
 /// Unrelated faults are few. Where more hosts would have to be at fault, they share a cause.
 constexpr std::size_t kHostsForEachFault = 4;
-constexpr std::size_t kMostPicks = 64;
-constexpr std::size_t kMostGroups = 8;
+constexpr std::size_t kMaxPicks = 64;
+constexpr std::size_t kMaxGroups = 8;
 
 struct Slow {
   const Connection* connection;
@@ -45,7 +45,7 @@ Cover cover(std::span<const Slow> slows, Places places) {
     all += slow.lost;
   }
   Cover cover;
-  for (double explained = 0; !cover.is_enough && cover.picks.size() < kMostPicks;) {
+  for (double explained = 0; !cover.is_enough && cover.picks.size() < kMaxPicks;) {
     std::map<int, double> weights;
     for (const Slow* slow : open) {
       for (const int place : slow->*places) weights[place] += slow->lost;
@@ -62,7 +62,7 @@ Cover cover(std::span<const Slow> slows, Places places) {
     std::erase_if(open,
                   [&](const Slow* slow) { return std::ranges::count(slow->*places, best) > 0; });
     explained += most;
-    cover.is_enough = explained >= kMost * all;
+    cover.is_enough = explained >= kMax * all;
   }
   return cover;
 }
@@ -106,14 +106,14 @@ class Locator {
 
     const bool may_be_cut = fabric_ == nullptr || cables.is_enough;
     const bool are_few = hosts.picks.size() * kHostsForEachFault <= rates_.hosts.size() &&
-                         uncleared_cut_lost_ < kMost * lost_ && each_has_several_peers(hosts.picks);
+                         uncleared_cut_lost_ < kMax * lost_ && each_has_several_peers(hosts.picks);
     const bool hosts_do = hosts.is_enough && (hosts.picks.size() == 1 || are_few);
     const bool cut_does_better =
         hosts.explained < kTie * std::min(cables.explained, uncleared_cut_lost_);
     if (hosts.picks.empty() || (may_be_cut && (!hosts_do || cut_does_better)))
       return of_cut(links_of(cables));
     Bottleneck found = of_hosts(hosts);
-    if (cables.is_enough && uncleared_cut_lost_ >= kMost * lost_)
+    if (cables.is_enough && uncleared_cut_lost_ >= kMax * lost_)
       found.rival_cuts = links_of(cables);
     return found;
   }
@@ -202,7 +202,7 @@ class Locator {
     if (cover.picks.size() == 1 && !cover.ties.empty()) {
       std::vector both{cover.picks.front(), cover.ties.front()};
       std::ranges::sort(both, std::greater{}, [&](int host) { return own_evidence(host); });
-      found.is_ambiguous = own_evidence(both[0]) < kContrast * own_evidence(both[1]);
+      found.is_ambiguous = own_evidence(both[0]) < kLinkContrast * own_evidence(both[1]);
       found.hosts = found.is_ambiguous ? both : std::vector{both[0]};
     }
     std::ranges::sort(found.hosts);
@@ -268,7 +268,7 @@ class Locator {
     std::map<int, std::vector<int>> members;
     for (int host = 0; host < std::ssize(rates_.hosts); ++host)
       members[sets.find(host)].push_back(host);
-    if (crossing < kTie * lost_ || members.size() > kMostGroups) return {};
+    if (crossing < kTie * lost_ || members.size() > kMaxGroups) return {};
     std::vector<std::vector<int>> groups;
     for (auto& [root, group] : members) {
       if (group.size() < 2) return {};

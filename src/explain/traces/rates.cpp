@@ -52,7 +52,7 @@ class Meter {
     std::vector<const Message*> rated;
     for (const Message& message : messages) {
       for (const Side side : {kOut, kIn}) gauge_of(message, side).bytes += message.bytes;
-      if (message.bytes < kLeastRatedBytes || message.taken <= message.posting.start) continue;
+      if (message.bytes < kMinRatedBytes || message.taken <= message.posting.start) continue;
       rated.push_back(&message);
       rated_bytes_ += message.bytes;
     }

@@ -16,7 +16,7 @@
 namespace ringway::explain {
 
 /// Shorter messages show a link's latency rather than its rate.
-inline constexpr std::size_t kLeastRatedBytes = 96 * kKiB;
+inline constexpr std::size_t kMinRatedBytes = 96 * kKiB;
 
 /// One direction of a host's link, on that host's clock, with the messages of all communicators.
 class Port {

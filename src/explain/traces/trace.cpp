@@ -16,7 +16,7 @@ namespace {
 
 constexpr double kMicrosecond = 1e-6;
 constexpr int kVersion = 1;
-constexpr std::size_t kMostAlgorithms = 256;
+constexpr std::size_t kMaxAlgorithms = 256;
 
 double within(std::string_view key, double value, double most) {
   if (value < 0 || value > most) throw_invalid("an event's {} is missing or out of range", key);
@@ -24,8 +24,8 @@ double within(std::string_view key, double value, double most) {
 }
 
 int rank_in(std::string_view key, double value) {
-  if (value < 0 || value >= kMostTracedRanks || value != std::floor(value))
-    throw_invalid("an event's {} is not one of at most {} ranks", key, kMostTracedRanks);
+  if (value < 0 || value >= kMaxTracedRanks || value != std::floor(value))
+    throw_invalid("an event's {} is not one of at most {} ranks", key, kMaxTracedRanks);
   return static_cast<int>(value);
 }
 
@@ -94,10 +94,10 @@ class RankReader {
   };
 
   [[nodiscard]] Span span_of(const TraceEvent& event) const {
-    constexpr double kMostMicroseconds = 1e16;
-    if (std::abs(event.ts) > kMostMicroseconds) throw_invalid("an event's ts is out of range");
+    constexpr double kMaxMicroseconds = 1e16;
+    if (std::abs(event.ts) > kMaxMicroseconds) throw_invalid("an event's ts is out of range");
     const double start = origin_ + (event.ts * kMicrosecond);
-    return {start, start + (within("dur", event.dur, kMostMicroseconds) * kMicrosecond)};
+    return {start, start + (within("dur", event.dur, kMaxMicroseconds) * kMicrosecond)};
   }
 
   int peer(std::string_view key, double value) {
@@ -109,7 +109,7 @@ class RankReader {
   std::uint16_t index_of(const std::string& algorithm) {
     auto& known = trace_.algorithms;
     const std::size_t index = std::ranges::find(known, algorithm) - known.begin();
-    if (index == kMostAlgorithms) throw_invalid("it names over {} algorithms", kMostAlgorithms);
+    if (index == kMaxAlgorithms) throw_invalid("it names over {} algorithms", kMaxAlgorithms);
     if (index == known.size()) known.push_back(algorithm);
     return static_cast<std::uint16_t>(index);
   }

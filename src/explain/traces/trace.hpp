@@ -12,7 +12,7 @@
 
 namespace ringway::explain {
 
-inline constexpr int kMostTracedRanks = 1 << 17;
+inline constexpr int kMaxTracedRanks = 1 << 17;
 
 struct Span {
   double start = 0;

@@ -22,4 +22,4 @@ target_link_libraries(ringway_cuda PRIVATE fmt::fmt Threads::Threads)
 target_compile_options(ringway_cuda PRIVATE
     $<$<COMPILE_LANGUAGE:CUDA>:--extended-lambda --fmad=false -Werror=cross-execution-space-call>)
 target_link_options(ringway_cuda PRIVATE LINKER:--version-script=${exports})
-set_target_properties(ringway_cuda PROPERTIES OUTPUT_NAME ${cuda_module})
+set_target_properties(ringway_cuda PROPERTIES OUTPUT_NAME ${cuda_module} UNITY_BUILD OFF)

@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <deque>
 
-#include "base/thread.hpp"
 #include "base/units.hpp"
 #include "gpu/cuda/cuda_device.hpp"
+#include "os/thread.hpp"
 
 namespace ringway::gpu {
 namespace {
@@ -55,7 +55,7 @@ struct Observer::Shared {
 };
 
 Observer::Observer(int gpu) : shared_(std::make_shared<Shared>()) {
-  start_thread("ringway-gpu", [gpu, shared = shared_] { shared->serve(gpu); }).detach();
+  os::start_thread("ringway-gpu", [gpu, shared = shared_] { shared->serve(gpu); }).detach();
 }
 
 Observer::~Observer() {

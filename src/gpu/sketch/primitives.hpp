@@ -10,7 +10,7 @@
 namespace ringway::gpu {
 
 using Index = std::uint32_t;
-inline constexpr std::size_t kMostItems = (std::size_t{1} << 31U) - 1;
+inline constexpr std::size_t kMaxItems = (std::size_t{1} << 31U) - 1;
 
 /// Calls `body(index)` for each index below `count`, in no order.
 template <class Body>

@@ -61,7 +61,7 @@ inline Summaries no_summaries(Queue queue, std::size_t columns) {
 }
 
 inline void check_entry_count(std::size_t entries) {
-  if (entries > kMostItems) {
+  if (entries > kMaxItems) {
     throw Error(ErrorCode::too_large, "a sketch on a GPU holds fewer than 2^31 entries");
   }
 }

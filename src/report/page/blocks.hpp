@@ -6,7 +6,7 @@
 #include "report/page/markup.hpp"
 #include "report/prose.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 /// The first row is the header, and `alignments` has a '<' or a '>' for each column.
 inline Markup table_of(const Rows& rows, std::string_view alignments) {
@@ -29,4 +29,4 @@ inline Markup folded(std::string_view summary, const Markup& content) {
   return markup(R"(<details class="more"><summary>{}</summary>{}</details>)", summary, content);
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -10,10 +10,10 @@
 #include "base/text.hpp"
 #include "report/page/blocks.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
-constexpr std::size_t kMostPoints = 96;
+constexpr std::size_t kMaxPoints = 96;
 /// Beyond it lies no size, time or rate, and an axis would overflow.
 constexpr double kLargest = 1e24;
 
@@ -21,8 +21,8 @@ using Points = std::vector<Point>;
 
 /// Keeps both ends, and the lowest and the highest in each stretch of the axis.
 Points thinned(const Points& points) {
-  if (points.size() <= kMostPoints) return points;
-  const double stretch = std::pow(points.back().bytes / points.front().bytes, 2.0 / kMostPoints);
+  if (points.size() <= kMaxPoints) return points;
+  const double stretch = std::pow(points.back().bytes / points.front().bytes, 2.0 / kMaxPoints);
   Points kept{points.front()};
   for (auto first = points.begin() + 1; first < points.end() - 1;) {
     const auto end = std::ranges::upper_bound(first, points.end() - 1, first->bytes * stretch, {},
@@ -161,4 +161,4 @@ Markup draw_charts(std::vector<Chart> charts) {
                 folded("The points as a table", table_of_points(charts)));
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

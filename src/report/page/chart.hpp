@@ -8,7 +8,7 @@
 #include "report/page/markup.hpp"
 #include "report/page/plot.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 struct Point {
   double bytes;
@@ -48,4 +48,4 @@ struct Chart {
 /// Empty if no chart has a point.
 Markup draw_charts(std::vector<Chart> charts);
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

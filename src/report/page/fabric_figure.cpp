@@ -8,7 +8,7 @@
 #include "report/page/map_drawing.hpp"
 #include "report/page/plot.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 using simulate::Network;
@@ -32,7 +32,7 @@ Markup legend(const LoadMap& map, bool has_cut) {
 
 void add_rows(Rows& rows, LoadMap map) {
   std::ranges::stable_sort(map.bundles, std::greater{}, [](const LoadMap::Bundle& bundle) {
-    return std::pair(bundle.binding > 0, bundle.load);
+    return std::pair(bundle.bottlenecks > 0, bundle.load);
   });
   const auto amount = [](double bytes) { return bytes > 0 ? format_amount(bytes) : "-"; };
   for (const LoadMap::Bundle& bundle : map.bundles) {
@@ -50,7 +50,7 @@ int host_to_open(const Network& network, const simulate::Outcome& outcome, bool 
   for (std::size_t index = 0; index < outcome.loads.size(); ++index) {
     const simulate::LinkLoad& load = outcome.loads[index];
     if (network.kind(load.link) != Network::Kind::in_host || load.own_bytes == 0) continue;
-    if (network.inside_of(load.link) != nullptr || binds(outcome, index) || !uses_fabric)
+    if (network.intra_host_of(load.link) != nullptr || binds(outcome, index) || !uses_fabric)
       return network.host_of(load.link);
   }
   return fabric::kNone;
@@ -59,7 +59,7 @@ int host_to_open(const Network& network, const simulate::Outcome& outcome, bool 
 }  // namespace
 
 Markup draw_fabric(const Network& network, const plan::Job& job, const simulate::Outcome& outcome) {
-  if (outcome.binding == 0) return {};
+  if (outcome.bottlenecks == 0) return {};
   const bool uses_fabric = job.order.size() > 1;
   Markup figures;
   Rows rows{{"Links", "count", "GB/s in all", "this job", "others", "highest load", ""}};
@@ -84,4 +84,4 @@ Markup draw_fabric(const Network& network, const plan::Job& job, const simulate:
       folded("The lines as a table", table_of(rows, "<>>>>><")));
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -10,14 +10,14 @@
 #include "base/host_list.hpp"
 #include "report/page/load_map.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 constexpr std::size_t kLettersInATier = 144;
 /// What the names in a box take, with its margins.
-constexpr std::size_t kFewestLetters = 12;
-constexpr std::size_t kMostLetters = 18;
-constexpr std::size_t kMostArcs = 4;
+constexpr std::size_t kMinLetters = 12;
+constexpr std::size_t kMaxLetters = 18;
+constexpr std::size_t kMaxArcs = 4;
 
 /// What keeps parts apart, besides their noun, their role and their binding links.
 struct Grouping {
@@ -113,7 +113,7 @@ class Folding {
     Links& links = links_[near];
     const int rise = map_.parts[far].tier - map_.parts[near].tier;
     Side& side = rise < 0 ? links.down : links.up;
-    side = {side.binds || bundle.binding > 0, std::max(side.load_step, step_of(bundle.load))};
+    side = {side.binds || bundle.bottlenecks > 0, std::max(side.load_step, step_of(bundle.load))};
     if (rise >= 0) (rise > 0 ? links.above : links.beside).push_back(far);
   }
 
@@ -166,16 +166,16 @@ class Folding {
 
   [[nodiscard]] bool fits(const Tier& tier) const {
     const std::size_t room = kLettersInATier / tier.groups.size();
-    if (room < kFewestLetters) return false;
+    if (room < kMinLetters) return false;
     std::set<std::pair<int, int>> arcs;
     for (const int part : tier.parts) {
       for (const int other : links_[part].beside)
         arcs.insert(std::minmax(group_of_[part], group_of_[other]));
     }
     const auto has_room = [&](const std::vector<int>& members) {
-      return room >= kMostLetters || room >= fold_names(names_of(members)).size() + 2;
+      return room >= kMaxLetters || room >= fold_names(names_of(members)).size() + 2;
     };
-    return arcs.size() <= kMostArcs && std::ranges::all_of(tier.groups, has_room);
+    return arcs.size() <= kMaxArcs && std::ranges::all_of(tier.groups, has_room);
   }
 
   /// A tree has one line less than it has boxes. A few more can still be followed.
@@ -213,7 +213,7 @@ class Folding {
       all.own_bytes += each.own_bytes;
       all.other_bytes += each.other_bytes;
       all.load = std::max(all.load, each.load);
-      all.binding += each.binding;
+      all.bottlenecks += each.bottlenecks;
     }
     for (const auto& [ends, bundle] : bundles) folded.bundles.push_back(bundle);
     return folded;
@@ -229,4 +229,4 @@ class Folding {
 
 LoadMap fold(const LoadMap& map) { return Folding(map).fold(); }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

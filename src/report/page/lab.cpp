@@ -9,7 +9,7 @@
 #include "report/page/assets.hpp"
 #include "report/page/page.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 using Stops = std::set<double>;
@@ -121,4 +121,4 @@ std::string lab(const simulate::IdealRing& ring) {
   return page.html(kLabScript);
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -4,9 +4,9 @@
 
 #include "simulate/closed_forms.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 /// A page whose sliders change the ring, starting from this one.
 std::string lab(const simulate::IdealRing& ring);
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

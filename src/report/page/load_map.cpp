@@ -7,7 +7,7 @@
 
 #include "report/outcome.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 using fabric::kNone;
@@ -23,7 +23,7 @@ void add_load(LoadMap::Bundle& bundle, const Network& network, const simulate::O
   bundle.own_bytes = load.own_bytes;
   bundle.other_bytes = load.other_bytes;
   bundle.load = load_of(network, outcome, load);
-  bundle.binding = binds(outcome, index) ? bundle.cables : 0;
+  bundle.bottlenecks = binds(outcome, index) ? bundle.cables : 0;
 }
 
 /// Gives each part without a tier the one above its lowest neighbour, from those in `first` up.
@@ -117,8 +117,8 @@ LoadMap map_host(const Network& network, const simulate::Outcome& outcome, int h
     const int link = outcome.loads[index].link;
     if (network.kind(link) != Network::Kind::in_host || network.host_of(link) != host) continue;
     LoadMap::Bundle bundle{0, 1, 1, network.capacity(link)};
-    if (const fabric::Inside* const inside = network.inside_of(link)) {
-      const fabric::Inside::Link& inner = inside->links[network.index_of(link)];
+    if (const fabric::IntraHost* const intra_host = network.intra_host_of(link)) {
+      const fabric::IntraHost::Link& inner = intra_host->links[network.index_of(link)];
       // NCCL's graph has a GPU and its card, which are one thing to a reader.
       if (inner.from == inner.to) continue;
       bundle.from = part_of(inner.from);
@@ -133,4 +133,4 @@ LoadMap map_host(const Network& network, const simulate::Outcome& outcome, int h
   return map;
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -7,7 +7,7 @@
 
 #include "plan/job.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 struct LoadMap {
   /// Of a host.
@@ -29,8 +29,8 @@ struct LoadMap {
     double capacity = 0;  ///< Of all of them.
     double own_bytes = 0;
     double other_bytes = 0;
-    double load = 0;  ///< Of the busiest.
-    int binding = 0;  ///< How many of them.
+    double load = 0;      ///< Of the busiest.
+    int bottlenecks = 0;  ///< How many of them.
   };
 
   std::vector<Part> parts{};
@@ -51,4 +51,4 @@ LoadMap map_host(const simulate::Network& network, const simulate::Outcome& outc
 /// binding link are never joined with those without one. The parts come from the top left.
 LoadMap fold(const LoadMap& map);
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -11,7 +11,7 @@
 #include "base/host_list.hpp"
 #include "report/prose.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 using Bundle = LoadMap::Bundle;
@@ -27,7 +27,7 @@ constexpr double kMargin = 6;
 constexpr double kCutReach = 30;
 
 constexpr double kLetter = 6.7;  // Of a name, whose type has one width.
-constexpr std::size_t kLongestName = 120;
+constexpr std::size_t kMaxNameLength = 120;
 
 std::string names_of(const Part& part, std::size_t longest) {
   std::string names = fold_names(part.names);
@@ -93,7 +93,7 @@ class Drawing {
       if (index == 0 || part.tier != map.parts[index - 1].tier) rows_.emplace_back();
       row_of_[index] = static_cast<int>(rows_.size()) - 1;
       rows_.back().push_back(index++);
-      letters = std::max({letters, names_of(part, kLongestName).size(), kind_of(part).size()});
+      letters = std::max({letters, names_of(part, kMaxNameLength).size(), kind_of(part).size()});
     }
     for (const Bundle& bundle : map.bundles)
       lines_[std::minmax(bundle.from, bundle.to)].push_back(&bundle);
@@ -117,7 +117,7 @@ class Drawing {
       for (const Bundle* const bundle : bundles) {
         const Curve onward =
             bundle->from == ends.first ? curve : Curve{curve.end, curve.control, curve.start};
-        strands.emplace(std::pair(bundle->binding > 0, bundle->load),
+        strands.emplace(std::pair(bundle->bottlenecks > 0, bundle->load),
                         strand(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
       }
       top = std::min(top, curve.at(0.5).imag() - kCutReach);
@@ -229,7 +229,7 @@ class Drawing {
   [[nodiscard]] Markup strand(const Bundle& bundle, const Curve& curve) const {
     constexpr double kArrowAt = 0.76;
     Markup shapes = markup(R"(<path d="{}"/>)", curve.path());
-    if (bundle.binding > 0)
+    if (bundle.bottlenecks > 0)
       shapes = markup(R"(<path class="halo" d="{}"/>{})", curve.path(), shapes);
     if (bundle.load > 0) {
       shapes += markup(R"(<path class="arrow" d="M6 0L-5 -5v10z" transform="{}"/>)",
@@ -244,10 +244,10 @@ class Drawing {
   static Markup label(const std::vector<const Bundle*>& bundles, const Curve& curve,
                       bool has_room) {
     const Bundle& chief = **std::ranges::max_element(bundles, {}, [](const Bundle* bundle) {
-      return std::pair(bundle->binding > 0, bundle->load);
+      return std::pair(bundle->bottlenecks > 0, bundle->load);
     });
     Markup shapes;
-    if (chief.binding > 0) {
+    if (chief.bottlenecks > 0) {
       shapes += markup(R"(<path class="cut" d="M0 -{0}V{0}" transform="{1}"/>)",
                        has_room ? kCutReach : 12, frame(curve.at(0.5), curve.heading(0.5)));
     }
@@ -255,7 +255,7 @@ class Drawing {
       shapes += markup(
           R"(<g class="tag{}" transform="{}"><rect x="-20" y="-9" width="40" height="18" rx="9"/>)"
           "<text>{}</text></g>",
-          chief.binding > 0 ? " binds" : "", frame(curve.at(0.5)), percent(chief.load));
+          chief.bottlenecks > 0 ? " binds" : "", frame(curve.at(0.5)), percent(chief.load));
     }
     return shapes;
   }
@@ -273,7 +273,7 @@ class Drawing {
                   R"(<text class="name" y="{}">{}</text><text y="9">{}</text></g>)"
                   "\n",
                   kRoles.at(static_cast<int>(part.role)), part.binds_inside ? " binds" : "",
-                  frame(centres_[index]), names_of(part, kLongestName),
+                  frame(centres_[index]), names_of(part, kMaxNameLength),
                   part.binds_inside ? "\nA link inside binds." : "",
                   part.names.size() > 1 ? rectangle(3) : Markup{}, rectangle(0),
                   kind.empty() ? 0 : -7,
@@ -302,14 +302,14 @@ std::string name_of(const LoadMap& map, const Bundle& bundle) {
 }
 
 std::string describe_binding(const Bundle& bundle) {
-  if (bundle.binding == 0) return "";
-  return bundle.binding == bundle.cables
+  if (bundle.bottlenecks == 0) return "";
+  return bundle.bottlenecks == bundle.cables
              ? "binds"
-             : fmt::format("{} of {} binding", bundle.binding, bundle.cables);
+             : fmt::format("{} of {} binding", bundle.bottlenecks, bundle.cables);
 }
 
 Markup draw_map(const LoadMap& map, std::string_view title) {
   return map.parts.empty() ? Markup{} : Drawing(map).draw(title);
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 /// The bytes of the first character, or 0 if it is malformed or a control character.
@@ -40,4 +40,4 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

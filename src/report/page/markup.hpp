@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 struct Markup {
   std::string html{};
@@ -41,4 +41,4 @@ Markup markup(fmt::format_string<decltype(inserted(std::declval<const Values&>()
   return {fmt::format(pattern, inserted(values)...)};
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -10,11 +10,11 @@
 #include "report/page/blocks.hpp"
 #include "report/page/fabric_figure.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
 /// With more sections that have a tone, a page gets an index.
-constexpr int kMostUnfolded = 3;
+constexpr int kMaxUnfolded = 3;
 
 const char* class_of(std::optional<Tone> tone) {
   static constexpr std::array kClasses{"neutral", "good", "bad", "unknown"};
@@ -117,7 +117,7 @@ void Page::fabric(const simulate::Network& network, const plan::Job& job,
 Markup Page::body() const {
   const bool are_many = std::ranges::count_if(sections_, [](const Section& section) {
                           return section.tone.has_value();
-                        }) > kMostUnfolded;
+                        }) > kMaxUnfolded;
   Markup index;
   Markup sections;
   bool has_had_tone = false;
@@ -161,4 +161,4 @@ std::string Page::html(std::string_view script) const {
       .html;
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -12,7 +12,7 @@
 #include "report/page/timeline.hpp"
 #include "report/prose.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 enum class Tone { neutral, good, bad, unknown };
 
@@ -90,4 +90,4 @@ class Page {
   std::vector<Section> sections_;
 };
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

@@ -6,13 +6,13 @@
 #include "base/units.hpp"
 #include "report/prose.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
-constexpr int kMostSteps = 5;
-constexpr int kMostOctaveTicks = 8;
+constexpr int kMaxSteps = 5;
+constexpr int kMaxOctaveTicks = 8;
 /// Of more, every other one has no label on a narrow screen.
-constexpr std::size_t kMostNarrowTicks = 4;
+constexpr std::size_t kMaxNarrowTicks = 4;
 
 }  // namespace
 
@@ -24,11 +24,11 @@ std::string format_value(double value, Unit unit) {
 }
 
 Axis Axis::linear(Unit unit, double most) {
-  if (!std::isnormal(most / kMostSteps)) most = 1;
-  const double power = std::pow(10, std::floor(std::log10(most / kMostSteps)));
+  if (!std::isnormal(most / kMaxSteps)) most = 1;
+  const double power = std::pow(10, std::floor(std::log10(most / kMaxSteps)));
   double step = power;
   for (const double factor : {2.0, 2.5, 5.0, 10.0}) {
-    if (step * kMostSteps < most) step = factor * power;
+    if (step * kMaxSteps < most) step = factor * power;
   }
   Axis axis{unit, false, 0, 0, {0}};
   while (axis.high < most) {
@@ -41,7 +41,7 @@ Axis Axis::linear(Unit unit, double most) {
 Axis Axis::decades(Unit unit, double least, double most) {
   const int first = static_cast<int>(std::floor(std::log10(least)));
   const int last = std::max(first + 1, static_cast<int>(std::ceil(std::log10(most))));
-  const int step = ((last - first - 1) / (kMostSteps + 1)) + 1;
+  const int step = ((last - first - 1) / (kMaxSteps + 1)) + 1;
   Axis axis{unit, true, std::pow(10, first), std::pow(10, last)};
   for (int power = first; power <= last; ++power) {
     if (power % step == 0) axis.ticks.push_back(std::pow(10, power));
@@ -54,7 +54,7 @@ Axis Axis::octaves(Unit unit, double least, double most) {
   const int first = std::min(last - 1, static_cast<int>(std::floor(std::log2(least))));
   int step = 1;
   for (const int longer : {2, 5, 10, 20}) {
-    if (last - first >= step * kMostOctaveTicks) step = longer;
+    if (last - first >= step * kMaxOctaveTicks) step = longer;
   }
   Axis axis{unit, true, std::exp2(first), std::exp2(last)};
   for (int power = first; power <= last; ++power) {
@@ -83,7 +83,7 @@ Markup Plot::draw() const {
     grid += markup(R"(<line x1="{0:.4g}%" x2="{0:.4g}%" y2="100%"/>)"
                    R"(<text{2} x="{0:.4g}%" y="100%" dy="18">{1}</text>)",
                    x.percent(tick), format_value(tick, x.unit), is_minor ? " class=minor" : "");
-    is_minor = !is_minor && x.ticks.size() > kMostNarrowTicks;
+    is_minor = !is_minor && x.ticks.size() > kMaxNarrowTicks;
   }
   return markup(R"(<figure class="plot"><figcaption>{0}</figcaption><div class="area">)"
                 R"(<svg role="img" aria-label="{0}"><g class="grid">{1}</g>)"
@@ -93,4 +93,4 @@ Markup Plot::draw() const {
                 title, grid, shapes, marks, legend);
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

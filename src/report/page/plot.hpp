@@ -8,7 +8,7 @@
 
 #include "report/page/markup.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 /// The style sheet has the colours ink0, ink1 and so on.
 inline constexpr std::size_t kInks = 6;
@@ -49,4 +49,4 @@ struct Plot {
   [[nodiscard]] Markup draw() const;
 };
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

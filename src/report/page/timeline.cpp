@@ -9,11 +9,11 @@
 #include "base/units.hpp"
 #include "report/page/plot.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 namespace {
 
-constexpr std::size_t kMostLanes = 24;
-constexpr std::size_t kMostSpans = 100;
+constexpr std::size_t kMaxLanes = 24;
+constexpr std::size_t kMaxSpans = 100;
 constexpr int kColumns = 100;
 
 bool takes_time(const Span& span) {
@@ -31,15 +31,15 @@ std::vector<const Lane*> shown_lanes(const std::vector<Lane>& lanes) {
     for (std::size_t index = 0; index < count; ++index)
       shown.push_back(some[index * some.size() / count]);
   };
-  sample(marked, kMostLanes - std::min(kMostLanes / 4, others.size()));
-  sample(others, kMostLanes - shown.size());
+  sample(marked, kMaxLanes - std::min(kMaxLanes / 4, others.size()));
+  sample(others, kMaxLanes - shown.size());
   std::ranges::sort(shown);
   return shown;
 }
 
-class Drawing {
+class TimelineDrawing {
  public:
-  Drawing(std::vector<std::string> kinds, double origin, double end)
+  TimelineDrawing(std::vector<std::string> kinds, double origin, double end)
       : kinds_(std::move(kinds)),
         origin_(origin),
         axis_(Axis::linear(Unit::seconds, end - origin)) {
@@ -51,7 +51,7 @@ class Drawing {
     return markup(R"(<div class="lane{}"><span>{}</span><svg>{}</svg><span>{}</span></div>)"
                   "\n",
                   lane.is_marked ? " stands-out" : "", lane.name,
-                  lane.spans.size() > kMostSpans ? shares(lane) : bars(lane), lane.note);
+                  lane.spans.size() > kMaxSpans ? shares(lane) : bars(lane), lane.note);
   }
 
   [[nodiscard]] Markup scale() const {
@@ -148,7 +148,7 @@ Markup draw_timeline(const Timeline& timeline) {
   bool is_crowded = false;
   bool needs_legend = false;
   for (const Lane* const lane : shown) {
-    is_crowded = is_crowded || lane->spans.size() > kMostSpans;
+    is_crowded = is_crowded || lane->spans.size() > kMaxSpans;
     for (const Span& span : lane->spans) {
       if (!takes_time(span)) continue;
       needs_legend = needs_legend || span.kind != lane->name;
@@ -158,7 +158,7 @@ Markup draw_timeline(const Timeline& timeline) {
   }
   if (end < origin) return {};
 
-  Drawing drawing(timeline.kinds, origin, end);
+  TimelineDrawing drawing(timeline.kinds, origin, end);
   Markup lanes;
   for (const Lane* const lane : shown) lanes += drawing.lane(*lane);
   Markup notes;
@@ -170,4 +170,4 @@ Markup draw_timeline(const Timeline& timeline) {
                 drawing.scale(), needs_legend ? drawing.legend() : Markup{}, notes);
 }
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

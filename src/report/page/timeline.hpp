@@ -6,7 +6,7 @@
 
 #include "report/page/markup.hpp"
 
-namespace ringway::page {
+namespace ringway::report::page {
 
 struct Span {
   double start;  ///< In seconds, from any origin.
@@ -33,4 +33,4 @@ struct Timeline {
 /// Empty if no span takes time.
 Markup draw_timeline(const Timeline& timeline);
 
-}  // namespace ringway::page
+}  // namespace ringway::report::page

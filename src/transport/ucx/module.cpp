@@ -10,11 +10,11 @@
 #include <stdexcept>
 #include <utility>
 
-#include "base/thread.hpp"
+#include "os/thread.hpp"
 #include "schedule/schedule.hpp"
-#include "transport/ucx.hpp"
+#include "transport/ucx/ucx.hpp"
 
-namespace ringway {
+namespace ringway::transport {
 namespace {
 
 using namespace std::chrono_literals;
@@ -22,7 +22,7 @@ using Lock = std::unique_lock<std::mutex>;
 
 /// The signature, and room to keep the payload aligned.
 constexpr std::size_t kHeadBytes = kCacheLine;
-constexpr std::size_t kLongestMessage = 64 * kMiB;
+constexpr std::size_t kMaxMessageLength = 64 * kMiB;
 constexpr Duration kTick = 10ms;
 constexpr Duration kClosingTime = 500ms;
 
@@ -92,7 +92,7 @@ class Transfer {
 struct Peer {
   ucp_ep_h endpoint = nullptr;
   bool is_broken = false;
-  std::array<Transfer, kLinkDepth> outgoing;
+  std::array<Transfer, schedule::kLinkDepth> outgoing;
   Transfer incoming;
 };
 
@@ -136,12 +136,12 @@ class Link final : public NetworkLink {
   Link(Worker& worker, Peer& peer, UcxWorker::Tags tags, std::size_t& progress)
       : worker_(worker), peer_(peer), tags_(tags), progress_(progress) {}
 
-  [[nodiscard]] bool has_room() const override { return sent_ - completed_ < kLinkDepth; }
+  [[nodiscard]] bool has_room() const override { return sent_ - completed_ < schedule::kLinkDepth; }
   [[nodiscard]] bool is_flushed() const override { return sent_ == completed_; }
 
-  void send(const Signature& signature, std::span<const std::byte> payload,
+  void send(const call::Signature& signature, std::span<const std::byte> payload,
             bool /*payload_stays*/) override {
-    Transfer& transfer = peer_.outgoing[sent_++ % kLinkDepth];
+    Transfer& transfer = peer_.outgoing[sent_++ % schedule::kLinkDepth];
     const std::span message = transfer.reserve(kHeadBytes + payload.size());
     std::memcpy(message.data(), &signature, sizeof signature);
     std::ranges::copy(payload, message.begin() + kHeadBytes);
@@ -169,7 +169,7 @@ class Link final : public NetworkLink {
     return true;
   }
 
-  [[nodiscard]] const Signature* arriving() const override {
+  [[nodiscard]] const call::Signature* arriving() const override {
     return has_arrived_ ? &signature_ : nullptr;
   }
 
@@ -195,7 +195,7 @@ class Link final : public NetworkLink {
  private:
   void collect_sends() {
     for (; !is_flushed(); ++completed_, ++progress_) {
-      if (!is_done(peer_.outgoing[completed_ % kLinkDepth])) return;
+      if (!is_done(peer_.outgoing[completed_ % schedule::kLinkDepth])) return;
     }
   }
 
@@ -221,7 +221,7 @@ class Link final : public NetworkLink {
     ucp_tag_recv_info_t info{};
     auto* const found = ucp_tag_probe_nb(worker_.handle(), tags_.incoming, ~ucp_tag_t{0}, 1, &info);
     if (found == nullptr) return;
-    if (info.length < kHeadBytes || info.length > kLongestMessage) {
+    if (info.length < kHeadBytes || info.length > kMaxMessageLength) {
       throw std::runtime_error("UCX delivered a message that is not Ringway's");
     }
     length_ = info.length;
@@ -232,7 +232,8 @@ class Link final : public NetworkLink {
 
   /// Another link's call may have taken this one's event.
   bool has_news() {
-    if (!is_flushed() && peer_.outgoing[completed_ % kLinkDepth].status() == UCS_OK) return true;
+    if (!is_flushed() && peer_.outgoing[completed_ % schedule::kLinkDepth].status() == UCS_OK)
+      return true;
     if (!is_awaiting_) return false;
     if (length_ > 0) return peer_.incoming.status() == UCS_OK;
     begin_to_receive();
@@ -246,7 +247,7 @@ class Link final : public NetworkLink {
   std::size_t sent_ = 0;
   std::size_t completed_ = 0;
   std::size_t length_ = 0;  // Of the incoming message, once UCX has announced it.
-  Signature signature_;
+  call::Signature signature_;
   bool is_awaiting_ = false;
   bool has_arrived_ = false;
   bool is_delivered_ = false;
@@ -284,7 +285,7 @@ Worker::Worker() {
   const auto* const bytes = reinterpret_cast<const std::uint8_t*>(address);
   address_.assign(bytes, bytes + length);
   ucp_worker_release_address(worker, address);
-  thread_ = start_thread("ringway-ucx", [this] { tick(); });
+  thread_ = os::start_thread("ringway-ucx", [this] { tick(); });
 }
 
 /// UCX acknowledges and connects only when it is called, and peers may be waiting for that.
@@ -353,4 +354,4 @@ std::unique_ptr<NetworkLink> Worker::link_to(std::span<const std::uint8_t> addre
 
 UcxWorker* ringway_new_ucx_worker() { return new Worker; }
 
-}  // namespace ringway
+}  // namespace ringway::transport

@@ -1,0 +1,290 @@
+#include <ringway/communicator.hpp>
+
+#include "api/communicator_state.hpp"
+#include "base/errors.hpp"
+#include "engine/engine.hpp"
+#include "federation/party.hpp"
+
+namespace ringway {
+namespace {
+
+std::unique_ptr<engine::Backend> join_peers(const bootstrap::Membership& membership,
+                                            const bootstrap::Settings& settings) {
+  // Ranks that expect a federation's privacy must never get plain connections instead.
+  if (!settings.coordinator.empty()) {
+    throw_invalid("a federation is joined with from_environment, not with connect");
+  }
+  if (!settings.credentials.certificate.empty()) {
+    throw_invalid("RINGWAY_CERTIFICATE is set but RINGWAY_COORDINATOR is not");
+  }
+  if (!membership.doubt.empty()) warn(membership.doubt);
+  bootstrap::JoinResult joined = bootstrap::join_job(membership, settings);
+  const exec::Load load = exec::Load::of(joined.peer_infos, joined.rank);
+  return std::make_unique<engine::Engine>(std::move(joined), settings, load);
+}
+
+call::Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
+  return {.collective = collective, .in = in, .out = out, .op = op, .root = root};
+}
+
+call::Call uneven(Collective collective, ConstView in, View out, Counts in_counts,
+                  Counts out_counts, Op op = Op::sum) {
+  return {.collective = collective,
+          .in = in,
+          .out = out,
+          .op = op,
+          .purpose = call::Purpose::uneven,
+          .in_counts = in_counts,
+          .out_counts = out_counts};
+}
+
+call::Call message_call(Collective collective, ConstView in, View out, int peer, int tag) {
+  return {.collective = collective,
+          .in = in,
+          .out = out,
+          .root = peer,
+          .tag = static_cast<std::uint64_t>(tag)};
+}
+
+}  // namespace
+
+Pending::Pending() noexcept = default;
+Pending::Pending(Pending&& other) noexcept = default;
+
+Pending& Pending::operator=(Pending&& other) noexcept {
+  Pending previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Pending::~Pending() {
+  if (state_) state_->finish();
+}
+
+void Pending::wait() {
+  if (!state_) return;
+  state_->finish();
+  if (!state_->request->done) throw_invalid("a forked child cannot wait for its parent's call");
+  if (const auto& failure = state_->request->failure) throw Error(*failure);
+}
+
+bool Pending::done() const noexcept { return !state_ || state_->request->done; }
+
+struct Buffer::State {
+  std::shared_ptr<transport::Allocation> allocation;
+};
+
+Buffer::Buffer() noexcept = default;
+Buffer::Buffer(Buffer&& other) noexcept = default;
+
+Buffer& Buffer::operator=(Buffer&& other) noexcept {
+  Buffer previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Buffer::~Buffer() {
+  if (state_) state_->allocation->release();
+}
+
+std::byte* Buffer::data() const noexcept {
+  return state_ ? state_->allocation->own().data() : nullptr;
+}
+
+std::size_t Buffer::size() const noexcept { return state_ ? state_->allocation->own().size() : 0; }
+
+Communicator Communicator::from_environment(const Options& options) {
+  const bootstrap::Settings settings = bootstrap::Settings::from(options);
+  if (!settings.coordinator.empty()) return State::around(federation::join_as_party(settings));
+  return State::around(join_peers(bootstrap::Membership::from_environment(), settings));
+}
+
+Communicator Communicator::connect(int rank, int size, std::string_view address,
+                                   const Options& options) {
+  bootstrap::check_rank(rank, size);
+  const bootstrap::Membership membership{
+      rank, size, size > 1 ? os::HostAndPort::parse_whole(address) : os::HostAndPort{}};
+  return State::around(join_peers(membership, bootstrap::Settings::from(options)));
+}
+
+Communicator Communicator::connect(int rank, int size, const Store& store, const Options& options) {
+  bootstrap::check_rank(rank, size);
+  if (!store.set || !store.get) throw_invalid("a store needs both set and get");
+  return State::around(join_peers({.rank = rank, .size = size, .store = &store},
+                                  bootstrap::Settings::from(options)));
+}
+
+Communicator::Communicator(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
+Communicator::Communicator(Communicator&& other) noexcept = default;
+
+Communicator& Communicator::operator=(Communicator&& other) noexcept {
+  Communicator previous(std::move(other));
+  std::swap(state_, previous.state_);
+  return *this;
+}
+
+Communicator::~Communicator() {
+  // Its threads do not exist in a forked child, so they cannot be joined.
+  if (state_ && state_->backend->is_orphan()) std::ignore = state_.release();
+}
+
+int Communicator::rank() const noexcept { return state_->backend->rank(); }
+int Communicator::size() const noexcept { return state_->backend->size(); }
+bool Communicator::is_federated() const noexcept { return state_->backend->is_federated(); }
+
+std::string Communicator::host(int rank) const {
+  bootstrap::check_rank(rank, size());
+  return state_->backend->host(rank);
+}
+
+std::string Communicator::transport(int rank, int other) const {
+  bootstrap::check_rank(rank, size());
+  bootstrap::check_rank(other, size());
+  return state_->backend->transport(rank, other);
+}
+
+std::string Communicator::last_algorithm() const { return state_->backend->last_algorithm(); }
+
+std::optional<Communicator> Communicator::split(int color, int key) {
+  std::unique_ptr<engine::Backend> group = state_->backend->split(color, key);
+  std::unique_ptr<Attachment> attachment;
+  if (state_->attachment) attachment = state_->attachment->split(color, group.get());
+  if (!group) return std::nullopt;
+  Communicator made = State::around(std::move(group));
+  made.state_->attachment = std::move(attachment);
+  return made;
+}
+
+Communicator Communicator::shrink() { return State::around(state_->backend->shrink()); }
+
+int Communicator::former_rank(int rank) const {
+  bootstrap::check_rank(rank, size());
+  return state_->backend->former_rank(rank);
+}
+
+Buffer Communicator::allocate(std::size_t bytes) {
+  Buffer buffer;
+  buffer.state_ = std::make_unique<Buffer::State>(Buffer::State{state_->backend->allocate(bytes)});
+  return buffer;
+}
+
+void Communicator::close() {
+  if (state_->attachment) state_->attachment->close();
+  state_->backend->close();
+}
+
+void Communicator::abort(std::string_view reason) { state_->backend->abort(reason); }
+
+void Communicator::all_reduce(View data, Op op) {
+  state_->run(even(Collective::all_reduce, data, data, op));
+}
+Pending Communicator::start_all_reduce(View data, Op op) {
+  return state_->begin(even(Collective::all_reduce, data, data, op));
+}
+
+void Communicator::all_reduce(ConstView in, View out, Op op) {
+  state_->run(even(Collective::all_reduce, in, out, op));
+}
+Pending Communicator::start_all_reduce(ConstView in, View out, Op op) {
+  return state_->begin(even(Collective::all_reduce, in, out, op));
+}
+
+void Communicator::reduce_scatter(ConstView in, View out, Op op) {
+  state_->run(even(Collective::reduce_scatter, in, out, op));
+}
+Pending Communicator::start_reduce_scatter(ConstView in, View out, Op op) {
+  return state_->begin(even(Collective::reduce_scatter, in, out, op));
+}
+
+void Communicator::reduce_scatter(ConstView in, View out, Counts counts, Op op) {
+  state_->run(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+}
+Pending Communicator::start_reduce_scatter(ConstView in, View out, Counts counts, Op op) {
+  return state_->begin(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+}
+
+void Communicator::all_gather(ConstView in, View out) {
+  state_->run(even(Collective::all_gather, in, out));
+}
+Pending Communicator::start_all_gather(ConstView in, View out) {
+  return state_->begin(even(Collective::all_gather, in, out));
+}
+
+void Communicator::all_gather(ConstView in, View out, Counts counts) {
+  state_->run(uneven(Collective::all_gather, in, out, counts, counts));
+}
+Pending Communicator::start_all_gather(ConstView in, View out, Counts counts) {
+  return state_->begin(uneven(Collective::all_gather, in, out, counts, counts));
+}
+
+void Communicator::all_to_all(ConstView in, View out) {
+  state_->run(even(Collective::all_to_all, in, out));
+}
+Pending Communicator::start_all_to_all(ConstView in, View out) {
+  return state_->begin(even(Collective::all_to_all, in, out));
+}
+
+void Communicator::all_to_all(ConstView in, View out, Counts in_counts, Counts out_counts) {
+  state_->run(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+}
+Pending Communicator::start_all_to_all(ConstView in, View out, Counts in_counts,
+                                       Counts out_counts) {
+  return state_->begin(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+}
+
+void Communicator::broadcast(View data, int root) {
+  state_->run(even(Collective::broadcast, data, data, Op::sum, root));
+}
+Pending Communicator::start_broadcast(View data, int root) {
+  return state_->begin(even(Collective::broadcast, data, data, Op::sum, root));
+}
+
+void Communicator::reduce(ConstView in, View out, int root, Op op) {
+  state_->run(even(Collective::reduce, in, out, op, root));
+}
+Pending Communicator::start_reduce(ConstView in, View out, int root, Op op) {
+  return state_->begin(even(Collective::reduce, in, out, op, root));
+}
+
+void Communicator::gather(ConstView in, View out, int root) {
+  state_->run(even(Collective::gather, in, out, Op::sum, root));
+}
+Pending Communicator::start_gather(ConstView in, View out, int root) {
+  return state_->begin(even(Collective::gather, in, out, Op::sum, root));
+}
+
+void Communicator::scatter(ConstView in, View out, int root) {
+  state_->run(even(Collective::scatter, in, out, Op::sum, root));
+}
+Pending Communicator::start_scatter(ConstView in, View out, int root) {
+  return state_->begin(even(Collective::scatter, in, out, Op::sum, root));
+}
+
+void Communicator::barrier() { state_->run(even(Collective::barrier, {}, {})); }
+Pending Communicator::start_barrier() { return state_->begin(even(Collective::barrier, {}, {})); }
+
+Bytes Communicator::all_reduce_v(ByteView payload, const Merge& merge) {
+  // By reference, so that a merge with a state keeps it.
+  return state_->backend->all_reduce_v(payload, {"", merge ? Merge(std::cref(merge)) : Merge()});
+}
+Bytes Communicator::all_reduce_v(ByteView payload, const NamedMerge& merge) {
+  return state_->backend->all_reduce_v(payload, merge);
+}
+
+void Communicator::send(ConstView data, int to, int tag) {
+  state_->run(message_call(Collective::send, data, {}, to, tag));
+}
+Pending Communicator::start_send(ConstView data, int to, int tag) {
+  return state_->begin(message_call(Collective::send, data, {}, to, tag));
+}
+
+void Communicator::receive(View data, int from, int tag) {
+  state_->run(message_call(Collective::receive, {}, data, from, tag));
+}
+Pending Communicator::start_receive(View data, int from, int tag) {
+  return state_->begin(message_call(Collective::receive, {}, data, from, tag));
+}
+
+const char* version() noexcept { return RINGWAY_VERSION; }
+
+}  // namespace ringway

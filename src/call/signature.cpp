@@ -1,0 +1,50 @@
+#include "call/signature.hpp"
+
+#include <fmt/core.h>
+
+#include "base/names.hpp"
+
+namespace ringway::call {
+
+std::string describe(const Signature& signature) {
+  const Collective collective = signature.collective;
+  std::string text(name_of(collective));
+  if (signature.purpose == Purpose::split) return "split";
+  if (signature.purpose == Purpose::gpu_start) return "the start of NCCL";
+  if (signature.purpose == Purpose::gpu_split) return "the split of NCCL";
+  if (signature.purpose == Purpose::gpu_close) return "the close of NCCL";
+  if (signature.purpose == Purpose::gpu || signature.purpose == Purpose::gpu_merge) {
+    Signature on_host = signature;
+    on_host.purpose = signature.purpose == Purpose::gpu ? Purpose::plain : Purpose::merge;
+    return describe(on_host) + " on the GPU";
+  }
+  if (signature.purpose == Purpose::allocate) return "allocate";
+  if (signature.purpose == Purpose::close) {
+    return fmt::format("close, after calls with digest {:016x}", signature.detail);
+  }
+  if (signature.purpose == Purpose::merge) {
+    if (signature.detail == 0) return "all_reduce_v";
+    return fmt::format("all_reduce_v by a merge whose name has digest {:016x}", signature.detail);
+  }
+  if (signature.purpose == Purpose::refused) return text + " with arguments that were refused";
+  if (collective == Collective::barrier) return text;
+
+  if (reduces(collective)) text += fmt::format(" ({})", name_of(Op{signature.op}));
+  const std::string_view type = name_of(DataType{signature.type});
+  if (signature.purpose == Purpose::uneven) {
+    // In an all-to-all only a single message has a count that two ranks share.
+    return collective == Collective::all_to_all
+               ? fmt::format("{} with uneven shares of {}", text, type)
+               : fmt::format("{} of {} {} in uneven shares with digest {:016x}", text,
+                             signature.count, type, signature.detail);
+  }
+  text += fmt::format(" of {} {}", signature.count, type);
+  if (has_blocks(collective)) text += " a share";
+  if (has_root(collective)) text += fmt::format(" with root {}", signature.detail);
+  if (is_point_to_point(collective)) {
+    text += fmt::format(" with tag {}", static_cast<int>(signature.detail));
+  }
+  return text;
+}
+
+}  // namespace ringway::call

@@ -1,0 +1,130 @@
+#include "channels/intra_host.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text_file.hpp"
+#include "channels/routes.hpp"
+#include "channels/search.hpp"
+#include "topology/nic_choice.hpp"
+
+namespace ringway::channels {
+namespace {
+
+using fabric::IntraHost;
+
+topology::Machine load(const fabric::IntraHostRequest& request) {
+  topology::MachineRequest wanted{
+      .source = request.source,
+      .hints = topology::parse_hints(
+          request.gpu.empty() ? std::nullopt : std::optional(request.gpu), {}),
+      .job = {.has_other_nodes = request.has_other_hosts, .prefers_network = false}};
+  if (request.nics > 0) wanted.hints.network = {request.nics, request.nic_rate};
+  topology::Machine machine = topology::load_machine(wanted);
+  if (request.has_other_hosts && machine.view.graph().nets.empty()) {
+    throw_invalid("{} has no NIC; say how many a host has, with 'nics'", request.source);
+  }
+  return machine;
+}
+
+class Condenser {
+ public:
+  explicit Condenser(const topology::View& view)
+      : view_(view), graph_(view.graph()), routes_(view) {}
+
+  IntraHost condense() && {
+    const NodeChannels found = search_channels(view_);
+    for (int gpu = 0; view_.is_multi_node() && gpu < graph_.gpu_count(); ++gpu)
+      nets_.insert(own_net(gpu));
+    for (const Channels* const channels : {&found.ring, &found.tree, &found.nvls}) {
+      for (const Channel& channel : channels->list) nets_.insert({channel.entry, channel.exit});
+    }
+    nets_.erase(kNone);
+
+    IntraHost intra_host{
+        .nets = static_cast<int>(nets_.size()),
+        .rings = condense(found.ring),
+        .trees = condense(found.tree),
+        .heads = condense(found.nvls),
+        .alternates_rings =
+            found.ring.settings.cross_nic == CrossNic::in_pairs && found.ring.count() % 2 == 0,
+        .has_balanced_trees = found.tree.settings.pattern == Pattern::balanced_tree};
+    for (const topology::Link& link : graph_.links) {
+      intra_host.links.push_back({graph_.nodes[link.from].name, graph_.nodes[link.to].name,
+                                  1e9 * link.bandwidth, link.kind == topology::LinkKind::gpu_link});
+    }
+    for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) intra_host.gpus.push_back(condense(gpu));
+    return intra_host;
+  }
+
+ private:
+  [[nodiscard]] int own_net(int gpu) const {
+    const std::vector<int> nets = topology::preferred_nets(view_, gpu);
+    return nets.empty() ? 0 : nets.front();
+  }
+
+  [[nodiscard]] int renumbered(int net) const {
+    return net == kNone ? kNone : static_cast<int>(std::distance(nets_.begin(), nets_.find(net)));
+  }
+
+  [[nodiscard]] fabric::Uses uses_of(const Route& route) const {
+    fabric::Uses uses;
+    for (const Charge& charge : route.charges) {
+      const topology::Link& link = graph_.links[charge.link];
+      if (link.kind != topology::LinkKind::port && link.bandwidth > 0)
+        uses.push_back({charge.link, charge.cost(1.0)});
+    }
+    return uses;
+  }
+
+  [[nodiscard]] IntraHost::Gpu condense(int gpu) const {
+    IntraHost::Gpu made{.to_nvswitch = uses_of(routes_.to_nvswitch(gpu)),
+                        .from_nvswitch = uses_of(routes_.from_nvswitch(gpu)),
+                        .own_net = view_.is_multi_node() ? renumbered(own_net(gpu)) : kNone};
+    for (int other = 0; other < graph_.gpu_count(); ++other)
+      made.to_gpu.push_back(uses_of(routes_.gpu_to_gpu(gpu, other)));
+    for (const int net : nets_) {
+      made.to_net.push_back(uses_of(routes_.gpu_to_net(gpu, net)));
+      made.from_net.push_back(uses_of(routes_.net_to_gpu(net, gpu)));
+    }
+    return made;
+  }
+
+  /// NCCL repeats its channels to use more of the GPU, which changes no link's load.
+  [[nodiscard]] std::vector<IntraHost::Channel> condense(const Channels& channels) const {
+    std::vector<IntraHost::Channel> list;
+    list.reserve(channels.list.size());
+    for (const Channel& channel : channels.list)
+      list.push_back({channel.gpus, renumbered(channel.entry), renumbered(channel.exit)});
+    const std::size_t whole = list.size();
+    for (std::size_t period = channels.settings.cross_nic == CrossNic::in_pairs ? 2 : 1;
+         period < whole; ++period) {
+      if (whole % period != 0 || !std::ranges::equal(std::span{list}.subspan(period),
+                                                     std::span{list}.first(whole - period)))
+        continue;
+      list.resize(period);
+      break;
+    }
+    return list;
+  }
+
+  const topology::View& view_;
+  const topology::Graph& graph_;
+  Routes routes_;
+  std::set<int> nets_;
+};
+
+}  // namespace
+
+IntraHost intra_host_of(const topology::Machine& machine) {
+  if (machine.view.graph().gpu_count() < machine.whole.graph().gpu_count()) {
+    throw_invalid("the GPUs of {} do not all reach each other without the network", machine.name);
+  }
+  return naming(machine.name, [&] { return Condenser(machine.view).condense(); });
+}
+
+std::shared_ptr<const IntraHost> load_intra_host(const fabric::IntraHostRequest& request) {
+  return std::make_shared<const IntraHost>(intra_host_of(load(request)));
+}
+
+}  // namespace ringway::channels

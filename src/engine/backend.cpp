@@ -1,0 +1,12 @@
+#include "engine/backend.hpp"
+
+#include "base/errors.hpp"
+
+namespace ringway::engine {
+
+void Backend::refuse_all_calls() const {
+  if (closed_) throw_invalid("the communicator is closed");
+  throw_invalid("a forked child cannot use its parent's communicator");
+}
+
+}  // namespace ringway::engine

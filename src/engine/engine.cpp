@@ -1,0 +1,146 @@
+#include "engine/engine.hpp"
+
+#include "base/errors.hpp"
+
+namespace ringway::engine {
+
+using namespace std::chrono_literals;
+
+Engine::Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const exec::Load& load)
+    : Backend(joined.rank, static_cast<int>(joined.peer_infos.size())),
+      settings_(std::move(settings)),
+      peer_infos_(std::move(joined.peer_infos)),
+      former_ranks_(std::move(joined.former_ranks)),
+      load_(load),
+      layout_(peer_infos_, rank_, settings_, load),
+      programs_(layout_, settings_.cluster, peer_infos_),
+      messages_(size_),
+      control_(rank_, peer_infos_, settings_, std::move(joined.endpoint.listeners), log_),
+      watchdog_(rank_, peer_infos_, settings_, control_),
+      file_(std::make_shared<const os::FileDescriptor>(obtain_shared_file(joined.endpoint.inbox))),
+      links_(*file_, layout_, peer_infos_, std::move(joined.endpoint.ucx), control_, watchdog_),
+      heap_(file_, links_.memory().bytes()),
+      executor_(links_, heap_, watchdog_, size_, load.oversubscribed_here,
+                settings_.trace.empty()
+                    ? nullptr
+                    : std::make_unique<exec::Tracer>(settings_.trace, rank_, peer_infos_,
+                                                     layout_.neighbours)),
+      progress_(executor_, links_, watchdog_, load.oversubscribed_here) {}
+
+/// The first of the neighbours makes it and hands it to the others.
+os::FileDescriptor Engine::obtain_shared_file(os::FileInbox& inbox) {
+  const int first = layout_.neighbours.front();
+  if (rank_ == first) {
+    os::FileDescriptor file = os::create_shared_file();
+    // A neighbour that is gone already is named by the first call that needs it.
+    for (const int neighbour : std::span{layout_.neighbours}.subspan(1)) {
+      os::FileInbox::deliver(file, peer_infos_[neighbour].inbox);
+    }
+    return file;
+  }
+  try {
+    for (control::Stall stall;;
+         watchdog_.check(stall, call::Signature{}, first, /*link_is_broken=*/false)) {
+      if (os::FileDescriptor file = inbox.collect(20ms)) return file;
+    }
+  } catch (const Error&) {
+    if (!watchdog_.has_failed()) throw;
+  }
+  // The first call will say what happened, and the survivors need this communicator to shrink.
+  return os::create_shared_file();
+}
+
+void Engine::run(const call::Call& call) {
+  if (!progress_.is_idle()) [[unlikely]] {
+    const std::shared_ptr<Completion> request = start(call);
+    progress_.wait(*request);
+    if (const auto& failure = request->failure) throw Error(*failure);
+    return;
+  }
+  exec::Run run;
+  prepare(call, run);
+  progress_.finish(run);
+}
+
+std::shared_ptr<Completion> Engine::start(const call::Call& call) {
+  auto request = std::make_shared<Request>();
+  request->keeps_program_alive = prepare(call, request->run);
+  if (is_point_to_point(call.collective)) request->peer = call.root;
+  request->is_send = call.collective == Collective::send;
+  progress_.start(request);
+  return request;
+}
+
+inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const call::Call& call,
+                                                                         exec::Run& run) {
+  require_usable();
+  watchdog_.throw_if_failed();
+  const bool is_message = is_point_to_point(call.collective);
+  try {
+    call::check_call(call, rank_, size_, run.signature, run);
+  } catch (const Error&) {
+    refuse_call(call.collective);
+    throw;
+  }
+  const auto& entry = programs_.find(call, run.signature, run.in_place);
+  run.program = &entry->program;
+  if (is_message) {
+    MessageCounts& counts = messages_[call.root];
+    run.signature.sequence =
+        ++(call.collective == Collective::send ? counts.sent : counts.received);
+    run.signature.collective = Collective::send;
+  } else {
+    log_.record(run.signature);
+  }
+  return entry;
+}
+
+void Engine::set_timeout(Duration timeout) {
+  require_usable();
+  progress_.wait_until_idle();
+  settings_.timeout = timeout;
+}
+
+void Engine::refuse_call(Collective collective) {
+  if (is_point_to_point(collective)) return;
+  call::Signature refused{.collective = collective, .purpose = call::Purpose::refused};
+  log_.record(refused);
+}
+
+/// A part is an ordinary call whose messages carry the signature of the `whole` that it serves.
+const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare_part(const call::Call& part,
+                                                                       const call::Signature& whole,
+                                                                       exec::Run& run) {
+  call::check_call(part, rank_, size_, run.signature, run);
+  const auto& entry = programs_.find(part, run.signature, run.in_place);
+  run.program = &entry->program;
+  run.signature = whole;
+  return entry;
+}
+
+void Engine::run_part(const call::Call& part, const call::Signature& whole) {
+  exec::Run run;
+  prepare_part(part, whole, run);
+  progress_.finish(run);
+}
+
+void Engine::abort(std::string_view reason) {
+  if (is_orphan()) refuse_all_calls();
+  watchdog_.blame_self(ErrorCode::aborted, fmt::format("aborted{}{}", reason.empty() ? "" : ": ",
+                                                       reason.substr(0, kKiB)));
+  links_.wake();
+}
+
+std::string Engine::transport(int rank, int other) const {
+  if (layout_.share_memory(rank, other)) return "shared-memory";
+  return settings_.uses_ucx() ? "ucx" : "tcp";
+}
+
+std::string Engine::last_algorithm() const {
+  const ProgramCache::Entry* const latest = programs_.latest();
+  if (latest == nullptr) return "";
+  if (latest->signature.purpose == call::Purpose::gpu) return "nccl";
+  return latest->program.algorithm;
+}
+
+}  // namespace ringway::engine

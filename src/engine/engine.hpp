@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "bootstrap/rendezvous.hpp"
+#include "call/merging.hpp"
+#include "engine/program_cache.hpp"
+#include "engine/progress_engine.hpp"
+
+namespace ringway::engine {
+
+/// A rank among ranks that reach each other: it takes a call from its arguments to its end.
+class Engine final : public Backend {
+ public:
+  Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const exec::Load& load);
+
+  void run(const call::Call& call) override;
+  std::shared_ptr<Completion> start(const call::Call& call) override;
+  void wait(const Completion& call) override { progress_.wait(call); }
+  void refuse_call(Collective collective) override;
+  void set_timeout(Duration timeout) override;
+  Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override;
+
+  // Collective services, made of ordinary calls.
+  std::unique_ptr<Backend> split(int color, int key) override;
+  std::unique_ptr<Backend> shrink() override;
+  std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) override;
+  void close() override;
+
+  void abort(std::string_view reason) override;
+
+  // The steps of a call that is offloaded.
+
+  /// Numbers a call. `check` returns its signature, or throws to refuse it.
+  call::Signature enter(Collective collective, const std::function<call::Signature()>& check);
+  void await(const call::Signature& call, const std::function<control::Stage()>& stage);
+  /// Walks the merge tree of an `all_reduce_v`, and leaves the result with `payloads`.
+  void merge_all(const call::Signature& call, call::Payloads& payloads);
+  void conclude(const call::Signature& call);
+  /// Concludes the call in its turn, once its work is done.
+  std::shared_ptr<Completion> start_conclusion(const call::Signature& call,
+                                               std::unique_ptr<Offload> work);
+  void wait_until_idle() { progress_.wait_until_idle(); }
+  [[nodiscard]] control::Watchdog& watchdog() { return watchdog_; }
+  [[nodiscard]] const bootstrap::Settings& settings() const { return settings_; }
+
+  [[nodiscard]] bool is_federated() const override { return false; }
+  [[nodiscard]] int former_rank(int rank) const override { return former_ranks_[rank]; }
+  [[nodiscard]] std::string host(int rank) const override { return peer_infos_[rank].host; }
+  [[nodiscard]] std::string transport(int rank, int other) const override;
+  [[nodiscard]] std::string last_algorithm() const override;
+
+ private:
+  struct MessageCounts {
+    std::uint32_t sent = 0;
+    std::uint32_t received = 0;
+  };
+
+  os::FileDescriptor obtain_shared_file(os::FileInbox& inbox);
+  std::unique_ptr<Engine> gather_survivors();
+  const std::shared_ptr<const ProgramCache::Entry>& prepare(const call::Call& call, exec::Run& run);
+  const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const call::Call& part,
+                                                                 const call::Signature& whole,
+                                                                 exec::Run& run);
+  void run_part(const call::Call& part, const call::Signature& whole);
+
+  bootstrap::Settings settings_;
+  std::vector<bootstrap::PeerInfo> peer_infos_;
+  std::vector<int> former_ranks_;
+  bool has_shrunk_ = false;
+  exec::Load load_;
+  exec::Layout layout_;
+  ProgramCache programs_;
+  control::CallLog log_;
+  std::vector<MessageCounts> messages_;  // By rank.
+  std::vector<std::shared_ptr<transport::Allocation>> allocations_;
+  control::Control control_;
+  control::Watchdog watchdog_;
+  std::shared_ptr<const os::FileDescriptor> file_;
+  exec::Links links_;
+  transport::SharedHeap heap_;
+  exec::Executor executor_;
+  ProgressEngine progress_;
+};
+
+}  // namespace ringway::engine

@@ -1,0 +1,38 @@
+// An engine's side of calls that a device carries out.
+#include "engine/engine.hpp"
+
+namespace ringway::engine {
+
+call::Signature Engine::enter(Collective collective,
+                              const std::function<call::Signature()>& check) {
+  require_usable();
+  watchdog_.throw_if_failed();
+  try {
+    call::Signature call = check();
+    log_.record(call);
+    return call;
+  } catch (const Error&) {
+    refuse_call(collective);
+    throw;
+  }
+}
+
+void Engine::await(const call::Signature& call, const std::function<control::Stage()>& stage) {
+  await_offload(watchdog_, call, stage, [] { return true; });
+}
+
+void Engine::conclude(const call::Signature& call) {
+  progress_.wait_until_idle();
+  run_part({.purpose = call::Purpose::gpu}, call);
+}
+
+std::shared_ptr<Completion> Engine::start_conclusion(const call::Signature& call,
+                                                     std::unique_ptr<Offload> work) {
+  auto request = std::make_shared<Request>();
+  request->keeps_program_alive = prepare_part({.purpose = call::Purpose::gpu}, call, request->run);
+  request->offload = std::move(work);
+  progress_.start(request);
+  return request;
+}
+
+}  // namespace ringway::engine

@@ -1,0 +1,149 @@
+// The collective services of an engine: split, shrink, allocate and close.
+#include <algorithm>
+#include <array>
+
+#include "base/errors.hpp"
+#include "control/agreement.hpp"
+#include "engine/engine.hpp"
+
+namespace ringway::engine {
+
+std::unique_ptr<Backend> Engine::split(int color, int key) {
+  bootstrap::JoinResult joined{
+      .endpoint = bootstrap::Endpoint(peer_infos_[rank_].rails, settings_, peer_infos_)};
+  const std::string peer_info = color < 0 ? "" : joined.endpoint.peer_info.serialize();
+
+  struct Wish {
+    int color;
+    int key;
+    int card_size;
+  };
+  const Wish mine{color, key, static_cast<int>(peer_info.size())};
+  std::vector<Wish> wishes(size_);
+  run({.collective = Collective::all_gather,
+       .in = std::as_bytes(std::span{&mine, 1}),
+       .out = std::as_writable_bytes(std::span{wishes}),
+       .purpose = call::Purpose::split});
+
+  std::vector<std::size_t> sizes;
+  std::vector<std::size_t> starts{0};
+  std::vector<std::pair<int, int>> members;  // Key and old rank.
+  for (int rank = 0; rank < size_; ++rank) {
+    sizes.push_back(wishes[rank].card_size);
+    starts.push_back(starts.back() + sizes.back());
+    if (wishes[rank].color == color) members.emplace_back(wishes[rank].key, rank);
+  }
+  std::string peer_infos(starts.back(), '\0');
+  run({.collective = Collective::all_gather,
+       .in = peer_info,
+       .out = peer_infos,
+       .purpose = call::Purpose::uneven,
+       .in_counts = sizes,
+       .out_counts = sizes});
+  if (color < 0) return nullptr;
+
+  std::ranges::sort(members);
+  for (const auto& [its_key, rank] : members) {
+    if (rank == rank_) joined.rank = static_cast<int>(joined.peer_infos.size());
+    joined.peer_infos.push_back(
+        bootstrap::PeerInfo::parse(peer_infos.substr(starts[rank], sizes[rank])));
+    joined.former_ranks.push_back(rank);
+  }
+  return std::make_unique<Engine>(std::move(joined), settings_, load_);
+}
+
+std::unique_ptr<Engine> Engine::gather_survivors() {
+  require_usable();
+  if (std::exchange(has_shrunk_, true)) throw_invalid("the communicator has been shrunk already");
+  watchdog_.blame_self(ErrorCode::aborted, "began to shrink the communicator");
+  links_.wake();
+  progress_.wait_until_idle();
+  return std::make_unique<Engine>(
+      control::agree_on_survivors(rank_, peer_infos_, settings_, control_), settings_, load_);
+}
+
+/// A barrier shows that all members have heard the decision. Until then the earlier engines must
+/// stay, to answer those who have not.
+std::unique_ptr<Backend> Engine::shrink() {
+  std::vector<std::unique_ptr<Engine>> attempts;
+  attempts.push_back(gather_survivors());
+  const auto loses_a_member = [](Engine& engine) {
+    try {
+      engine.run({.collective = Collective::barrier});
+      return false;
+    } catch (const Error& error) {
+      return error.code() == ErrorCode::peer_lost || error.code() == ErrorCode::timeout;
+    }
+  };
+  while (loses_a_member(*attempts.back()) && std::ssize(attempts) < size_) {
+    std::unique_ptr<Engine> next = attempts.back()->gather_survivors();
+    for (int& rank : next->former_ranks_) rank = attempts.back()->former_ranks_[rank];
+    attempts.push_back(std::move(next));
+  }
+  return std::move(attempts.back());
+}
+
+std::shared_ptr<transport::Allocation> Engine::allocate(std::size_t bytes) {
+  std::vector<std::size_t> sizes(size_);
+  run({.collective = Collective::all_gather,
+       .in = std::span{&bytes, 1},
+       .out = sizes,
+       .purpose = call::Purpose::allocate});
+  programs_.expect_shared_buffers();
+  std::vector<std::size_t> local_sizes;
+  local_sizes.reserve(layout_.neighbours.size());
+  for (const int neighbour : layout_.neighbours) local_sizes.push_back(sizes[neighbour]);
+
+  std::shared_ptr<transport::Allocation> made;
+  std::string cause;
+  try {
+    made = heap_.allocate(local_sizes, layout_.context.local_of_rank[rank_]);
+  } catch (const Error& error) {
+    cause = std::string(": ") + error.what();
+  }
+
+  // One reduction finds the earlier allocations that nobody holds any more, and who failed.
+  std::vector<int> news;
+  news.reserve(allocations_.size() + 1);
+  for (const auto& earlier : allocations_) news.push_back(earlier->is_released() ? 0 : 1);
+  news.push_back(made ? -1 : rank_);
+  run({.collective = Collective::all_reduce,
+       .in = news,
+       .out = news,
+       .op = Op::max,
+       .purpose = call::Purpose::allocate});
+  for (std::size_t index = 0; index < allocations_.size(); ++index) {
+    if (news[index] == 0) heap_.forget(*std::exchange(allocations_[index], nullptr));
+  }
+  std::erase(allocations_, nullptr);
+
+  if (news.back() < 0) return allocations_.emplace_back(made);
+  const int failed = made ? news.back() : rank_;
+  if (made) {
+    made->release();
+    heap_.forget(*made);
+  }
+  throw Error(
+      ErrorCode::system,
+      fmt::format("{} cannot allocate {}{}", bootstrap::name_ranks({&failed, 1}, peer_infos_),
+                  format_bytes(sizes[failed]), cause),
+      {failed});
+}
+
+void Engine::close() {
+  if (closed_) return;
+  std::array<std::uint32_t, 1> unreceived{};
+  for (const MessageCounts& counts : messages_) unreceived[0] += counts.sent - counts.received;
+  run({.collective = Collective::all_reduce,
+       .in = unreceived,
+       .out = unreceived,
+       .purpose = call::Purpose::close,
+       .tag = log_.digest()});
+  closed_ = true;
+  if (unreceived[0] != 0) {
+    throw Error(ErrorCode::mismatch,
+                fmt::format("at close, {} sent messages had not been received", unreceived[0]));
+  }
+}
+
+}  // namespace ringway::engine

@@ -1,0 +1,104 @@
+#include "engine/program_cache.hpp"
+
+#include <array>
+#include <bit>
+#include <numeric>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/digest.hpp"
+#include "base/elements.hpp"
+#include "schedule/direct.hpp"
+
+namespace ringway::engine {
+namespace {
+
+/// Bounds the memory of a caller whose sizes never repeat.
+constexpr std::size_t kMaxPrograms = 1024;
+
+std::uint64_t mix_all(std::uint64_t digest, std::span<const std::uint64_t> words) {
+  return std::accumulate(words.begin(), words.end(), digest, mix);
+}
+
+}  // namespace
+
+ProgramCache::ProgramCache(const exec::Layout& layout,
+                           const std::shared_ptr<const fabric::Cluster>& cluster,
+                           std::span<const bootstrap::PeerInfo> peer_infos)
+    : layout_(layout) {
+  if (!cluster) return;
+  const schedule::Placement& placement = *layout.hosts;
+  std::vector<int> hosts;
+  std::vector<int> strangers;
+  for (int host = 0; host < placement.hosts(); ++host) {
+    const int rank = placement.ranks_on(host).front();
+    if (hosts.emplace_back(plan::find_own_host(*cluster, peer_infos[rank].host)) == fabric::kNone)
+      strangers.push_back(rank);
+  }
+  if (!strangers.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("RINGWAY_CLUSTER, {}, does not have the host of {}", cluster->name,
+                            bootstrap::name_ranks(strangers, peer_infos)),
+                strangers);
+  }
+  if (hosts.size() > 1 && !layout.conditions.reproducible)
+    tuner_ = std::make_unique<plan::Tuner>(cluster, placement, hosts);
+}
+
+std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(const call::Call& call,
+                                                                 const call::Signature& signature,
+                                                                 bool in_place) {
+  std::uint64_t digest = mix(mix(0, call.root), in_place ? 1 : 0);
+  digest = mix_all(digest, std::bit_cast<std::array<std::uint64_t, 3>>(signature));
+  digest = mix_all(mix_all(digest, call.in_counts), call.out_counts);
+  if (by_digest_.size() > kMaxPrograms) by_digest_.clear();
+  std::shared_ptr<const Entry>& entry = by_digest_[digest];
+  if (!entry || !serves(*entry, call, signature, in_place)) {
+    entry = std::make_shared<const Entry>(make(call, signature, in_place));
+  }
+  return entry;
+}
+
+void ProgramCache::expect_shared_buffers() {
+  if (std::exchange(has_shared_buffers_, true)) return;
+  by_digest_.clear();
+  latest_.reset();
+}
+
+ProgramCache::Entry ProgramCache::make(const call::Call& call, const call::Signature& signature,
+                                       bool in_place) {
+  const exec::Workload workload{.type = DataType{signature.type},
+                                .op = call.op,
+                                .count = signature.count,
+                                .input_counts = call.in_counts,
+                                .output_counts = call.out_counts,
+                                .in_place = in_place};
+  const bool counts_one_share =
+      has_blocks(call.collective) && call.purpose != call::Purpose::uneven;
+  const std::size_t bytes =
+      signature.count * size_of(workload.type) * (counts_one_share ? layout_.hosts->ranks() : 1);
+  plan::SelectionInputs conditions = layout_.conditions;
+  conditions.has_shared_buffers = has_shared_buffers_;
+  conditions.widens = partial_type(workload.type, call.op) != workload.type;
+  std::shared_ptr<const schedule::Placement> order = layout_.order;
+  if (tuner_ && !schedule::is_always_direct(call.collective)) {
+    const auto& choice =
+        tuner_->choose(call.collective, bytes, conditions, layout_.context.message_bytes);
+    conditions.forced = choice.algorithm;
+    order = choice.order;
+  }
+  const schedule::Method method = plan::choose_method(call.collective, bytes, conditions);
+  exec::Program program =
+      exec::compile(schedule::make_schedule(call.collective, method, order, call.root), workload,
+                    layout_.context);
+  program.algorithm = describe(call.collective, method);
+  return {.signature = signature,
+          .root = call.root,
+          .in_place = in_place,
+          .in_counts = {call.in_counts.begin(), call.in_counts.end()},
+          .out_counts = {call.out_counts.begin(), call.out_counts.end()},
+          .program = std::move(program)};
+}
+
+}  // namespace ringway::engine

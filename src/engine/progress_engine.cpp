@@ -1,0 +1,149 @@
+#include "engine/progress_engine.hpp"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/interruption.hpp"
+#include "engine/backoff.hpp"
+#include "os/thread.hpp"
+
+namespace ringway::engine {
+
+ProgressEngine::~ProgressEngine() {
+  if (!thread_.joinable()) return;
+  {
+    const Lock lock(mutex_);
+    stopping_ = true;
+    ++waiting_callers_;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+void ProgressEngine::finish(exec::Run& run) {
+  try {
+    if (executor_.advance(run)) return;
+    Backoff backoff(links_, watchdog_, oversubscribed_);
+    const std::array stuck{&run};
+    do {
+      backoff.pause(stuck, /*eager=*/true);
+    } while (!executor_.advance(run));
+  } catch (const std::exception& error) {
+    const Error& failure = failure_from(error);
+    executor_.abandon(run);
+    throw Error(failure);
+  }
+}
+
+void ProgressEngine::start(std::shared_ptr<Request> request) {
+  const bool joins_others = request->peer >= 0;
+  {
+    const Lock lock(mutex_);
+    if (!thread_.joinable()) thread_ = os::start_thread("ringway-driver", [this] { serve(); });
+    requests_.push_back(std::move(request));
+    ++unfinished_;
+    if (joins_others) has_new_request_ = true;
+  }
+  changed_.notify_all();
+  if (joins_others) links_.wake();
+}
+
+void ProgressEngine::wait(const Completion& request) {
+  Lock lock(mutex_);
+  ++waiting_callers_;
+  while (!request.done) is_driven_ ? stand_by(lock) : drive(lock);
+  --waiting_callers_;
+  if (!requests_.empty()) changed_.notify_all();
+}
+
+/// While another thread drives.
+void ProgressEngine::stand_by(Lock& lock) {
+  changed_.wait_for(lock, kInterruptionInterval);
+  lock.unlock();
+  watchdog_.fail_if_interrupted();
+  lock.lock();
+}
+
+void ProgressEngine::wait_until_idle() {
+  while (!is_idle()) {
+    Lock lock(mutex_);
+    if (requests_.empty()) return;
+    const std::shared_ptr<Request> latest = requests_.back();
+    lock.unlock();
+    wait(*latest);
+  }
+}
+
+void ProgressEngine::serve() {
+  Lock lock(mutex_);
+  while (!stopping_ || !requests_.empty()) {
+    is_driven_ || requests_.empty() ? changed_.wait(lock) : drive(lock);
+  }
+}
+
+/// Works until an errand ends or a new one could join in.
+void ProgressEngine::drive(Lock& lock) {
+  is_driven_ = true;
+  has_new_request_ = false;
+  const Error* failure = nullptr;
+  try {
+    const std::vector<exec::Run*> runs = runnable();
+    Request& oldest = *requests_.front();
+    lock.unlock();
+    if (oldest.offload) finish_offload(oldest);
+    advance_until_change(runs);
+  } catch (const std::exception& error) {
+    failure = &failure_from(error);
+  }
+  if (!lock) lock.lock();
+  is_driven_ = false;
+  requests_.remove_if([&](const std::shared_ptr<Request>& request) {
+    if (!request->run.finished) {
+      if (failure == nullptr) return false;
+      if (const auto offload = std::move(request->offload)) offload->cancel();
+      executor_.abandon(request->run);
+      request->failure = *failure;
+    }
+    request->done = true;
+    --unfinished_;
+    return true;
+  });
+  changed_.notify_all();
+}
+
+/// The oldest errand, or all the sends and receives before the next collective, one on each link.
+std::vector<exec::Run*> ProgressEngine::runnable() const {
+  if (requests_.front()->peer < 0) return {&requests_.front()->run};
+  std::vector<exec::Run*> runs;
+  std::set<std::pair<int, bool>> busy;
+  for (const std::shared_ptr<Request>& request : requests_) {
+    if (request->peer < 0) break;
+    if (busy.emplace(request->peer, request->is_send).second) runs.push_back(&request->run);
+  }
+  return runs;
+}
+
+void ProgressEngine::finish_offload(Request& request) {
+  await_offload(
+      watchdog_, request.run.signature, [&] { return request.offload->stage(); },
+      [this] { return waiting_callers_ > 0; });
+  request.offload.reset();
+}
+
+void ProgressEngine::advance_until_change(std::span<exec::Run* const> runs) {
+  watchdog_.throw_if_failed();
+  Backoff backoff(links_, watchdog_, oversubscribed_);
+  while (std::ranges::count_if(runs, [this](exec::Run* run) { return executor_.advance(*run); }) ==
+             0 &&
+         !has_new_request_) {
+    backoff.pause(runs, /*eager=*/waiting_callers_ > 0);
+  }
+}
+
+/// Whatever stops a call half-way leaves the links in an unknown state, and so fails all ranks.
+const Error& ProgressEngine::failure_from(const std::exception& error) {
+  return watchdog_.blame_self(ErrorCode::system, std::string("failed: ") + error.what());
+}
+
+}  // namespace ringway::engine

@@ -1,0 +1,68 @@
+#include "exec/layout.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "os/machine.hpp"
+
+namespace ringway::exec {
+namespace {
+
+/// Containers on one machine may have one name and still be unable to share memory.
+schedule::Placement group_by_host(std::span<const bootstrap::PeerInfo> peer_infos) {
+  std::map<std::tuple<std::string, std::string, std::string>, int> known;
+  std::vector<int> labels;
+  for (const bootstrap::PeerInfo& peer_info : peer_infos) {
+    const std::tuple identity{peer_info.host, peer_info.kernel, peer_info.memory};
+    labels.push_back(known.emplace(identity, static_cast<int>(known.size())).first->second);
+  }
+  return schedule::Placement::from_labels(labels);
+}
+
+}  // namespace
+
+Load Load::of(std::span<const bootstrap::PeerInfo> peer_infos, int rank) {
+  std::map<std::string, std::vector<std::vector<int>>> machines;
+  for (const bootstrap::PeerInfo& peer_info : peer_infos)
+    machines[peer_info.kernel].push_back(peer_info.cpus);
+  const auto& here = machines[peer_infos[rank].kernel];
+  const auto is_crowded = [](const auto& machine) {
+    return os::are_oversubscribed(machine.second);
+  };
+  return {.oversubscribed_anywhere = std::ranges::any_of(machines, is_crowded),
+          .oversubscribed_here = os::are_oversubscribed(here),
+          .ranks_here = here.size()};
+}
+
+Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
+               const bootstrap::Settings& settings, const Load& load)
+    : hosts(std::make_shared<const schedule::Placement>(group_by_host(peer_infos))),
+      order(settings.reproducible ? std::make_shared<const schedule::Placement>(
+                                        schedule::Placement::on_one_host(hosts->ranks()))
+                                  : hosts),
+      conditions{.placement = hosts.get(),
+                 .shared_memory = settings.shares_memory(),
+                 .oversubscribed = load.oversubscribed_anywhere,
+                 .forced = settings.algorithm,
+                 .reproducible = settings.reproducible},
+      context{.rank = rank,
+              .local_of_rank = std::vector(peer_infos.size(), -1),
+              .message_bytes = settings.chunk_bytes,
+              .cache_bytes = os::shared_cache_bytes(load.ranks_here)} {
+  for (int other = 0; other < hosts->ranks(); ++other) {
+    if (other != rank && !share_memory(rank, other)) continue;
+    context.local_of_rank[other] = static_cast<int>(neighbours.size());
+    neighbours.push_back(other);
+  }
+  if (context.message_bytes == 0) {
+    const bootstrap::PeerInfo& smallest =
+        *std::ranges::min_element(peer_infos, {}, &bootstrap::PeerInfo::cache_bytes);
+    context.message_bytes = plan::choose_message_bytes(conditions, smallest.cache_bytes);
+  }
+  // The widest message has an element for each rank, and for each filler of a two-level schedule.
+  const std::size_t widest = static_cast<std::size_t>(hosts->hosts()) * hosts->max_ranks_per_host();
+  context.message_bytes = std::max(context.message_bytes, sizeof(double) * widest);
+}
+
+}  // namespace ringway::exec

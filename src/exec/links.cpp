@@ -1,0 +1,82 @@
+#include "exec/links.hpp"
+
+#include <algorithm>
+
+namespace ringway::exec {
+
+using namespace std::chrono_literals;
+
+Links::Links(const os::FileDescriptor& file, const Layout& layout,
+             std::span<const bootstrap::PeerInfo> peer_infos,
+             std::unique_ptr<transport::UcxWorker> ucx, control::Control& control,
+             control::Watchdog& watchdog)
+    : rank_(layout.context.rank),
+      peer_infos_(peer_infos),
+      neighbours_(layout.neighbours),
+      memory_(file, neighbours(), layout.context.local_of_rank[rank_],
+              layout.context.message_bytes),
+      ucx_(std::move(ucx)),
+      remote_(peer_infos.size()),
+      control_(control),
+      watchdog_(watchdog) {}
+
+void Links::open(int rank) {
+  Remote& remote = remote_[rank];
+  if (ucx_) {
+    remote.link = ucx_->link_to(transport::from_hex(peer_infos_[rank].ucx),
+                                {control_.tag(rank_, rank), control_.tag(rank, rank_)}, progress_);
+  } else {
+    auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank), progress_);
+    remote.tcp = link.get();
+    remote.link = std::move(link);
+  }
+  opened_.push_back(remote.link.get());
+  has_network_ = true;
+}
+
+void Links::connect(std::span<const int> ranks, std::size_t bytes, const call::Signature& call) {
+  const auto lacks_lanes = [&](const transport::TcpLink* tcp) {
+    return tcp != nullptr && tcp->connections() < tcp->lanes_for(bytes);
+  };
+  // All are begun before any is waited for.
+  for (const int rank : ranks) {
+    if (!remote_[rank].link) open(rank);
+    const transport::TcpLink* const tcp = remote_[rank].tcp;
+    if (lacks_lanes(tcp)) control_.request_connections(rank, tcp->lanes_for(bytes));
+  }
+  for (const int rank : ranks) {
+    transport::TcpLink* const tcp = remote_[rank].tcp;
+    if (!lacks_lanes(tcp)) continue;
+    for (control::Stall stall; lacks_lanes(tcp);) {
+      if (os::FileDescriptor lane = control_.take_connection(rank, tcp->connections(), 20ms)) {
+        tcp->add(std::move(lane));
+      } else {
+        watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
+      }
+    }
+  }
+}
+
+void Links::send(int rank, const call::Signature& signature, std::span<const std::byte> payload,
+                 bool payload_stays) {
+  transport::NetworkLink& link = network(rank);
+  link.send(signature, payload, payload_stays);
+  if (!link.is_flushed() && std::ranges::count(sending_, &link) == 0) sending_.push_back(&link);
+}
+
+void Links::sleep(Duration longest, bool awaits_memory) {
+  std::vector events{wakeup_.event()};
+  for (transport::NetworkLink* link : opened_)
+    longest = std::min(longest, link->prepare_to_sleep(events));
+  if (events.size() == 1) return memory_.doorbell().sleep(longest);
+  // A doorbell cannot end a poll.
+  os::wait_for(events, awaits_memory ? std::min<Duration>(longest, 1ms) : longest);
+  if (events.front().revents != 0) wakeup_.clear();
+}
+
+void Links::wake() {
+  if (has_network_ && memory_.doorbell().is_armed()) wakeup_.raise();
+  memory_.doorbell().ring();
+}
+
+}  // namespace ringway::exec

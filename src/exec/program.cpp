@@ -1,0 +1,307 @@
+#include "exec/program.hpp"
+
+#include <numeric>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "base/units.hpp"
+#include "transport/shm/shm_link.hpp"
+
+namespace ringway::exec {
+namespace {
+
+using From = Instruction::From;
+
+/// Where one rank's shares lie in a buffer.
+struct Blocks {
+  std::vector<std::size_t> counts;
+  std::vector<std::size_t> starts;
+
+  Blocks(std::span<const std::size_t> uneven, std::size_t even, int ranks)
+      : counts(uneven.begin(), uneven.end()), starts(ranks + 1) {
+    counts.resize(ranks, even);
+    std::partial_sum(counts.begin(), counts.end(), starts.begin() + 1);
+  }
+
+  [[nodiscard]] std::size_t held(Holds holds, int rank) const {
+    if (holds == Holds::nothing) return 0;
+    return holds == Holds::own_block ? counts[rank] : starts.back();
+  }
+};
+
+bool has_place(std::span<const schedule::Operand> operands, schedule::Place place) {
+  return std::ranges::count(operands, place, &schedule::Operand::place) > 0;
+}
+
+class Compiler {
+ public:
+  Compiler(const schedule::Schedule& schedule, const Workload& workload, const RankContext& context)
+      : schedule_(schedule),
+        workload_(workload),
+        context_(context),
+        steps_(schedule::unrolled(schedule.steps(context.rank))),
+        reduces_(reduces(schedule.collective)),
+        has_blocks_(has_blocks(schedule.collective)),
+        // Only the two ranks of a pair know the size of its share.
+        by_pair_(schedule.collective == Collective::all_to_all && !workload.input_counts.empty()),
+        input_holds_(input_holds(schedule.collective, context.rank == schedule.root)),
+        output_holds_(output_holds(schedule.collective, context.rank == schedule.root)),
+        input_(workload.input_counts, workload.count, has_blocks_ ? schedule.ranks : 1),
+        output_(workload.output_counts, workload.count, has_blocks_ ? schedule.ranks : 1) {}
+
+  Program run() && {
+    program_.collective = schedule_.collective;
+    program_.root = schedule_.root;
+    measure_buffers();
+    cut_slices();
+    survey_pieces();
+    for (const schedule::Step& step : steps_) program_.instructions.push_back(translate(step));
+    fuse_across_slices();
+    for (std::vector<int>* peers :
+         {&program_.memory_targets, &program_.network_targets, &program_.network_peers}) {
+      std::ranges::sort(*peers);
+      peers->erase(std::ranges::unique(*peers).begin(), peers->end());
+    }
+    return std::move(program_);
+  }
+
+ private:
+  struct PieceUse {
+    int input_reads = 0;
+    bool in_output = false;
+    bool in_scratch = false;
+    std::size_t scratch_offset = 0;
+  };
+
+  void measure_buffers() {
+    const int rank = context_.rank;
+    program_.element_bytes = size_of(workload_.type);
+    program_.partial_bytes =
+        size_of(reduces_ ? partial_type(workload_.type, workload_.op) : workload_.type);
+    if (reduces_) program_.reduce = kernels::reduction_kernel(workload_.type, workload_.op);
+    program_.signs_each_pair = by_pair_;
+    program_.input_count = input_.held(input_holds_, rank);
+    program_.output_count = output_.held(output_holds_, rank);
+    const std::size_t touched = program_.input_count + program_.output_count;
+    // A reduction in place has just read the lines that it writes, so they are in the cache.
+    program_.streams = touched * program_.element_bytes >= context_.cache_bytes &&
+                       !(workload_.in_place && reduces_);
+  }
+
+  /// Slices are as few as the limits allow, and then as equal as cache lines allow.
+  void cut_slices() {
+    const schedule::Shape shape = schedule_.shape;
+    program_.scratch_areas = shape.max_lag + 1;
+    const std::size_t line = kCacheLine / program_.element_bytes;
+    std::size_t longest =
+        schedule::max_chunk_bytes(shape, context_.message_bytes) / program_.partial_bytes;
+    longest = std::max<std::size_t>(1, longest < line ? longest : longest / line * line);
+
+    const std::size_t per_piece =
+        has_blocks_ ? std::max(std::ranges::max(input_.counts), std::ranges::max(output_.counts))
+                    : divide_up(workload_.count, shape.pieces);
+    const std::size_t slices = std::max<std::size_t>(1, divide_up(per_piece, longest));
+    chunk_ = by_pair_ ? longest : std::min(longest, round_up(divide_up(per_piece, slices), line));
+    program_.slices = per_piece == 0 ? 1 : divide_up(per_piece, chunk_);
+    program_.passes = program_.slices + shape.max_lag;
+    program_.stride = has_blocks_ ? chunk_ : chunk_ * shape.pieces;
+  }
+
+  void survey_pieces() {
+    uses_.resize(schedule_.shape.pieces);
+    for (const schedule::Step& step : steps_) {
+      const int reads = has_place(step.sources, schedule::Place::input) ? 1 : 0;
+      const bool to_output = has_place(step.targets, schedule::Place::output);
+      const bool to_scratch = has_place(step.targets, schedule::Place::scratch);
+      // In place, a rank's own copy from input to output writes nothing.
+      const bool overwrites = to_output && step.sources != std::vector{schedule::kInput};
+      for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+        uses_[piece].input_reads += reads;
+        uses_[piece].in_output |= overwrites;
+        uses_[piece].in_scratch |= to_scratch;
+      }
+    }
+    std::size_t scratch = 0;
+    for (int piece = 0; piece < schedule_.shape.pieces; ++piece) {
+      uses_[piece].scratch_offset = scratch;
+      if (uses_[piece].in_scratch) scratch += locate(piece, input_).length;
+    }
+    program_.scratch_bytes = round_up(scratch * program_.partial_bytes, kCacheLine);
+
+    // A result depends on this rank's contribution. If that was read only once, then by the time
+    // the result exists nobody needs the input any more, and it may be overwritten.
+    results_follow_reads_ = reduces_ && std::ranges::all_of(uses_, [](const PieceUse& use) {
+                              return use.input_reads <= 1;
+                            });
+    program_.accepts_delivery = reduces_ && !has_blocks_ && output_holds_ == Holds::everything &&
+                                (results_follow_reads_ || !workload_.in_place);
+  }
+
+  /// A vector's slices are runs of adjacent chunks, one for each piece. A share is one piece.
+  [[nodiscard]] Extent locate(int piece, const Blocks& sized_by) const {
+    Extent extent{.scratch = uses_[piece].scratch_offset};
+    if (!has_blocks_) {
+      extent.input = extent.output = std::min(piece * chunk_, workload_.count);
+      extent.total = workload_.count - extent.input;
+    } else if (const int owner = schedule_.owners[piece]; owner != schedule::kNobody) {
+      extent.input = input_holds_ == Holds::everything ? input_.starts[owner] : 0;
+      extent.output = output_holds_ == Holds::everything ? output_.starts[owner] : 0;
+      extent.total = sized_by.counts[owner];
+    }
+    extent.length = std::min(chunk_, extent.total);
+    return extent;
+  }
+
+  [[nodiscard]] std::vector<Extent> extents_of(const schedule::Step& step) const {
+    const Blocks& sized_by = has_place(step.sources, schedule::Place::input) ? input_ : output_;
+    std::vector<Extent> extents;
+    for (int piece = step.pieces.first; piece < step.pieces.end(); ++piece) {
+      const Extent next = locate(piece, sized_by);
+      if (next.length == 0) continue;
+      if (extents.empty() || !adjoins(extents.back(), next)) {
+        extents.push_back(next);
+        continue;
+      }
+      extents.back().length += next.length;
+      if (has_blocks_) extents.back().total += next.total;
+    }
+    return extents;
+  }
+
+  [[nodiscard]] bool adjoins(const Extent& before, const Extent& next) const {
+    if (!has_blocks_) return true;
+    const bool in_input = input_holds_ == Holds::everything;
+    return program_.slices == 1 && (in_input ? before.input + before.length == next.input
+                                             : before.output + before.length == next.output);
+  }
+
+  [[nodiscard]] std::uint8_t bytes_of(schedule::Form form) const {
+    return static_cast<std::uint8_t>(form == schedule::Form::partial ? program_.partial_bytes
+                                                                     : program_.element_bytes);
+  }
+  [[nodiscard]] bool is_wide(schedule::Form form) const {
+    return bytes_of(form) > program_.element_bytes;
+  }
+
+  Instruction::Source translate(schedule::Operand source) {
+    Instruction::Source made{From::input, bytes_of(source.form), is_wide(source.form), 0};
+    if (source.place == schedule::Place::output) made.from = From::output;
+    if (source.place == schedule::Place::scratch) made.from = From::scratch;
+    if (source.place == schedule::Place::peer) {
+      const int local = context_.local_of_rank[source.peer];
+      made.from = local >= 0 ? From::memory : From::network;
+      made.link = local >= 0 ? local : source.peer;
+      if (local < 0) program_.network_peers.push_back(source.peer);
+    }
+    return made;
+  }
+
+  Instruction translate(const schedule::Step& step) {
+    Instruction made;
+    made.extents = extents_of(step);
+    if (made.extents.empty()) made.extents.emplace_back();
+    made.lag = step.lag;
+    for (const schedule::Operand source : step.sources) made.sources.push_back(translate(source));
+    made.to_output = has_place(step.targets, schedule::Place::output);
+    made.to_scratch = has_place(step.targets, schedule::Place::scratch);
+    for (const schedule::Operand target : step.targets) {
+      if (target.place != schedule::Place::peer) continue;
+      if (const int local = context_.local_of_rank[target.peer]; local >= 0) {
+        made.memory_targets.push_back(local);
+        program_.memory_targets.push_back(local);
+      } else {
+        made.network_targets.push_back(target.peer);
+        program_.network_targets.push_back(target.peer);
+        program_.network_peers.push_back(target.peer);
+      }
+    }
+
+    const schedule::Form form = step.targets.front().form;
+    const schedule::Form first = step.sources.front().form;
+    made.element_bytes = bytes_of(form);
+    made.wide = is_wide(form);
+    if (reduces_ && workload_.op == Op::average && form == schedule::Form::result &&
+        first != schedule::Form::result) {
+      made.divisor = schedule_.ranks;
+    }
+    made.copies =
+        step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
+    made.result_stays = made.extents.size() == 1 && result_stays(step, made);
+    made.delivers = reduces_ && !has_blocks_ && form == schedule::Form::result;
+    made.scope = scope_of(made);
+    reserve_staging(made);
+    return made;
+  }
+
+  [[nodiscard]] bool result_stays(const schedule::Step& step, const Instruction& made) const {
+    const schedule::Place source = step.sources.front().place;
+    if (made.to_output || (made.copies && source == schedule::Place::output)) return true;
+    if (!made.copies || source != schedule::Place::input) return false;
+    if (!workload_.in_place || (results_follow_reads_ && step.targets.size() == 1)) return true;
+    return std::ranges::none_of(std::span{uses_}.subspan(step.pieces.first, step.pieces.count),
+                                &PieceUse::in_output);
+  }
+
+  [[nodiscard]] Scope scope_of(const Instruction& made) const {
+    const auto is_general = [](const Instruction::Source& source) {
+      return source.from == From::network || source.from == From::scratch;
+    };
+    if (made.extents.size() > 1 || made.to_scratch || !made.network_targets.empty() ||
+        std::ranges::any_of(made.sources, is_general)) {
+      return Scope::general;
+    }
+    const bool fits =
+        made.extents.front().length * program_.partial_bytes <= transport::kInlineBytes;
+    return fits && program_.slices == 1 ? Scope::cells : Scope::memory;
+  }
+
+  void fuse_across_slices() {
+    if (program_.instructions.empty() || program_.passes != program_.slices) return;
+    const auto copies = [](const Instruction& made, From from, std::size_t neighbours) {
+      return made.scope == Scope::memory && made.copies && made.sources.front().from == from &&
+             made.memory_targets.size() == neighbours;
+    };
+    Instruction& last = program_.instructions.back();
+    last.refills =
+        copies(last, From::memory, 0) && copies(program_.instructions.front(), From::input, 1);
+  }
+
+  /// Room for the result, and for each message that arrives over the network.
+  void reserve_staging(const Instruction& made) {
+    std::size_t elements = 0;
+    for (const Extent& extent : made.extents) elements += extent.length;
+    const std::size_t messages =
+        1 + std::ranges::count(made.sources, From::network, &Instruction::Source::from);
+    const std::size_t bytes = round_up(elements * program_.partial_bytes, kCacheLine);
+    program_.staging_bytes = std::max(program_.staging_bytes, messages * bytes);
+    program_.longest_message = std::max(program_.longest_message, bytes);
+  }
+
+  const schedule::Schedule& schedule_;
+  const Workload& workload_;
+  const RankContext& context_;
+  std::vector<schedule::Step> steps_;
+  bool reduces_;
+  bool has_blocks_;
+  bool by_pair_;
+  Holds input_holds_;
+  Holds output_holds_;
+  Blocks input_;
+  Blocks output_;
+  std::size_t chunk_ = 0;  // Elements of one piece in one slice.
+  std::vector<PieceUse> uses_;
+  bool results_follow_reads_ = false;
+  Program program_;
+};
+
+}  // namespace
+
+Program compile(const schedule::Schedule& schedule, const Workload& workload,
+                const RankContext& context) {
+  if (schedule.switches > 0) {
+    throw Error(ErrorCode::unsupported, "a schedule that reduces in a switch cannot be run");
+  }
+  return Compiler(schedule, workload, context).run();
+}
+
+}  // namespace ringway::exec

@@ -1,0 +1,163 @@
+#include "exec/tracer.hpp"
+
+#include <unistd.h>
+
+#include <filesystem>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "base/digest.hpp"
+#include "base/errors.hpp"
+#include "base/names.hpp"
+#include "bootstrap/json_messages.hpp"
+
+namespace ringway::exec {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kFormatVersion = 1;
+constexpr std::size_t kMaxBytes = 256 * kMiB;
+constexpr std::string_view kTail = "\n]}\n";
+
+/// In microseconds.
+std::string exactly(Duration time) {
+  const auto nanoseconds = std::chrono::nanoseconds(time).count();
+  return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
+}
+
+/// Sends and receives may overlap, and events on one track must not.
+int track_of(const Program& program) {
+  if (!is_point_to_point(program.collective)) return 1;
+  return 2 + (2 * program.root) + (program.collective == Collective::send ? 0 : 1);
+}
+
+}  // namespace
+
+Tracer::Tracer(const std::string& folder, int rank, std::span<const bootstrap::PeerInfo> peer_infos,
+               std::span<const int> neighbours)
+    : rank_(rank), neighbours_(neighbours) {
+  const std::string communicator =
+      fmt::format("{:08x}", mix_text(0, peer_infos.front().token) >> 32U);
+  path_ = fmt::format("{}/{}-rank{}.json", folder, communicator, rank);
+  std::error_code ignored;
+  std::filesystem::create_directories(folder, ignored);
+  file_.open(path_, std::ios::binary);
+  if (!file_) throw_errno(fmt::format("write the trace {}", path_));
+  const bootstrap::Json about{
+      {"format", "ringway-trace"},    {"version", kFormatVersion},
+      {"communicator", communicator}, {"rank", rank},
+      {"ranks", peer_infos.size()},   {"host", peer_infos[rank].host},
+      {"process", getpid()},          {"origin", origin_.time_since_epoch().count()}};
+  // A merged file keeps only the events, so this one says it all again.
+  bootstrap::Json args = about;
+  args["name"] = fmt::format("rank {} on {}", rank, peer_infos[rank].host);
+  const bootstrap::Json title{
+      {"ph", "M"}, {"name", "process_name"}, {"pid", rank + 1}, {"args", args}};
+  unwritten_ = fmt::format("{{\"metadata\":{},\n\"traceEvents\":[\n{}", bootstrap::encode(about),
+                           bootstrap::encode(title));
+  flush();
+}
+
+Tracer::~Tracer() {
+  try {
+    flush();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The job matters more than its trace.
+  }
+}
+
+void Tracer::flush() {
+  if (!file_.is_open()) return;
+  file_.seekp(static_cast<std::streamoff>(written_));
+  file_ << unwritten_ << kTail << std::flush;
+  written_ += std::exchange(unwritten_, {}).size();
+  last_flush_ = Clock::now();
+  if (file_ && written_ < kMaxBytes) return;
+  warn(fmt::format("the trace {} ends here: {}", path_,
+                   file_ ? "it has reached " + format_bytes(kMaxBytes) : "it cannot be written"));
+  file_.close();
+}
+
+std::string Tracer::head(std::string_view name, Deadline start, Deadline end, int track) const {
+  return fmt::format(",\n{{\"ph\":\"X\",\"name\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{},\"dur\":{}",
+                     name, rank_ + 1, track, exactly(std::max(Duration{}, start - steady_origin_)),
+                     exactly(end - start));
+}
+
+void Tracer::Trail::look() {
+  const Deadline now = Clock::now();
+  const Duration wait = now - std::exchange(last_look, now);
+  if (awaited_rank < 0) return;
+  if (turns.empty() || turns.back().rank != awaited_rank) turns.push_back({awaited_rank});
+  turns.back().wait += wait;
+  peers[std::exchange(awaited_rank, -1)].wait += wait;
+}
+
+Tracer::Trail& Tracer::resume(const Program& program, const call::Signature& signature) {
+  Trail& trail = trails_[track_of(program)];
+  trail.sequence = signature.sequence;
+  trail.look();
+  return trail;
+}
+
+void Tracer::step(Trail& trail, const Program& program, const Instruction& instruction,
+                  std::size_t slice) {
+  std::size_t count = 0;
+  for (const Extent& extent : instruction.extents) count += extent.count(slice * program.stride);
+  if (!file_.is_open() || (count == 0 && slice > 0)) return;
+  std::vector<int> from;
+  for (const Instruction::Source& source : instruction.sources) {
+    const bool is_near = source.from == Instruction::From::memory;
+    if (!is_near && source.from != Instruction::From::network) continue;
+    trail.peers[from.emplace_back(is_near ? neighbours_[source.link] : source.link)].received +=
+        count * source.element_bytes;
+  }
+  std::vector<int> to = instruction.network_targets;
+  for (const int local : instruction.memory_targets) to.push_back(neighbours_[local]);
+  for (const int rank : to) trail.peers[rank].sent += count * instruction.element_bytes;
+
+  Duration wait{};
+  std::vector<std::string> waits;
+  for (const Trail::Turn& turn : std::exchange(trail.turns, {})) {
+    wait += turn.wait;
+    waits.push_back(fmt::format("[{},{}]", turn.rank, exactly(turn.wait)));
+  }
+
+  std::string_view name = from.empty() ? "send" : "receive";
+  if (from.empty() == to.empty()) name = to.empty() ? "copy" : "forward";
+  if (instruction.sources.size() > 1) name = "reduce";
+  const Deadline now = trail.last_look = Clock::now();
+  // A viewer drops spans that its rounding makes overlap.
+  const Deadline start = std::exchange(trail.step_start, now) + 2ns;
+  unwritten_ += head(name, start, std::max(start, now - 2ns), track_of(program));
+  unwritten_ += fmt::format(
+      R"(,"cat":"step","args":{{"slice":{},"bytes":{},"from":[{}],"to":[{}],"wait_us":{},"waits":[{}]}}}})",
+      slice, count * instruction.element_bytes, fmt::join(from, ","), fmt::join(to, ","),
+      exactly(wait), fmt::join(waits, ","));
+  if (unwritten_.size() > kMiB) flush();
+}
+
+void Tracer::end(const Program& program, bool has_failed) {
+  const auto ended = trails_.extract(track_of(program));
+  if (!file_.is_open() || ended.empty()) return;
+  Trail& trail = ended.mapped();
+  trail.look();
+  Duration wait{};
+  std::vector<std::string> peers;
+  for (const auto& [rank, peer] : trail.peers) {
+    wait += peer.wait;
+    peers.push_back(fmt::format(R"("{}":{{"sent":{},"received":{},"wait_us":{}}})", rank, peer.sent,
+                                peer.received, exactly(peer.wait)));
+  }
+  unwritten_ +=
+      head(name_of(program.collective), trail.arrival, trail.last_look, track_of(program));
+  unwritten_ += fmt::format(
+      R"(,"cat":"call","args":{{"sequence":{},"bytes":{},"algorithm":"{}","failed":{},"wait_us":{},"peers":{{{}}}}}}})",
+      trail.sequence, std::max(program.input_count, program.output_count) * program.element_bytes,
+      program.algorithm, has_failed, exactly(wait), fmt::join(peers, ","));
+  if (has_failed || trail.last_look - last_flush_ > 1s) flush();
+}
+
+}  // namespace ringway::exec

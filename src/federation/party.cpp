@@ -1,0 +1,209 @@
+#include "federation/party.hpp"
+
+#include <condition_variable>
+#include <deque>
+
+#include "base/elements.hpp"
+#include "base/errors.hpp"
+#include "base/interruption.hpp"
+#include "base/names.hpp"
+#include "call/merging.hpp"
+#include "federation/client.hpp"
+#include "os/thread.hpp"
+
+namespace ringway::federation {
+namespace {
+
+[[noreturn]] void refuse(std::string_view call, std::string_view reason) {
+  throw Error(ErrorCode::unsupported,
+              fmt::format("{} is refused in a federation: {}", call, reason));
+}
+
+bootstrap::Json request_for(const call::Signature& signature) {
+  return {{"call", std::bit_cast<bootstrap::SignatureWords>(signature)}};
+}
+
+class Party final : public engine::Backend {
+ public:
+  Party(std::unique_ptr<Client> uplink, std::size_t payload_limit)
+      : engine::Backend(uplink->rank(), static_cast<int>(uplink->parties().size())),
+        client_(std::move(uplink)),
+        payload_limit_(payload_limit) {}
+
+  ~Party() override {
+    if (!thread_.joinable()) return;
+    enqueue(nullptr);
+    thread_.join();
+  }
+
+  void run(const call::Call& call) override {
+    const Transfer transfer = prepare(call);
+    wait_until_idle();
+    carry_out(transfer);
+  }
+
+  std::shared_ptr<engine::Completion> start(const call::Call& call) override {
+    const auto started = std::make_shared<Started>();
+    started->transfer = prepare(call);
+    if (!thread_.joinable()) thread_ = os::start_thread("ringway-party", [this] { serve(); });
+    enqueue(started);
+    return started;
+  }
+
+  void wait(const engine::Completion& call) override {
+    wait_until([&] { return call.done.load(); });
+  }
+
+  void refuse_call(Collective collective) override {
+    if (!is_point_to_point(collective)) ++calls_;
+  }
+
+  void set_timeout(Duration /*timeout*/) override {
+    refuse("a change of the timeout", "the coordinator sets it");
+  }
+
+  Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override {
+    require_usable();
+    call::Signature signature = call::signature_of(merge.name);
+    signature.sequence = ++calls_;
+    if (merge.name.empty()) {
+      refuse("a merge with no name", "it would have to see other parties' payloads");
+    }
+    call::check_merge_name(merge.name);
+    bootstrap::Json request = request_for(signature);
+    request["merge"] = merge.name;
+    wait_until_idle();
+    Bytes result;
+    client_->exchange(request, payload, [&](ByteView chunk) {
+      if (result.size() + chunk.size() > payload_limit_) {
+        throw Error(ErrorCode::too_large,
+                    fmt::format("the result is over the limit of {} (RINGWAY_PAYLOAD_LIMIT)",
+                                format_bytes(payload_limit_)));
+      }
+      result.insert(result.end(), chunk.begin(), chunk.end());
+    });
+    return result;
+  }
+
+  std::unique_ptr<engine::Backend> split(int /*color*/, int /*key*/) override {
+    refuse("split", "a reduction over a few parties would expose their inputs");
+  }
+
+  std::unique_ptr<engine::Backend> shrink() override {
+    refuse("shrink", "a reduction over fewer parties would expose their inputs");
+  }
+
+  std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) override {
+    require_usable();
+    transport::SharedHeap own(std::make_shared<const os::FileDescriptor>(os::create_shared_file()),
+                              0);
+    return own.allocate({&bytes, 1}, 0);
+  }
+
+  void close() override {
+    if (closed_) return;
+    run({.purpose = call::Purpose::close});
+    closed_ = true;
+  }
+
+  void abort(std::string_view reason) override {
+    if (is_orphan()) refuse_all_calls();
+    client_->abort(reason);
+  }
+
+  [[nodiscard]] bool is_federated() const override { return true; }
+  [[nodiscard]] std::string host(int rank) const override { return client_->parties()[rank]; }
+  [[nodiscard]] std::string transport(int, int) const override { return "tls"; }
+  [[nodiscard]] std::string last_algorithm() const override { return calls_ == 0 ? "" : "star"; }
+
+ private:
+  struct Transfer {
+    call::Signature signature;
+    ByteView input;
+    std::span<std::byte> output;
+  };
+  struct Started : engine::Completion {
+    Transfer transfer;
+  };
+
+  Transfer prepare(const call::Call& call) {
+    require_usable();
+    // A refused call takes up a number too, so that no party pairs its own with the next one.
+    if (!is_point_to_point(call.collective)) ++calls_;
+    if (const std::string_view reason = refusal_of(call.collective); !reason.empty()) {
+      refuse(name_of(call.collective), reason);
+    }
+    call::Signature signature;
+    call::Buffers buffers;
+    call::check_call(call, rank_, size_, signature, buffers);
+    signature.sequence = calls_;
+    const std::size_t bytes = signature.count * size_of(DataType{signature.type});
+    return {signature,
+            {buffers.input, gives(signature, rank_) ? bytes : 0},
+            {buffers.output, gets(signature, rank_) ? bytes : 0}};
+  }
+
+  void carry_out(const Transfer& transfer) {
+    std::span<std::byte> rest = transfer.output;
+    client_->exchange(request_for(transfer.signature), transfer.input, [&](ByteView chunk) {
+      if (chunk.size() > rest.size()) throw std::length_error("the coordinator sent too much");
+      std::ranges::copy(chunk, rest.begin());
+      rest = rest.subspan(chunk.size());
+    });
+    if (!rest.empty()) throw Error(ErrorCode::mismatch, "the coordinator sent too little");
+  }
+
+  /// Null ends the thread.
+  void enqueue(std::shared_ptr<Started> call) {
+    const std::scoped_lock lock(mutex_);
+    started_.push_back(std::move(call));
+    changed_.notify_all();
+  }
+
+  void wait_until(const std::function<bool()>& condition) {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      if (changed_.wait_for(lock, kInterruptionInterval, condition)) return;
+      lock.unlock();
+      if (is_interrupted()) client_->abort("interrupted");
+    }
+  }
+
+  void wait_until_idle() {
+    wait_until([&] { return started_.empty(); });
+  }
+
+  void serve() {
+    for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
+      changed_.wait(lock, [&] { return !started_.empty(); });
+      const std::shared_ptr<Started> call = started_.front();
+      if (!call) return;
+      lock.unlock();
+      try {
+        carry_out(call->transfer);
+      } catch (const Error& error) {
+        call->failure = error;
+      }
+      lock.lock();
+      call->done = true;
+      started_.pop_front();
+    }
+  }
+
+  std::unique_ptr<Client> client_;
+  std::size_t payload_limit_;
+  std::uint32_t calls_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<Started>> started_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+std::unique_ptr<engine::Backend> join_as_party(const bootstrap::Settings& settings) {
+  return std::make_unique<Party>(std::make_unique<Client>(settings), settings.payload_limit);
+}
+
+}  // namespace ringway::federation

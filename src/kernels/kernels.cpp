@@ -1,0 +1,316 @@
+#include "kernels/kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "base/elements.hpp"
+#include "base/units.hpp"
+#include "schedule/reduction_order.hpp"
+
+// clang-format off
+// AVX2, AVX-512, NEON and a portable fallback: the others add build time but no speed.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/kernels.cpp"
+#include <hwy/foreach_target.h>  // Includes this file again for each instruction set.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+#include "kernels/lanes.hpp"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace ringway::HWY_NAMESPACE {
+namespace {
+
+using Source = kernels::Arguments::Source;
+using Target = kernels::Arguments::Target;
+
+constexpr std::size_t kBlockBytes = 2048;  // Intermediate results stay in the first-level cache.
+
+std::size_t gap_to_line(const std::byte* address) {
+  return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
+}
+
+template <class Codec, class Operation>
+class Reducer {
+ public:
+  static void run(const kernels::Arguments& arguments) {
+    const bool simple = arguments.sources.size() <= kMaxAtOnce && arguments.targets.size() <= 2;
+    const Finish finish{arguments.wide_result, arguments.divisor};
+    if (simple) {
+      loop(arguments.sources, 0, arguments.targets, finish, arguments.count);
+    } else {
+      run_in_blocks(arguments, finish);
+    }
+    // Streaming stores are not ordered with the release that will announce them.
+    for (const Target& target : arguments.targets) {
+      if (target.stream) return hwy::FlushStream();
+    }
+  }
+
+ private:
+  using Lane = typename Codec::Lane;
+  static constexpr std::size_t kBlock = kBlockBytes / sizeof(Lane);
+  /// Sources that one loop reduces in registers. Longer loops repay their code for gradients only.
+  static constexpr std::size_t kMaxAtOnce =
+      std::floating_point<Lane> && std::same_as<Operation, Sum> ? 4 : 2;
+
+  struct Finish {
+    bool wide;
+    int divisor;
+  };
+
+  struct alignas(kCacheLine) Block {
+    std::array<std::byte, kBlockBytes> bytes;
+  };
+
+  HWY_NOINLINE static void run_in_blocks(const kernels::Arguments& arguments, Finish finish) {
+    for (std::size_t first = 0; first < arguments.count; first += kBlock) {
+      const std::size_t count = std::min(kBlock, arguments.count - first);
+      const auto moved = [&](Target target) {
+        return Target{target.data + (first * Codec::size(finish.wide)), target.stream};
+      };
+      if (arguments.targets.size() <= 2) {
+        const std::array targets{moved(arguments.targets.front()), moved(arguments.targets.back())};
+        tree(arguments.sources, first, {targets.data(), arguments.targets.size()}, finish, count);
+        continue;
+      }
+      Block result;
+      tree(arguments.sources, first, std::array{Target{result.bytes.data(), false}}, finish, count);
+      const Source made{result.bytes.data(), false};
+      for (const Target target : arguments.targets) {
+        Reducer<Plain<std::uint8_t>, Or>::template sweep<1>(
+            &made, 0, std::array{moved(target)}, {false, 1}, count * Codec::size(finish.wide));
+      }
+    }
+  }
+
+  /// Reduces one block, from element `first` of any number of sources.
+  static void tree(std::span<const Source> sources, std::size_t first,
+                   std::span<const Target> targets, Finish finish, std::size_t count) {
+    if (sources.size() <= kMaxAtOnce) return loop(sources, first, targets, finish, count);
+    const std::size_t split = schedule::left_operands(sources.size());
+    Block left;
+    Block right;
+    constexpr Finish kUnfinished{true, 1};
+    tree(sources.first(split), first, std::array{Target{left.bytes.data(), false}}, kUnfinished,
+         count);
+    tree(sources.subspan(split), first, std::array{Target{right.bytes.data(), false}}, kUnfinished,
+         count);
+    const std::array halves{Source{left.bytes.data(), true}, Source{right.bytes.data(), true}};
+    sweep<2>(halves.data(), 0, targets, finish, count);
+  }
+
+  HWY_INLINE static void loop(std::span<const Source> sources, std::size_t first,
+                              std::span<const Target> targets, Finish finish, std::size_t count) {
+    const Source* const from = sources.data();
+    if (sources.size() == 1) return sweep<1>(from, first, targets, finish, count);
+    if constexpr (kMaxAtOnce == 4) {
+      if (sources.size() == 3) return sweep<3>(from, first, targets, finish, count);
+      if (sources.size() == 4) return sweep<4>(from, first, targets, finish, count);
+    }
+    sweep<2>(from, first, targets, finish, count);
+  }
+
+  /// Where the innermost loop is. It must stay in registers: nothing may take its address.
+  template <std::size_t kSources, std::size_t kTargets>
+  struct Cursor {
+    std::array<Source, kSources> sources;
+    std::array<Target, kTargets> targets;
+    Finish finish;
+
+    template <class D>
+    HWY_INLINE hn::Vec<D> load(D d, std::size_t which, std::size_t index) const {
+      const auto [data, wide] = sources[which];
+      return Codec::load(d, data + (index * Codec::size(wide)), wide);
+    }
+
+    template <class D>
+    HWY_INLINE hn::Vec<D> result(D d, std::size_t index) const {
+      auto value = load(d, 0, index);
+      if constexpr (kSources > 1) value = Operation::apply(d, value, load(d, 1, index));
+      if constexpr (kSources == 3) value = Operation::apply(d, value, load(d, 2, index));
+      if constexpr (kSources == 4) {
+        value =
+            Operation::apply(d, value, Operation::apply(d, load(d, 2, index), load(d, 3, index)));
+      }
+      if constexpr (Operation::kAverages) {
+        if (HWY_UNLIKELY(finish.divisor != 1)) value = divide(d, value, finish.divisor);
+      }
+      return with_one_nan(d, value);
+    }
+
+    template <class D>
+    HWY_INLINE void store(D d, hn::Vec<D> value, std::byte* data, std::size_t index,
+                          bool stream) const {
+      Codec::store(d, value, data + (index * Codec::size(finish.wide)), finish.wide, stream);
+    }
+
+    template <class D>
+    HWY_INLINE void one_vector(D d, std::size_t index) const {
+      const auto value = result(d, index);
+      store(d, value, targets[0].data, index, false);
+      if constexpr (kTargets == 2) store(d, value, targets[1].data, index, false);
+    }
+
+    template <class D>
+    HWY_INLINE void two_vectors(D d, std::size_t index) const {
+      const auto low = result(d, index);
+      const auto high = result(d, index + kLanes<D>);
+      store_two(d, low, high, targets[0], index);
+      if constexpr (kTargets == 2) store_two(d, low, high, targets[1], index);
+    }
+
+    template <class D>
+    HWY_INLINE void store_two(D d, hn::Vec<D> low, hn::Vec<D> high, Target target,
+                              std::size_t index) const {
+      if (target.stream) {
+        store(d, low, target.data, index, true);
+        store(d, high, target.data, index + kLanes<D>, true);
+      } else {
+        store(d, low, target.data, index, false);
+        store(d, high, target.data, index + kLanes<D>, false);
+      }
+    }
+  };
+
+  /// The innermost loop, from element `first` of the sources, for one or two targets.
+  template <std::size_t kSources>
+  HWY_INLINE static void sweep(const Source* sources, std::size_t first,
+                               std::span<const Target> targets, Finish finish, std::size_t count) {
+    if (targets.size() == 1)
+      return sweep_to<kSources, 1>(sources, first, targets.data(), finish, count);
+    sweep_to<kSources, 2>(sources, first, targets.data(), finish, count);
+  }
+
+  template <std::size_t kSources, std::size_t kTargets>
+  HWY_NOINLINE static void sweep_to(const Source* sources, std::size_t first, const Target* targets,
+                                    Finish finish, std::size_t count) {
+    // Field by field, as they were stored a moment ago: a wider load would stall.
+    const auto source = [&](std::size_t index) {
+      const bool wide = sources[index].wide;
+      return Source{sources[index].data + (first * Codec::size(wide)), wide};
+    };
+    auto cursor = [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) HWY_ATTR {
+      return Cursor<kSources, kTargets>{{source(kIndex)...}, {}, finish};
+    }(std::make_index_sequence<kSources>{});
+    cursor.targets.front() = {targets[0].data, targets[0].stream};
+    cursor.targets.back() = {targets[kTargets - 1].data, targets[kTargets - 1].stream};
+
+    const hn::ScalableTag<Lane> full;
+    const hn::CappedTag<Lane, 1> single;
+    const std::size_t lanes = hn::Lanes(full);
+    std::size_t index = 0;
+
+    Target& one = cursor.targets.front();
+    Target& other = cursor.targets.back();
+    if (one.stream || other.stream) {  // Streaming needs alignment.
+      const std::size_t size = Codec::size(cursor.finish.wide);
+      const std::size_t head = gap_to_line(other.stream ? other.data : one.data) / size;
+      for (; index < std::min(head, count); ++index) cursor.one_vector(single, index);
+      one.stream = one.stream && gap_to_line(one.data + (index * size)) == 0;
+      other.stream = other.stream && gap_to_line(other.data + (index * size)) == 0;
+    }
+    for (; index + (2 * lanes) <= count; index += 2 * lanes) cursor.two_vectors(full, index);
+    for (; index + lanes <= count; index += lanes) cursor.one_vector(full, index);
+    for (; index < count; ++index) cursor.one_vector(single, index);
+  }
+
+  template <class, class>
+  friend class Reducer;
+};
+
+using Bytewise = Reducer<Plain<std::uint8_t>, Or>;
+
+void copy(const kernels::Arguments& arguments) {
+  if (arguments.targets.size() > 1 || arguments.targets.front().stream)
+    return Bytewise::run(arguments);
+  std::memcpy(arguments.targets.front().data, arguments.sources.front().data, arguments.count);
+}
+
+HWY_INLINE void copy_line(std::byte* to, const std::byte* from, bool stream) {
+  const hn::ScalableTag<std::uint8_t> d;
+  for (std::size_t at = 0; at < kCacheLine; at += hn::Lanes(d)) {
+    store_lanes(d, load_lanes(d, from + at), to + at, stream);
+  }
+}
+
+void refill(const kernels::Refill& given) {
+  const kernels::Refill arguments = given;  // Stores cannot alias a local.
+  std::byte* const slot = arguments.slot.data();
+  const auto by_bytes = [&](std::size_t first, std::size_t end) {
+    std::memcpy(arguments.out + first, slot + first, end - first);
+    std::memcpy(slot + first, arguments.in + first, end - first);
+    if (arguments.also != nullptr)
+      std::memcpy(arguments.also + first, arguments.in + first, end - first);
+  };
+  const bool streams_also =
+      arguments.stream && gap_to_line(arguments.also) == gap_to_line(arguments.out);
+  std::size_t index = std::min(gap_to_line(arguments.out), arguments.slot.size());
+  by_bytes(0, index);
+  for (; index + kCacheLine <= arguments.slot.size(); index += kCacheLine) {
+    copy_line(arguments.out + index, slot + index, arguments.stream);
+    copy_line(slot + index, arguments.in + index, false);
+    if (arguments.also != nullptr)
+      copy_line(arguments.also + index, arguments.in + index, streams_also);
+  }
+  by_bytes(index, arguments.slot.size());
+  if (arguments.stream) hwy::FlushStream();
+}
+
+template <class Operation, std::size_t kElementBytes>
+void bitwise(const kernels::Arguments& arguments) {
+  kernels::Arguments in_bytes = arguments;
+  in_bytes.count *= kElementBytes;
+  Reducer<Plain<std::uint8_t>, Operation>::run(in_bytes);
+}
+
+template <class T>
+kernels::Kernel kernel_for(Op op) {
+  using Codec = CodecOf<T>;
+  if constexpr (std::integral<T>) {
+    if (op == Op::bit_and) return bitwise<And, sizeof(T)>;
+    if (op == Op::bit_or) return bitwise<Or, sizeof(T)>;
+    if (op == Op::bit_xor) return bitwise<Xor, sizeof(T)>;
+    if (op == Op::product) return Reducer<Plain<std::make_unsigned_t<T>>, Product>::run;
+  } else {
+    if (op == Op::product) return Reducer<Codec, Product>::run;
+  }
+  if (op == Op::min) return Reducer<Codec, Extreme<false>>::run;
+  if (op == Op::max) return Reducer<Codec, Extreme<true>>::run;
+  return Reducer<Codec, Sum>::run;
+}
+
+kernels::Kernel find_reduction(DataType type, Op op) {
+  return visit_type(type, [](auto value) { return &kernel_for<decltype(value)>; })(op);
+}
+
+kernels::Kernel find_copy() { return copy; }
+kernels::RefillKernel find_refill() { return refill; }
+
+}  // namespace
+}  // namespace ringway::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ringway::kernels {
+
+HWY_EXPORT(find_reduction);
+HWY_EXPORT(find_copy);
+HWY_EXPORT(find_refill);
+
+kernels::Kernel reduction_kernel(DataType type, Op op) {
+  return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op);
+}
+
+kernels::Kernel copy_kernel() { return HWY_DYNAMIC_DISPATCH(find_copy)(); }
+kernels::RefillKernel refill_kernel() { return HWY_DYNAMIC_DISPATCH(find_refill)(); }
+
+}  // namespace ringway::kernels
+#endif

@@ -1,0 +1,56 @@
+#include "os/file_descriptor.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <unordered_set>
+
+#include "base/errors.hpp"
+
+namespace ringway::os {
+
+/// The library's only process-wide state, because a fork is process-wide.
+struct FileDescriptor::Registry {
+  std::mutex mutex;
+  std::unordered_set<int> numbers;
+
+  static Registry& instance() {
+    // Never destroyed: a communicator in a static variable may outlive any other static.
+    static Registry* const kRegistry = [] {
+      pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
+                     [] { instance().close_in_child(); });
+      return new Registry;
+    }();
+    return *kRegistry;
+  }
+
+  void close_in_child() {
+    for (const int number : numbers) close(number);
+    numbers.clear();
+    ++ProcessMark::forks_;
+    mutex.unlock();
+  }
+};
+
+FileDescriptor::FileDescriptor(const std::function<int()>& open) {
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock(registry.mutex);
+  number_ = open();
+  if (number_ >= 0) registry.numbers.insert(number_);
+}
+
+FileDescriptor::FileDescriptor(std::string_view action, const std::function<int()>& open)
+    : FileDescriptor(open) {
+  if (number_ < 0) throw_errno(action);
+}
+
+FileDescriptor::~FileDescriptor() {
+  if (number_ < 0 || process_.forked_since()) return;
+  Registry& registry = Registry::instance();
+  const std::scoped_lock lock(registry.mutex);
+  registry.numbers.erase(number_);
+  close(number_);
+}
+
+}  // namespace ringway::os

@@ -1,0 +1,111 @@
+#include "transport/shm/shared_heap.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/errors.hpp"
+
+namespace ringway::transport {
+namespace {
+
+std::size_t padded(std::size_t size) {
+  return round_up(std::max<std::size_t>(size, 1),
+                  size >= os::kHugePage / 2 ? os::kHugePage : os::page_size());
+}
+
+/// Where the last of the buffers starts. Those that can use huge pages start on one.
+std::size_t start_of_last(std::span<const std::size_t> sizes) {
+  std::size_t start = 0;
+  std::size_t end = 0;
+  for (const std::size_t size : sizes) {
+    start = round_up(end, padded(size) >= os::kHugePage ? os::kHugePage : os::page_size());
+    end = start + padded(size);
+  }
+  return start;
+}
+
+std::size_t total_size(std::span<const std::size_t> sizes) {
+  return start_of_last(sizes) + padded(sizes.back());
+}
+
+}  // namespace
+
+Allocation::Allocation(std::shared_ptr<const os::FileDescriptor> file, std::size_t offset,
+                       std::span<const std::size_t> sizes, int me)
+    : file_(std::move(file)),
+      mapping_(*file_, offset, total_size(sizes)),
+      own_(mapping_.data() + start_of_last(sizes.first(me + 1)), sizes[me]) {
+  const std::size_t size = padded(own_.size());
+  os::prefer_huge_pages({own_.data(), size});
+  // A shortage is then an error here, and not a signal at the first touch.
+  if (fallocate(file_->get(), 0, static_cast<off_t>(offset_of(own_.data())),
+                static_cast<off_t>(size)) != 0) {
+    throw_errno("allocate shared memory");
+  }
+}
+
+void Allocation::release() {
+  released_ = true;
+  // Pages that were withdrawn may still be read by a peer that has not yet heard of the failure.
+  if (process_.forked_since() || withdrawn_) return;
+  fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+            static_cast<off_t>(offset_of(own_.data())), static_cast<off_t>(padded(own_.size())));
+}
+
+std::shared_ptr<Allocation> SharedHeap::allocate(std::span<const std::size_t> sizes, int me) {
+  // The file has no quota: asking for too much would end in the out-of-memory killer.
+  const std::size_t memory = os::physical_memory();
+  if (std::ranges::max(sizes) > memory || total_size(sizes) > memory) {
+    throw Error(ErrorCode::system,
+                "the buffers of this host's ranks exceed its memory of " + format_bytes(memory));
+  }
+  const std::size_t offset = next_offset_;
+  next_offset_ += round_up(total_size(sizes), os::kHugePage);
+  auto allocation = std::make_shared<Allocation>(file_, offset, sizes, me);
+  by_offset_.emplace(offset, allocation);
+  by_address_.emplace(allocation->own().data(), allocation.get());
+  return allocation;
+}
+
+void SharedHeap::forget(const Allocation& allocation) {
+  by_address_.erase(allocation.own().data());
+  by_offset_.erase(allocation.mapping_.offset());
+}
+
+Allocation* SharedHeap::owner_of(std::span<const std::byte> bytes) const {
+  const auto below = by_address_.lower_bound(bytes.data());
+  if (below == by_address_.end() || bytes.empty()) return nullptr;
+  const std::span<std::byte> own = below->second->own();
+  const bool inside =
+      std::less_equal<const std::byte*>{}(bytes.data() + bytes.size(), own.data() + own.size());
+  return inside ? below->second : nullptr;
+}
+
+std::size_t SharedHeap::offset_of(std::span<const std::byte> bytes) const {
+  const Allocation* const owner = owner_of(bytes);
+  return owner == nullptr ? kNotShared : owner->offset_of(bytes.data());
+}
+
+std::byte* SharedHeap::address_of(std::size_t offset) const {
+  const auto& [start, allocation] = *by_offset_.lower_bound(offset);
+  return allocation->mapping_.data() + (offset - start);
+}
+
+void SharedHeap::withdraw(std::span<const std::byte> bytes) {
+  Allocation* const owner = owner_of(bytes);
+  if (owner == nullptr) return;
+  owner->withdrawn_ = true;
+  const std::size_t page = os::page_size();
+  const std::size_t first = owner->offset_of(bytes.data()) / page * page;
+  const std::size_t size = round_up(owner->offset_of(bytes.data()) + bytes.size(), page) - first;
+  // Copy on write, with every page written now: other threads lose nothing that they store nearby.
+  // The call has failed already, and if this does too, nothing more can be done.
+  std::ignore =
+      mmap(address_of(first), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE,
+           file_->get(), static_cast<off_t>(first));
+}
+
+}  // namespace ringway::transport

@@ -1,0 +1,200 @@
+// The one suite that every transport and algorithm must pass.
+#include <sys/socket.h>
+
+#include <rapidcheck.h>
+
+#include "base/elements.hpp"
+#include "base/names.hpp"
+#include "base/units.hpp"
+#include "support/exercise.hpp"
+#include "support/job.hpp"
+
+namespace ringway::test {
+namespace {
+
+using enum Collective;
+
+constexpr std::array kCollectives{all_reduce, reduce_scatter, all_gather, all_to_all, broadcast,
+                                  reduce,     gather,         scatter,    barrier};
+constexpr std::array kAlgorithms{
+    Algorithm::automatic,          Algorithm::ring,     Algorithm::tree,
+    Algorithm::halving_doubling,   Algorithm::one_shot, Algorithm::two_shot,
+    Algorithm::recursive_doubling, Algorithm::two_level};
+
+template <class T>
+rc::Gen<T> below(T end) {
+  return rc::gen::resize(rc::kNominalSize, rc::gen::inRange<T>(0, end));
+}
+
+rc::Gen<CallKind> call_kinds(int ranks, std::size_t most) {
+  using namespace rc::gen;
+  return build<CallKind>(
+      set(&CallKind::collective,
+          oneOf(just(all_reduce), elementOf(kCollectives), elementOf(kCollectives))),
+      set(&CallKind::type, elementOf(kDataTypes)), set(&CallKind::op, elementOf(kOps)),
+      set(&CallKind::count, oneOf(below<std::size_t>(4), below<std::size_t>(200), below(most))),
+      set(&CallKind::root, below(ranks)), set(&CallKind::uneven),
+      set(&CallKind::overlap, element(Overlap::apart, Overlap::at_own_share, Overlap::at_start)),
+      set(&CallKind::started),
+      set(&CallKind::allocated, oneOf(just(0U), just(0U), just(0xFFFFU), below(0x10000U))),
+      set(&CallKind::misalignment, oneOf(just<std::size_t>(0), below<std::size_t>(64))),
+      set(&CallKind::seed, below<std::uint64_t>(1000)));
+}
+
+/// Makes the calls one after another on one communicator, and returns the first fault.
+std::string fault_in(
+    const Job& job, const std::vector<CallKind>& kinds,
+    const std::function<void()>& before_each = [] {}) {
+  std::vector<Exercise> exercises;
+  exercises.reserve(kinds.size());
+  const Values values = job.options.reproducible ? Values::any : Values::exact;
+  for (const CallKind& kind : kinds) exercises.emplace_back(kind, job.ranks, values);
+
+  const std::vector<Outcome> outcomes = outcomes_of(job, [&](Communicator& world) {
+    for (std::size_t index = 0; index < kinds.size(); ++index) {
+      before_each();
+      const std::string fault = exercises[index].perform(world);
+      if (!fault.empty()) world.abort(fault + " in " + testing::PrintToString(kinds[index]));
+    }
+    world.close();
+  });
+  const auto failed = std::ranges::find_if(outcomes, &Outcome::has_value);
+  return failed == outcomes.end() ? "" : testing::PrintToString(*failed);
+}
+
+void check_random_calls(Job job) {
+  // Small chunks take small data through the paths of large data.
+  job.options.chunk_bytes = *rc::gen::element<std::size_t>(0, 64, 1000, 16 * kKiB);
+  const std::size_t most = job.options.chunk_bytes == 0 ? 40'000 : 2 * job.options.chunk_bytes;
+  const auto kinds =
+      *rc::gen::resize(16, rc::gen::container<std::vector<CallKind>>(call_kinds(job.ranks, most)));
+  RC_ASSERT(fault_in(job, kinds) == "");
+}
+
+class Collectives : public testing::TestWithParam<Job> {};
+
+TEST_P(Collectives, EqualTheSerialReference) {
+  EXPECT_TRUE(rc::check([] {
+    Job job = GetParam();
+    job.options.algorithm = *rc::gen::elementOf(kAlgorithms);
+    check_random_calls(job);
+  }));
+}
+
+TEST_P(Collectives, FollowTheDocumentedOrderWhenReproducible) {
+  EXPECT_TRUE(rc::check([] {
+    Job job = GetParam();
+    job.options.reproducible = true;
+    job.options.algorithm =
+        *rc::gen::element(Algorithm::automatic, Algorithm::direct, Algorithm::halving_doubling);
+    check_random_calls(job);
+  }));
+}
+
+TEST_P(Collectives, WorkWithEveryAlgorithm) {
+  Job job = GetParam();
+  job.options.chunk_bytes = 8 * kKiB;
+  std::vector<CallKind> kinds;
+  for (const Collective collective : kCollectives) {
+    for (const std::size_t count : {0, 1, 9001}) {
+      for (const Overlap overlap : {Overlap::apart, Overlap::at_own_share}) {
+        kinds.push_back({.collective = collective,
+                         .type = DataType::bfloat16,
+                         .op = Op::average,
+                         .count = count,
+                         .root = job.ranks - 1,
+                         .overlap = overlap});
+      }
+    }
+  }
+  for (const Algorithm algorithm : kAlgorithms) {
+    job.options.algorithm = algorithm;
+    EXPECT_EQ(fault_in(job, kinds), "") << name_of(algorithm);
+  }
+}
+
+TEST_P(Collectives, GiveAllRanksTheSameBitsInEveryRun) {
+  Job job = GetParam();
+  for (const Algorithm algorithm : kAlgorithms) {
+    job.options.algorithm = algorithm;
+    std::vector<Bytes> results(2 * static_cast<std::size_t>(job.ranks));
+    for (const int first : {0, job.ranks}) {
+      run(job, [&](Communicator& world) {
+        std::mt19937_64 random(world.rank());
+        Bytes& data = results[first + world.rank()];
+        data = random_elements(random, DataType::float32, 30'000, Values::any);
+        world.all_reduce({data.data(), 30'000, DataType::float32});
+      });
+    }
+    EXPECT_EQ(std::ranges::count(results, results.front()), 2 * job.ranks) << name_of(algorithm);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Collectives, testing::ValuesIn(on_every_fabric({1, 2, 3, 4, 5, 8})),
+                         testing::PrintToStringParamName());
+
+class LargeCollectives : public testing::TestWithParam<Job> {};
+
+TEST_P(LargeCollectives, EqualTheSerialReferenceBeyondTheCaches) {
+  const Job& job = GetParam();
+  for (const Collective collective : {all_reduce, reduce_scatter, all_gather, broadcast}) {
+    const std::size_t count = 3'000'001 / (has_blocks(collective) ? job.ranks : 1);
+    const CallKind plain{
+        .collective = collective, .type = DataType::int64, .count = count, .misalignment = 8};
+    CallKind shared = plain;
+    shared.allocated = 0xFFFF;
+    EXPECT_EQ(fault_in(job, {plain, shared}), "");
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, LargeCollectives, testing::ValuesIn(on_every_fabric({2, 3})),
+                         testing::PrintToStringParamName());
+
+class FullSockets : public testing::TestWithParam<Job> {};
+
+/// Loopback takes a whole message at once. A real network leaves most of it with the sender, whose
+/// later steps must not touch it.
+TEST_P(FullSockets, ChangeNoResult) {
+  const auto narrow_all_sockets = [] {
+    const int bytes = 96 * 1024;  // Under two of loopback's packets, each waits for a late ACK.
+    for (int descriptor = 0; descriptor < 256; ++descriptor) {
+      setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
+    }
+  };
+  Job job = GetParam();
+  job.options.chunk_bytes = 1024 * kKiB;
+  job.options.connections = 2;
+  std::vector<CallKind> kinds;
+  for (const Collective collective : kCollectives) {
+    for (const Overlap overlap : {Overlap::apart, Overlap::at_own_share}) {
+      kinds.push_back({.collective = collective,
+                       .count = 800'001U / (has_blocks(collective) ? job.ranks : 1U),
+                       .overlap = overlap});
+    }
+  }
+  for (const Algorithm algorithm : kAlgorithms) {
+    job.options.algorithm = algorithm;
+    EXPECT_EQ(fault_in(job, kinds, narrow_all_sockets), "") << name_of(algorithm);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FullSockets,
+                         testing::Values(Job{3, Fabric::tcp}, Job{3, Fabric::mixed},
+                                         Job{6, Fabric::mixed}),
+                         testing::PrintToStringParamName());
+
+TEST(SixteenBitFloats, AreRoundedOnce) {
+  for (Job job : on_every_fabric({16})) {
+    for (const Algorithm algorithm : kAlgorithms) {
+      job.options.algorithm = algorithm;
+      run(job, [&](Communicator& world) {
+        std::vector data(100, to_bfloat16(world.rank() == 0 ? 256 : 1));
+        world.all_reduce(data);
+        for (const BFloat16 sum : data) ASSERT_EQ(to_float(sum), 272) << name_of(algorithm);
+      });
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ringway::test
