@@ -95,8 +95,9 @@ std::size_t Buffer::size() const noexcept { return state_ ? state_->allocation->
 
 Communicator Communicator::from_environment(const Options& options) {
   const bootstrap::Settings settings = bootstrap::Settings::from(options);
-  if (!settings.coordinator.empty()) return State::around(federation::join_as_party(settings));
-  return State::around(join_peers(bootstrap::Membership::from_environment(), settings));
+  if (!settings.coordinator.empty())
+    return State::wrap(federation::join_as_party(settings), options);
+  return State::wrap(join_peers(bootstrap::Membership::from_environment(), settings), options);
 }
 
 Communicator Communicator::connect(int rank, int size, std::string_view address,
@@ -104,14 +105,15 @@ Communicator Communicator::connect(int rank, int size, std::string_view address,
   bootstrap::check_rank(rank, size);
   const bootstrap::Membership membership{
       rank, size, size > 1 ? os::HostAndPort::parse_whole(address) : os::HostAndPort{}};
-  return State::around(join_peers(membership, bootstrap::Settings::from(options)));
+  return State::wrap(join_peers(membership, bootstrap::Settings::from(options)), options);
 }
 
 Communicator Communicator::connect(int rank, int size, const Store& store, const Options& options) {
   bootstrap::check_rank(rank, size);
   if (!store.set || !store.get) throw_invalid("a store needs both set and get");
-  return State::around(join_peers({.rank = rank, .size = size, .store = &store},
-                                  bootstrap::Settings::from(options)));
+  return State::wrap(
+      join_peers({.rank = rank, .size = size, .store = &store}, bootstrap::Settings::from(options)),
+      options);
 }
 
 Communicator::Communicator(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
@@ -146,16 +148,17 @@ std::string Communicator::transport(int rank, int other) const {
 std::string Communicator::last_algorithm() const { return state_->backend->last_algorithm(); }
 
 std::optional<Communicator> Communicator::split(int color, int key) {
-  std::unique_ptr<engine::Backend> group = state_->backend->split(color, key);
-  std::unique_ptr<Attachment> attachment;
-  if (state_->attachment) attachment = state_->attachment->split(color, group.get());
-  if (!group) return std::nullopt;
-  Communicator made = State::around(std::move(group));
-  made.state_->attachment = std::move(attachment);
-  return made;
+  std::unique_ptr<engine::Backend> child = state_->backend->split(color, key);
+  auto extension = state_->extension->split(color, child.get());
+  if (!child) return std::nullopt;
+  return State::wrap(std::move(child), std::move(extension));
 }
 
-Communicator Communicator::shrink() { return State::around(state_->backend->shrink()); }
+Communicator Communicator::shrink() {
+  std::unique_ptr<engine::Backend> survivors = state_->backend->shrink();
+  auto extension = state_->extension->shrink(*survivors);
+  return State::wrap(std::move(survivors), std::move(extension));
+}
 
 int Communicator::former_rank(int rank) const {
   bootstrap::check_rank(rank, size());
@@ -169,7 +172,7 @@ Buffer Communicator::allocate(std::size_t bytes) {
 }
 
 void Communicator::close() {
-  if (state_->attachment) state_->attachment->close();
+  state_->extension->close();
   state_->backend->close();
 }
 

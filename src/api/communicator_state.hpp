@@ -3,23 +3,10 @@
 
 #include <memory>
 
+#include "api/device_extension.hpp"
 #include "engine/backend.hpp"
 
 namespace ringway {
-
-/// What a higher layer keeps for a communicator.
-class Attachment {
- public:
-  Attachment() = default;
-  Attachment(const Attachment&) = delete;
-  Attachment& operator=(const Attachment&) = delete;
-  virtual ~Attachment() = default;
-
-  /// Follows the backend's own split, which gave `group`. Each may be null.
-  virtual std::unique_ptr<Attachment> split(int color, engine::Backend* group) = 0;
-  /// Comes before the backend's.
-  virtual void close() = 0;
-};
 
 struct Pending::State {
   std::shared_ptr<engine::Completion> request;
@@ -33,10 +20,16 @@ struct Pending::State {
 
 struct Communicator::State {
   std::unique_ptr<engine::Backend> backend;
-  std::unique_ptr<Attachment> attachment{};
+  std::unique_ptr<api::DeviceExtension>
+      extension;  // It uses the backend, so it is destroyed first.
 
-  static Communicator around(std::unique_ptr<engine::Backend> backend) {
-    return Communicator(std::make_unique<State>(State{std::move(backend)}));
+  static Communicator wrap(std::unique_ptr<engine::Backend> backend,
+                           std::unique_ptr<api::DeviceExtension> extension) {
+    return Communicator(std::make_unique<State>(State{std::move(backend), std::move(extension)}));
+  }
+  static Communicator wrap(std::unique_ptr<engine::Backend> backend, const Options& options) {
+    auto extension = api::DeviceExtension::create(*backend, options);
+    return wrap(std::move(backend), std::move(extension));
   }
 
   void run(const call::Call& call) const { backend->run(call); }

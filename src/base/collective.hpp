@@ -1,3 +1,4 @@
+// The kinds of collective, and the facts about each kind that no algorithm changes.
 #pragma once
 
 #include <cstddef>
@@ -5,6 +6,7 @@
 
 namespace ringway {
 
+/// The values travel in every call's signature, so new ones go at the end.
 enum class Collective : std::uint8_t {
   all_reduce,
   reduce_scatter,
@@ -37,21 +39,21 @@ constexpr bool is_point_to_point(Collective collective) {
   return collective == Collective::send || collective == Collective::receive;
 }
 
-/// Whether the data is one share for each rank, not one vector.
+/// Returns true if the data is divided into one block for each rank.
 constexpr bool has_blocks(Collective collective) {
   using enum Collective;
   return collective == reduce_scatter || collective == all_gather || collective == all_to_all ||
          collective == gather || collective == scatter;
 }
 
-/// Bus bandwidth over algorithm bandwidth, as nccl-tests has it.
+/// Returns bus bandwidth divided by algorithm bandwidth, as nccl-tests defines them.
 constexpr double bus_factor(Collective collective, std::size_t ranks) {
   const double others = static_cast<double>(ranks - 1) / static_cast<double>(ranks);
   if (collective == Collective::all_reduce) return 2 * others;
   return has_blocks(collective) ? others : 1;
 }
 
-/// How much of a collective's data a rank's input or output holds.
+/// The part of a collective's data that one rank's input or output buffer holds.
 enum class Holds : std::uint8_t { nothing, own_block, everything };
 
 constexpr Holds input_holds(Collective collective, bool is_root) {

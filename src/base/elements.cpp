@@ -11,7 +11,8 @@ constexpr std::uint32_t round_off(std::uint32_t value, unsigned bits) {
   return (value + (1U << (bits - 1)) - 1 + ((value >> bits) & 1U)) >> bits;
 }
 
-constexpr std::uint32_t kExponentGap = (127U - 15U) << 23U;
+/// The difference between the exponent biases of float32 and float16, in float32's exponent field.
+constexpr std::uint32_t kBiasDifference = (127U - 15U) << 23U;
 
 }  // namespace
 
@@ -28,10 +29,10 @@ Float16 to_float16(float value) noexcept {
   if (std::isnan(value)) return {0x7E00};
   const float magnitude = std::abs(value);
   std::uint32_t bits = 0x7C00;  // Infinity.
-  if (magnitude < 0x1p-14F) {
+  if (magnitude < 0x1p-14F) {   // The result is subnormal: a multiple of 2^-24.
     bits = static_cast<std::uint32_t>(std::nearbyint(magnitude * 0x1p24F));
   } else if (magnitude < 0x1p16F) {
-    bits = round_off(std::bit_cast<std::uint32_t>(magnitude) - kExponentGap, 13);
+    bits = round_off(std::bit_cast<std::uint32_t>(magnitude) - kBiasDifference, 13);
   }
   return {static_cast<std::uint16_t>(std::signbit(value) ? bits | 0x8000U : bits)};
 }
@@ -42,7 +43,7 @@ float to_float(Float16 value) noexcept {
   if (bits >= 0x7C00) {
     magnitude = std::bit_cast<float>((bits << 13U) | 0x7F800000U);
   } else if (bits >= 0x0400) {
-    magnitude = std::bit_cast<float>((bits << 13U) + kExponentGap);
+    magnitude = std::bit_cast<float>((bits << 13U) + kBiasDifference);
   }
   return bits == value.bits ? magnitude : -magnitude;
 }

@@ -1,3 +1,4 @@
+// The element types and the reduction operations: their sizes, classes and C++ types.
 #pragma once
 
 #include <array>
@@ -44,7 +45,8 @@ constexpr bool is_bitwise(Op op) {
   return op == Op::bit_and || op == Op::bit_or || op == Op::bit_xor;
 }
 
-/// The type in which unfinished reductions are kept and sent, so that they are rounded only once.
+/// Returns the type in which partial results are kept and sent. Reductions of 16-bit floats use
+/// float32, so that the result is rounded to 16 bits only once.
 constexpr DataType partial_type(DataType type, Op op) {
   const bool narrow = type == DataType::float16 || type == DataType::bfloat16;
   return narrow && op != Op::min && op != Op::max ? DataType::float32 : type;

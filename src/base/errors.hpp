@@ -1,3 +1,4 @@
+// Helpers that throw the public `Error`, and that print warnings.
 #pragma once
 
 #include <string_view>
@@ -9,11 +10,11 @@
 
 namespace ringway {
 
-/// An error with a detail that may quote or measure a payload, and so is kept from a federation's
-/// parties.
-class Fault : public Error {
+/// An error with a confidential detail, which may quote a payload or give its size. `what()` leaves
+/// the detail out, so a federation's coordinator can send that text to the parties.
+class DetailedError : public Error {
  public:
-  explicit Fault(const Error& error, const std::string& detail = {})
+  explicit DetailedError(const Error& error, const std::string& detail = {})
       : Error(error), detail_(detail) {}
 
   [[nodiscard]] std::string detail() const { return detail_.what(); }
@@ -22,7 +23,7 @@ class Fault : public Error {
   }
 
  private:
-  std::runtime_error detail_;  // A string whose copy cannot throw.
+  std::runtime_error detail_;  // This type is a string that can be copied without throwing.
 };
 
 template <class... Args>
@@ -30,10 +31,10 @@ template <class... Args>
   throw Error(ErrorCode::invalid_argument, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Throws "cannot <action>: <what errno says>".
+/// Throws a system error with the text "cannot <action>: <the text of errno>".
 [[noreturn]] void throw_errno(std::string_view action);
 
-/// Writes a line to standard error, for what is wrong but stops nothing.
+/// Writes a line to standard error about a problem that does not stop the program.
 void warn(std::string_view text);
 
 }  // namespace ringway

@@ -11,14 +11,15 @@ namespace ringway {
 namespace {
 
 constexpr std::size_t kMaxNameLength = 255;
+/// A number of this many digits, and its successor, fit in an `int`.
 constexpr std::size_t kMaxDigits = 9;
 constexpr std::string_view kSeparators = ",; \t\r\n";
 
 void check_count(std::size_t count) {
-  if (count > kMaxHosts) throw_invalid("a list has more than {} names", kMaxHosts);
+  if (count > kMaxHosts) throw_invalid("a host list has more than {} names", kMaxHosts);
 }
 
-/// What stands between brackets.
+/// Expands the text between two brackets, such as "07-09,12". Leading zeros are kept.
 std::vector<std::string> expand_ranges(std::string_view ranges) {
   std::vector<std::string> numbers;
   for (const std::string& range : split(ranges, ",;")) {
@@ -34,11 +35,11 @@ std::vector<std::string> expand_ranges(std::string_view ranges) {
       numbers.push_back(fmt::format("{:0{}}", number, std::min(low.size(), kMaxNameLength)));
     }
   }
-  if (numbers.empty()) throw_invalid("a list of names has empty brackets");
+  if (numbers.empty()) throw_invalid("a host list has empty brackets");
   return numbers;
 }
 
-std::vector<std::string> expand_one(std::string_view pattern) {
+std::vector<std::string> expand_pattern(std::string_view pattern) {
   std::vector<std::string> names{""};
   for (std::string_view rest = pattern; !rest.empty();) {
     const bool is_range = rest.front() == '[';
@@ -54,7 +55,8 @@ std::vector<std::string> expand_one(std::string_view pattern) {
     for (const std::string& name : names) {
       for (const std::string& part : parts) {
         if (longer.emplace_back(name + part).size() > kMaxNameLength) {
-          throw_invalid("the name '{}...' is over {} letters", printable(pattern), kMaxNameLength);
+          throw_invalid("the name '{}...' is longer than {} characters", printable(pattern),
+                        kMaxNameLength);
         }
       }
     }
@@ -63,14 +65,15 @@ std::vector<std::string> expand_one(std::string_view pattern) {
   return names;
 }
 
-struct Numbered {
+/// A name, split before its trailing digits.
+struct NumberedName {
   std::string_view stem;
   std::string_view digits;
 
-  explicit Numbered(std::string_view name)
+  explicit NumberedName(std::string_view name)
       : stem(name.substr(0, name.find_last_not_of("0123456789") + 1)),
         digits(name.substr(stem.size())) {}
-  [[nodiscard]] bool folds() const { return !digits.empty() && digits.size() <= kMaxDigits; }
+  [[nodiscard]] bool is_foldable() const { return !digits.empty() && digits.size() <= kMaxDigits; }
 };
 
 }  // namespace
@@ -84,7 +87,7 @@ std::vector<std::string> expand_names(std::string_view list) {
       if (in_brackets || kSeparators.find(list[end]) == std::string_view::npos) continue;
     }
     if (end > start) {
-      std::ranges::move(expand_one(list.substr(start, end - start)), std::back_inserter(names));
+      std::ranges::move(expand_pattern(list.substr(start, end - start)), std::back_inserter(names));
     }
     check_count(names.size());
     start = end + 1;
@@ -96,19 +99,19 @@ std::string fold_names(std::span<const std::string> names) {
   std::string list;
   for (std::size_t next = 0; next < names.size();) {
     const std::size_t start = next;
-    const Numbered head(names[start]);
+    const NumberedName head(names[start]);
     const auto continues = [&] {
-      return next < names.size() && Numbered(names[next]).folds() &&
-             Numbered(names[next]).stem == head.stem;
+      return next < names.size() && NumberedName(names[next]).is_foldable() &&
+             NumberedName(names[next]).stem == head.stem;
     };
     std::string ranges;
-    while (head.folds() && continues()) {
-      const std::string low(Numbered(names[next]).digits);
+    while (head.is_foldable() && continues()) {
+      const std::string low(NumberedName(names[next]).digits);
       std::string high;
       int number = std::stoi(low);
       for (++next; continues(); ++next) {
         const std::string successor = fmt::format("{:0{}}", ++number, low.size());
-        if (Numbered(names[next]).digits != successor) break;
+        if (NumberedName(names[next]).digits != successor) break;
         high = fmt::format("-{}", successor);
       }
       ranges += fmt::format("{}{}{}", ranges.empty() ? "" : ",", low, high);

@@ -22,7 +22,8 @@ bool is_interrupted() {
   if (scope->has_fired_) return true;
   const Deadline now = Clock::now();
   if (now < scope->next_poll_) return false;
-  // A poll may wait for an interpreter's lock, which a short wait is not worth.
+  // The first call only starts the interval. A poll may have to take an interpreter's lock, which
+  // costs too much for a short wait.
   const bool is_first = scope->next_poll_ == Deadline{};
   scope->next_poll_ = now + kInterruptionInterval;
   scope->has_fired_ = !is_first && scope->poll_();

@@ -1,14 +1,15 @@
-// Lets a language's runtime end a thread's long waits, as Python must on Ctrl-C.
+// Lets a language binding interrupt a thread's long waits, as Python must do on Ctrl-C.
 #pragma once
 
 #include "base/units.hpp"
 
 namespace ringway {
 
-/// How long a wait may go on without a look at `is_interrupted`.
+/// A long wait calls `is_interrupted` at least this often.
 inline constexpr Duration kInterruptionInterval = std::chrono::milliseconds{50};
 
-/// While it lives, this thread's waits call `poll` now and then, and fail once it returns true.
+/// While this object exists, the waits of its thread call `poll` periodically. They fail once
+/// `poll` has returned true. Scopes may be nested, and only the innermost one is polled.
 class Interruptible {
  public:
   explicit Interruptible(bool (*poll)()) noexcept;
@@ -27,9 +28,10 @@ class Interruptible {
   bool has_fired_ = false;
 };
 
-/// Always false outside an `Interruptible`, and so on Ringway's own threads.
+/// Returns true if this thread's wait should end. The result is always false outside an
+/// `Interruptible`, and therefore on Ringway's own threads.
 bool is_interrupted();
-/// For waits that no communicator stands behind yet.
+/// Ends a wait that has no communicator to fail yet, such as a wait in the bootstrap.
 void throw_if_interrupted();
 
 }  // namespace ringway

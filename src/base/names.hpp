@@ -20,7 +20,7 @@ struct Named {
   Value value;
 };
 
-/// A value's first entry is its name; later ones are other accepted spellings.
+/// A table of names. The first entry for a value is its name, and later entries are aliases.
 template <class Value>
 using Names = std::span<const Named<Value>>;
 
@@ -31,7 +31,7 @@ Names<Transport> names_of(Transport /*tag*/);
 Names<Collective> names_of(Collective /*tag*/);
 Names<bool> names_of(bool /*tag*/);
 
-/// Empty for a number that is no value of the enumeration.
+/// Returns an empty string if the table does not have `value`.
 template <class Value>
 std::string_view name_of(Value value, Names<Value> names = names_of(Value{})) {
   const auto found = std::ranges::find(names, value, &Named<Value>::value);
@@ -44,13 +44,14 @@ inline std::string_view name_of(Algorithm algorithm) {
   return name_of(algorithm, simulated_algorithm_names());
 }
 
-/// Equality that ignores letter case, blanks, '-' and '_'.
+/// Compares two words, ignoring letter case, white space, '-' and '_'.
 bool same_word(std::string_view left, std::string_view right);
 
 [[noreturn]] void throw_unknown_word(std::string_view what, std::string_view text,
                                      std::string_view choices);
 
-/// `what` names the setting in the error, which lists the choices.
+/// Returns the value that `text` names. Otherwise it throws an error that lists the choices and
+/// calls the setting `what`.
 template <class Value>
 Value parse_name(std::string_view what, std::string_view text,
                  Names<Value> names = names_of(Value{})) {
@@ -63,7 +64,7 @@ Value parse_name(std::string_view what, std::string_view text,
   throw_unknown_word(what, text, choices);
 }
 
-/// The collectives as commands and files spell them, such as "allreduce".
+/// Returns the collectives' names as commands and files spell them, such as "allreduce".
 Names<Collective> command_names();
 inline Collective parse_collective(std::string_view what, std::string_view text) {
   return parse_name(what, text, command_names());

@@ -1,3 +1,4 @@
+// Small string helpers, and the reading of environment variables.
 #pragma once
 
 #include <algorithm>
@@ -10,8 +11,8 @@
 
 namespace ringway {
 
-/// An environment variable's value. An empty one counts as unset.
-inline std::optional<std::string> variable(const char* name) {
+/// An empty variable counts as unset.
+inline std::optional<std::string> environment_variable(const char* name) {
   const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   if (value == nullptr || *value == '\0') return std::nullopt;
   return value;
@@ -30,7 +31,7 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
-/// Without their line feeds.
+/// Returns the lines of `text` without their line feeds.
 inline std::vector<std::string_view> lines_of(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
@@ -40,18 +41,21 @@ inline std::vector<std::string_view> lines_of(std::string_view text) {
   return lines;
 }
 
+/// Cuts `text` after `longest` bytes, and then marks the cut with "...".
 inline std::string shortened(std::string_view text, std::size_t longest) {
   return std::string(text.substr(0, longest)).append(text.size() > longest ? "..." : "");
 }
 
-/// A name from a user's file, made fit for any terminal, table or page: short, and in ASCII.
+/// Makes a name from a user's file safe for any terminal, table or page. The name is cut after
+/// `longest` bytes, and each byte that is not printable ASCII becomes '?'.
 inline std::string printable(std::string_view text, std::size_t longest = 64) {
   std::string clean(text.substr(0, longest));
   std::ranges::replace_if(clean, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
   return clean;
 }
 
-/// Without a terminal's codes such as ESC[4m, of which a paste may lose the ESC or spell it ^[.
+/// Removes a terminal's colour codes, such as ESC[4m. In pasted text the ESC may be missing, or be
+/// spelled ^[.
 inline std::string without_colours(std::string_view text) {
   std::string plain;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -68,7 +72,7 @@ inline std::string without_colours(std::string_view text) {
   return plain;
 }
 
-/// The parts of `text` between any of the `separators`, without the empty ones.
+/// Returns the non-empty parts of `text` that lie between any of the characters in `separators`.
 inline std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> parts;
   for (std::size_t end = 0;;) {

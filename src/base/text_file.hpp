@@ -1,3 +1,4 @@
+// Reads a user's text file, and names the file in errors about its contents.
 #pragma once
 
 #include <string>
@@ -7,12 +8,14 @@
 
 namespace ringway {
 
-/// A user's file of at most `most_bytes`, without a byte-order mark. "-" is standard input.
-std::string read_text(const std::string& path, std::size_t most_bytes);
+/// Returns a file's text without its byte-order mark. The path "-" means standard input. Throws if
+/// the file cannot be read, has more than `max_bytes` or contains a null byte. The error does not
+/// name the file, so call this function inside `with_error_context`.
+std::string read_text(const std::string& path, std::size_t max_bytes);
 
-/// Calls `body`, and puts `name` before what it finds wrong with its input.
+/// Calls `body`. If `body` throws an invalid-argument error, "<name>: " is put before its message.
 template <class Body>
-auto naming(std::string_view name, const Body& body) {
+auto with_error_context(std::string_view name, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {

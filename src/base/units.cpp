@@ -18,7 +18,7 @@ constexpr auto kNanoseconds = std::to_array<Named<double>>({
     {"", 1e9}, {"s", 1e9}, {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}});
 // clang-format on
 
-/// A number that is not negative, times its unit.
+/// Parses a non-negative number and a unit, and returns their product.
 std::optional<double> quantity_in(std::string_view word, Names<double> units) {
   const char* const end = word.end();
   double number = 0;
@@ -68,16 +68,17 @@ double parse_delay(std::string_view what, std::string_view text) {
   if (seconds >= 1 && std::isdigit(static_cast<unsigned char>(trimmed(text).back())) != 0) {
     throw_invalid("{0} '{1}' has no unit; write {1}us, {1}ms or {1}s", what, trimmed(text));
   }
-  if (seconds > 86400) throw_invalid("{} '{}' is over the limit of a day", what, text);
+  if (std::chrono::duration<double>(seconds) > std::chrono::days{1})
+    throw_invalid("{} '{}' is over the limit of a day", what, text);
   return seconds;
 }
 
-double parse_share(std::string_view what, std::string_view text) {
+double parse_fraction(std::string_view what, std::string_view text) {
   static constexpr auto kUnits = std::to_array<Named<double>>({{"", 1}, {"%", 0.01}});
-  const double share = quantity_in(trimmed(text), kUnits).value_or(0);
-  if (share < 1e-6 || share > 1)
-    throw_invalid("{} '{}' is not a share such as 0.95 or 95%", what, text);
-  return share;
+  const double fraction = quantity_in(trimmed(text), kUnits).value_or(0);
+  if (fraction < 1e-6 || fraction > 1)
+    throw_invalid("{} '{}' is not a fraction such as 0.95 or 95%", what, text);
+  return fraction;
 }
 
 double parse_ratio(std::string_view what, std::string_view text) {
@@ -110,10 +111,11 @@ Rate parse_rate(std::string_view what, std::string_view text) {
   const auto is_any = [&](std::initializer_list<std::string_view> spellings) {
     return std::ranges::any_of(spellings, [&](auto spelling) { return same_word(spelling, unit); });
   };
-  // A lone b means bits only from someone who types capitals where they belong.
-  const bool minds_case = std::isupper(static_cast<unsigned char>(amount.back())) != 0;
+  // "b/s" means bits only after a capital prefix, as in "Gb/s". A user who writes "gb/s" may mean
+  // either bits or bytes.
+  const bool uses_capitals = std::isupper(static_cast<unsigned char>(amount.back())) != 0;
   if (is_any({"bit", "bit/s", "bits/s", "bit/sec"}) || unit == "bps" ||
-      (minds_case && (unit == "b/s" || unit == "b/sec"))) {
+      (uses_capitals && (unit == "b/s" || unit == "b/sec"))) {
     return Rate::of_bits(*number);
   }
   if (is_any({"byte/s", "bytes/s"}) || unit == "B/s" || unit == "B/sec" || unit == "Bps")
@@ -152,6 +154,7 @@ std::string format_duration(Duration duration) {
 
 std::string format_seconds(double seconds) {
   static constexpr std::array kUnits{"s", "ms", "us", "ns"};
+  // Both limits keep the rounding to four digits from printing "1e+04 s" or "1000 ms".
   if (seconds >= 9999) return fmt::format("{:.0f} s", seconds);
   std::size_t unit = 0;
   for (; seconds > 0 && seconds < 0.99995 && unit + 1 < kUnits.size(); ++unit) seconds *= 1000;

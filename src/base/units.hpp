@@ -1,3 +1,4 @@
+// Sizes, times and rates: their types, how users write them, and how Ringway prints them.
 #pragma once
 
 #include <chrono>
@@ -23,7 +24,7 @@ constexpr std::size_t round_up(std::size_t value, std::size_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-/// Of one direction of a link.
+/// A data rate in one direction. Every access says whether it means bits or bytes.
 class Rate {
  public:
   static constexpr Rate of_bits(double per_second) { return Rate(per_second / 8); }
@@ -37,28 +38,29 @@ class Rate {
   double bytes_per_second_;
 };
 
-// In each parser `what` names the flag or variable, for the error.
+// Each parser throws if `text` is invalid. The error calls the flag or variable `what`.
 
-/// "8", "64K", "1.5GiB" or "2MB". K and KiB are 1024, as in nccl-tests; KB is 1000.
+/// Accepts "8", "64K", "1.5GiB" or "2MB". K and KiB are 1024, as in nccl-tests; KB is 1000.
 std::size_t parse_bytes(std::string_view what, std::string_view text);
-/// "2s", "500ms", "10min" and so on, from 1 ns to a year. A bare number is seconds.
+/// Accepts "2s", "500ms", "10min" and so on, from 1 ns to a year. A bare number is seconds.
 Duration parse_duration(std::string_view what, std::string_view text);
-/// A duration in seconds, which may be zero. A bare number from 1 up is refused: it is seldom meant
-/// as seconds.
+/// Returns a time in seconds, from zero to a day. A bare number of 1 or more is refused, because
+/// such a latency is seldom meant as seconds.
 double parse_delay(std::string_view what, std::string_view text);
-/// "0.95" or "95%": more than nothing, and at most all.
-double parse_share(std::string_view what, std::string_view text);
-/// "2" or "3:2".
+/// Accepts "0.95" or "95%". The result is from 10^-6 to 1.
+double parse_fraction(std::string_view what, std::string_view text);
+/// Accepts "2" or "3:2".
 double parse_ratio(std::string_view what, std::string_view text);
-/// "400Gbit/s", "400Gbps", "50GB/s" or "12GiB/s". One that could be bits or bytes is refused.
+/// Accepts "400Gbit/s", "400Gbps", "50GB/s" or "12GiB/s". A rate that could mean either bits or
+/// bytes is refused.
 Rate parse_rate(std::string_view what, std::string_view text);
 int parse_integer(std::string_view what, std::string_view text, int lowest, int highest);
 
 std::string format_bytes(std::size_t bytes);
 std::string format_duration(Duration duration);
-/// To four digits, in the unit that suits it.
+/// Prints four significant digits, in the unit from "s" to "ns" that suits the value.
 std::string format_seconds(double seconds);
-/// In bits.
+/// Prints bits per second, such as "400 Gbit/s".
 std::string format_rate(Rate rate);
 
 }  // namespace ringway

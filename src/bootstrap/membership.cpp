@@ -24,7 +24,7 @@ struct Job {
   std::string run;         ///< Empty if unknown.
 };
 
-std::string value_of(const char* name) { return variable(name).value_or(""); }
+std::string value_of(const char* name) { return environment_variable(name).value_or(""); }
 
 Job ringway_job(const std::string& /*size*/) { return {}; }
 
@@ -33,13 +33,13 @@ Job torch_job(const std::string& size) {
   const std::string port = value_of("MASTER_PORT");
   const std::string run =
       port.empty() ? "" : fmt::format("torch {} {}", port, value_of("TORCHELASTIC_RUN_ID"));
-  if (variable("LOCAL_WORLD_SIZE") != size) return {value_of("MASTER_ADDR"), run};
+  if (environment_variable("LOCAL_WORLD_SIZE") != size) return {value_of("MASTER_ADDR"), run};
   // Each host counts its own restarts, so the count helps on one host only.
   return {kThisHost, run.empty() ? "" : run + " " + value_of("TORCHELASTIC_RESTART_COUNT")};
 }
 
 Job open_mpi_job(const std::string& size) {
-  return {variable("OMPI_COMM_WORLD_LOCAL_SIZE") == size ? kThisHost : "",
+  return {environment_variable("OMPI_COMM_WORLD_LOCAL_SIZE") == size ? kThisHost : "",
           value_of("PMIX_NAMESPACE")};
 }
 
@@ -56,7 +56,7 @@ std::string hydra_control_port() {
 }
 
 Job mpich_job(const std::string& size) {
-  return {variable("MPI_LOCALNRANKS") == size ? kThisHost : "", hydra_control_port()};
+  return {environment_variable("MPI_LOCALNRANKS") == size ? kThisHost : "", hydra_control_port()};
 }
 
 std::string first_host_in(std::string_view list) {
@@ -65,9 +65,10 @@ std::string first_host_in(std::string_view list) {
 }
 
 Job slurm_job(const std::string& /*size*/) {
-  const auto job = variable("SLURM_JOB_ID");
-  return {variable("SLURM_STEP_NUM_NODES") == "1" ? kThisHost
-                                                  : first_host_in(value_of("SLURM_STEP_NODELIST")),
+  const auto job = environment_variable("SLURM_JOB_ID");
+  return {environment_variable("SLURM_STEP_NUM_NODES") == "1"
+              ? kThisHost
+              : first_host_in(value_of("SLURM_STEP_NODELIST")),
           job ? "slurm " + *job + "." + value_of("SLURM_STEP_ID") : ""};
 }
 
@@ -81,10 +82,10 @@ struct Launcher {
 
 /// A batch script has a rank and a size of its own, though it runs alone.
 bool is_slurm_step() {
-  return variable("SLURM_STEP_NUM_TASKS") || variable("SLURM_STEP_NODELIST") ||
-         value_of("SLURM_PROCID") > "0" ||
-         (variable("SLURM_PROCID") && variable("RINGWAY_ADDRESS") &&
-          variable("ENVIRONMENT") != "BATCH");
+  return environment_variable("SLURM_STEP_NUM_TASKS") ||
+         environment_variable("SLURM_STEP_NODELIST") || value_of("SLURM_PROCID") > "0" ||
+         (environment_variable("SLURM_PROCID") && environment_variable("RINGWAY_ADDRESS") &&
+          environment_variable("ENVIRONMENT") != "BATCH");
 }
 
 /// Launchers nest, so the innermost comes first.
@@ -102,7 +103,8 @@ std::vector<Launcher> launchers() {
        open_mpi_job,
        "mpirun does not tell other hosts where rank 0 is"}};
   // srun --mpi=pmi2 sets MPICH's variables too, and has more to say in its own.
-  if (!variable("PMI_JOBID") || variable("MPI_LOCALNRANKS") || !is_slurm_step()) {
+  if (!environment_variable("PMI_JOBID") || environment_variable("MPI_LOCALNRANKS") ||
+      !is_slurm_step()) {
     all.push_back({"PMI_RANK",
                    "PMI_SIZE",
                    {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
@@ -110,7 +112,8 @@ std::vector<Launcher> launchers() {
                    "mpiexec does not say where rank 0 is"});
   }
   if (is_slurm_step()) {
-    const bool by_job = !variable("SLURM_STEP_NUM_TASKS") && variable("SLURM_NTASKS");
+    const bool by_job =
+        !environment_variable("SLURM_STEP_NUM_TASKS") && environment_variable("SLURM_NTASKS");
     all.push_back({"SLURM_PROCID",
                    by_job ? "SLURM_NTASKS" : "SLURM_STEP_NUM_TASKS",
                    {"SLURM_STEP_NODELIST"},
@@ -128,7 +131,7 @@ Membership launched_by(const Launcher& launcher) {
 
   const Job job = launcher.job(size);
   made.run = job.run + value_of("RINGWAY_RUN_ID");
-  const std::string address = variable("RINGWAY_ADDRESS").value_or(job.first_host);
+  const std::string address = environment_variable("RINGWAY_ADDRESS").value_or(job.first_host);
   if (!address.empty()) made.address = os::HostAndPort::parse(address);
   if (address.empty() || (made.address.port == 0 && made.run.empty())) {
     throw_invalid("{} is {}, but {}; set RINGWAY_ADDRESS to a host:port where rank 0 can listen",
@@ -139,10 +142,11 @@ Membership launched_by(const Launcher& launcher) {
 
 /// Empty if the launcher has set nothing.
 std::string describe_half_set(const Launcher& launcher) {
-  const char* const missing = variable(launcher.rank) ? launcher.size : launcher.rank;
+  const char* const missing = environment_variable(launcher.rank) ? launcher.size : launcher.rank;
   std::vector names{launcher.rank, launcher.size};
   names.insert(names.end(), launcher.others.begin(), launcher.others.end());
-  const auto set = std::ranges::find_if(names, [](const char* name) { return !!variable(name); });
+  const auto set =
+      std::ranges::find_if(names, [](const char* name) { return !!environment_variable(name); });
   return set == names.end() ? "" : fmt::format("{} is set but {} is not", *set, missing);
 }
 
@@ -152,7 +156,7 @@ Membership Membership::from_environment() {
   // A script may export WORLD_SIZE or MASTER_ADDR for PyTorch, and then call another launcher.
   std::string half_set;
   for (const Launcher& launcher : launchers()) {
-    if (variable(launcher.rank) && variable(launcher.size)) {
+    if (environment_variable(launcher.rank) && environment_variable(launcher.size)) {
       Membership made = launched_by(launcher);
       if (made.size > 1 || half_set.empty()) return made;
       break;
@@ -161,12 +165,12 @@ Membership Membership::from_environment() {
     if (half_set.starts_with("RINGWAY_")) break;
   }
   if (!half_set.empty()) throw_invalid("{}", half_set);
-  if (variable("RINGWAY_ADDRESS")) {
+  if (environment_variable("RINGWAY_ADDRESS")) {
     throw_invalid(
         "RINGWAY_ADDRESS is set but RINGWAY_RANK and RINGWAY_SIZE are not, and no launcher has "
         "started this process");
   }
-  const std::string tasks = variable("SLURM_NTASKS").value_or("1");
+  const std::string tasks = environment_variable("SLURM_NTASKS").value_or("1");
   if (tasks == "1") return {};
   return {.doubt = fmt::format(
               "this is a job of one rank, though SLURM_NTASKS is {}; start it with srun for more",

@@ -21,7 +21,7 @@ template <class Setting, class Option, class Parse>
 void resolve(Setting& setting, Option option, const char* name, const Parse& parse) {
   if (option != Option{}) {
     setting = option;
-  } else if (const auto text = variable(name)) {
+  } else if (const auto text = environment_variable(name)) {
     setting = parse(name, *text);
   }
 }
@@ -81,7 +81,6 @@ Settings Settings::from(const Options& given) {
   resolve_text(settings.credentials.certificate, options.certificate, "RINGWAY_CERTIFICATE");
   resolve_text(settings.credentials.key, options.key, "RINGWAY_KEY");
   resolve_text(settings.credentials.authority, options.authority, "RINGWAY_AUTHORITY");
-  resolve_text(settings.nccl, options.nccl, "RINGWAY_NCCL");
   resolve_text(settings.secret, options.secret, "RINGWAY_SECRET");
   resolve_text(settings.interfaces, options.interfaces, "RINGWAY_INTERFACES");
   resolve_text(settings.trace, options.trace, "RINGWAY_TRACE");
@@ -113,7 +112,7 @@ Settings Settings::from(const Options& given) {
   std::string cluster;
   resolve_text(cluster, options.cluster, "RINGWAY_CLUSTER");
   if (!cluster.empty())
-    naming("RINGWAY_CLUSTER, " + cluster, [&] { read_cluster(settings, cluster); });
+    with_error_context("RINGWAY_CLUSTER, " + cluster, [&] { read_cluster(settings, cluster); });
   if (settings.reproducible && settings.algorithm != Algorithm::automatic &&
       !plan::keeps_rank_order(settings.algorithm)) {
     throw_invalid(
@@ -136,7 +135,5 @@ Terms Settings::shared_part() const {
           {"RINGWAY_CONNECTIONS", chosen(connections)},
           {"RINGWAY_CLUSTER", cluster_digest}};
 }
-
-std::string gpu_module(const char* usual) { return variable("RINGWAY_GPU_MODULE").value_or(usual); }
 
 }  // namespace ringway::bootstrap

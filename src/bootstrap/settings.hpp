@@ -30,7 +30,6 @@ struct Settings {
   std::size_t payload_limit = kGiB;
   std::string coordinator{};  ///< Empty outside a federation.
   transport::Credentials credentials{};
-  std::string nccl = "libnccl.so.2";
   std::string secret{};
   std::string interfaces{};  ///< Empty leaves it to the route to rank 0.
   os::PortRange ports{};
@@ -55,8 +54,5 @@ struct Settings {
     return std::min<Duration>(timeout / 4, std::chrono::minutes{1});
   }
 };
-
-/// The file that RINGWAY_GPU_MODULE names, or else `usual`.
-std::string gpu_module(const char* usual);
 
 }  // namespace ringway::bootstrap

@@ -13,9 +13,10 @@ std::string name_run(int first, int end) {
 
 void check_size(std::size_t bytes, std::size_t limit, const std::string& deed) {
   if (bytes <= limit) return;
-  throw Fault({ErrorCode::too_large, fmt::format("{} over the limit of {} (RINGWAY_PAYLOAD_LIMIT)",
-                                                 deed, format_bytes(limit))},
-              fmt::format("{} bytes", bytes));
+  throw DetailedError(
+      {ErrorCode::too_large,
+       fmt::format("{} over the limit of {} (RINGWAY_PAYLOAD_LIMIT)", deed, format_bytes(limit))},
+      fmt::format("{} bytes", bytes));
 }
 
 void attempt(const std::string& task, std::size_t limit,
@@ -24,10 +25,11 @@ void attempt(const std::string& task, std::size_t limit,
   try {
     bytes = action();
   } catch (const std::exception& error) {
-    throw Fault({ErrorCode::merge_failed, "failed in " + task},
-                std::string(error.what()).substr(0, kKiB));
+    throw DetailedError({ErrorCode::merge_failed, "failed in " + task},
+                        std::string(error.what()).substr(0, kKiB));
   } catch (...) {
-    throw Fault({ErrorCode::merge_failed, "failed in " + task}, "an exception of unknown type");
+    throw DetailedError({ErrorCode::merge_failed, "failed in " + task},
+                        "an exception of unknown type");
   }
   check_size(bytes, limit, "got, by " + task + ", a result");
 }

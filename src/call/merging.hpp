@@ -41,7 +41,7 @@ class Payloads {
   virtual void broadcast(std::size_t bytes) = 0;
 };
 
-// The rest throw a `Fault`, whose text continues a sentence about whoever tried.
+// The rest throw a `DetailedError`, whose text continues a sentence about whoever tried.
 
 void check_payload_size(std::size_t bytes, std::size_t limit);
 /// `merge` runs a caller's code, and returns the size of its result.

@@ -10,9 +10,9 @@ std::string describe(const Signature& signature) {
   const Collective collective = signature.collective;
   std::string text(name_of(collective));
   if (signature.purpose == Purpose::split) return "split";
-  if (signature.purpose == Purpose::gpu_start) return "the start of NCCL";
-  if (signature.purpose == Purpose::gpu_split) return "the split of NCCL";
-  if (signature.purpose == Purpose::gpu_close) return "the close of NCCL";
+  if (signature.purpose == Purpose::gpu_start) return "the initialization of the GPU communicator";
+  if (signature.purpose == Purpose::gpu_split) return "the split of the GPU communicator";
+  if (signature.purpose == Purpose::gpu_close) return "the closing of the GPU communicator";
   if (signature.purpose == Purpose::gpu || signature.purpose == Purpose::gpu_merge) {
     Signature on_host = signature;
     on_host.purpose = signature.purpose == Purpose::gpu ? Purpose::plain : Purpose::merge;

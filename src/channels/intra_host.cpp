@@ -120,7 +120,7 @@ IntraHost intra_host_of(const topology::Machine& machine) {
   if (machine.view.graph().gpu_count() < machine.whole.graph().gpu_count()) {
     throw_invalid("the GPUs of {} do not all reach each other without the network", machine.name);
   }
-  return naming(machine.name, [&] { return Condenser(machine.view).condense(); });
+  return with_error_context(machine.name, [&] { return Condenser(machine.view).condense(); });
 }
 
 std::shared_ptr<const IntraHost> load_intra_host(const fabric::IntraHostRequest& request) {

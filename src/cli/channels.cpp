@@ -51,12 +51,12 @@ int show_channels(const ChannelsFlags& flags) {
   };
   if (flags.check) {
     const report::FitReport report =
-        naming(*flags.check, [&] { return check(machine, *flags.check); });
+        with_error_context(*flags.check, [&] { return check(machine, *flags.check); });
     print(report);
     return report.fits() ? kDone : kFailed;
   }
   const report::ChannelsReport report =
-      naming(machine.name, [&] { return search(machine, flags.best); });
+      with_error_context(machine.name, [&] { return search(machine, flags.best); });
   if (flags.graph_xml)
     write_output(*flags.graph_xml,
                  channels::write_graph_xml(machine.view.graph(), report.chosen()));

@@ -47,7 +47,7 @@ fabric::Cluster ClusterFlags::load() const {
       .oversubscription = parse_if_given("--oversubscription", oversubscription, parse_ratio),
       .latency = parse_if_given("--latency", latency, parse_delay),
       .overhead = parse_if_given("--overhead", overhead, parse_delay),
-      .efficiency = parse_if_given("--efficiency", efficiency, parse_share),
+      .efficiency = parse_if_given("--efficiency", efficiency, parse_fraction),
       .topology = topology.value_or(""),
       .gpu = gpu.value_or("")};
   if (const auto ports = topology::parse_hints(std::nullopt, network).network) {

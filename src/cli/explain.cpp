@@ -48,7 +48,7 @@ explain::Given parse_given(const ExplainFlags& flags) {
         is_named ? parse_name<explain::Technology>("--efficiency", entry.substr(0, equals))
                  : explain::Technology::network;
     given.efficiencies[technology] =
-        parse_share("--efficiency", is_named ? entry.substr(equals + 1) : entry);
+        parse_fraction("--efficiency", is_named ? entry.substr(equals + 1) : entry);
   }
   if (flags.topology) topology::load_machine({.source = flags.topology, .hints = given.hints});
   return given;

@@ -16,7 +16,7 @@ namespace {
 std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& text) {
   if (!text.starts_with('@')) return cluster.hosts_in(text);
   const std::string path = text.substr(1);
-  return naming(path, [&] {
+  return with_error_context(path, [&] {
     const std::string content = read_text(path, fabric::kMaxFileBytes);
     std::vector<int> hosts;
     for (int number = 0; const std::string_view line : lines_of(content)) {
@@ -91,9 +91,9 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
     if (partial_type(elements, Op::sum) != elements) made.widening = 2;
   }
   const std::vector<int> hosts =
-      order ? naming("--order", [&] { return parse_order(loaded, *order); })
+      order ? with_error_context("--order", [&] { return parse_order(loaded, *order); })
             : loaded.hosts_with_ranks();
-  made.order = naming(loaded.name, [&] { return plan::members_of(loaded, hosts); });
+  made.order = with_error_context(loaded.name, [&] { return plan::members_of(loaded, hosts); });
   return made;
 }
 

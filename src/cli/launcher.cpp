@@ -78,7 +78,8 @@ class Warden {
   void start_ranks(const sigset_t& their_mask, const std::function<int()>& body) {
     set_variable("RINGWAY_ADDRESS", os::Address::local_end(port_).text());
     set_variable("RINGWAY_RUN_ID", transport::random_token());
-    if (!variable("RINGWAY_SECRET")) set_variable("RINGWAY_SECRET", transport::random_token());
+    if (!environment_variable("RINGWAY_SECRET"))
+      set_variable("RINGWAY_SECRET", transport::random_token());
     set_variable("RINGWAY_SIZE", std::to_string(plan_.ranks));
     const std::vector<CpuSet> shares =
         plan_.bind ? share_out_cpus(plan_.ranks) : std::vector<CpuSet>{};

@@ -42,7 +42,7 @@ int show_plan(const PlanFlags& flags) {
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
   simulate::Network network(cluster, {});
-  const report::PlanReport report = naming(cluster.name, [&] {
+  const report::PlanReport report = with_error_context(cluster.name, [&] {
     return report::PlanReport{&network, job,
                               plan::make_plan(network, job, flags.job.options(), kEffort),
                               plan::lower_bound(cluster, job)};

@@ -54,7 +54,7 @@ int show_simulation(const SimulateFlags& flags) {
 
   std::string answer;
   std::string page;
-  naming(cluster.name, [&] {
+  with_error_context(cluster.name, [&] {
     simulate::Network ideal(cluster, {.flows = flows.front()});
     report::SimulationReport report{&ideal, job, plan::run(ideal, job, options),
                                     static_cast<std::size_t>(links)};

@@ -22,7 +22,8 @@ constexpr Duration kSurveyTime = 500ms;
 constexpr Duration kDeference = 1s;
 /// Checks are much closer than this, unless the process was suspended.
 constexpr Duration kSuspension = 1s;
-/// A process that has used a GPU is slow to die, and NCCL can notice before its connections close.
+/// A process that has used a GPU is slow to die, and a GPU library can notice before its
+/// connections close.
 constexpr Duration kDyingTime = 1s;
 
 bool is_collective(const call::Signature& call) {

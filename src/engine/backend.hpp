@@ -11,6 +11,8 @@
 
 namespace ringway::engine {
 
+class Offloader;
+
 /// How a started call ends.
 struct Completion {
   std::optional<Error> failure;
@@ -44,6 +46,9 @@ class Backend {
   virtual std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) = 0;
   virtual void close() = 0;
   virtual void abort(std::string_view reason) = 0;
+
+  /// Returns null if the ranks cannot reach each other, so that no call can be offloaded.
+  [[nodiscard]] virtual Offloader* offloader() = 0;
 
   [[nodiscard]] virtual bool is_federated() const = 0;
   [[nodiscard]] virtual int former_rank(int rank) const { return rank; }

@@ -139,7 +139,7 @@ std::string Engine::transport(int rank, int other) const {
 std::string Engine::last_algorithm() const {
   const ProgramCache::Entry* const latest = programs_.latest();
   if (latest == nullptr) return "";
-  if (latest->signature.purpose == call::Purpose::gpu) return "nccl";
+  if (latest->signature.purpose == call::Purpose::gpu) return std::string(offload_library_);
   return latest->program.algorithm;
 }
 

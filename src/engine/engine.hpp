@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "bootstrap/rendezvous.hpp"
-#include "call/merging.hpp"
+#include "engine/offloader.hpp"
 #include "engine/program_cache.hpp"
 #include "engine/progress_engine.hpp"
 
 namespace ringway::engine {
 
 /// A rank among ranks that reach each other: it takes a call from its arguments to its end.
-class Engine final : public Backend {
+class Engine final : public Backend, private Offloader {
  public:
   Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const exec::Load& load);
 
@@ -30,20 +30,7 @@ class Engine final : public Backend {
 
   void abort(std::string_view reason) override;
 
-  // The steps of a call that is offloaded.
-
-  /// Numbers a call. `check` returns its signature, or throws to refuse it.
-  call::Signature enter(Collective collective, const std::function<call::Signature()>& check);
-  void await(const call::Signature& call, const std::function<control::Stage()>& stage);
-  /// Walks the merge tree of an `all_reduce_v`, and leaves the result with `payloads`.
-  void merge_all(const call::Signature& call, call::Payloads& payloads);
-  void conclude(const call::Signature& call);
-  /// Concludes the call in its turn, once its work is done.
-  std::shared_ptr<Completion> start_conclusion(const call::Signature& call,
-                                               std::unique_ptr<Offload> work);
-  void wait_until_idle() { progress_.wait_until_idle(); }
-  [[nodiscard]] control::Watchdog& watchdog() { return watchdog_; }
-  [[nodiscard]] const bootstrap::Settings& settings() const { return settings_; }
+  [[nodiscard]] Offloader* offloader() override { return this; }
 
   [[nodiscard]] bool is_federated() const override { return false; }
   [[nodiscard]] int former_rank(int rank) const override { return former_ranks_[rank]; }
@@ -56,6 +43,19 @@ class Engine final : public Backend {
     std::uint32_t sent = 0;
     std::uint32_t received = 0;
   };
+
+  // These implement `Offloader`.
+  call::Signature enter(Collective collective,
+                        const std::function<call::Signature()>& check) override;
+  void await(const call::Signature& call, const std::function<control::Stage()>& stage) override;
+  void merge_all(const call::Signature& call, call::Payloads& payloads) override;
+  void conclude(const call::Signature& call, std::string_view library) override;
+  std::shared_ptr<Completion> start_conclusion(const call::Signature& call,
+                                               std::string_view library,
+                                               std::unique_ptr<OffloadedWork> work) override;
+  void wait_until_idle() override { progress_.wait_until_idle(); }
+  [[nodiscard]] control::Watchdog& watchdog() override { return watchdog_; }
+  [[nodiscard]] const bootstrap::Settings& settings() const override { return settings_; }
 
   os::FileDescriptor obtain_shared_file(os::FileInbox& inbox);
   std::unique_ptr<Engine> gather_survivors();
@@ -82,6 +82,7 @@ class Engine final : public Backend {
   transport::SharedHeap heap_;
   exec::Executor executor_;
   ProgressEngine progress_;
+  std::string_view offload_library_;  // The library that ran the latest offloaded call.
 };
 
 }  // namespace ringway::engine

@@ -85,7 +85,7 @@ void Engine::merge_all(const call::Signature& call, call::Payloads& payloads) {
     bytes = {payloads.size()};
     run_part({.collective = Collective::broadcast, .in = bytes, .out = bytes}, call);
     payloads.broadcast(bytes[0]);
-  } catch (const Fault& fault) {
+  } catch (const DetailedError& fault) {
     throw Error(watchdog_.blame_self(fault.code(), fault.full_text()));
   } catch (const std::bad_alloc&) {
     throw Error(watchdog_.blame_self(ErrorCode::system, "has no memory left for a payload"));

@@ -21,13 +21,16 @@ void Engine::await(const call::Signature& call, const std::function<control::Sta
   await_offload(watchdog_, call, stage, [] { return true; });
 }
 
-void Engine::conclude(const call::Signature& call) {
+void Engine::conclude(const call::Signature& call, std::string_view library) {
+  offload_library_ = library;
   progress_.wait_until_idle();
   run_part({.purpose = call::Purpose::gpu}, call);
 }
 
 std::shared_ptr<Completion> Engine::start_conclusion(const call::Signature& call,
-                                                     std::unique_ptr<Offload> work) {
+                                                     std::string_view library,
+                                                     std::unique_ptr<OffloadedWork> work) {
+  offload_library_ = library;
   auto request = std::make_shared<Request>();
   request->keeps_program_alive = prepare_part({.purpose = call::Purpose::gpu}, call, request->run);
   request->offload = std::move(work);

@@ -1,8 +1,4 @@
-// Calls whose data something else moves, such as a GPU.
-//
-// Such a call takes its number like any other. When the work is done, an empty all-reduce under its
-// signature *concludes* it. So no rank returns from a call that the ranks disagree on, and none
-// leaves while another's work still needs it.
+// Waiting for the work of an offloaded call. engine/offloader.hpp describes such calls.
 #pragma once
 
 #include <functional>
@@ -12,12 +8,12 @@
 namespace ringway::engine {
 
 /// The work of a started call. Any thread may use it.
-class Offload {
+class OffloadedWork {
  public:
-  Offload() = default;
-  Offload(const Offload&) = delete;
-  Offload& operator=(const Offload&) = delete;
-  virtual ~Offload() = default;
+  OffloadedWork() = default;
+  OffloadedWork(const OffloadedWork&) = delete;
+  OffloadedWork& operator=(const OffloadedWork&) = delete;
+  virtual ~OffloadedWork() = default;
 
   /// Does not block, and throws if the work has failed.
   virtual control::Stage stage() = 0;

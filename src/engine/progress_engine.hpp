@@ -19,7 +19,7 @@ struct Request : Completion {
   int peer = -1;  ///< Of a send or a receive.
   bool is_send = false;
   std::shared_ptr<const void> keeps_program_alive;
-  std::unique_ptr<Offload> offload;  ///< To be done before the run begins.
+  std::unique_ptr<OffloadedWork> offload;  ///< To be done before the run begins.
 };
 
 /// Decides which thread runs the executor: the caller's whenever it is waiting anyway, and

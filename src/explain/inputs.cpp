@@ -91,7 +91,7 @@ Inputs read_inputs(const std::vector<std::string>& paths) {
       read_folder(inputs, path);
       continue;
     }
-    naming(path, [&] {
+    with_error_context(path, [&] {
       if (!read_file(inputs, path)) {
         throw_invalid(
             "it has no table of nccl-tests or ringway bench, no line of NCCL's, no trace and no "

@@ -82,7 +82,7 @@ class Reader {
     };
     return {given_or(table.read("bandwidth", parse_rate), usual_rate,
                      fmt::format("A {} with no bandwidth has {}.", kind, format_rate(usual_rate))),
-            given_or(either("efficiency", parse_share), 1.0,
+            given_or(either("efficiency", parse_fraction), 1.0,
                      "All of the line rate is payload (efficiency)."),
             given_or(either("latency", parse_delay), kDefaultLatency,
                      fmt::format("A {} with no latency takes {}.", kind,

@@ -129,7 +129,7 @@ Cluster read_cluster(std::string_view given, const std::string& path, const Supp
 
 Cluster load_cluster(const std::string& path, const Supplement& supplement,
                      const IntraHostLoader& loader) {
-  return naming(
+  return with_error_context(
       path, [&] { return read_cluster(read_text(path, kMaxFileBytes), path, supplement, loader); });
 }
 

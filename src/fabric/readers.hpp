@@ -45,7 +45,7 @@ void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader
 /// Calls `body`, and puts the line before what it finds wrong.
 template <class Body>
 auto on_line(int line, const Body& body) {
-  return naming(fmt::format("line {}", line), body);
+  return with_error_context(fmt::format("line {}", line), body);
 }
 
 }  // namespace ringway::fabric

@@ -70,7 +70,7 @@ void Coordinator::run(const std::function<void(std::string_view)>& log) {
         std::exchange(state_->listener, {}), *state_->tls, server,
         log ? log : [](std::string_view) {});
     federation::serve_calls(server, state_->merges, state_->payload_limit);
-  } catch (const Fault& fault) {
+  } catch (const DetailedError& fault) {
     server.fail(fault);
     throw Error(fault.code(), fault.full_text(), {fault.ranks().begin(), fault.ranks().end()});
   } catch (const std::exception& error) {

@@ -111,6 +111,7 @@ class Party final : public engine::Backend {
     client_->abort(reason);
   }
 
+  [[nodiscard]] engine::Offloader* offloader() override { return nullptr; }
   [[nodiscard]] bool is_federated() const override { return true; }
   [[nodiscard]] std::string host(int rank) const override { return client_->parties()[rank]; }
   [[nodiscard]] std::string transport(int, int) const override { return "tls"; }

@@ -17,9 +17,10 @@ constexpr std::size_t kReadAhead = 3;
 Server::Server(std::vector<std::string> names, Duration timeout)
     : names_(std::move(names)), timeout_(timeout), seats_(names_.size()) {}
 
-Fault Server::blame(ErrorCode code, const std::vector<int>& ranks, std::string_view what,
-                    const std::string& detail) const {
-  return Fault({code, fmt::format("{} {}", name_parties(ranks, names_), what), ranks}, detail);
+DetailedError Server::blame(ErrorCode code, const std::vector<int>& ranks, std::string_view what,
+                            const std::string& detail) const {
+  return DetailedError({code, fmt::format("{} {}", name_parties(ranks, names_), what), ranks},
+                       detail);
 }
 
 std::vector<int> Server::select(const std::function<bool(const ClientSlot&)>& test) const {
@@ -96,7 +97,7 @@ void Server::await(const std::function<bool(const ClientSlot&)>& holds_up,
 }
 
 void Server::pump() {
-  if (is_aborted_) throw Fault({ErrorCode::aborted, "the coordinator aborted"});
+  if (is_aborted_) throw DetailedError({ErrorCode::aborted, "the coordinator aborted"});
   for (int rank = 0; rank < size(); ++rank) {
     ClientSlot& seat = seats_[rank];
     if (seat.is_gone()) continue;

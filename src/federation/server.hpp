@@ -12,8 +12,8 @@
 
 namespace ringway::federation {
 
-/// The coordinator's connections. Each wait has a deadline, and throws a `Fault` on those who
-/// keep it waiting.
+/// The coordinator's connections. Each wait has a deadline, and throws a `DetailedError` on those
+/// who keep it waiting.
 class Server {
  public:
   Server(std::vector<std::string> names, Duration timeout);
@@ -22,8 +22,8 @@ class Server {
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] Duration timeout() const { return timeout_; }
   /// "<these parties> <what>".
-  [[nodiscard]] Fault blame(ErrorCode code, const std::vector<int>& ranks, std::string_view what,
-                            const std::string& detail = {}) const;
+  [[nodiscard]] DetailedError blame(ErrorCode code, const std::vector<int>& ranks,
+                                    std::string_view what, const std::string& detail = {}) const;
 
   /// The parties that are not connected.
   [[nodiscard]] std::vector<int> absent() const;

@@ -48,7 +48,7 @@ class Service {
   }
 
  private:
-  [[nodiscard]] Fault breach_by(int rank) const {
+  [[nodiscard]] DetailedError breach_by(int rank) const {
     return server_.blame(ErrorCode::mismatch, {rank}, "broke the protocol");
   }
 
@@ -170,15 +170,16 @@ class Service {
     for (int rank = 0; rank < server_.size(); ++rank) {
       try {
         merge.check_size(requests_[rank].bytes);
-      } catch (const Fault& fault) {
+      } catch (const DetailedError& fault) {
         throw server_.blame(fault.code(), {rank}, fault.what(), fault.detail());
       }
     }
     Bytes result;
     try {
       result = merge.finish(merge_run(merge, 0, server_.size()));
-    } catch (const Fault& fault) {
-      throw Fault({fault.code(), fmt::format("the coordinator {}", fault.what())}, fault.detail());
+    } catch (const DetailedError& fault) {
+      throw DetailedError({fault.code(), fmt::format("the coordinator {}", fault.what())},
+                          fault.detail());
     }
     for (std::size_t offset = 0; offset < result.size(); offset += kChunkBytes) {
       deliver(chunk_at(result, offset));

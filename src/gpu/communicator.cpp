@@ -5,13 +5,15 @@ namespace ringway {
 
 using gpu::Group;
 
+std::unique_ptr<api::DeviceExtension> api::DeviceExtension::create(engine::Backend& backend,
+                                                                   const Options& options) {
+  if (backend.offloader() == nullptr) return gpu::make_staged_group(backend);
+  return std::make_unique<gpu::NcclGroup>(backend, gpu::nccl::library_file(options));
+}
+
+/// Every extension is a `Group`, because only the function above and groups themselves make them.
 Group& Group::of(Communicator& world) {
-  auto& [backend, attachment] = Internals::of(world);
-  if (!attachment) {
-    auto* const engine = dynamic_cast<engine::Engine*>(backend.get());
-    attachment = engine == nullptr ? stage_through(*backend) : std::make_unique<NcclGroup>(*engine);
-  }
-  return dynamic_cast<Group&>(*attachment);
+  return static_cast<Group&>(*Internals::of(world).extension);
 }
 
 const std::shared_ptr<gpu::Device>& Group::device() {

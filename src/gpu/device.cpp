@@ -1,7 +1,7 @@
 #include "gpu/device.hpp"
 
 #include "base/errors.hpp"
-#include "bootstrap/settings.hpp"
+#include "base/text.hpp"
 #include "os/module.hpp"
 
 namespace ringway {
@@ -9,7 +9,9 @@ namespace ringway {
 std::shared_ptr<gpu::Device> gpu::open_device(std::optional<int> turn) {
   void* entry = nullptr;
   try {
-    entry = os::load_symbol(bootstrap::gpu_module(RINGWAY_CUDA_MODULE), "ringway_open_device");
+    entry =
+        os::load_symbol(environment_variable("RINGWAY_GPU_MODULE").value_or(RINGWAY_CUDA_MODULE),
+                        "ringway_open_device");
   } catch (const Error& error) {
     throw Error(error.code(),
                 fmt::format("there is no GPU module, which is built only where nvcc is found ({})",

@@ -8,9 +8,8 @@
 namespace ringway::gpu {
 
 /// A communicator's calls on device memory.
-class Group : public Attachment {
+class Group : public api::DeviceExtension {
  public:
-  /// Makes it on first use, which involves no other rank.
   static Group& of(Communicator& world);
 
   /// This rank's GPU, from now on.
@@ -29,6 +28,6 @@ class Group : public Attachment {
 };
 
 /// For a party of a federation, whose payloads go through the host.
-std::unique_ptr<Group> stage_through(engine::Backend& party);
+std::unique_ptr<Group> make_staged_group(engine::Backend& party);
 
 }  // namespace ringway::gpu

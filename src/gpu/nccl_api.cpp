@@ -1,9 +1,19 @@
 #include "gpu/nccl_api.hpp"
 
+#include <cstddef>
+
 #include "base/errors.hpp"
+#include "base/text.hpp"
 #include "os/module.hpp"
 
 namespace ringway::gpu::nccl {
+
+std::string library_file(const Options& options) {
+  // A program that was built against an older header passes a shorter struct.
+  const bool has_field = options.struct_size >= offsetof(Options, nccl) + sizeof options.nccl;
+  if (has_field && options.nccl != nullptr) return options.nccl;
+  return environment_variable("RINGWAY_NCCL").value_or("libnccl.so.2");
+}
 
 Api::Api(const std::string& file) {
   const auto load = [&]<class Function>(Function& function, const char* name) {

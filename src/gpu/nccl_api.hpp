@@ -7,6 +7,7 @@
 #include <string>
 
 #include <ringway/device.hpp>
+#include <ringway/options.hpp>
 #include <ringway/types.hpp>
 
 namespace ringway::gpu::nccl {
@@ -40,6 +41,9 @@ constexpr int code_of(DataType type) {
 
 /// There are no bitwise operations.
 constexpr int code_of(Op op) { return std::array{0, 1, 3, 2, 4}.at(static_cast<std::size_t>(op)); }
+
+/// Returns the file to load: `options.nccl`, else RINGWAY_NCCL, else "libnccl.so.2".
+std::string library_file(const Options& options);
 
 struct Api {
   /// Throws if the file is missing, or is no NCCL of a version that will do.

@@ -9,7 +9,7 @@ namespace ringway::gpu {
 namespace {
 
 /// One NCCL call in a stream.
-class Flight final : public engine::Offload {
+class Flight final : public engine::OffloadedWork {
  public:
   explicit Flight(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
 
@@ -63,25 +63,25 @@ nccl::Comm::Call operation_for(const call::Call& call, std::size_t count, const 
 
 void NcclGroup::run(const call::Call& call, Stream stream) {
   launch(call, stream,
-         [&](const call::Signature& signature, std::unique_ptr<engine::Offload> work) {
+         [&](const call::Signature& signature, std::unique_ptr<engine::OffloadedWork> work) {
            await(signature, *work);
-           engine_.conclude(signature);
+           offloader_.conclude(signature, kLibraryName);
          });
 }
 
 std::shared_ptr<engine::Completion> NcclGroup::start(const call::Call& call, Stream stream) {
   std::shared_ptr<engine::Completion> completion;
   launch(call, stream,
-         [&](const call::Signature& signature, std::unique_ptr<engine::Offload> work) {
-           completion = engine_.start_conclusion(signature, std::move(work));
+         [&](const call::Signature& signature, std::unique_ptr<engine::OffloadedWork> work) {
+           completion = offloader_.start_conclusion(signature, kLibraryName, std::move(work));
          });
   return completion;
 }
 
-void NcclGroup::launch(
-    const call::Call& call, Stream stream,
-    const std::function<void(const call::Signature&, std::unique_ptr<engine::Offload>)>& follow) {
-  if (engine_.settings().reproducible) {
+void NcclGroup::launch(const call::Call& call, Stream stream,
+                       const std::function<void(const call::Signature&,
+                                                std::unique_ptr<engine::OffloadedWork>)>& follow) {
+  if (offloader_.settings().reproducible) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("{} on a GPU is refused in reproducible mode, since NCCL chooses its "
                             "own order; unset RINGWAY_REPRODUCIBLE",
@@ -91,7 +91,7 @@ void NcclGroup::launch(
   call::Buffers buffers;
   const auto check = [&] {
     call::Signature signature;
-    call::check_call(call, engine_.rank(), engine_.size(), signature, buffers);
+    call::check_call(call, backend_.rank(), backend_.size(), signature, buffers);
     check_for_nccl(call, buffers);
     device()->check_usable(stream);
     signature.purpose = call::Purpose::gpu;
@@ -106,7 +106,7 @@ void NcclGroup::launch(
     const std::size_t share = signature.count * size_of(call.out.type);
     const Array<std::byte> detour({&gpu, stream}, gathers || scatters ? share : 0);
     if (gathers) gpu.copy(detour.data(), call.in.data, share, stream);
-    std::unique_ptr<engine::Offload> work =
+    std::unique_ptr<engine::OffloadedWork> work =
         enqueue(signature, stream,
                 operation_for(call, signature.count, gathers ? detour.data() : call.in.data,
                               scatters ? detour.data() : call.out.data, gpu.own_stream()));
@@ -120,23 +120,25 @@ void NcclGroup::launch(
 
 /// NCCL gets a stream of Ringway's, because it launches from a thread of its own, where
 /// `cudaStreamPerThread` would mean another stream.
-std::unique_ptr<engine::Offload> NcclGroup::enqueue(const call::Signature& call, Stream stream,
-                                                    const nccl::Comm::Call& operation) {
+std::unique_ptr<engine::OffloadedWork> NcclGroup::enqueue(const call::Signature& call,
+                                                          Stream stream,
+                                                          const nccl::Comm::Call& operation) {
   Device& gpu = *device();
   auto flight = std::make_unique<Flight>(comm_);
   flight->reached = gpu.mark(stream);
   gpu.follow(gpu.own_stream(), stream);
   if (operation) {
     comm_->call(operation);
-    engine_.await(call, [&] { return comm_->is_ready() ? control::Stage::done : flight->stage(); });
+    offloader_.await(call,
+                     [&] { return comm_->is_ready() ? control::Stage::done : flight->stage(); });
   }
   flight->finished = gpu.mark(gpu.own_stream());
   gpu.follow(stream, gpu.own_stream());
   return flight;
 }
 
-void NcclGroup::await(const call::Signature& call, engine::Offload& work) {
-  engine_.await(call, [&] { return work.stage(); });
+void NcclGroup::await(const call::Signature& call, engine::OffloadedWork& work) {
+  offloader_.await(call, [&] { return work.stage(); });
 }
 
 }  // namespace ringway::gpu

@@ -22,29 +22,29 @@ nccl::Api NcclGroup::agree_on_nccl(nccl::UniqueId& id) {
   Readiness own;
   try {
     device();
-    own.version = api.emplace(engine_.settings().nccl).version;
-    if (engine_.rank() == 0) api->check(api->unique_id(&id));
+    own.version = api.emplace(library_file_).version;
+    if (backend_.rank() == 0) api->check(api->unique_id(&id));
   } catch (const Error& error) {
     std::string_view(error.what()).copy(own.obstacle.data(), own.obstacle.size() - 1);
   }
-  std::vector<Readiness> all(engine_.size());
-  engine_.run({.collective = Collective::all_gather,
-               .in = std::as_bytes(std::span{&own, 1}),
-               .out = std::as_writable_bytes(std::span{all}),
-               .purpose = call::Purpose::gpu_start});
+  std::vector<Readiness> all(backend_.size());
+  backend_.run({.collective = Collective::all_gather,
+                .in = std::as_bytes(std::span{&own, 1}),
+                .out = std::as_writable_bytes(std::span{all}),
+                .purpose = call::Purpose::gpu_start});
 
   std::vector<int> unready;
-  for (int rank = 0; rank < engine_.size(); ++rank) {
+  for (int rank = 0; rank < backend_.size(); ++rank) {
     if (all[rank].obstacle.front() != '\0') unready.push_back(rank);
   }
-  const control::Watchdog& names = engine_.watchdog();
+  const control::Watchdog& names = offloader_.watchdog();
   if (!unready.empty() || !api) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("{} cannot use a GPU: {}", names.name(unready.front()),
                             all[unready.front()].obstacle.data()),
                 unready);
   }
-  for (int rank = 1; rank < engine_.size(); ++rank) {
+  for (int rank = 1; rank < backend_.size(); ++rank) {
     if (all[rank].version == all[0].version) continue;
     throw Error(ErrorCode::mismatch,
                 fmt::format("ranks disagree on NCCL: {} has {}, and {} has {}", names.name(0),
@@ -52,10 +52,10 @@ nccl::Api NcclGroup::agree_on_nccl(nccl::UniqueId& id) {
                             nccl::name_version(all[rank].version)),
                 {0, rank});
   }
-  engine_.run({.collective = Collective::broadcast,
-               .in = id.bytes,
-               .out = id.bytes,
-               .purpose = call::Purpose::gpu_start});
+  backend_.run({.collective = Collective::broadcast,
+                .in = id.bytes,
+                .out = id.bytes,
+                .purpose = call::Purpose::gpu_start});
   return *api;
 }
 
@@ -65,23 +65,28 @@ void NcclGroup::start_nccl() {
   const nccl::Api api = agree_on_nccl(id);
   comm_ = std::make_shared<nccl::Comm>(api, *device());
   serve(call::Purpose::gpu_start, [&](const call::Signature& call) {
-    comm_->init(engine_.rank(), engine_.size(), id);
+    comm_->init(backend_.rank(), backend_.size(), id);
     await_ready(call, *comm_);
   });
 }
 
-std::unique_ptr<Attachment> NcclGroup::split(int color, engine::Backend* group) {
-  if (!comm_) return nullptr;
-  const auto child = std::make_shared<nccl::Comm>(comm_->api(), *device());
+std::unique_ptr<api::DeviceExtension> NcclGroup::split(int color, engine::Backend* child) {
+  if (!comm_)
+    return child == nullptr ? nullptr : std::make_unique<NcclGroup>(*child, library_file_);
+  const auto child_comm = std::make_shared<nccl::Comm>(comm_->api(), *device());
   serve(call::Purpose::gpu_split, [&](const call::Signature& call) {
-    comm_->split(group == nullptr ? nccl::kNoColor : color, group == nullptr ? 0 : group->rank(),
-                 *child);
+    comm_->split(child == nullptr ? nccl::kNoColor : color, child == nullptr ? 0 : child->rank(),
+                 *child_comm);
     await_ready(call, *comm_);
-    if (group != nullptr) await_ready(call, *child);
+    if (child != nullptr) await_ready(call, *child_comm);
   });
-  if (group == nullptr) return nullptr;
-  return std::make_unique<NcclGroup>(dynamic_cast<engine::Engine&>(*group), device()->sibling(),
-                                     child);
+  if (child == nullptr) return nullptr;
+  return std::make_unique<NcclGroup>(*child, library_file_, device()->sibling(), child_comm);
+}
+
+/// The survivors initialize a new NCCL communicator at their first call on the GPU.
+std::unique_ptr<api::DeviceExtension> NcclGroup::shrink(engine::Backend& survivors) {
+  return std::make_unique<NcclGroup>(survivors, library_file_);
 }
 
 void NcclGroup::close() {
@@ -97,23 +102,23 @@ void NcclGroup::serve(call::Purpose purpose, const Work& work) {
   carry_out(
       Collective::barrier, [&] { return call::Signature{.purpose = purpose}; },
       [&](const call::Signature& call) {
-        engine_.wait_until_idle();
-        engine_.watchdog().throw_if_failed();
+        offloader_.wait_until_idle();
+        offloader_.watchdog().throw_if_failed();
         work(call);
-        engine_.conclude(call);
+        offloader_.conclude(call, kLibraryName);
       });
 }
 
 void NcclGroup::await_ready(const call::Signature& call, nccl::Comm& comm) {
-  engine_.await(call,
-                [&] { return comm.is_ready() ? control::Stage::done : control::Stage::running; });
+  offloader_.await(
+      call, [&] { return comm.is_ready() ? control::Stage::done : control::Stage::running; });
 }
 
 void NcclGroup::carry_out(Collective collective, const std::function<call::Signature()>& check,
                           const Work& work) {
-  control::Watchdog& watchdog = engine_.watchdog();
+  control::Watchdog& watchdog = offloader_.watchdog();
   try {
-    const call::Signature call = engine_.enter(collective, check);
+    const call::Signature call = offloader_.enter(collective, check);
     try {
       work(call);
     } catch (const std::exception& error) {

@@ -25,7 +25,7 @@ class NcclGroup::DevicePayloads final : public call::Payloads {
       return api.receive(to, bytes, kBytes, sender, handle, nccl_stream_);
     });
     spare.resize(0);
-    call::attempt_merge(merger, group_.engine_.settings().payload_limit,
+    call::attempt_merge(merger, group_.offloader_.settings().payload_limit,
                         [&, right = received.view(), &out = spare] {
                           merge_(held_, right, out, stream_);
                           return out.size();
@@ -44,7 +44,7 @@ class NcclGroup::DevicePayloads final : public call::Payloads {
 
   void broadcast(std::size_t bytes) override {
     result().resize(bytes);
-    const std::byte* const source = group_.engine_.rank() == 0 ? held_.data() : result().data();
+    const std::byte* const source = group_.backend_.rank() == 0 ? held_.data() : result().data();
     transfer(bytes, [&](const nccl::Api& api, nccl::Handle handle) {
       return api.broadcast(source, result().data(), bytes, kBytes, 0, handle, nccl_stream_);
     });
@@ -79,8 +79,8 @@ void NcclGroup::all_reduce_v(ByteView payload, DeviceBytes& result, const Device
   carry_out(Collective::all_reduce, check, [&](const call::Signature& call) {
     DevicePayloads payloads(*this, call, payload, merge, stream);
     await(call, *enqueue(call, stream, nullptr));
-    engine_.merge_all(call, payloads);
-    engine_.conclude(call);
+    offloader_.merge_all(call, payloads);
+    offloader_.conclude(call, kLibraryName);
     std::swap(result, payloads.result());
   });
 }

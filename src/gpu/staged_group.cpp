@@ -46,9 +46,14 @@ class StagedGroup final : public Group {
       device()->copy_and_wait(result.data(), merged.data(), merged.size(), stream);
   }
 
-  std::unique_ptr<Attachment> split(int /*color*/, engine::Backend* /*group*/) override {
+  // A party's backend refuses both of these calls before they get here.
+  std::unique_ptr<DeviceExtension> split(int /*color*/, engine::Backend* /*child*/) override {
     return nullptr;
   }
+  std::unique_ptr<DeviceExtension> shrink(engine::Backend& /*survivors*/) override {
+    return nullptr;
+  }
+
   void close() override {}
 
  private:
@@ -68,7 +73,7 @@ class StagedGroup final : public Group {
 
 }  // namespace
 
-std::unique_ptr<Group> stage_through(engine::Backend& party) {
+std::unique_ptr<Group> make_staged_group(engine::Backend& party) {
   return std::make_unique<StagedGroup>(party);
 }
 

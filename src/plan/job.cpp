@@ -162,7 +162,7 @@ std::vector<Task> tasks_of(simulate::Network& network, const Job& job) {
   std::vector<Task> tasks;
   add_tasks(tasks, network, job);
   for (const fabric::BackgroundCollective& background : network.cluster().background_collectives) {
-    naming(fmt::format("line {}", background.line), [&] {
+    with_error_context(fmt::format("line {}", background.line), [&] {
       Job other{background.collective,
                 background.bytes,
                 {},

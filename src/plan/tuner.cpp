@@ -21,7 +21,7 @@ Tuner::Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Pla
     given_.push_back({hosts[host], static_cast<int>(placement.ranks_on(host).size())});
   }
   // What is wrong with the file shows at the start, and not in some later call.
-  naming(cluster_->name, [&] {
+  with_error_context(cluster_->name, [&] {
     cluster_->require_connected(hosts);
     run(network_, {.order = given_, .algorithm = Algorithm::tree});
   });
@@ -38,8 +38,8 @@ const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
                 .chunk_bytes = message_bytes,
                 .widening = conditions.widens ? 2.0 : 1.0,
                 .shares_memory = conditions.shared_memory};
-  const Plan plan =
-      naming(cluster_->name, [&] { return make_plan(network_, job, {}, kTuningEffort); });
+  const Plan plan = with_error_context(cluster_->name,
+                                       [&] { return make_plan(network_, job, {}, kTuningEffort); });
   return choices_.emplace(kind, Choice{plan.best.algorithm, placement_in(plan.order)})
       .first->second;
 }

@@ -91,7 +91,7 @@ Explanation::Explanation(const explain::Inputs& inputs, const explain::Given& gi
     : inputs_(inputs), expectations_(given), paired_(inputs.pairs) {
   for (const explain::Log& log : inputs.logs) {
     for (const explain::Table& table : log.tables) {
-      naming(log.input, [&] {
+      with_error_context(log.input, [&] {
         Judgement& made = judgements_.emplace_back(judge(log, table, given, expectations_));
         made.suspects = find_suspects(made);
         made.changes = find_changes(made, given);

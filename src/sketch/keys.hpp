@@ -4,7 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "base/anywhere.hpp"
+#include "base/host_device.hpp"
 
 namespace ringway::sketch {
 
@@ -16,7 +16,7 @@ struct Keys {
   static constexpr Key kSign = ~(kMissing / 2);
   static constexpr Key kInfinity = sizeof(Float) == 4 ? 0xFFULL << 23U : 0x7FFULL << 52U;
 
-  RINGWAY_ANYWHERE static Key of(Float value) {
+  RINGWAY_HOST_DEVICE static Key of(Float value) {
     Key bits = 0;
     std::memcpy(&bits, &value, sizeof bits);
     const Key magnitude = bits & ~kSign;
@@ -24,7 +24,7 @@ struct Keys {
     return magnitude > kInfinity ? Key{kMissing} : key;
   }
 
-  RINGWAY_ANYWHERE static double value(Key key) {
+  RINGWAY_HOST_DEVICE static double value(Key key) {
     const Key bits = key >= kSign ? key - kSign : kSign | (kSign - key);
     Float value = 0;
     std::memcpy(&value, &bits, sizeof value);

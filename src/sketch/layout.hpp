@@ -25,7 +25,8 @@ struct SummaryHead {
 };
 
 /// The checksum is the sum of these, so that a GPU can take the words in any order.
-RINGWAY_ANYWHERE constexpr std::uint64_t checksum_term(std::uint64_t position, std::uint64_t word) {
+RINGWAY_HOST_DEVICE constexpr std::uint64_t checksum_term(std::uint64_t position,
+                                                          std::uint64_t word) {
   return mix(mix(mix(0, position), word), 0);
 }
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/anywhere.hpp"
+#include "base/host_device.hpp"
 
 namespace ringway::sketch {
 
@@ -18,37 +18,37 @@ struct Entry {
   double high;    ///< and at most this much.
   double weight;  ///< At least this much lies at it; up to and including it, at most `high` + this.
 
-  [[nodiscard]] RINGWAY_ANYWHERE double reach() const { return low + weight; }
+  [[nodiscard]] RINGWAY_HOST_DEVICE double reach() const { return low + weight; }
   bool operator==(const Entry&) const = default;
 };
 
 /// Joins what two summaries say about one value.
-RINGWAY_ANYWHERE inline Entry operator+(const Entry& one, const Entry& other) {
+RINGWAY_HOST_DEVICE inline Entry operator+(const Entry& one, const Entry& other) {
   return {one.value, one.low + other.low, one.high + other.high, one.weight + other.weight};
 }
 
 /// Below this, a double counts exactly.
 inline constexpr double kExactCounts = 0x1p53;
 
-RINGWAY_ANYWHERE inline bool is_whole(double weight) {
+RINGWAY_HOST_DEVICE inline bool is_whole(double weight) {
   return weight >= kExactCounts || static_cast<double>(static_cast<long>(weight)) == weight;
 }
 
 // Every figure of a summary is within `roundings` x 2^-53 of its total. Whole weights need none.
 
-RINGWAY_ANYWHERE inline std::uint64_t roundings_of_sum(std::uint64_t rows, double total,
-                                                       bool has_fractions) {
+RINGWAY_HOST_DEVICE inline std::uint64_t roundings_of_sum(std::uint64_t rows, double total,
+                                                          bool has_fractions) {
   return has_fractions || total >= kExactCounts ? 3 * rows : 0;
 }
 
-RINGWAY_ANYWHERE inline std::uint64_t roundings_of_merge(std::uint64_t left, std::uint64_t right,
-                                                         double total) {
+RINGWAY_HOST_DEVICE inline std::uint64_t roundings_of_merge(std::uint64_t left, std::uint64_t right,
+                                                            double total) {
   const std::uint64_t most = left > right ? left : right;
   return most > 0 || total >= kExactCounts ? most + 3 : 0;
 }
 
 /// What rounding can have added to, or taken from, a figure's share of the total.
-RINGWAY_ANYWHERE inline double margin_of(std::uint64_t roundings) {
+RINGWAY_HOST_DEVICE inline double margin_of(std::uint64_t roundings) {
   return static_cast<double>(roundings) * 0x1p-52;
 }
 

@@ -26,8 +26,8 @@ Inventory read_source(const std::optional<std::string>& source) {
 }  // namespace
 
 Machine load_machine(const MachineRequest& request) {
-  return naming(request.source.value_or(kThisMachine),
-                [&] { return make_machine(read_source(request.source), request); });
+  return with_error_context(request.source.value_or(kThisMachine),
+                            [&] { return make_machine(read_source(request.source), request); });
 }
 
 Machine make_machine(Inventory inventory, const MachineRequest& request) {

@@ -1,3 +1,4 @@
+// Tests the conversions between float and the 16-bit float types.
 #include "base/elements.hpp"
 
 #include <cmath>

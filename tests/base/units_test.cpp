@@ -1,3 +1,4 @@
+// Tests the parsers of sizes, durations, rates and names.
 #include "base/units.hpp"
 
 #include "base/names.hpp"

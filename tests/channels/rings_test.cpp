@@ -180,7 +180,7 @@ TEST(Rings, FitTheLinksAndTheBoundOfRandomMachines) {
 
 TEST(Rings, FitTheLinksAndTheBoundOfTheSamples) {
   const std::filesystem::path folder =
-      variable("RINGWAY_TEST_DATA").value_or("../shared/data") + "/topologies";
+      environment_variable("RINGWAY_TEST_DATA").value_or("../shared/data") + "/topologies";
   if (!exists(folder)) GTEST_SKIP() << "there is no " << folder << "; set RINGWAY_TEST_DATA";
   for (const char* kind : {"nccl", "nccl-made", "rccl"}) {
     for (const auto& file : std::filesystem::directory_iterator(folder / kind)) {

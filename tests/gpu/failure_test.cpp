@@ -213,9 +213,11 @@ TEST_F(NcclFault, ARankWhoseStreamIsStuckIsToldFromThoseThatWaitForIt) {
 
 TEST_F(NcclFault, StartSplitAndCloseHaveDeadlinesToo) {
   const std::vector<std::pair<Body, std::string>> steps{
-      {[](Communicator& world) { world.broadcast({}, 0, nullptr); }, "the start of NCCL"},
-      {[](Communicator& world) { std::ignore = world.split(0); }, "the split of NCCL"},
-      {[](Communicator& world) { world.close(); }, "the close of NCCL"}};
+      {[](Communicator& world) { world.broadcast({}, 0, nullptr); },
+       "the initialization of the GPU communicator"},
+      {[](Communicator& world) { std::ignore = world.split(0); },
+       "the split of the GPU communicator"},
+      {[](Communicator& world) { world.close(); }, "the closing of the GPU communicator"}};
   for (const auto& step : steps) {
     run_on_gpus({.ranks = 2, .options = {.timeout = 1s}}, [&](Communicator& world, const Gpu&) {
       if (&step != steps.data()) steps[0].first(world);

@@ -22,7 +22,7 @@ void PrintTo(const Error& error, std::ostream* stream) {  // NOLINT(*-identifier
 
 namespace test {
 
-bool tests_ucx() { return variable("RINGWAY_TEST_UCX").has_value(); }
+bool tests_ucx() { return environment_variable("RINGWAY_TEST_UCX").has_value(); }
 
 Communicator Job::join(int rank, const std::string& address) const {
   static constexpr std::array kHosts{"a", "b", "a", "b", "a", "c", "a", "c"};

@@ -212,7 +212,7 @@ def test_a_broken_file_gets_its_line_and_cause(refusal, text, cause):
     ("words", "cause"),
     [
         (["dgx-z1"], "no such file, nor is it one of dgx-a100"),
-        (["/"], "cannot read it"),
+        (["/"], "cannot read the file"),
         (["dgx-h100", "--gpu", "z1"], "choose from"),
         (["dgx-h100", "--network", "8x400gb"], "400Gbit/s (50 GB/s) or 400GB/s"),
         (["dgx-h100", "--gpus", "0,9"], "it has no GPU 9"),

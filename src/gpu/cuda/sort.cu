@@ -34,9 +34,9 @@ void sort_columns(Queue queue, Array<Key>& keys, Array<double>& weights, std::si
     const Array<std::byte> scratch = scratch_for(queue, sort);
     for (; first < keys.size(); first += length) run_with(scratch, sort);
   } else {
-    const Array<int> bounds = tabulate<int>(queue, columns + 1, [=] RINGWAY_ANYWHERE(Index column) {
-      return static_cast<int>(column * length);
-    });
+    const Array<int> bounds = tabulate<int>(
+        queue, columns + 1,
+        [=] RINGWAY_HOST_DEVICE(Index column) { return static_cast<int>(column * length); });
     const auto count = static_cast<int>(keys.size());
     const auto segments = static_cast<int>(columns);
     const auto sort = [&](void* scratch, std::size_t& bytes) {

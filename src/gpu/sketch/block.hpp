@@ -36,7 +36,7 @@ Sorted<Float> lay_out(Queue queue, Rows<Float> rows) {
   auto* const keys = block.keys.data();
   double* const weights = block.weights.data();
   Counter* const has_fractions = block.has_fractions.data();
-  for_each(queue, std::size_t{length} * strips, [=] RINGWAY_ANYWHERE(Index thread) {
+  for_each(queue, std::size_t{length} * strips, [=] RINGWAY_HOST_DEVICE(Index thread) {
     const Index warp = thread / kWarp;
     const Index row = (warp / strips * kWarp) + (thread % kWarp);
     const Index first_column = warp % strips * kWidth;
@@ -63,8 +63,8 @@ inline void sum_before(Queue queue, const Array<double>& weights, Index length) 
   constexpr Index kChunk = 16;
   const Index chunks = (length + kChunk - 1) / kChunk;
   double* const weight = weights.data();
-  const Array<double> sums =
-      tabulate<double>(queue, weights.size() / length * chunks, [=] RINGWAY_ANYWHERE(Index chunk) {
+  const Array<double> sums = tabulate<double>(
+      queue, weights.size() / length * chunks, [=] RINGWAY_HOST_DEVICE(Index chunk) {
         const Index first = chunk % chunks * kChunk;
         double* const own = weight + (chunk / chunks * length) + first;
         double sum = 0;
@@ -78,7 +78,7 @@ inline void sum_before(Queue queue, const Array<double>& weights, Index length) 
   if (chunks == 1) return;
   sum_before(queue, sums, chunks);
   const double* const before = sums.data();
-  for_each(queue, weights.size(), [=] RINGWAY_ANYWHERE(Index place) {
+  for_each(queue, weights.size(), [=] RINGWAY_HOST_DEVICE(Index place) {
     const Index within = place % length / kChunk;
     const Index chunk = (place / length * chunks) + within;
     const double sum = before[chunk] + weight[place];
@@ -93,11 +93,13 @@ struct Runs : Columns {
   Index length;
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): this one needs no search.
-  [[nodiscard]] RINGWAY_ANYWHERE Index column_of(Index run) const { return starts[run] / length; }
-  [[nodiscard]] RINGWAY_ANYWHERE double below(Index run, Index column) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Index column_of(Index run) const {
+    return starts[run] / length;
+  }
+  [[nodiscard]] RINGWAY_HOST_DEVICE double below(Index run, Index column) const {
     return sums == nullptr ? starts[run] - (column * length) : sums[starts[run]];
   }
-  [[nodiscard]] RINGWAY_ANYWHERE double weight(Index run, Index column) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE double weight(Index run, Index column) const {
     return run + 1 == first[column + 1] ? 0 : below(run + 1, column) - below(run, column);
   }
 };
@@ -106,7 +108,7 @@ template <class Float>
 struct RunEntries : Runs {
   const typename sketch::Keys<Float>::Key* keys;
 
-  [[nodiscard]] RINGWAY_ANYWHERE Entry at(Index run) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Entry at(Index run) const {
     const Index column = column_of(run);
     const double rank = below(run, column);
     return {sketch::Keys<Float>::value(keys[starts[run]]), rank, rank, weight(run, column)};
@@ -114,7 +116,7 @@ struct RunEntries : Runs {
 };
 
 inline Array<Index> heavier_than(Queue queue, Runs runs, Index count, const double* bin) {
-  return select_few(queue, count, [=] RINGWAY_ANYWHERE(Index first, Index end) {
+  return select_few(queue, count, [=] RINGWAY_HOST_DEVICE(Index first, Index end) {
     const Index column = runs.column_of(first);
     if (end >= runs.first[column + 1]) return end - first > 1;
     return runs.below(end, column) - runs.below(first, column) > bin[column];
@@ -127,11 +129,11 @@ inline Array<Index> pick_runs(Queue queue, Runs runs, Index count, Index bins) {
   const Array<Rule> rules = rules_for_level(queue, runs, count, 0, bins, /*exact=*/bins + 1);
   const Rule* const rule = rules.data();
   const Array<double> scales =
-      tabulate<double>(queue, runs.columns, [=] RINGWAY_ANYWHERE(Index column) {
+      tabulate<double>(queue, runs.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
         return rule[column].allowed > 0x1p-1000 ? 1 / rule[column].allowed : 0;
       });
   const double* const scale = scales.data();
-  return select_few(queue, count, [=] RINGWAY_ANYWHERE(Index first, Index end) {
+  return select_few(queue, count, [=] RINGWAY_HOST_DEVICE(Index first, Index end) {
     const Index column = runs.column_of(first);
     const Index missing = runs.first[column + 1] - 1;
     if (first == missing) return end - first > 1;
@@ -151,20 +153,21 @@ Summaries summarise(Queue queue, Rows<Float> rows, Index bins) {
 
   const auto* const keys = block.keys.data();
   const Array<Index> run_starts =
-      select(queue, block.keys.size(), [=] RINGWAY_ANYWHERE(Index place) {
+      select(queue, block.keys.size(), [=] RINGWAY_HOST_DEVICE(Index place) {
         return place == 0 || keys[place] != keys[place - 1] || place % length == 0;
       });
   const Index* const starts = run_starts.data();
   const auto count = static_cast<Index>(run_starts.size());
-  const Array<Index> first = tabulate<Index>(
-      queue, rows.columns + 1,
-      [=] RINGWAY_ANYWHERE(Index column) { return count_below(starts, count, column * length); });
+  const Array<Index> first =
+      tabulate<Index>(queue, rows.columns + 1, [=] RINGWAY_HOST_DEVICE(Index column) {
+        return count_below(starts, count, column * length);
+      });
 
   const Array<Totals> all_totals(queue, rows.columns);
   Totals* const totals = all_totals.data();
   const Runs runs{{first.data(), totals, rows.columns}, starts, block.weights.data(), length};
   const Counter* const has_fractions = block.has_fractions.data();
-  for_each(queue, rows.columns, [=] RINGWAY_ANYWHERE(Index column) {
+  for_each(queue, rows.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     const Index missing = runs.first[column + 1] - 1;
     const double total = runs.below(missing, column);
     totals[column] = {

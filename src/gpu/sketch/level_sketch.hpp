@@ -13,7 +13,7 @@ inline Array<Counter> count_entries(Queue queue, const Levels& levels, std::size
   for (const auto& level : levels) {
     const Columns all = level->view();
     for_each(queue, columns,
-             [=] RINGWAY_ANYWHERE(Index column) { count[column] += all.size_of(column); });
+             [=] RINGWAY_HOST_DEVICE(Index column) { count[column] += all.size_of(column); });
   }
   return counts;
 }
@@ -23,14 +23,14 @@ inline std::size_t largest(Queue queue, const Array<Counter>& counts) {
   Counter* const most = result.data();
   const Counter* const count = counts.data();
   for_each(queue, counts.size(),
-           [=] RINGWAY_ANYWHERE(Index column) { raise_at(most, count[column]); });
+           [=] RINGWAY_HOST_DEVICE(Index column) { raise_at(most, count[column]); });
   return result.fetch();
 }
 
 inline Array<bool> mark_over(Queue queue, const Array<Counter>& counts, Counter limit) {
   const Counter* const count = counts.data();
   return tabulate<bool>(queue, counts.size(),
-                        [=] RINGWAY_ANYWHERE(Index column) { return count[column] > limit; });
+                        [=] RINGWAY_HOST_DEVICE(Index column) { return count[column] > limit; });
 }
 
 class LevelSketch final : public ResidentSketch {

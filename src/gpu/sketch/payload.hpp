@@ -20,8 +20,8 @@ using Word = std::uint64_t;
 inline void seal(Queue queue, std::byte* payload, std::size_t bytes) {
   auto* const word = reinterpret_cast<Counter*>(payload);
   const std::size_t words = (bytes / sizeof(Word)) - 1;
-  for_each(queue, 1, [=] RINGWAY_ANYWHERE(Index /*thread*/) { word[words] = 0; });
-  for_each(queue, std::min(words, kLanes), [=] RINGWAY_ANYWHERE(Index lane) {
+  for_each(queue, 1, [=] RINGWAY_HOST_DEVICE(Index /*thread*/) { word[words] = 0; });
+  for_each(queue, std::min(words, kLanes), [=] RINGWAY_HOST_DEVICE(Index lane) {
     Counter sum = 0;
     for (std::size_t at = lane; at < words; at += kLanes)
       sum += sketch::checksum_term(at, word[at]);
@@ -33,14 +33,14 @@ inline void seal(Queue queue, std::byte* payload, std::size_t bytes) {
 inline void pack_level(Queue queue, Entries level, Index first, Index entries,
                        const Array<std::size_t>& cursors, std::byte* payload) {
   std::size_t* const cursor = cursors.data();
-  for_each(queue, entries, [=] RINGWAY_ANYWHERE(Index offset) {
+  for_each(queue, entries, [=] RINGWAY_HOST_DEVICE(Index offset) {
     const Index at = level.first[first] + offset;
     const Index column = level.column_of(at);
     auto* const out =
         reinterpret_cast<Entry*>(payload + cursor[column - first] + sizeof(SummaryHead));
     out[at - level.first[column]] = level.entries[at];
   });
-  for_each(queue, cursors.size(), [=] RINGWAY_ANYWHERE(Index column) {
+  for_each(queue, cursors.size(), [=] RINGWAY_HOST_DEVICE(Index column) {
     const Totals totals = level.totals[first + column];
     const Index size = level.size_of(first + column);
     *reinterpret_cast<SummaryHead*>(payload + cursor[column]) = {size, totals.total,
@@ -56,13 +56,13 @@ inline void pack(Queue queue, const Levels& levels, Index first, Index columns, 
   const std::size_t heads = sizeof(Word) + (depth * sizeof(SummaryHead));
   const Array<std::size_t> cursors = tabulate<std::size_t>(
       queue, columns,
-      [=] RINGWAY_ANYWHERE(Index column) { return sizeof(Head) + (column * heads); });
+      [=] RINGWAY_HOST_DEVICE(Index column) { return sizeof(Head) + (column * heads); });
   std::size_t* const cursor = cursors.data();
   std::size_t bytes = sizeof(Head) + (columns * heads) + sizeof(Word);
   std::vector<Index> sizes;
   for (const auto& level : levels) {
     const Index* const begin = level->first.data() + first;
-    for_each(queue, columns, [=] RINGWAY_ANYWHERE(Index column) {
+    for_each(queue, columns, [=] RINGWAY_HOST_DEVICE(Index column) {
       cursor[column] += (begin[column] - begin[0]) * sizeof(Entry);
     });
     sizes.push_back(columns == level->totals.size()
@@ -72,7 +72,7 @@ inline void pack(Queue queue, const Levels& levels, Index first, Index columns, 
   }
 
   std::byte* const payload = place(bytes);
-  for_each(queue, columns, [=] RINGWAY_ANYWHERE(Index column) {
+  for_each(queue, columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     if (column == 0)
       *reinterpret_cast<Head*>(payload) = {sketch::kMagic, sketch::kFormat, columns, bins};
     *reinterpret_cast<Word*>(payload + cursor[column]) = depth;
@@ -89,10 +89,10 @@ struct Cursor {
   const SummaryHead* head;
   Word levels;
 
-  [[nodiscard]] RINGWAY_ANYWHERE const Entry* entries() const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE const Entry* entries() const {
     return reinterpret_cast<const Entry*>(head + 1);
   }
-  RINGWAY_ANYWHERE void advance() {
+  RINGWAY_HOST_DEVICE void advance() {
     head = reinterpret_cast<const SummaryHead*>(entries() + head->entries);
     --levels;
   }
@@ -104,22 +104,22 @@ inline Summaries unpack_level(Queue queue, const Array<Cursor>& cursors) {
   Summaries level;
   level.first = Array<Index>(queue, columns + 1);
   Index* const first = level.first.data();
-  level.totals = tabulate<Totals>(queue, columns, [=] RINGWAY_ANYWHERE(Index column) {
+  level.totals = tabulate<Totals>(queue, columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     const SummaryHead head = cursor[column].levels == 0 ? SummaryHead{} : *cursor[column].head;
     first[column + 1] = head.entries;
     return Totals{head.total, head.conceded, head.roundings};
   });
-  for_each(queue, 1, [=] RINGWAY_ANYWHERE(Index /*thread*/) {
+  for_each(queue, 1, [=] RINGWAY_HOST_DEVICE(Index /*thread*/) {
     first[0] = 0;
     for (Index column = 0; column < columns; ++column) first[column + 1] += first[column];
   });
   const Columns all = level.view();
   level.entries =
-      tabulate<Entry>(queue, level.first.fetch(columns), [=] RINGWAY_ANYWHERE(Index at) {
+      tabulate<Entry>(queue, level.first.fetch(columns), [=] RINGWAY_HOST_DEVICE(Index at) {
         const Index column = all.column_of(at);
         return cursor[column].entries()[at - first[column]];
       });
-  for_each(queue, columns, [=] RINGWAY_ANYWHERE(Index column) {
+  for_each(queue, columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     if (cursor[column].levels > 0) cursor[column].advance();
   });
   return level;
@@ -134,7 +134,7 @@ inline Levels unpack_levels(Queue queue, ByteView payload, Head& head) {
   Cursor* const cursor = cursors.data();
   const auto* const start = reinterpret_cast<const Word*>(payload.data() + sizeof(Head));
   // Each column begins where the one before it ends, so one thread has to find them all.
-  const Array<Word> depth = tabulate<Word>(queue, 1, [=] RINGWAY_ANYWHERE(Index /*thread*/) {
+  const Array<Word> depth = tabulate<Word>(queue, 1, [=] RINGWAY_HOST_DEVICE(Index /*thread*/) {
     Word deepest = 0;
     const Word* next = start;
     for (Index column = 0; column < columns; ++column) {

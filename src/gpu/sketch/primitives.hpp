@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "base/anywhere.hpp"
+#include "base/host_device.hpp"
 #include "gpu/array.hpp"
 
 namespace ringway::gpu {
@@ -27,7 +27,7 @@ void sort_columns(Queue queue, Array<Key>& keys, Array<double>& weights, std::si
 using Counter = unsigned long long;
 
 template <class T>
-RINGWAY_ANYWHERE void add_at(T* place, T value) {
+RINGWAY_HOST_DEVICE void add_at(T* place, T value) {
 #ifdef __CUDA_ARCH__
   atomicAdd(place, value);
 #else
@@ -36,16 +36,16 @@ RINGWAY_ANYWHERE void add_at(T* place, T value) {
 }
 
 template <class T>
-RINGWAY_ANYWHERE T larger(T one, T other) {
+RINGWAY_HOST_DEVICE T larger(T one, T other) {
   return one < other ? other : one;
 }
 
 template <class T>
-RINGWAY_ANYWHERE T smaller(T one, T other) {
+RINGWAY_HOST_DEVICE T smaller(T one, T other) {
   return other < one ? other : one;
 }
 
-RINGWAY_ANYWHERE inline void raise_at(Counter* place, Counter value) {
+RINGWAY_HOST_DEVICE inline void raise_at(Counter* place, Counter value) {
 #ifdef __CUDA_ARCH__
   atomicMax(place, value);
 #else
@@ -55,7 +55,7 @@ RINGWAY_ANYWHERE inline void raise_at(Counter* place, Counter value) {
 
 /// The first index from `low` up to `high` that fails a test which only the first ones pass.
 template <class Test>
-RINGWAY_ANYWHERE Index first_failing(Index low, Index high, const Test& test) {
+RINGWAY_HOST_DEVICE Index first_failing(Index low, Index high, const Test& test) {
   while (low < high) {
     const Index middle = low + ((high - low) / 2);
     test(middle) ? low = middle + 1 : high = middle;
@@ -64,7 +64,7 @@ RINGWAY_ANYWHERE Index first_failing(Index low, Index high, const Test& test) {
 }
 
 /// How many of the increasing `indices` are below `bound`.
-RINGWAY_ANYWHERE inline Index count_below(const Index* indices, Index count, Index bound) {
+RINGWAY_HOST_DEVICE inline Index count_below(const Index* indices, Index count, Index bound) {
   return first_failing(0, count, [&](Index at) { return indices[at] < bound; });
 }
 
@@ -73,7 +73,7 @@ template <class T, class ValueAt>
 Array<T> tabulate(Queue queue, std::size_t count, ValueAt value_at) {
   Array<T> values(queue, count);
   T* const out = values.data();
-  for_each(queue, count, [=] RINGWAY_ANYWHERE(Index index) { out[index] = value_at(index); });
+  for_each(queue, count, [=] RINGWAY_HOST_DEVICE(Index index) { out[index] = value_at(index); });
   return values;
 }
 
@@ -83,25 +83,26 @@ template <class Test>
 Array<Index> select_few(Queue queue, Index count, Test test) {
   constexpr Index kGroup = 32;
   const Array<Index> groups =
-      select(queue, (count + kGroup - 1) / kGroup, [=] RINGWAY_ANYWHERE(Index group) {
+      select(queue, (count + kGroup - 1) / kGroup, [=] RINGWAY_HOST_DEVICE(Index group) {
         return test(group * kGroup, smaller((group + 1) * kGroup, count));
       });
   const Index* const suspects = groups.data();
-  const auto index_at = [=] RINGWAY_ANYWHERE(Index at) {
+  const auto index_at = [=] RINGWAY_HOST_DEVICE(Index at) {
     return (suspects[at / kGroup] * kGroup) + (at % kGroup);
   };
-  const Array<Index> picks = select(queue, groups.size() * kGroup, [=] RINGWAY_ANYWHERE(Index at) {
-    const Index index = index_at(at);
-    return index < count && test(index, index + 1);
-  });
+  const Array<Index> picks =
+      select(queue, groups.size() * kGroup, [=] RINGWAY_HOST_DEVICE(Index at) {
+        const Index index = index_at(at);
+        return index < count && test(index, index + 1);
+      });
   const Index* const picked = picks.data();
   return tabulate<Index>(queue, picks.size(),
-                         [=] RINGWAY_ANYWHERE(Index pick) { return index_at(picked[pick]); });
+                         [=] RINGWAY_HOST_DEVICE(Index pick) { return index_at(picked[pick]); });
 }
 
 template <class T>
 Array<T> zeros(Queue queue, std::size_t count) {
-  return tabulate<T>(queue, count, [] RINGWAY_ANYWHERE(Index /*index*/) { return T{}; });
+  return tabulate<T>(queue, count, [] RINGWAY_HOST_DEVICE(Index /*index*/) { return T{}; });
 }
 
 }  // namespace ringway::gpu

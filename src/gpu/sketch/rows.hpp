@@ -11,7 +11,7 @@ namespace ringway::gpu {
 
 /// A GPU cannot load what is not aligned, other than byte by byte.
 template <class Float>
-RINGWAY_ANYWHERE Float load(const char* address) {
+RINGWAY_HOST_DEVICE Float load(const char* address) {
   if (reinterpret_cast<std::uintptr_t>(address) % sizeof(Float) == 0) {
     return *reinterpret_cast<const Float*>(address);
   }
@@ -29,7 +29,7 @@ struct Weights {
             view.type == DataType::float64};
   }
 
-  [[nodiscard]] RINGWAY_ANYWHERE double at(std::size_t row) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE double at(std::size_t row) const {
     if (data == nullptr) return 1;
     return is_wide ? load<double>(data + (row * sizeof(double)))
                    : load<float>(data + (row * sizeof(float)));
@@ -57,11 +57,13 @@ struct Rows {
             static_cast<Index>(table.columns)};
   }
 
-  [[nodiscard]] RINGWAY_ANYWHERE Float at(Index row, Index column) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Float at(Index row, Index column) const {
     return load<Float>(data + (static_cast<std::ptrdiff_t>(first + row) * row_stride) +
                        (column * column_stride));
   }
-  [[nodiscard]] RINGWAY_ANYWHERE double weight(Index row) const { return weights.at(first + row); }
+  [[nodiscard]] RINGWAY_HOST_DEVICE double weight(Index row) const {
+    return weights.at(first + row);
+  }
 };
 
 /// Enough threads to fill a GPU, where each takes every so-manyth item of any number.
@@ -77,7 +79,7 @@ inline Weighing weigh_rows(Queue queue, ConstView view) {
   Tally* const outcome = outcomes.data();
   const Weights weights = Weights::of(view);
   const std::size_t rows = view.count;
-  for_each(queue, std::min(rows, kLanes), [=] RINGWAY_ANYWHERE(Index lane) {
+  for_each(queue, std::min(rows, kLanes), [=] RINGWAY_HOST_DEVICE(Index lane) {
     double sum = 0;
     for (std::size_t row = lane; row < rows; row += kLanes) {
       const double weight = weights.at(row);
@@ -127,7 +129,7 @@ void append(Queue queue, Rows<Float> rows, std::size_t full, WaitingRows<Float>&
   waiting.is_weighted = waiting.is_weighted || rows.weights.data != nullptr;
   Float* const values = waiting.values.data() + (before * rows.columns);
   double* const weights = waiting.weights.data() + before;
-  for_each(queue, std::size_t{rows.count} * rows.columns, [=] RINGWAY_ANYWHERE(Index at) {
+  for_each(queue, std::size_t{rows.count} * rows.columns, [=] RINGWAY_HOST_DEVICE(Index at) {
     const Index row = at / rows.columns;
     const Index column = at % rows.columns;
     values[at] = rows.at(row, column);

@@ -17,7 +17,7 @@ struct Totals {
   double conceded = 0;
   std::uint64_t roundings = 0;
 
-  [[nodiscard]] RINGWAY_ANYWHERE double noise() const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE double noise() const {
     return sketch::margin_of(roundings) * total;
   }
 };
@@ -28,10 +28,10 @@ struct Columns {
   const Totals* totals;
   Index columns;
 
-  [[nodiscard]] RINGWAY_ANYWHERE Index size_of(Index column) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Index size_of(Index column) const {
     return first[column + 1] - first[column];
   }
-  [[nodiscard]] RINGWAY_ANYWHERE Index column_of(Index item) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Index column_of(Index item) const {
     return count_below(first + 1, columns, item + 1);
   }
 };
@@ -39,8 +39,8 @@ struct Columns {
 struct Entries : Columns {
   const Entry* entries;
 
-  [[nodiscard]] RINGWAY_ANYWHERE Entry at(Index item) const { return entries[item]; }
-  [[nodiscard]] RINGWAY_ANYWHERE double weight(Index item, Index /*column*/) const {
+  [[nodiscard]] RINGWAY_HOST_DEVICE Entry at(Index item) const { return entries[item]; }
+  [[nodiscard]] RINGWAY_HOST_DEVICE double weight(Index item, Index /*column*/) const {
     return entries[item].weight;
   }
 };
@@ -74,12 +74,12 @@ Summaries gather(Queue queue, Source source, const Array<Index>& picks) {
   const auto count = static_cast<Index>(picks.size());
   Summaries kept;
   kept.entries = tabulate<Entry>(
-      queue, count, [=] RINGWAY_ANYWHERE(Index pick) { return source.at(picked[pick]); });
-  kept.first = tabulate<Index>(queue, source.columns + 1, [=] RINGWAY_ANYWHERE(Index column) {
+      queue, count, [=] RINGWAY_HOST_DEVICE(Index pick) { return source.at(picked[pick]); });
+  kept.first = tabulate<Index>(queue, source.columns + 1, [=] RINGWAY_HOST_DEVICE(Index column) {
     return count_below(picked, count, source.first[column]);
   });
   const Index* const first = kept.first.data();
-  kept.totals = tabulate<Totals>(queue, source.columns, [=] RINGWAY_ANYWHERE(Index column) {
+  kept.totals = tabulate<Totals>(queue, source.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     return first[column] == first[column + 1] ? Totals{} : source.totals[column];
   });
   return kept;
@@ -88,8 +88,9 @@ Summaries gather(Queue queue, Source source, const Array<Index>& picks) {
 /// Those that are marked. One kind of selection serves all, since each takes long to compile.
 inline Summaries keep(Queue queue, const Summaries& summaries, const Array<bool>& marks) {
   const bool* const marked = marks.data();
-  return gather(queue, summaries.view(),
-                select(queue, marks.size(), [=] RINGWAY_ANYWHERE(Index at) { return marked[at]; }));
+  return gather(
+      queue, summaries.view(),
+      select(queue, marks.size(), [=] RINGWAY_HOST_DEVICE(Index at) { return marked[at]; }));
 }
 
 /// The columns whose mark is `wanted`. The others become empty.
@@ -98,7 +99,7 @@ inline Summaries only_columns(Queue queue, const Summaries& summaries, const Arr
   const Entries all = summaries.view();
   const bool* const marked = marks.data();
   return keep(queue, summaries,
-              tabulate<bool>(queue, summaries.size(), [=] RINGWAY_ANYWHERE(Index at) {
+              tabulate<bool>(queue, summaries.size(), [=] RINGWAY_HOST_DEVICE(Index at) {
                 return marked[all.column_of(at)] == wanted;
               }));
 }
@@ -107,7 +108,7 @@ inline Summaries only_columns(Queue queue, const Summaries& summaries, const Arr
 inline void place_side(Queue queue, const Summaries& side, Entries other, bool is_left, Entry* out,
                        bool* is_needed) {
   const Entries own = side.view();
-  for_each(queue, side.size(), [=] RINGWAY_ANYWHERE(Index at) {
+  for_each(queue, side.size(), [=] RINGWAY_HOST_DEVICE(Index at) {
     const Entry entry = own.entries[at];
     const Index column = own.column_of(at);
     const Index begin = other.first[column];
@@ -136,10 +137,10 @@ inline Summaries merge(Queue queue, const Summaries& left, const Summaries& righ
   check_entry_count(count);
   Summaries both;
   both.entries = Array<Entry>(queue, count);
-  both.first = tabulate<Index>(queue, a.columns + 1, [=] RINGWAY_ANYWHERE(Index column) {
+  both.first = tabulate<Index>(queue, a.columns + 1, [=] RINGWAY_HOST_DEVICE(Index column) {
     return a.first[column] + b.first[column];
   });
-  both.totals = tabulate<Totals>(queue, a.columns, [=] RINGWAY_ANYWHERE(Index column) {
+  both.totals = tabulate<Totals>(queue, a.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     const Totals one = a.totals[column];
     const Totals other = b.totals[column];
     const double total = one.total + other.total;

@@ -10,7 +10,7 @@ namespace ringway::gpu {
 
 /// The entries that weigh more than their column's `bin`.
 inline Array<Index> heavier_than(Queue queue, Entries all, Index count, const double* bin) {
-  return select(queue, count, [=] RINGWAY_ANYWHERE(Index at) {
+  return select(queue, count, [=] RINGWAY_HOST_DEVICE(Index at) {
     return all.entries[at].weight > bin[all.column_of(at)];
   });
 }
@@ -20,7 +20,7 @@ inline Array<Index> heavier_than(Queue queue, Entries all, Index count, const do
 template <class Items>
 Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bins, Index exact) {
   Array<double> weights =
-      tabulate<double>(queue, items.columns, [=] RINGWAY_ANYWHERE(Index column) {
+      tabulate<double>(queue, items.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
         return items.size_of(column) <= exact ? HUGE_VAL : items.totals[column].total / bins;
       });
   double* const bin = weights.data();
@@ -29,7 +29,7 @@ Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bin
     if (found.size() == std::exchange(known, found.size())) return weights;
     const Index* const heavy = found.data();
     const auto heavies = static_cast<Index>(found.size());
-    for_each(queue, items.columns, [=] RINGWAY_ANYWHERE(Index column) {
+    for_each(queue, items.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
       const Index begin = count_below(heavy, heavies, items.first[column]);
       const Index end = count_below(heavy, heavies, items.first[column + 1]);
       if (begin == end || end - begin >= bins) return;  // Only rounding gives that many.
@@ -52,7 +52,7 @@ Array<Rule> rules_for_level(Queue queue, Items items, std::size_t count, std::si
   const Array<double> weights = bin_weights(queue, items, count, bins, exact);
   const double* const bin = weights.data();
   const double allowance = sketch::allowance_at(level);
-  return tabulate<Rule>(queue, items.columns, [=] RINGWAY_ANYWHERE(Index column) {
+  return tabulate<Rule>(queue, items.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
     if (items.size_of(column) <= exact) return Rule{0, -1};
     const Totals totals = items.totals[column];
     return Rule{(allowance * bin[column]) + totals.conceded + totals.noise(), bin[column]};
@@ -67,7 +67,7 @@ inline Summaries thin(Queue queue, const Summaries& summaries, const Array<Rule>
   const std::size_t count = summaries.size();
   const Array<bool> marks(queue, count);
   bool* const is_kept = marks.data();
-  Array<Index> jumps = tabulate<Index>(queue, count, [=] RINGWAY_ANYWHERE(Index at) {
+  Array<Index> jumps = tabulate<Index>(queue, count, [=] RINGWAY_HOST_DEVICE(Index at) {
     const Index column = all.column_of(at);
     const Index end = all.first[column + 1];
     const Entry entry = all.entries[at];
@@ -84,7 +84,7 @@ inline Summaries thin(Queue queue, const Summaries& summaries, const Array<Rule>
     const Index* const jump = jumps.data();
     Index* const doubled = longer.data();
     // A mark that is seen early, in the same pass, only leads to others that are due anyway.
-    for_each(queue, count, [=] RINGWAY_ANYWHERE(Index at) {
+    for_each(queue, count, [=] RINGWAY_HOST_DEVICE(Index at) {
       if (is_kept[at]) is_kept[jump[at]] = true;
       doubled[at] = jump[jump[at]];
     });
@@ -97,13 +97,14 @@ inline Summaries prune(Queue queue, const Summaries& summaries, Index most) {
   const Entries all = summaries.view();
   const Array<double> weights = bin_weights(queue, all, summaries.size(), most - 3, 0);
   const double* const bin = weights.data();
-  const Array<Rule> rules = tabulate<Rule>(queue, all.columns, [=] RINGWAY_ANYWHERE(Index column) {
-    double widest = 0;
-    for (Index next = all.first[column] + 1; next < all.first[column + 1]; ++next) {
-      widest = larger(widest, all.entries[next].high - all.entries[next - 1].reach());
-    }
-    return Rule{widest + bin[column], HUGE_VAL};
-  });
+  const Array<Rule> rules =
+      tabulate<Rule>(queue, all.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
+        double widest = 0;
+        for (Index next = all.first[column] + 1; next < all.first[column + 1]; ++next) {
+          widest = larger(widest, all.entries[next].high - all.entries[next - 1].reach());
+        }
+        return Rule{widest + bin[column], HUGE_VAL};
+      });
   Rule* const rule = rules.data();
 
   // Rounding can hide the weight of light values, and the first allowance is then too small.
@@ -114,7 +115,7 @@ inline Summaries prune(Queue queue, const Summaries& summaries, Index most) {
     const Array<Counter> too_long = zeros<Counter>(queue, 1);
     Counter* const columns_too_long = too_long.data();
     const double growth = std::ldexp(1.0, round);
-    for_each(queue, all.columns, [=] RINGWAY_ANYWHERE(Index column) {
+    for_each(queue, all.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
       totals[column].conceded = smaller(rule[column].allowed, totals[column].total);
       if (kept.size_of(column) <= most) return;
       rule[column].allowed += growth * larger(totals[column].noise(), 0x1p-1074);
