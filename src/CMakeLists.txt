@@ -112,10 +112,10 @@ layer(cli USES CLI11::CLI11)
 
 # The style sheet and the script of the HTML pages are compiled in.
 foreach(asset page.css lab.js)
-  file(READ report/page/${asset} ${asset})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page/${asset})
+  file(READ report/html/${asset} ${asset})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/html/${asset})
 endforeach()
-configure_file(report/page/assets.hpp.in generated/report/page/assets.hpp @ONLY)
+configure_file(report/html/assets.hpp.in generated/report/html/assets.hpp @ONLY)
 target_include_directories(ringway_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_compile_options(ringway_report PRIVATE $<$<CONFIG:Release>:-O1>) # It compiles faster.
 

@@ -5,7 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/output_file.hpp"
 #include "report/model_report.hpp"
-#include "report/page/lab.hpp"
+#include "report/ring_lab.hpp"
 
 namespace ringway::cli {
 namespace {
@@ -75,7 +75,7 @@ int show_model(const ModelFlags& flags) {
       }
     }
   }
-  if (flags.html) write_output(*flags.html, report::page::lab(report.rings.front()));
+  if (flags.html) write_output(*flags.html, report::ring_lab(report.rings.front()));
   fmt::print("{}", flags.json ? report.json() : report.table());
   return kDone;
 }

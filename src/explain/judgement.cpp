@@ -19,16 +19,16 @@ constexpr double kLikeness = 0.9;
 /// No healthy machine beats its expected figure by more.
 constexpr double kMaxShare = 1.2;
 
-topology::Network ports(int count, double gigabits) {
+topology::HostNetwork ports(int count, double gigabits) {
   return {count, Rate::of_bits(gigabits * 1e9)};
 }
 
-double gigabits_of(topology::Network network) {
+double gigabits_of(topology::HostNetwork network) {
   return network.ports * network.line_rate.bits_per_second() / 1e9;
 }
 
 /// The slowest network with which such hosts are commonly built.
-topology::Network least_network(const GpuModel& gpu, int gpus_per_host) {
+topology::HostNetwork least_network(const GpuModel& gpu, int gpus_per_host) {
   if (gpu.links == 0) return ports(1, 1);
   if (gpu.gcn.empty() && gpu.sm < 80) return ports(1, 10);
   const bool is_recent_board = gpus_per_host >= 8 && gpu.nic_gigabits >= 400;
@@ -121,7 +121,7 @@ class Judge {
       gpu = is_rack ? &rack : &topology::gpu_model(is_described() ? "h100" : "b200");
       if (is_rack) domain_hosts = std::min(setting_.hosts, given_.domain_hosts.value_or(18));
     }
-    std::optional<topology::Network> network = setting_.network;
+    std::optional<topology::HostNetwork> network = setting_.network;
     if (given_.cluster != nullptr) {
       const auto& nics = given_.cluster->hosts[given_.cluster->hosts_with_ranks().front()].nics;
       if (!nics.empty()) network = {static_cast<int>(nics.size()), nics.front().wire.line_rate};

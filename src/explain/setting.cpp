@@ -260,8 +260,9 @@ class Inference {
         made_.gpu != nullptr && made_.gpu->wiring == topology::GpuModel::Wiring::nvswitch;
     const auto gigabits = [](double count) { return Rate::of_bits(count * 1e9); };
     if (info.provider == "efa" && has_board) {
-      made_.network = made_.gpu->sm < 90 ? topology::Network{4, gigabits(100)}
-                                         : topology::Network{made_.gpu->per_host, gigabits(400)};
+      made_.network = made_.gpu->sm < 90
+                          ? topology::HostNetwork{4, gigabits(100)}
+                          : topology::HostNetwork{made_.gpu->per_host, gigabits(400)};
     } else if (info.provider == "cxi" && used > 0) {
       made_.network = {used, gigabits(200)};
     } else if (listed > 0 && info.port_megabits > 0 && info.setting("NCCL_IB_HCA") == nullptr) {

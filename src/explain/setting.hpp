@@ -33,8 +33,8 @@ struct Setting {
   bool is_placement_guessed = false;
   std::vector<std::string> host_names{};  ///< In rank order; may be only some.
   const topology::GpuModel* gpu = nullptr;
-  std::optional<topology::Network> network{};  ///< If the flags or the log say it.
-  std::vector<std::string> inferred{};         ///< Each with its reason.
+  std::optional<topology::HostNetwork> network{};  ///< If the flags or the log say it.
+  std::vector<std::string> inferred{};             ///< Each with its reason.
 };
 
 /// Empty for a name that is none, such as "hypercube".

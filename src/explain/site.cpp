@@ -71,8 +71,8 @@ std::vector<int> hosts_of(const Setting& setting, const fabric::Cluster& cluster
 }
 
 /// A job on some of a host's GPUs has only their NICs.
-topology::Network nics_of_job(const Setting& setting, const Hardware& hardware) {
-  topology::Network network = hardware.network;
+topology::HostNetwork nics_of_job(const Setting& setting, const Hardware& hardware) {
+  topology::HostNetwork network = hardware.network;
   if (hardware.gpu == nullptr) return network;
   const bool is_whole_host = network.ports >= hardware.gpu->per_host;
   const int gpus = std::max(setting.busy_gpus_per_host, is_whole_host ? hardware.gpu->per_host : 0);
@@ -83,7 +83,7 @@ topology::Network nics_of_job(const Setting& setting, const Hardware& hardware) 
 }
 
 fabric::Cluster one_switch(const Setting& setting, const Hardware& hardware, int hosts,
-                           topology::Network network) {
+                           topology::HostNetwork network) {
   fabric::Cluster cluster;
   cluster.name = "the assumed network";
   const int hub = cluster.add_switch("switch", 0);
@@ -117,7 +117,7 @@ void derate(fabric::Cluster& cluster, double efficiency, bool keeps_latency) {
 }  // namespace
 
 const IntraHost& SiteBuilder::inside_for(const Setting& setting, const Hardware& hardware, int gpus,
-                                         topology::Network network, bool has_others) {
+                                         topology::HostNetwork network, bool has_others) {
   const GpuModel& gpu = *hardware.gpu;
   const std::string key =
       fmt::format("{} {} {} {} {} {}", gpu.name, gpus, network.ports,
@@ -140,7 +140,7 @@ const IntraHost& SiteBuilder::inside_for(const Setting& setting, const Hardware&
       has_mesh ? std::max(gpus, gpus > least_board ? gpu.per_host : least_board) : gpus;
   const int nics = std::max(1, network.ports * board / gpus);
   return insides_[key] = channels::intra_host_of(topology::make_machine(
-             topology::plain_machine(gpu, board, nics, network.line_rate), request));
+             topology::generic_machine(gpu, board, nics, network.line_rate), request));
 }
 
 Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, Algorithm algorithm,
@@ -148,7 +148,7 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, Algori
   const int islands = static_cast<int>(divide_up(setting.hosts, hardware.domain_hosts));
   const int joined = static_cast<int>(divide_up(setting.hosts, islands));
   const int gpus = setting.gpus_per_host * joined;
-  topology::Network network = nics_of_job(setting, hardware);
+  topology::HostNetwork network = nics_of_job(setting, hardware);
   network.ports *= joined;
   if (network.ports > fabric::kMaxNics) {
     network = {gpus, Rate::of_bits(network.line_rate.bits_per_second() * network.ports / gpus)};

@@ -13,7 +13,7 @@ namespace ringway::explain {
 /// What is known of the hosts, with a guess for the rest.
 struct Hardware {
   const topology::GpuModel* gpu;  ///< Null for Ringway's own calls on host memory.
-  topology::Network network;
+  topology::HostNetwork network;
   int domain_hosts = 1;
   double inside_share = 1;  ///< Of the links between its GPUs that the usual machine has.
 };
@@ -43,7 +43,7 @@ class SiteBuilder {
 
  private:
   const fabric::IntraHost& inside_for(const Setting& setting, const Hardware& hardware, int gpus,
-                                      topology::Network network, bool has_others);
+                                      topology::HostNetwork network, bool has_others);
 
   const Given& given_;
   std::map<std::string, fabric::IntraHost> insides_;

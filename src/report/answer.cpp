@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "report/prose.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 
@@ -64,16 +64,16 @@ Json suspects_json(const std::vector<Suspect>& suspects) {
   return list;
 }
 
-void draw_suspects(page::Page& page, const std::vector<Suspect>& suspects) {
+void draw_suspects(html::Page& page, const std::vector<Suspect>& suspects) {
   for (const Suspect& suspect : suspects) {
-    page.finding({suspect.title + (suspect.is_proven ? " (proven)" : ""), suspect.evidence,
+    page.callout({suspect.title + (suspect.is_proven ? " (proven)" : ""), suspect.evidence,
                   suspect.quote, suspect.confirm, suspect.change, gain_of(suspect),
-                  suspect.is_proven ? page::Tone::bad : page::Tone::neutral});
+                  suspect.is_proven ? html::Tone::bad : html::Tone::neutral});
   }
 }
 
-page::Tone tone_of(Verdict verdict) {
-  using enum page::Tone;
+html::Tone tone_of(Verdict verdict) {
+  using enum html::Tone;
   return std::array{good, unknown, bad}.at(static_cast<std::size_t>(verdict));
 }
 

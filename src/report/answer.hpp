@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "explain/finding.hpp"
+#include "report/html/page.hpp"
 #include "report/json.hpp"
-#include "report/page/page.hpp"
 
 namespace ringway::report {
 
@@ -15,7 +15,7 @@ struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is d
   explain::Verdict verdict;
   std::string text;  ///< Whole lines, the verdict first.
   Json json;
-  std::function<void(page::Page&)> draw;  ///< Adds a section. The input is still there.
+  std::function<void(html::Page&)> draw;  ///< Adds a section. The input is still there.
 };
 
 /// "healthy", "unknown" or "slow".
@@ -28,8 +28,8 @@ std::string labelled(std::string_view label, const std::string& text);
 /// Numbered. Those after the first `in_full` lack their change, unless they have no check.
 std::string suspects_text(const std::vector<explain::Suspect>& suspects, std::size_t in_full);
 Json suspects_json(const std::vector<explain::Suspect>& suspects);
-void draw_suspects(page::Page& page, const std::vector<explain::Suspect>& suspects);
+void draw_suspects(html::Page& page, const std::vector<explain::Suspect>& suspects);
 
-page::Tone tone_of(explain::Verdict verdict);
+html::Tone tone_of(explain::Verdict verdict);
 
 }  // namespace ringway::report

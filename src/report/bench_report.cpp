@@ -9,6 +9,7 @@
 #include "base/names.hpp"
 #include "base/units.hpp"
 #include "report/json.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {

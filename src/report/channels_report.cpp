@@ -7,7 +7,8 @@
 
 #include "report/json.hpp"
 #include "report/machine_report.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 namespace {

@@ -1,6 +1,7 @@
 #include "report/curves.hpp"
 
 #include "report/outcome.hpp"
+#include "report/svg/chart.hpp"
 
 namespace ringway::report {
 
@@ -19,14 +20,14 @@ std::string describe_ways(const std::vector<plan::Timing>& timings) {
 
 }  // namespace
 
-void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves) {
+void add_curves(html::Page& page, const plan::Job& job, const std::vector<Curve>& curves) {
   if (curves.front().timings.empty()) return;
   page.section("Over size");
   const auto marked = static_cast<double>(job.bytes);
-  page::Chart rates{.title = "Bus bandwidth", .marked_bytes = marked};
-  page::Chart times{
-      .title = "Time", .unit = page::Unit::seconds, .is_logarithmic = true, .marked_bytes = marked};
-  std::vector<page::Fact> algorithms;
+  svg::Chart rates{.title = "Bus bandwidth", .marked_bytes = marked};
+  svg::Chart times{
+      .title = "Time", .unit = svg::Unit::seconds, .is_logarithmic = true, .marked_bytes = marked};
+  std::vector<html::Fact> algorithms;
   for (plan::Job resized = job; const auto& [name, timings, stroke] : curves) {
     if (!timings.empty() && timings.front().algorithm != Algorithm::automatic)
       algorithms.push_back({name, describe_ways(timings)});
@@ -39,7 +40,7 @@ void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>
     }
   }
   page.facts(algorithms);
-  page.curves({rates, times});
+  page.add(svg::draw_charts({rates, times}));
 }
 
 }  // namespace ringway::report

@@ -5,17 +5,18 @@
 #include <vector>
 
 #include "plan/curve.hpp"
-#include "report/page/page.hpp"
+#include "report/html/page.hpp"
+#include "report/svg/chart.hpp"
 
 namespace ringway::report {
 
 struct Curve {
   std::string name;
   std::vector<plan::Timing> timings;
-  page::Series::Stroke stroke = page::Series::Stroke::dotted_line;
+  svg::Series::Stroke stroke = svg::Series::Stroke::dotted_line;
 };
 
 /// A section with both charts, unless the first curve is empty.
-void add_curves(page::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
+void add_curves(html::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
 
 }  // namespace ringway::report

@@ -13,6 +13,9 @@
 #include "report/log_answers.hpp"
 #include "report/pair_report.hpp"
 #include "report/table_story.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 #include "report/trace_report.hpp"
 
 namespace ringway::report {
@@ -195,7 +198,7 @@ std::string Explanation::html() const {
   const std::string terminal = text(false);
   const std::size_t colon = terminal.find(':');
   const std::string detail = tables_.size() > 1 ? tally(judgements_) : "";
-  page::Page page("ringway explain", {tone_of(verdict()), terminal.substr(0, colon), detail});
+  html::Page page("ringway explain", {tone_of(verdict()), terminal.substr(0, colon), detail});
   for (const auto* const answers : {&comparisons_, &traces_, &pairs_}) {
     for (const Answer& answer : *answers) answer.draw(page);
   }

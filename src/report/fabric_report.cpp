@@ -9,7 +9,9 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "report/json.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {

@@ -1,3 +1,4 @@
+// The JSON type of all reports. It keeps keys in the order in which they were added.
 #pragma once
 
 #include <string>
@@ -8,6 +9,7 @@ namespace ringway::report {
 
 using Json = nlohmann::ordered_json;
 
+/// Returns indented JSON with a final newline. Invalid UTF-8 becomes U+FFFD.
 inline std::string printed(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }

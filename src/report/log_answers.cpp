@@ -7,8 +7,11 @@
 
 #include "base/text.hpp"
 #include "explain/suspects.hpp"
-#include "report/page/page.hpp"
+#include "report/html/page.hpp"
+#include "report/svg/chart.hpp"
 #include "report/table_story.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 namespace {
@@ -43,7 +46,7 @@ void add_model(Json& json, const Judgement& judgement) {
                         {"name", cut.all},
                         {"technology", name_of(curve.technology)}};
   if (judgement.setting.hosts <= judgement.hardware->domain_hosts) return;
-  const topology::Network network = judgement.hardware->network;
+  const topology::HostNetwork network = judgement.hardware->network;
   json["network"] = {{"ports", network.ports},
                      {"bandwidth", network.line_rate.bytes_per_second() / 1e9},
                      {"assumed", judgement.is_network_assumed}};
@@ -118,8 +121,8 @@ Json ranges_json(const std::vector<Comparison::Range>& ranges) {
   return list;
 }
 
-page::Series times_of(const Judgement& judgement) {
-  page::Series series{judgement.log->input};
+svg::Series times_of(const Judgement& judgement) {
+  svg::Series series{judgement.log->input};
   for (const explain::Point& point : judgement.points)
     series.points.push_back({static_cast<double>(point.bytes), point.best_seconds});
   return series;
@@ -141,7 +144,7 @@ Answer answer_bare(const std::vector<std::string>& inputs, const explain::NcclIn
       std::ranges::count_if(info.hosts, [](const auto& host) { return !host.second.gpus.empty(); });
   const auto direct = std::ranges::count_if(
       info.hosts, [](const auto& host) { return !host.second.direct_line.empty(); });
-  std::vector<page::Fact> facts{
+  std::vector<html::Fact> facts{
       {"Placement",
        info.ranks == 0
            ? ""
@@ -173,7 +176,7 @@ Answer answer_bare(const std::vector<std::string>& inputs, const explain::NcclIn
            {"network", text_json(info.network)},
            {"errors", errors},
            {"suspects", suspects_json(suspects)}},
-          [=](page::Page& page) {
+          [=](html::Page& page) {
             page.section(inputs.front(), tone_of(Verdict::unknown), "no table");
             page.paragraph(headline);
             page.facts(facts);
@@ -197,7 +200,7 @@ Answer answer_table(const Judgement& judgement, explain::Expectations& expectati
             suspects_text(all, 1);
   }
   return {judgement.verdict, text, table_json(judgement, story),
-          [&](page::Page& page) { draw_table(page, judgement, expectations); }};
+          [&](html::Page& page) { draw_table(page, judgement, expectations); }};
 }
 
 Answer answer_comparison(const Comparison& comparison) {
@@ -228,10 +231,11 @@ Answer answer_comparison(const Comparison& comparison) {
            {"regressed", ranges_json(comparison.regressed)},
            {"improved", ranges_json(comparison.improved)},
            {"sizes", sizes}},
-          [&, headline, title](page::Page& page) {
+          [&, headline, title](html::Page& page) {
             page.section(title + ", before and after", tone_of(comparison.verdict()));
             page.paragraph(headline);
-            page.curves({{"Time", page::Unit::seconds, true, {times_of(before), times_of(after)}}});
+            page.add(svg::draw_charts(
+                {{"Time", svg::Unit::seconds, true, {times_of(before), times_of(after)}}}));
           }};
 }
 

@@ -7,7 +7,8 @@
 #include <fmt/format.h>
 
 #include "report/json.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 #include "topology/rates.hpp"
 
 namespace ringway::report {

@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 #include "report/machine_report.hpp"
-#include "report/prose.hpp"
+#include "report/text/prose.hpp"
 #include "topology/rates.hpp"
 #include "topology/xml_file.hpp"
 

@@ -4,14 +4,16 @@
 
 #include "base/collective.hpp"
 #include "report/json.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {
 
 using simulate::IdealRing;
 
-double algbw(const IdealRing& ring) { return gigabytes_a_second(ring.bytes, ring.seconds()); }
+double algbw(const IdealRing& ring) { return gigabytes_per_second(ring.bytes, ring.seconds()); }
 double busbw(const IdealRing& ring) {
   return algbw(ring) * bus_factor(Collective::all_reduce, ring.ranks);
 }

@@ -3,7 +3,8 @@
 #include <fmt/format.h>
 
 #include "report/json.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 
@@ -28,7 +29,7 @@ std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::
 }
 
 double busbw(const plan::Job& job, double seconds) {
-  return gigabytes_a_second(static_cast<double>(job.bytes), seconds) *
+  return gigabytes_per_second(static_cast<double>(job.bytes), seconds) *
          bus_factor(job.collective, job.ranks() / job.groups);
 }
 

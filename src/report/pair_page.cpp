@@ -9,7 +9,7 @@
 namespace ringway::report {
 namespace {
 
-using page::markup;
+using html::markup;
 
 constexpr std::size_t kMaxNodes = 48;
 constexpr std::size_t kMaxLabelLength = 20;
@@ -41,14 +41,14 @@ std::vector<int> shown_nodes(const explain::PairDiagnosis& diagnosis) {
 
 }  // namespace
 
-void draw_pair_matrix(page::Page& page, const explain::PairDiagnosis& diagnosis) {
+void draw_pair_matrix(html::Page& page, const explain::PairDiagnosis& diagnosis) {
   const std::vector<int> nodes = shown_nodes(diagnosis);
   std::size_t longest = 0;
   for (const int node : nodes)
     longest = std::max(longest, std::min(diagnosis.nodes[node].name.size(), kMaxLabelLength + 3));
   const int margin = (kLetter * static_cast<int>(longest)) + kCell;
 
-  page::Markup shapes;
+  html::Markup shapes;
   std::vector<int> places(diagnosis.nodes.size(), -1);
   int end = margin;
   for (const int node : nodes) {

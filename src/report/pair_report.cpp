@@ -10,7 +10,8 @@
 #include "base/text.hpp"
 #include "explain/pairs/diagnosis.hpp"
 #include "report/pair_page.hpp"
-#include "report/prose.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {
@@ -110,7 +111,7 @@ class PairReport {
             shortened(culprits(), 24)};
   }
 
-  void draw(page::Page& page) const {
+  void draw(html::Page& page) const {
     page.section(fmt::format("Node pairs: {}", title()), tone_of(it_.verdict),
                  fmt::format("{} of {} slow", slow_.size(), it_.pairs.size()));
     page.paragraph(headline());
@@ -405,7 +406,7 @@ std::vector<Answer> answer_pairs(const std::vector<explain::PairTable>& tables) 
   for (const auto& report : reports) {
     report->name_suspects(tests);
     answers.push_back(
-        {report->verdict(), "", report->json(), [report, index = answers.size()](page::Page& page) {
+        {report->verdict(), "", report->json(), [report, index = answers.size()](html::Page& page) {
            if (index < kMaxDrawnNodes) report->draw(page);
            if (index == kMaxDrawnNodes) page.paragraph("--json has the other tests.");
          }});

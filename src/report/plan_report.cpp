@@ -7,7 +7,11 @@
 #include "report/curves.hpp"
 #include "report/json.hpp"
 #include "report/outcome.hpp"
-#include "report/prose.hpp"
+#include "report/svg/chart.hpp"
+#include "report/svg/simulation_figures.hpp"
+#include "report/svg/timeline.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {
@@ -69,11 +73,11 @@ std::string tried_text(const plan::Plan& plan) {
   return tried.size() > 1 ? fmt::format("{}.", fmt::join(tried, ", ")) : "";
 }
 
-page::Verdict verdict(const PlanReport& report) {
+html::Banner verdict(const PlanReport& report) {
   const plan::Plan& plan = report.plan;
   if (!report.has_gain())
-    return {is_at_bound(report) ? page::Tone::good : page::Tone::neutral, why_no_gain(report)};
-  return {page::Tone::neutral,
+    return {is_at_bound(report) ? html::Tone::good : html::Tone::neutral, why_no_gain(report)};
+  return {html::Tone::neutral,
           fmt::format("{:.2f} times as fast by {}, in {} order", gain_of(plan),
                       name_of(plan.best.algorithm),
                       plan.order == report.job.order ? "the same" : "another"),
@@ -83,9 +87,9 @@ page::Verdict verdict(const PlanReport& report) {
                       format_seconds(report.bound.seconds))};
 }
 
-page::Timeline race(const PlanReport& report) {
+svg::Timeline race(const PlanReport& report) {
   const auto lane = [](const char* name, double seconds) {
-    return page::Lane{name, {{0, seconds, name}}, format_seconds(seconds)};
+    return svg::Track{name, {{0, seconds, name}}, format_seconds(seconds)};
   };
   return {{lane("given", report.plan.given.outcome.seconds),
            lane("planned", report.plan.best.outcome.seconds), lane("bound", report.bound.seconds)}};
@@ -117,25 +121,25 @@ std::string PlanReport::table() const {
 std::string PlanReport::html(const std::vector<plan::Timing>& given,
                              const std::vector<plan::Timing>& planned) const {
   constexpr std::size_t kMaxOrderLength = 2000;
-  page::Page page(describe(job, network->cluster()), verdict(*this));
+  html::Page page(describe(job, network->cluster()), verdict(*this));
   page.section("Given against planned");
-  page.timeline(race(*this));
+  page.add(svg::draw_timeline(race(*this)));
   page.table(comparison(*this), kComparisonColumns);
   page.facts({{"Order, as --hostfile writes it",
                plan.order == job.order ? "" : order_of(*this, kMaxOrderLength)},
               {"Tried", tried_text(plan)}});
   page.section("The fabric as given");
-  page.fabric(*network, job, plan.given.outcome);
+  page.add(svg::draw_fabric(*network, job, plan.given.outcome));
   if (has_gain()) {
     page.section("The fabric as planned");
-    page.fabric(*network, job, plan.best.outcome);
+    page.add(svg::draw_fabric(*network, job, plan.best.outcome));
   }
   add_curves(page, job,
              {{"given", given},
               {"planned", planned},
-              {"bound", bounds_at(*this, given), page::Series::Stroke::dashes}});
+              {"bound", bounds_at(*this, given), svg::Series::Stroke::dashes}});
   page.section(has_gain() ? "Phases as planned" : "Phases");
-  page.phases(plan.best.outcome);
+  page.add(svg::draw_phases(plan.best.outcome));
   page.section("Assumptions");
   page.list(network->cluster().assumptions);
   return page.html();

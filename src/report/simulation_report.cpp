@@ -8,7 +8,10 @@
 #include "report/curves.hpp"
 #include "report/json.hpp"
 #include "report/outcome.hpp"
-#include "report/prose.hpp"
+#include "report/svg/simulation_figures.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {
@@ -17,7 +20,7 @@ using simulate::LinkLoad;
 using simulate::Outcome;
 
 double algbw(const SimulationReport& report) {
-  return gigabytes_a_second(static_cast<double>(report.job.bytes), report.result.outcome.seconds);
+  return gigabytes_per_second(static_cast<double>(report.job.bytes), report.result.outcome.seconds);
 }
 
 std::span<const LinkLoad> listed_links(const SimulationReport& report) {
@@ -113,7 +116,7 @@ std::string overlap_sentence(const simulate::Overlap& overlap) {
                      overlap.buckets > 0 ? " in " + counted(overlap.buckets, "bucket") : "");
 }
 
-page::Finding limit_finding(const SimulationReport& report) {
+html::Callout limit_finding(const SimulationReport& report) {
   using Kind = simulate::Network::Kind;
   const Outcome& outcome = report.result.outcome;
   if (outcome.is_latency_bound()) {
@@ -128,7 +131,7 @@ page::Finding limit_finding(const SimulationReport& report) {
   }
   const LinkLoad& first = outcome.loads.front();
   const double capacity = report.network->capacity(first.link);
-  page::Finding finding{
+  html::Callout finding{
       .title = "A host's own links bind",
       .evidence = fmt::format("This job sends {} over {}. At {:.4g} GB/s, that alone takes {}.",
                               format_amount(first.own_bytes), first_link(report), capacity / 1e9,
@@ -143,36 +146,36 @@ page::Finding limit_finding(const SimulationReport& report) {
   return finding;
 }
 
-void add_sharers(page::Page& page, const SimulationReport& report) {
+void add_sharers(html::Page& page, const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
   const LinkLoad& first = outcome.loads.front();
   if (!binds(outcome, 0) || first.other_bytes == 0) return;
-  page.finding(
+  page.callout(
       {.title = "Other traffic shares the cut",
        .evidence = fmt::format("It has {} of the bytes on {}. --no-traffic leaves it out.",
                                percent(first.other_bytes / (first.own_bytes + first.other_bytes)),
                                first_link(report)),
-       .tone = page::Tone::bad});
+       .tone = html::Tone::bad});
   Rows rows = sharer_rows(outcome);
   rows.insert(rows.begin(), {"Sender", "over", "bytes", "share"});
   page.table(rows, "<>>>");
 }
 
-void add_draws(page::Page& page, const SimulationReport& report) {
+void add_draws(html::Page& page, const SimulationReport& report) {
   const double seconds = report.result.outcome.seconds;
   if (seconds > plan::kMinGain * report.ideal_seconds) {
-    page::Finding finding{
+    html::Callout finding{
         .title = "Hashed flows collide",
         .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
                                 seconds / report.ideal_seconds),
-        .tone = page::Tone::bad};
+        .tone = html::Tone::bad};
     const auto median = [](const plan::EcmpSamples& samples) { return samples.median().seconds; };
     const plan::EcmpSamples& best = *std::ranges::min_element(report.samples, {}, median);
     if (seconds > plan::kMinGain * median(best)) {
       finding.change = fmt::format("Give each connection {}.", counted(best.flows, "flow"));
       finding.gain = fmt::format("{:.2f} times as fast", seconds / median(best));
     }
-    page.finding(finding);
+    page.callout(finding);
   }
   page.table(draws_rows(report), "<>>>>>");
   page.paragraph(draws_sentence(report));
@@ -228,8 +231,8 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
   const Outcome& outcome = result.outcome;
   const std::string title = describe(job, network->cluster());
   if (outcome.bottlenecks == 0)
-    return page::Page(title, {.headline = "One rank has nothing to send."}).html();
-  page::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
+    return html::Page(title, {.headline = "One rank has nothing to send."}).html();
+  html::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
                                                   name_of(result.algorithm)),
                           .detail = limit_sentence(*this)});
   const auto rate = [](double value) { return value > 0 ? fmt::format("{:.4g} GB/s", value) : ""; };
@@ -239,14 +242,14 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
        {"Links in use", std::to_string(outcome.loads.size())},
        {"Links that bind", std::to_string(binds(outcome, 0) ? outcome.bottlenecks : 0)}});
   page.section("The fabric");
-  page.fabric(*network, job, outcome);
+  page.add(svg::draw_fabric(*network, job, outcome));
   page.section("Findings");
   if (!samples.empty()) add_draws(page, *this);
-  page.finding(limit_finding(*this));
+  page.callout(limit_finding(*this));
   add_sharers(page, *this);
   add_curves(page, job, {{"predicted", curve}});
   page.section("Phases");
-  page.phases(outcome);
+  page.add(svg::draw_phases(outcome));
   if (overlap) page.paragraph(overlap_sentence(*overlap));
   page.section("Assumptions");
   page.list(network->cluster().assumptions);

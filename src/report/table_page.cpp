@@ -4,22 +4,24 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "report/html/page.hpp"
 #include "report/log_answers.hpp"
-#include "report/page/page.hpp"
+#include "report/svg/chart.hpp"
+#include "report/svg/simulation_figures.hpp"
 #include "report/table_story.hpp"
 
 namespace ringway::report {
 namespace {
 
 using explain::Judgement;
-using page::Series;
+using svg::Series;
 
-std::vector<page::Chart> charts_of(const Judgement& judgement) {
-  page::Chart bandwidth{"Bus bandwidth", page::Unit::gigabytes_a_second, false, {{"measured"}}};
-  page::Chart time{"Time", page::Unit::seconds, true, {{"measured"}}};
+std::vector<svg::Chart> charts_of(const Judgement& judgement) {
+  svg::Chart bandwidth{"Bus bandwidth", svg::Unit::gigabytes_per_second, false, {{"measured"}}};
+  svg::Chart time{"Time", svg::Unit::seconds, true, {{"measured"}}};
   Series expected{"expected", {}, Series::Stroke::line};
   Series expected_time = expected;
-  page::Band healthy{"healthy"};
+  svg::Band healthy{"healthy"};
   for (const explain::Point& point : judgement.points) {
     const auto bytes = static_cast<double>(point.bytes);
     bandwidth.series[0].points.push_back({bytes, point.busbw});
@@ -51,14 +53,14 @@ simulate::Outcome steady_outcome(const explain::Scene& scene) {
 
 }  // namespace
 
-void draw_table(page::Page& page, const Judgement& judgement, explain::Expectations& expectations) {
+void draw_table(html::Page& page, const Judgement& judgement, explain::Expectations& expectations) {
   const TableStory story(judgement);
   page.section(
       story.title, tone_of(judgement.verdict),
       fmt::format("{}, line {}", judgement.log->input, judgement.table->rows.front().line));
   page.paragraph(story.headline);
-  page.curves(charts_of(judgement));
-  std::vector<page::Fact> facts;
+  page.add(svg::draw_charts(charts_of(judgement)));
+  std::vector<html::Fact> facts;
   facts.reserve(story.parts.size() + 1);
   for (const auto& [label, text] : story.parts) facts.push_back({label, text});
   if (judgement.changes.empty() && (judgement.suspects.empty() || !judgement.needs.empty()))
@@ -78,14 +80,15 @@ void draw_table(page::Page& page, const Judgement& judgement, explain::Expectati
     page.paragraph(fmt::format("This shows {} of the ranks. The others' links are loaded alike.",
                                scene->job.ranks()));
   const bool overlaps = judgement.hardware->gpu != nullptr && !scene->is_shared();
-  page.fabric(scene->network, scene->job, overlaps ? steady_outcome(*scene) : scene->outcome);
+  page.add(svg::draw_fabric(scene->network, scene->job,
+                            overlaps ? steady_outcome(*scene) : scene->outcome));
   page.heading("Its phases");
   if (overlaps && scene->outcome.seconds > 1.1 * scene->steady_seconds()) {
     page.paragraph(fmt::format(
         "They are drawn one after the other. NCCL overlaps them, so the whole should take {}.",
         format_seconds(judgement.expected_seconds(judgement.points.back().bytes))));
   }
-  page.phases(scene->outcome);
+  page.add(svg::draw_phases(scene->outcome));
 }
 
 }  // namespace ringway::report

@@ -6,7 +6,8 @@
 
 #include "base/host_list.hpp"
 #include "base/text.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 namespace {
@@ -165,9 +166,9 @@ std::string compare_bandwidth(const Judgement& judgement) {
 
 }  // namespace
 
-std::string format_bandwidth(double gigabytes_a_second) {
-  return gigabytes_a_second >= 100 ? fmt::format("{:.0f}", gigabytes_a_second)
-                                   : fmt::format("{:.3g}", gigabytes_a_second);
+std::string format_bandwidth(double gigabytes_per_second) {
+  return gigabytes_per_second >= 100 ? fmt::format("{:.0f}", gigabytes_per_second)
+                                     : fmt::format("{:.3g}", gigabytes_per_second);
 }
 
 std::string software_of(const explain::Run& run) {

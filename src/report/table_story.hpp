@@ -23,7 +23,7 @@ struct TableStory {
 };
 
 /// A bandwidth in GB/s to three digits, without an exponent.
-std::string format_bandwidth(double gigabytes_a_second);
+std::string format_bandwidth(double gigabytes_per_second);
 /// Such as "NCCL 2.22.3"; empty if the log does not say.
 std::string software_of(const explain::Run& run);
 

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "report/svg/timeline.hpp"
+
 namespace ringway::report {
 namespace {
 
@@ -23,9 +25,9 @@ bool is_slow(const explain::TraceDiagnosis& diagnosis, const explain::Message& m
 }
 
 /// By receiver.
-std::map<int, std::vector<page::Span>> waits_in(const explain::TraceDiagnosis& diagnosis,
-                                                std::uint32_t sequence) {
-  std::map<int, std::vector<page::Span>> waits;
+std::map<int, std::vector<svg::Bar>> waits_in(const explain::TraceDiagnosis& diagnosis,
+                                              std::uint32_t sequence) {
+  std::map<int, std::vector<svg::Bar>> waits;
   for (const explain::Message& message : diagnosis.timeline->messages) {
     if (message.sequence != sequence || message.wait.seconds() <= 0) continue;
     const double posted = std::clamp(message.posting.end, message.wait.start, message.wait.end);
@@ -37,16 +39,15 @@ std::map<int, std::vector<page::Span>> waits_in(const explain::TraceDiagnosis& d
 }
 
 /// Waits for several senders overlap, and the one that ends first has the time. The rest is work.
-void fill(page::Lane& lane, explain::Span call, std::vector<page::Span> waits) {
-  std::ranges::stable_sort(waits, {}, &page::Span::end);
+void fill(svg::Track& lane, explain::Span call, std::vector<svg::Bar> waits) {
+  std::ranges::stable_sort(waits, {}, &svg::Bar::end);
   double now = call.start;
   const auto go_on = [&](double until, const std::string& kind) {
     if (until <= now) return;
-    if (lane.spans.empty() || lane.spans.back().kind != kind)
-      lane.spans.push_back({now, now, kind});
-    lane.spans.back().end = now = until;
+    if (lane.bars.empty() || lane.bars.back().kind != kind) lane.bars.push_back({now, now, kind});
+    lane.bars.back().end = now = until;
   };
-  for (const page::Span& wait : waits) {
+  for (const svg::Bar& wait : waits) {
     go_on(wait.start, kWork);
     go_on(wait.end, wait.kind);
   }
@@ -55,7 +56,7 @@ void fill(page::Lane& lane, explain::Span call, std::vector<page::Span> waits) {
 
 }  // namespace
 
-void draw_example_call(page::Page& page, const explain::TraceDiagnosis& diagnosis) {
+void draw_example_call(html::Page& page, const explain::TraceDiagnosis& diagnosis) {
   const auto& late = diagnosis.lateness;
   const explain::Meeting* meeting =
       diagnosis.kinds.empty() ? nullptr : diagnosis.kinds.front().example;
@@ -64,21 +65,20 @@ void draw_example_call(page::Page& page, const explain::TraceDiagnosis& diagnosi
   const std::uint32_t sequence = meeting->visits.front().call->sequence;
   auto waits = waits_in(diagnosis, sequence);
 
-  page::Timeline drawn{.kinds = {kWire, kLate, kWork, kSlow, kSender}};
+  svg::Timeline drawn{.kinds = {kWire, kLate, kWork, kSlow, kSender}};
   for (const explain::Visit& visit : meeting->visits) {
-    page::Lane lane{
+    svg::Track lane{
         .name = fmt::format("rank {} on {}", visit.rank, diagnosis.timeline->host_name(visit.rank)),
         .note = format_seconds(visit.span.seconds())};
     if (late && meeting == late->example && std::ranges::binary_search(late->ranks, visit.rank))
-      lane.spans.push_back({visit.span.start - late->usual, visit.span.start, kLate});
+      lane.bars.push_back({visit.span.start - late->usual, visit.span.start, kLate});
     fill(lane, visit.span, std::move(waits[visit.rank]));
-    lane.is_marked = std::ranges::any_of(lane.spans, [](const page::Span& span) {
-      return span.kind == kLate || span.kind == kSlow;
-    });
-    drawn.lanes.push_back(std::move(lane));
+    lane.is_marked = std::ranges::any_of(
+        lane.bars, [](const svg::Bar& span) { return span.kind == kLate || span.kind == kSlow; });
+    drawn.tracks.push_back(std::move(lane));
   }
   page.heading(fmt::format("Call {}, rank by rank", sequence));
-  page.timeline(drawn);
+  page.add(svg::draw_timeline(drawn));
 }
 
 }  // namespace ringway::report

@@ -6,7 +6,9 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "report/prose.hpp"
+#include "report/svg/simulation_figures.hpp"
+#include "report/text/prose.hpp"
+#include "report/text/table.hpp"
 #include "report/trace_page.hpp"
 #include "report/trace_wording.hpp"
 
@@ -90,12 +92,12 @@ std::string text_of(std::span<const Case> cases) {
   return text;
 }
 
-void draw(page::Page& page, const Case& each) {
+void draw(html::Page& page, const Case& each) {
   const TraceDiagnosis& it = each.diagnosis;
   page.section(fmt::format("Communicator {}", each.trace().name), tone_of(it.verdict),
                verdict_name(it.verdict));
   page.paragraph(each.wording.headline);
-  std::vector<page::Fact> facts;
+  std::vector<html::Fact> facts;
   facts.reserve(each.wording.facts.size());
   for (const auto& [label, fact] : each.wording.facts) facts.push_back({label, fact});
   page.facts(facts);
@@ -112,12 +114,13 @@ void draw(page::Page& page, const Case& each) {
   }
   if (it.simulated && it.timeline->hosts.size() > 1) {
     page.heading("The fabric, as simulated from the cluster file");
-    page.fabric(it.fabric.value().network(), it.simulated->job, it.simulated->result.outcome);
+    page.add(svg::draw_fabric(it.fabric.value().network(), it.simulated->job,
+                              it.simulated->result.outcome));
   }
 }
 
 /// The first few in full, and then a table in place of the others.
-void draw(page::Page& page, std::span<const Case> cases, std::size_t index) {
+void draw(html::Page& page, std::span<const Case> cases, std::size_t index) {
   if (index < kMaxDrawnRanks) draw(page, cases[index]);
   if (index != kMaxDrawnRanks) return;
   page.section(counted(cases.size() - index, "more communicator"));
@@ -169,7 +172,7 @@ std::vector<Answer> answer_traces(const explain::Traces& traces, const fabric::C
   for (const Case& each : study->cases) {
     answers.push_back(
         {each.diagnosis.verdict, answers.empty() ? text_of(study->cases) : "", json_of(each),
-         [study, index = answers.size()](page::Page& page) { draw(page, study->cases, index); }});
+         [study, index = answers.size()](html::Page& page) { draw(page, study->cases, index); }});
   }
   return answers;
 }

@@ -8,7 +8,8 @@
 #include "base/host_list.hpp"
 #include "base/text.hpp"
 #include "report/outcome.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
 namespace ringway::report {
 namespace {

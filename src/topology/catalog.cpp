@@ -159,9 +159,9 @@ std::optional<Inventory> built_in_machine(std::string_view name) {
   if (machine == kMachines.end()) return std::nullopt;
   const GpuModel& model = gpu_model(machine->gpu);
   Inventory inventory = skeleton_of(*machine, model.per_host);
-  complete(
-      inventory,
-      {.gpu = &model, .network = Network{model.per_host, Rate::of_bits(model.nic_gigabits * 1e9)}});
+  complete(inventory,
+           {.gpu = &model,
+            .network = HostNetwork{model.per_host, Rate::of_bits(model.nic_gigabits * 1e9)}});
   inventory.assumptions = {fmt::format(
       "{} is built from public specifications: {} {} GPUs, each beside a {} Gbit/s NIC, on PCIe "
       "{}.0.",
@@ -171,7 +171,7 @@ std::optional<Inventory> built_in_machine(std::string_view name) {
   return inventory;
 }
 
-Inventory plain_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate) {
+Inventory generic_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate) {
   const BuiltIn plain{"", model.name, {Maker::amd, 25, 1}, 1, gpus, !model.gcn.empty()};
   Inventory inventory = skeleton_of(plain, gpus);
   // A superchip's PCIe is as fast as its NIC needs.
@@ -179,7 +179,7 @@ Inventory plain_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate
   if (model.c2c > 0 && nic_rate.bits_per_second() * nics > 1e9 * model.nic_gigabits * gpus)
     ++fitting.pcie_generation;
   inventory.network_is_usual = true;
-  complete(inventory, {.gpu = &fitting, .gpu_count = gpus, .network = Network{nics, nic_rate}});
+  complete(inventory, {.gpu = &fitting, .gpu_count = gpus, .network = HostNetwork{nics, nic_rate}});
   inventory.network_is_usual = false;
   inventory.assumptions.clear();
   return inventory;

@@ -41,6 +41,6 @@ std::string built_in_names();
 
 /// Where only the model is known: each GPU is below a PCIe switch of its own, and the NICs are
 /// spread over those.
-Inventory plain_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate);
+Inventory generic_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate);
 
 }  // namespace ringway::topology

@@ -273,7 +273,7 @@ class Completion {
   }
 
   /// The host's whole rate is shared evenly among the file's NICs.
-  void add_ports(const Network& network) {
+  void add_ports(const HostNetwork& network) {
     if (of_kind(Kind::nic).empty()) {
       add_slots(Kind::nic, network.ports, homes_of(has_gpu));
       assume("The file has no place for NICs: they are spread evenly beside the GPUs.");
@@ -331,7 +331,7 @@ Hints parse_hints(const std::optional<std::string>& gpu,
   }
   if (network) {
     const auto [count, rate] = counted("--network", *network, kMaxPorts);
-    hints.network = Network{count.value_or(1), parse_rate("--network", rate)};
+    hints.network = HostNetwork{count.value_or(1), parse_rate("--network", rate)};
     const double total = hints.network->line_rate.bits_per_second() * hints.network->ports;
     if (total < 1e6 * hints.network->ports || total > 1e15) {
       throw_invalid("--network '{}' is not from 1 Mbit/s a port to 1000 Tbit/s a host", *network);

@@ -9,7 +9,7 @@
 namespace ringway::topology {
 
 /// The ports of one host.
-struct Network {
+struct HostNetwork {
   int ports;
   Rate line_rate;  ///< Of each.
 };
@@ -18,7 +18,7 @@ struct Network {
 struct Hints {
   const GpuModel* gpu = nullptr;
   std::optional<int> gpu_count{};
-  std::optional<Network> network{};
+  std::optional<HostNetwork> network{};
 };
 
 /// From the texts of --gpu, like "h100" or "8xh100", and of --network, like "8x400Gbit/s".

@@ -1,11 +1,14 @@
 // Prints a page with every kind of block, at its largest and oddest. The argument is every text.
 #include <limits>
 
-#include "report/page/page.hpp"
+#include "report/html/page.hpp"
+#include "report/svg/chart.hpp"
+#include "report/svg/timeline.hpp"
 
 namespace {
 
-using namespace ringway::page;
+using namespace ringway::report::html;
+using namespace ringway::report::svg;
 
 constexpr double kNoNumber = std::numeric_limits<double>::quiet_NaN();
 constexpr double kEndless = std::numeric_limits<double>::infinity();
@@ -19,11 +22,11 @@ void add_texts(Page& page, const std::string& text) {
   page.facts({{text, text}, {"left out", ""}});
   page.list({text});
   page.table({{text, text}, {text}}, "<>");
-  page.finding({text, text, text, text, text, text, Tone::bad});
-  page.curves({{.title = text,
-                .series = {{text, {{1, 1}, {8, 2}}}},
-                .band = Band{text, {{1, 1}}, {{8, 2}}}}});
-  page.timeline({{{"lane", {{0, 1, text, text}}}, {text, {}, text}}});
+  page.callout({text, text, text, text, text, text, Tone::bad});
+  page.add(svg::draw_charts({{.title = text,
+                              .series = {{text, {{1, 1}, {8, 2}}}},
+                              .band = Band{text, {{1, 1}}, {{8, 2}}}}}));
+  page.add(svg::draw_timeline({{{"track", {{0, 1, text, text}}}, {text, {}, text}}}));
 }
 
 /// A sweep in steps of 1 KiB with one dip, and points that no axis has room for.
@@ -39,31 +42,32 @@ void add_curves(Page& page) {
   }
   healthy.high = expected.points;
   page.section("curves");
-  page.curves({{.title = "Bus bandwidth", .series = {measured, expected}, .band = healthy},
-               {.title = "One point",
-                .unit = Unit::seconds,
-                .is_logarithmic = true,
-                .series = {{"time", {{1, 1}, {2, 0}}}}},
-               {.title = "No point", .series = {{"none", {{0, 1}}}}}});
+  page.add(
+      svg::draw_charts({{.title = "Bus bandwidth", .series = {measured, expected}, .band = healthy},
+                        {.title = "One point",
+                         .unit = Unit::seconds,
+                         .is_logarithmic = true,
+                         .series = {{"time", {{1, 1}, {2, 0}}}}},
+                        {.title = "No point", .series = {{"none", {{0, 1}}}}}}));
 }
 
 /// Rank 1234 is late for each call, by a clock that started long ago.
 void add_ranks(Page& page) {
   Timeline ranks{.kinds = {"transfer", "waiting", "compute"}};
   for (int rank = 0; rank < 2048; ++rank) {
-    Lane& lane = ranks.lanes.emplace_back(
-        Lane{.name = fmt::format("rank {}", rank), .is_marked = rank == 1234});
+    Track& track = ranks.tracks.emplace_back(
+        Track{.name = fmt::format("rank {}", rank), .is_marked = rank == 1234});
     for (int call = 0; call < 200; ++call) {
       const double start = 1.7e9 + call;
-      const double arrival = start + (lane.is_marked ? 0.7 : 0.3);
-      lane.spans.insert(lane.spans.end(), {{start, arrival, "compute"},
+      const double arrival = start + (track.is_marked ? 0.7 : 0.3);
+      track.bars.insert(track.bars.end(), {{start, arrival, "compute"},
                                            {arrival, start + 0.7, "waiting"},
                                            {start + 0.7, start + 1, "transfer"}});
     }
-    lane.spans.push_back({kNoNumber, kEndless, "lost"});
+    track.bars.push_back({kNoNumber, kEndless, "lost"});
   }
   page.section("ranks");
-  page.timeline(ranks);
+  page.add(svg::draw_timeline(ranks));
 }
 
 }  // namespace
@@ -76,7 +80,7 @@ int main(int count, char** arguments) {
   add_ranks(page);
   page.section("empty");
   page.list({});
-  page.timeline({});
+  page.add(svg::draw_timeline({}));
   for (int table = 1; table <= 30; ++table) {
     page.section(fmt::format("table {}", table), table == 17 ? Tone::bad : Tone::good,
                  table == 17 ? "slow" : "healthy");

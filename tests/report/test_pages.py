@@ -42,7 +42,7 @@ def test_draws_each_load_and_marks_the_cut(page, ask):
     assert {row["Links"]: row["highest load"] for row in rows_of(shown, "Links")} == loads
     assert shown.texts(".in-job .name") == ["h0", "h1", "h2", "h3"]
     assert [row["Sender"] for row in rows_of(shown, "Sender")] == ["this collective", "checkpoint"]
-    assert shown.texts(".lane:not(.scale) > :first-child") == [
+    assert shown.texts(".track:not(.scale) > :first-child") == [
         phase["name"] for phase in answer["phases"]
     ]
     colours = shown.evaluate(
@@ -66,7 +66,7 @@ def test_no_cut_is_marked_where_latency_limits(page):
     shown = page("simulate", "-", "allreduce", "--size", 8, stdin=leaves(2, 2, head=""))
     assert shown.texts(".finding h4") == ["Latency limits it"]
     assert count(shown, ".strand") > 0
-    assert count(shown, ".halo, .cut") == 0
+    assert count(shown, ".halo, .bottleneck") == 0
 
 
 def test_one_slow_host_stands_out_among_2048(page, tmp_path):
@@ -87,7 +87,7 @@ def test_opens_the_host_whose_inside_binds(page, ask, root):
     host, ends = cut["name"].split(": ")
     assert f"Inside {host}, the busiest host" in shown.texts("figcaption")
     assert ends.replace("switch ", "") in marked_links(shown)
-    assert shown.texts(".part.binds .name") == ["dgx03", "dgx04"]
+    assert shown.texts(".part.is-bottleneck .name") == ["dgx03", "dgx04"]
     assert {"GPU0", "GPU7", "NVSwitch"} <= set(shown.texts(".name"))
 
 
@@ -115,7 +115,7 @@ def test_folding_keeps_every_binding_link_and_every_byte(page, ask, seed):
     shown, links = page(*words, stdin=tangle(seed)), ask(*words, stdin=tangle(seed))["links"]
     rows = rows_of(shown, "Links")
     binding = [
-        int(row["count"] if row[""] == "binds" else row[""].split()[0]) for row in rows if row[""]
+        int(row["count"] if row[""] == "bottleneck" else row[""].split()[0]) for row in rows if row[""]
     ]
     assert sum(binding) == sum(link["cables"] for link in links if link["binds"])
     assert count(shown, ".halo") == len(binding)
@@ -150,7 +150,7 @@ def test_plan_sets_given_against_planned_and_the_bound(page, ask):
     shown, answer = page(*words, stdin=cluster), ask(*words, stdin=cluster)
     assert shown.texts(".verdict strong") == ["2.00 times as fast by ring, in another order"]
     widths = shown.evaluate(
-        """() => [...document.querySelector(".lanes").querySelectorAll("rect")].map((bar) =>
+        """() => [...document.querySelector(".tracks").querySelectorAll("rect")].map((bar) =>
              bar.getBoundingClientRect().width)"""
     )
     times = [answer[key] for key in ("given_seconds", "seconds", "bound_seconds")]
@@ -233,7 +233,7 @@ def test_thinning_keeps_the_dip_and_the_marked_lane(sample, tmp_path):
     assert len(points) < 200
     assert [point["Size"] for point in points if point["measured, GB/s"] == "1.25"] == ["12.06 MiB"]
     assert shown.texts(".stands-out > :first-child") == ["rank 1234"]
-    assert any("24 of 2048 lanes" in note for note in shown.texts(".aside"))
+    assert any("24 of 2048 rows" in note for note in shown.texts(".aside"))
     heights = shown.evaluate(
         """() => [...document.querySelectorAll(".stands-out path")].map((it) =>
              it.getBBox().height)"""

@@ -1,30 +1,33 @@
-#include "report/page/fabric_figure.hpp"
+#include "report/svg/simulation_figures.hpp"
 
 #include <algorithm>
 #include <array>
 
+#include "report/html/blocks.hpp"
 #include "report/outcome.hpp"
-#include "report/page/blocks.hpp"
-#include "report/page/map_drawing.hpp"
-#include "report/page/plot.hpp"
+#include "report/svg/map_drawing.hpp"
+#include "report/svg/plot.hpp"
+#include "report/svg/timeline.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/table.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
 using simulate::Network;
 
-Markup legend(const LoadMap& map, bool has_cut) {
-  static constexpr std::array<const char*, kLoadSteps + 1> kSteps{"idle",   "load to 25%", "to 50%",
-                                                                  "to 75%", "to 90%",      "above"};
+Markup legend(const LoadMap& map, bool has_bottleneck) {
+  static constexpr std::array<const char*, kLoadSteps + 1> kSteps{
+      "idle", "load up to 25%", "up to 50%", "up to 75%", "up to 90%", "above 90%"};
   Markup keys;
   for (int step = 0; step <= kLoadSteps; ++step)
     keys += legend_key(fmt::format("load{}", step), kSteps.at(step));
-  if (has_cut) keys += legend_key("cut", "binding cut");
+  if (has_bottleneck) keys += legend_key("bottleneck", "bottleneck");
   const auto has = [&](LoadMap::Role role) {
     return std::ranges::count(map.parts, role, &LoadMap::Part::role) > 0;
   };
-  if (std::ranges::any_of(map.parts, &LoadMap::Part::binds_inside))
-    keys += legend_key("inside", "binds inside");
+  if (std::ranges::any_of(map.parts, &LoadMap::Part::has_bottleneck_inside))
+    keys += legend_key("inside", "bottleneck inside the host");
   if (has(LoadMap::Role::in_job)) keys += legend_key("in-job", "in this job");
   if (has(LoadMap::Role::other_traffic)) keys += legend_key("other-traffic", "other traffic");
   return markup(R"(<ul class="legend">{}</ul>)", keys);
@@ -38,14 +41,15 @@ void add_rows(Rows& rows, LoadMap map) {
   for (const LoadMap::Bundle& bundle : map.bundles) {
     if (bundle.load == 0) continue;
     rows.push_back({name_of(map, bundle), std::to_string(bundle.cables),
-                    format_value(bundle.capacity / 1e9, Unit::gigabytes_a_second),
+                    format_value(bundle.capacity / 1e9, Unit::gigabytes_per_second),
                     amount(bundle.own_bytes), amount(bundle.other_bytes), percent(bundle.load),
-                    describe_binding(bundle)});
+                    describe_bottlenecks(bundle)});
   }
 }
 
-/// The one with the first link that binds, or else with the busiest. Where ranks only share memory,
-/// there is nothing to see unless that binds or is all that they use.
+/// Chooses the host whose inside is drawn: the host of the first bottleneck link inside a host, or
+/// else of the busiest such link. A host whose ranks only share memory is chosen only if that
+/// memory is a bottleneck or the job uses nothing else.
 int host_to_open(const Network& network, const simulate::Outcome& outcome, bool uses_fabric) {
   for (std::size_t index = 0; index < outcome.loads.size(); ++index) {
     const simulate::LinkLoad& load = outcome.loads[index];
@@ -58,11 +62,30 @@ int host_to_open(const Network& network, const simulate::Outcome& outcome, bool 
 
 }  // namespace
 
+Markup draw_phases(const simulate::Outcome& outcome) {
+  Timeline phases{.kinds = {"bandwidth", "latency"}};
+  double time = 0;
+  for (std::size_t phase = 0; const auto [latency, bandwidth] : outcome.phases) {
+    const char* const name = kPhaseNames.at(phase++);
+    const double end = time + latency + bandwidth;
+    if (end <= time) continue;
+    phases.tracks.push_back(
+        {name,
+         {{time, time + latency, "latency"}, {time + latency, end, "bandwidth"}},
+         format_seconds(latency + bandwidth)});
+    time = end;
+  }
+  if (phases.tracks.empty()) return {};
+  return markup(
+      R"({}<p class="aside">{}</p>)", draw_timeline(phases),
+      "The times are summed along the critical path: the chain of messages that ends last.");
+}
+
 Markup draw_fabric(const Network& network, const plan::Job& job, const simulate::Outcome& outcome) {
   if (outcome.bottlenecks == 0) return {};
   const bool uses_fabric = job.order.size() > 1;
   Markup figures;
-  Rows rows{{"Links", "count", "GB/s in all", "this job", "others", "highest load", ""}};
+  Rows rows{{"Links", "count", "total GB/s", "this job", "other traffic", "highest load", ""}};
   const auto add = [&](const std::string& caption, const LoadMap& map) {
     figures +=
         markup(R"(<figure><figcaption>{}</figcaption><div class="scrolls">{}</div></figure>)",
@@ -77,11 +100,11 @@ Markup draw_fabric(const Network& network, const plan::Job& job, const simulate:
         fold(map_host(network, outcome, host)));
   }
   return markup(
-      R"(<div class="maps">{}</div>{}<p class="aside">Each direction has a line, with the )"
-      "load of its busiest link over the whole time. A stack of boxes stands for several, and a "
-      "loop for the links among them.</p>{}",
+      R"(<div class="maps">{}</div>{}<p class="aside">Each line is one direction. Its colour )"
+      "shows the load of its busiest link, averaged over the whole collective. A stack of boxes "
+      "stands for several similar parts, and a loop stands for the links among them.</p>{}",
       figures, legend(between, binds(outcome, 0)),
-      folded("The lines as a table", table_of(rows, "<>>>>><")));
+      html::collapsed("Show the links as a table", html::table_of(rows, "<>>>>><")));
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

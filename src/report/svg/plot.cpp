@@ -1,17 +1,17 @@
-#include "report/page/plot.hpp"
+#include "report/svg/plot.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/units.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
 constexpr int kMaxSteps = 5;
 constexpr int kMaxOctaveTicks = 8;
-/// Of more, every other one has no label on a narrow screen.
+/// With more ticks than this, a narrow screen labels only every second tick.
 constexpr std::size_t kMaxNarrowTicks = 4;
 
 }  // namespace
@@ -19,7 +19,7 @@ constexpr std::size_t kMaxNarrowTicks = 4;
 std::string format_value(double value, Unit unit) {
   if (unit == Unit::seconds) return format_seconds(value);
   if (unit == Unit::bytes) return format_amount(value);
-  if (unit == Unit::share) return percent(value);
+  if (unit == Unit::fraction) return percent(value);
   return value >= 1000 ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
 }
 
@@ -93,4 +93,4 @@ Markup Plot::draw() const {
                 title, grid, shapes, marks, legend);
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

@@ -1,16 +1,23 @@
-// The controls and the empty figures, which lab.js fills.
-#include "report/page/lab.hpp"
+// This file makes the sliders and the empty figures. In the browser, html/lab.js fills them.
+#include "report/ring_lab.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <set>
 
-#include "report/page/assets.hpp"
-#include "report/page/page.hpp"
+#include "report/html/assets.hpp"
+#include "report/html/page.hpp"
+#include "report/svg/plot.hpp"
+#include "report/text/numbers.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report {
 namespace {
+
+using html::Markup;
+using html::markup;
+using svg::Axis;
+using svg::Unit;
 
 using Stops = std::set<double>;
 
@@ -21,7 +28,7 @@ Stops doubling(double first, double last) {
   return stops;
 }
 
-/// It moves from stop to stop, and `given` is one of them.
+/// Returns a slider that moves from stop to stop. It starts at `given`, which becomes a stop.
 Markup slider(std::string_view name, std::string_view label, Stops stops, double given,
               const std::function<std::string(double)>& describe) {
   std::erase_if(stops, [&](double stop) { return describe(stop) == describe(given); });
@@ -42,31 +49,31 @@ Markup sliders(const simulate::IdealRing& ring, const Axis& ranks, const Axis& s
     rates.insert(Rate::of_bits(gigabits * 1e9).bytes_per_second());
   const Stops latencies{0,    1e-7, 2e-7, 5e-7, 1e-6, 2e-6, 5e-6,
                         1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 1e-3};
-  return markup(
-      R"(<div class="sliders">{}{}{}{}</div>)",
-      slider("ranks", "Ranks, n", doubling(ranks.low, ranks.high), ring.ranks,
-             [](double count) { return format_value(count, Unit::count); }),
-      slider("bytes", "Payload of a rank, S", doubling(sizes.low, sizes.high), ring.bytes,
-             format_amount),
-      slider("bandwidth", "Bandwidth of a link, B", rates, ring.bandwidth.bytes_per_second(),
-             [](double rate) {
-               return fmt::format("{} ({:.4g} GB/s)", format_rate(Rate::of_bytes(rate)),
-                                  rate / 1e9);
-             }),
-      slider("latency", "Start-up time of a step, a", latencies, ring.latency, format_seconds));
+  return markup(R"(<div class="sliders">{}{}{}{}</div>)",
+                slider("ranks", "Ranks, n", doubling(ranks.low, ranks.high), ring.ranks,
+                       [](double count) { return format_value(count, Unit::count); }),
+                slider("bytes", "Message size per rank, S", doubling(sizes.low, sizes.high),
+                       ring.bytes, format_amount),
+                slider("bandwidth", "Link bandwidth, B", rates, ring.bandwidth.bytes_per_second(),
+                       [](double rate) {
+                         return fmt::format("{} ({:.4g} GB/s)", format_rate(Rate::of_bytes(rate)),
+                                            rate / 1e9);
+                       }),
+                slider("latency", "Latency per step, a", latencies, ring.latency, format_seconds));
 }
 
-struct Line {
-  const char* figure;  // A key of the model's JSON.
+struct LiveCurve {
+  const char* figure;  // This is a key in the JSON of `ringway model`.
   const char* style;
   const char* name;
 };
 
-/// Of figures over one of the sliders. A dot shows where that stands on the first line.
-Markup live_plot(Plot plot, std::string_view over, std::initializer_list<Line> lines) {
+/// Returns a plot whose x axis is the slider `over`. A dot on the first curve shows the slider's
+/// position.
+Markup live_plot(svg::Plot plot, std::string_view over, std::initializer_list<LiveCurve> lines) {
   for (const auto [figure, style, name] : lines) {
     plot.shapes += markup(R"(<polyline class="{}" data-line="{}"/>)", style, figure);
-    plot.legend += legend_key(style, name);
+    plot.legend += svg::legend_key(style, name);
   }
   plot.marks = markup(R"(<circle class="ink0" r="5"/>)");
   const auto range = [](const Axis& axis) {
@@ -85,7 +92,7 @@ Markup readings(std::initializer_list<std::pair<const char*, const char*>> figur
 
 }  // namespace
 
-std::string lab(const simulate::IdealRing& ring) {
+std::string ring_lab(const simulate::IdealRing& ring) {
   const Axis ranks = Axis::octaves(Unit::count, 2, std::max(32768, ring.ranks));
   const Axis sizes = Axis::octaves(Unit::bytes, std::clamp<double>(ring.bytes, 1, kKiB),
                                    std::max<double>(ring.bytes, 32 * kGiB));
@@ -93,32 +100,33 @@ std::string lab(const simulate::IdealRing& ring) {
   const Axis times =
       Axis::decades(Unit::seconds, std::min(1e-6, seconds), std::max(100.0, seconds));
 
-  Page page("All-reduce on an ideal ring", {Tone::neutral, "T = 2(n\u22121)a + 2(n\u22121)S/(nB)",
-                                            "Each of 2(n\u22121) steps starts up, and then sends "
-                                            "one nth of the payload to the next rank."});
+  html::Page page("All-reduce on an ideal ring",
+                  {html::Tone::neutral, "T = 2(n\u22121)a + 2(n\u22121)S/(nB)",
+                   "The ring takes 2(n\u22121) steps. In each step, every rank waits for the "
+                   "latency and then sends 1/n of the message to the next rank."});
   page.section("The ring");
   page.add(markup("<noscript><p>The sliders need JavaScript.</p></noscript>"));
   page.add(sliders(ring, ranks, sizes));
   page.add(readings({{"seconds", "Time"},
-                     {"latency_seconds", "Start-up, 2(n\u22121)a"},
+                     {"latency_seconds", "Latency, 2(n\u22121)a"},
                      {"bandwidth_seconds", "Transfer, 2(n\u22121)S/(nB)"},
                      {"algbw", "Algorithm bandwidth"},
                      {"busbw", "Bus bandwidth"}}));
-  page.add(markup(R"(<p id="moral" aria-live="polite"></p><div class="plots">{}{}</div>)",
-                  live_plot({"Time over ranks", ranks, times}, "ranks",
-                            {{"seconds", "ink0", "time"},
-                             {"latency_seconds", "ink1 dashed", "start-up"},
-                             {"bandwidth_seconds", "ink2 dashed", "transfer"}}),
-                  live_plot({"Share of the link that is used, over payload", sizes,
-                             Axis::linear(Unit::share, 1)},
-                            "bytes", {{"share", "ink0", "bus bandwidth over B"}})));
-  page.section("The bytes");
+  page.add(
+      markup(R"(<p id="advice" aria-live="polite"></p><div class="plots">{}{}</div>)",
+             live_plot({"Time by number of ranks", ranks, times}, "ranks",
+                       {{"seconds", "ink0", "time"},
+                        {"latency_seconds", "ink1 dashed", "latency"},
+                        {"bandwidth_seconds", "ink2 dashed", "transfer"}}),
+             live_plot({"Link utilisation by message size", sizes, Axis::linear(Unit::fraction, 1)},
+                       "bytes", {{"utilisation", "ink0", "bus bandwidth divided by B"}})));
+  page.section("Traffic");
   page.add(readings({{"steps", "Steps"},
-                     {"bytes_sent_per_rank", "A rank sends"},
-                     {"bytes_on_wire", "All ranks send"},
-                     {"crossover_bytes", "The terms are equal at"}}));
+                     {"bytes_sent_per_rank", "Sent per rank"},
+                     {"bytes_on_wire", "Sent by all ranks"},
+                     {"crossover_bytes", "Size at which latency equals transfer time"}}));
   page.add(markup(R"(<pre id="command"></pre>)"));
-  return page.html(kLabScript);
+  return page.html(html::kLabScript);
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report

@@ -1,14 +1,15 @@
-// Pieces that both pages and figures use.
+// HTML blocks that both pages and figures use.
 #pragma once
 
 #include <string_view>
 
-#include "report/page/markup.hpp"
-#include "report/prose.hpp"
+#include "report/html/markup.hpp"
+#include "report/text/table.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::html {
 
-/// The first row is the header, and `alignments` has a '<' or a '>' for each column.
+/// Returns an HTML table, or nothing if there is only a header. The first row is the header, and
+/// `alignments` has a '<' (left) or a '>' (right) for each column.
 inline Markup table_of(const Rows& rows, std::string_view alignments) {
   if (rows.size() < 2) return {};
   Markup lines;
@@ -24,9 +25,9 @@ inline Markup table_of(const Rows& rows, std::string_view alignments) {
   return markup(R"(<div class="scrolls"><table>{}</table></div>)", lines);
 }
 
-/// It opens on a click.
-inline Markup folded(std::string_view summary, const Markup& content) {
+/// Returns a block that shows only `summary` until the reader clicks on it.
+inline Markup collapsed(std::string_view summary, const Markup& content) {
   return markup(R"(<details class="more"><summary>{}</summary>{}</details>)", summary, content);
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::html

@@ -1,5 +1,6 @@
-// From the top down, each tier takes the finest of a few groupings that fits side by side. Where
-// its lines to the tier above would be a tangle, that one is folded further first.
+// Folds a load map by merging similar parts. From the top down, each tier takes the finest grouping
+// that fits in one row. If the lines to the tier above would be too many to follow, that tier is
+// folded further first.
 #include <algorithm>
 #include <array>
 #include <climits>
@@ -8,18 +9,20 @@
 #include <tuple>
 
 #include "base/host_list.hpp"
-#include "report/page/load_map.hpp"
+#include "report/svg/load_map.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
-constexpr std::size_t kLettersInATier = 144;
-/// What the names in a box take, with its margins.
-constexpr std::size_t kMinLetters = 12;
-constexpr std::size_t kMaxLetters = 18;
+// Widths are counted in characters.
+constexpr std::size_t kCharactersPerTier = 144;
+// A box needs this much room for its names and margins.
+constexpr std::size_t kMinBoxCharacters = 12;
+constexpr std::size_t kMaxBoxCharacters = 18;
 constexpr std::size_t kMaxArcs = 4;
 
-/// What keeps parts apart, besides their noun, their role and their binding links.
+/// Parts with a different noun, role or bottleneck state are never merged. A grouping says which
+/// other parts stay apart. `kGroupings` lists the groupings from the finest to the coarsest.
 struct Grouping {
   bool all = false;
   bool those_in_use = false;
@@ -34,17 +37,18 @@ constexpr auto kGroupings = std::to_array<Grouping>({{.all = true},
                                                      {.by_load = true},
                                                      {}});
 
-/// Of a part's links down, or of its others.
+/// A side summarises either the links that lead down from a part, or all its other links.
 struct Side {
-  bool binds = false;
+  bool has_bottleneck = false;
   int load_step = 0;
   auto operator<=>(const Side&) const = default;
 };
 
+/// Parts with equal traits are merged.
 struct Traits {
   std::string_view noun;
   LoadMap::Role role;
-  bool binds_inside;
+  bool has_bottleneck_inside;
   bool is_in_use;
   Side down, up;
   int itself;
@@ -57,7 +61,7 @@ struct Tier {
   std::size_t grouping = 0;
   std::vector<std::vector<int>> groups;
 
-  /// False if it has the coarsest grouping already.
+  /// Returns false if the tier already has the coarsest grouping.
   bool coarsen() {
     if (grouping + 1 == kGroupings.size()) return false;
     ++grouping;
@@ -106,18 +110,19 @@ class Folding {
  private:
   struct Links {
     Side down, up;
-    std::vector<int> above, beside;  // Parts.
+    std::vector<int> above, beside;  // These are the neighbouring parts.
   };
 
   void note(const LoadMap::Bundle& bundle, int near, int far) {
     Links& links = links_[near];
     const int rise = map_.parts[far].tier - map_.parts[near].tier;
     Side& side = rise < 0 ? links.down : links.up;
-    side = {side.binds || bundle.bottlenecks > 0, std::max(side.load_step, step_of(bundle.load))};
+    side = {side.has_bottleneck || bundle.bottlenecks > 0,
+            std::max(side.load_step, step_of(bundle.load))};
     if (rise >= 0) (rise > 0 ? links.above : links.beside).push_back(far);
   }
 
-  /// The groups above that any of the parts has a link to.
+  /// Returns the groups in higher tiers to which any of the parts has a link.
   [[nodiscard]] std::set<int> parents_of(const std::vector<int>& parts) const {
     std::set<int> parents;
     for (const int part : parts) {
@@ -130,10 +135,12 @@ class Folding {
     const LoadMap::Part& part = map_.parts[index];
     const Links& links = links_[index];
     const bool is_in_use = links.down.load_step + links.up.load_step > 0;
-    const auto seen = [&](Side side) { return grouping.by_load ? side : Side{side.binds}; };
+    const auto seen = [&](Side side) {
+      return grouping.by_load ? side : Side{side.has_bottleneck};
+    };
     return {part.noun,
             part.role,
-            part.binds_inside,
+            part.has_bottleneck_inside,
             is_in_use,
             seen(links.down),
             seen(links.up),
@@ -165,20 +172,20 @@ class Folding {
   }
 
   [[nodiscard]] bool fits(const Tier& tier) const {
-    const std::size_t room = kLettersInATier / tier.groups.size();
-    if (room < kMinLetters) return false;
+    const std::size_t room = kCharactersPerTier / tier.groups.size();
+    if (room < kMinBoxCharacters) return false;
     std::set<std::pair<int, int>> arcs;
     for (const int part : tier.parts) {
       for (const int other : links_[part].beside)
         arcs.insert(std::minmax(group_of_[part], group_of_[other]));
     }
     const auto has_room = [&](const std::vector<int>& members) {
-      return room >= kMaxLetters || room >= fold_names(names_of(members)).size() + 2;
+      return room >= kMaxBoxCharacters || room >= fold_names(names_of(members)).size() + 2;
     };
     return arcs.size() <= kMaxArcs && std::ranges::all_of(tier.groups, has_room);
   }
 
-  /// A tree has one line less than it has boxes. A few more can still be followed.
+  /// A tree has one line less than it has boxes. A reader can follow only a few lines more.
   [[nodiscard]] bool is_tangled(const Tier& tier, const Tier& above) const {
     std::size_t lines = 0;
     for (const std::vector<int>& members : tier.groups) lines += parents_of(members).size();
@@ -221,12 +228,12 @@ class Folding {
 
   const LoadMap& map_;
   std::vector<Links> links_;
-  std::vector<int> group_of_;  // Within its tier.
-  std::vector<Tier> tiers_;    // From the top.
+  std::vector<int> group_of_;  // Groups are numbered within their tier.
+  std::vector<Tier> tiers_;    // The top tier comes first.
 };
 
 }  // namespace
 
 LoadMap fold(const LoadMap& map) { return Folding(map).fold(); }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

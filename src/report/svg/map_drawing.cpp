@@ -1,4 +1,4 @@
-#include "report/page/map_drawing.hpp"
+#include "report/svg/map_drawing.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,35 +9,39 @@
 #include <optional>
 
 #include "base/host_list.hpp"
-#include "report/prose.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/prose.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
 using Bundle = LoadMap::Bundle;
 using Part = LoadMap::Part;
-using Spot = std::complex<double>;
+using Position = std::complex<double>;
 
-constexpr double kWidest = 1000;
-constexpr double kWidestBox = 180;
+constexpr double kMaxWidth = 1000;
+constexpr double kMaxBoxWidth = 180;
 constexpr double kBoxHeight = 40;
 constexpr double kBoxGap = 10;
 constexpr double kRowGap = 76;
 constexpr double kMargin = 6;
-constexpr double kCutReach = 30;
+constexpr double kMarkReach = 30;
 
-constexpr double kLetter = 6.7;  // Of a name, whose type has one width.
+/// Two labels overlap if their centres are closer than this in both directions.
+constexpr double kLabelWidth = 44;
+constexpr double kLabelHeight = 20;
+constexpr double kCharacterWidth = 6.7;  // Names are set in a monospace font.
 constexpr std::size_t kMaxNameLength = 120;
 
 std::string names_of(const Part& part, std::size_t longest) {
   std::string names = fold_names(part.names);
   if (names.size() <= longest) return names;
-  // Names differ at their ends.
+  // Names usually differ at their start or end, so the middle is left out.
   return fmt::format("{}\u2026{}", names.substr(0, (longest - 1) / 2),
                      names.substr(names.size() - (longest / 2)));
 }
 
-/// Such as "32 switches".
+/// Returns a caption such as "32 switches".
 std::string kind_of(const Part& part) {
   if (part.names.size() > 1)
     return fmt::format("{} {}{}", part.names.size(), part.noun,
@@ -52,20 +56,20 @@ struct Extent {
   [[nodiscard]] double middle() const { return (left + right) / 2; }
 };
 
-/// A parabola from `start` to `end`, which is straight if `control` lies between them.
+/// A quadratic Bezier curve from `start` to `end`. It is straight if `control` lies between them.
 struct Curve {
-  Spot start, control, end;
+  Position start, control, end;
 
-  [[nodiscard]] Spot at(double time) const {
+  [[nodiscard]] Position at(double time) const {
     return ((1 - time) * (1 - time) * start) + (2 * time * (1 - time) * control) +
            (time * time * end);
   }
-  [[nodiscard]] Spot heading(double time) const {
+  [[nodiscard]] Position heading(double time) const {
     return std::polar(1.0, std::arg(((1 - time) * (control - start)) + (time * (end - control))));
   }
-  /// Traffic keeps to the right.
+  /// Returns the curve moved to its right, so that the two directions of a link do not overlap.
   [[nodiscard]] Curve beside(double distance) const {
-    const Spot right(0, distance);
+    const Position right(0, distance);
     return {start + (right * heading(0)), control + (right * heading(0.5)),
             end + (right * heading(1))};
   }
@@ -75,32 +79,34 @@ struct Curve {
   }
 };
 
-/// Puts the origin at `spot`, with x along `heading`.
-Markup frame(Spot spot, Spot heading = 1) {
-  return markup("translate({:.1f} {:.1f})rotate({:.0f})", spot.real(), spot.imag(),
+/// Puts the origin at `position`, with x along `heading`.
+Markup frame(Position position, Position heading = 1) {
+  return markup("translate({:.1f} {:.1f})rotate({:.0f})", position.real(), position.imag(),
                 std::arg(heading) * 180 / std::numbers::pi);
 }
 
-class Drawing {
+class MapDrawing {
  public:
-  explicit Drawing(const LoadMap& map)
+  explicit MapDrawing(const LoadMap& map)
       : map_(map),
         row_of_(map.parts.size()),
         centres_(map.parts.size()),
         widths_(map.parts.size()) {
-    std::size_t letters = 0;
+    std::size_t characters = 0;
     for (int index = 0; const Part& part : map.parts) {
       if (index == 0 || part.tier != map.parts[index - 1].tier) rows_.emplace_back();
       row_of_[index] = static_cast<int>(rows_.size()) - 1;
       rows_.back().push_back(index++);
-      letters = std::max({letters, names_of(part, kMaxNameLength).size(), kind_of(part).size()});
+      characters =
+          std::max({characters, names_of(part, kMaxNameLength).size(), kind_of(part).size()});
     }
     for (const Bundle& bundle : map.bundles)
       lines_[std::minmax(bundle.from, bundle.to)].push_back(&bundle);
     const auto widest = std::ranges::max_element(rows_, {}, &std::vector<int>::size);
     const auto columns = static_cast<double>(widest->size());
-    box_width_ = std::clamp((kLetter * static_cast<double>(letters)) + 16, 72.0, kWidestBox);
-    pitch_ = std::min(box_width_ + (4 * kBoxGap), kWidest / columns);
+    box_width_ =
+        std::clamp((kCharacterWidth * static_cast<double>(characters)) + 16, 72.0, kMaxBoxWidth);
+    pitch_ = std::min(box_width_ + (4 * kBoxGap), kMaxWidth / columns);
     box_width_ = std::min(box_width_, pitch_ - kBoxGap);
     width_ = columns * pitch_;
     place_rows(static_cast<int>(widest - rows_.begin()));
@@ -120,8 +126,8 @@ class Drawing {
         strands.emplace(std::pair(bundle->bottlenecks > 0, bundle->load),
                         strand(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
       }
-      top = std::min(top, curve.at(0.5).imag() - kCutReach);
-      bottom = std::max(bottom, curve.at(0.5).imag() + kCutReach);
+      top = std::min(top, curve.at(0.5).imag() - kMarkReach);
+      bottom = std::max(bottom, curve.at(0.5).imag() + kMarkReach);
       labels += label(bundles, curve, has_room_for_label(ends));
     }
     Markup shapes;
@@ -134,14 +140,15 @@ class Drawing {
   }
 
  private:
-  /// The widest row is spread evenly, and each further one is placed by its neighbours there.
+  /// Spreads the widest row evenly, and then places each further row by its neighbours in the row
+  /// before.
   void place_rows(int widest) {
     spread_row(widest, std::vector<Extent>(rows_[widest].size()));
     for (int row = widest - 1; row >= 0; --row) place_row(row, row + 1);
     for (int row = widest + 1; row < std::ssize(rows_); ++row) place_row(row, row - 1);
   }
 
-  /// Of its neighbours in a row.
+  /// Returns the extent of the part's neighbours in `row`, if it has any there.
   [[nodiscard]] std::optional<Extent> reach_of(int part, int row) const {
     std::optional<Extent> reach;
     for (const int other : rows_[row]) {
@@ -151,7 +158,7 @@ class Drawing {
     return reach;
   }
 
-  /// As in a tree, boxes span their neighbours if they can, so that lines run straight.
+  /// If there is room, each box spans its neighbours as in a tree, so that the lines run straight.
   void place_row(int row, int placed_row) {
     std::vector<Extent> reaches;
     bool can_span = true;
@@ -166,12 +173,12 @@ class Drawing {
   }
 
   /// Where boxes would overlap, they take the mean of being pushed right and being pushed left.
-  void spread_row(int row, const std::vector<Extent>& wishes) {
-    const int count = static_cast<int>(wishes.size());
+  void spread_row(int row, const std::vector<Extent>& preferred) {
+    const int count = static_cast<int>(preferred.size());
     const double slack = width_ - (count * pitch_);
     std::vector<double> shifts(count);
     for (int index = 0; index < count; ++index)
-      shifts[index] = std::clamp(wishes[index].middle() - ((index + 0.5) * pitch_), 0.0, slack);
+      shifts[index] = std::clamp(preferred[index].middle() - ((index + 0.5) * pitch_), 0.0, slack);
     for (int index = 0; index < count; ++index) {
       const double right = *std::max_element(shifts.begin(), shifts.begin() + index + 1);
       const double left = *std::min_element(shifts.begin() + index, shifts.end());
@@ -190,7 +197,8 @@ class Drawing {
             centres_[part].real() + (widths_[part] / 2)};
   }
 
-  /// Where a line to `other` leaves the part: in line with it, or else on its side.
+  /// Returns the x at which a line to `other` leaves the part: straight above or below `other` if
+  /// possible, and otherwise on the side that faces `other`.
   [[nodiscard]] double port_of(int part, int other) const {
     const double own = centres_[part].real();
     const double across = centres_[other].real() - own;
@@ -199,30 +207,32 @@ class Drawing {
     return own + (0.45 * widths_[part] * std::tanh(across / ((width_ / 3) + pitch_)));
   }
 
-  /// `first` is above `second`, or left of it. Within a row it is an arc, which in the last hangs.
+  /// `first` must be above `second`, or left of it. Two parts of one row are joined by an arc,
+  /// which hangs below the last row and rises above any other.
   [[nodiscard]] Curve curve_of(int first, int second) const {
     // Lines end just inside their boxes, which hide the corners.
-    const Spot edge(0, (kBoxHeight / 2) - 4);
+    const Position edge(0, (kBoxHeight / 2) - 4);
     if (row_of_[first] != row_of_[second]) {
-      const Spot from = Spot(port_of(first, second), centres_[first].imag()) + edge;
-      const Spot to = Spot(port_of(second, first), centres_[second].imag()) - edge;
+      const Position from = Position(port_of(first, second), centres_[first].imag()) + edge;
+      const Position to = Position(port_of(second, first), centres_[second].imag()) - edge;
       return {from, (from + to) / 2.0, to};
     }
     const double outward = row_of_[first] + 1 == std::ssize(rows_) ? 1 : -1;
     const int boxes = second - first;
     const double inset = boxes == 0 ? -box_width_ / 3 : box_width_ / (4 * boxes);
-    const Spot from = centres_[first] + inset + (outward * edge);
-    const Spot to = centres_[second] - inset + (outward * edge);
+    const Position from = centres_[first] + inset + (outward * edge);
+    const Position to = centres_[second] - inset + (outward * edge);
     const double rise = boxes <= 1 ? 36 : 62;
-    return {from, ((from + to) / 2.0) + Spot(0, 2 * outward * rise), to};
+    return {from, ((from + to) / 2.0) + Position(0, 2 * outward * rise), to};
   }
 
-  /// Unless its label would touch another.
+  /// Returns false if the label of this line would overlap another label.
   [[nodiscard]] bool has_room_for_label(std::pair<int, int> ends) const {
-    const Spot middle = curve_of(ends.first, ends.second).at(0.5);
+    const Position middle = curve_of(ends.first, ends.second).at(0.5);
     return std::ranges::none_of(lines_, [&](const auto& line) {
-      const Spot apart = curve_of(line.first.first, line.first.second).at(0.5) - middle;
-      return line.first != ends && std::abs(apart.real()) < 44 && std::abs(apart.imag()) < 20;
+      const Position apart = curve_of(line.first.first, line.first.second).at(0.5) - middle;
+      return line.first != ends && std::abs(apart.real()) < kLabelWidth &&
+             std::abs(apart.imag()) < kLabelHeight;
     });
   }
 
@@ -238,24 +248,25 @@ class Drawing {
     return markup(R"(<g class="strand load{}"><title>{})"
                   "\n{}, load {} {}</title>{}</g>\n",
                   step_of(bundle.load), name_of(map_, bundle), counted(bundle.cables, "link"),
-                  percent(bundle.load), describe_binding(bundle), shapes);
+                  percent(bundle.load), describe_bottlenecks(bundle), shapes);
   }
 
   static Markup label(const std::vector<const Bundle*>& bundles, const Curve& curve,
                       bool has_room) {
-    const Bundle& chief = **std::ranges::max_element(bundles, {}, [](const Bundle* bundle) {
+    const Bundle& busiest = **std::ranges::max_element(bundles, {}, [](const Bundle* bundle) {
       return std::pair(bundle->bottlenecks > 0, bundle->load);
     });
     Markup shapes;
-    if (chief.bottlenecks > 0) {
-      shapes += markup(R"(<path class="cut" d="M0 -{0}V{0}" transform="{1}"/>)",
-                       has_room ? kCutReach : 12, frame(curve.at(0.5), curve.heading(0.5)));
+    if (busiest.bottlenecks > 0) {
+      shapes += markup(R"(<path class="bottleneck" d="M0 -{0}V{0}" transform="{1}"/>)",
+                       has_room ? kMarkReach : 12, frame(curve.at(0.5), curve.heading(0.5)));
     }
-    if (has_room && chief.load > 0) {
+    if (has_room && busiest.load > 0) {
       shapes += markup(
           R"(<g class="tag{}" transform="{}"><rect x="-20" y="-9" width="40" height="18" rx="9"/>)"
           "<text>{}</text></g>",
-          chief.bottlenecks > 0 ? " binds" : "", frame(curve.at(0.5)), percent(chief.load));
+          busiest.bottlenecks > 0 ? " is-bottleneck" : "", frame(curve.at(0.5)),
+          percent(busiest.load));
     }
     return shapes;
   }
@@ -269,26 +280,26 @@ class Drawing {
                     kBoxHeight);
     };
     const std::string kind = kind_of(part);
-    return markup(R"(<g class="part{}{}" transform="{}"><title>{}{}</title>{}{})"
-                  R"(<text class="name" y="{}">{}</text><text y="9">{}</text></g>)"
-                  "\n",
-                  kRoles.at(static_cast<int>(part.role)), part.binds_inside ? " binds" : "",
-                  frame(centres_[index]), names_of(part, kMaxNameLength),
-                  part.binds_inside ? "\nA link inside binds." : "",
-                  part.names.size() > 1 ? rectangle(3) : Markup{}, rectangle(0),
-                  kind.empty() ? 0 : -7,
-                  names_of(part, static_cast<std::size_t>(
-                                     (std::min(widths_[index], 2 * kWidestBox) - 4) / kLetter)),
-                  kind);
+    return markup(
+        R"(<g class="part{}{}" transform="{}"><title>{}{}</title>{}{})"
+        R"(<text class="name" y="{}">{}</text><text y="9">{}</text></g>)"
+        "\n",
+        kRoles.at(static_cast<int>(part.role)), part.has_bottleneck_inside ? " is-bottleneck" : "",
+        frame(centres_[index]), names_of(part, kMaxNameLength),
+        part.has_bottleneck_inside ? "\nA link inside this host is a bottleneck." : "",
+        part.names.size() > 1 ? rectangle(3) : Markup{}, rectangle(0), kind.empty() ? 0 : -7,
+        names_of(part, static_cast<std::size_t>((std::min(widths_[index], 2 * kMaxBoxWidth) - 4) /
+                                                kCharacterWidth)),
+        kind);
   }
 
   const LoadMap& map_;
-  std::vector<std::vector<int>> rows_;  // From the top.
+  std::vector<std::vector<int>> rows_;  // The top row comes first.
   std::vector<int> row_of_;
-  std::vector<Spot> centres_;
+  std::vector<Position> centres_;
   std::vector<double> widths_;
-  std::map<std::pair<int, int>, std::vector<const Bundle*>> lines_;  // Both directions.
-  double box_width_ = 0;                                             // The least.
+  std::map<std::pair<int, int>, std::vector<const Bundle*>> lines_;  // A line has both directions.
+  double box_width_ = 0;                                             // No box is narrower.
   double pitch_ = 0;
   double width_ = 0;
 };
@@ -301,15 +312,15 @@ std::string name_of(const LoadMap& map, const Bundle& bundle) {
                      names_of(map.parts[bundle.to], kLongest));
 }
 
-std::string describe_binding(const Bundle& bundle) {
+std::string describe_bottlenecks(const Bundle& bundle) {
   if (bundle.bottlenecks == 0) return "";
   return bundle.bottlenecks == bundle.cables
-             ? "binds"
-             : fmt::format("{} of {} binding", bundle.bottlenecks, bundle.cables);
+             ? "bottleneck"
+             : fmt::format("{} of {} are bottlenecks", bundle.bottlenecks, bundle.cables);
 }
 
 Markup draw_map(const LoadMap& map, std::string_view title) {
-  return map.parts.empty() ? Markup{} : Drawing(map).draw(title);
+  return map.parts.empty() ? Markup{} : MapDrawing(map).draw(title);
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

@@ -1,4 +1,4 @@
-// HTML as a type of its own, so that text cannot become markup by an oversight.
+// HTML has a type of its own, so that text cannot become markup by mistake.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace ringway::report::page {
+namespace ringway::report::html {
 
 struct Markup {
   std::string html{};
@@ -19,10 +19,11 @@ struct Markup {
   }
 };
 
-/// Fit for an element or a quoted attribute. Control characters and bytes that are no UTF-8 become
-/// U+FFFD.
+/// Makes text safe for an element or a quoted attribute. Control characters and invalid UTF-8
+/// become U+FFFD.
 std::string escaped(std::string_view text);
 
+/// Converts one argument of `markup` to what is inserted into the pattern.
 template <class Value>
 auto inserted(const Value& value) {
   if constexpr (std::is_same_v<Value, Markup>) {
@@ -34,11 +35,11 @@ auto inserted(const Value& value) {
   }
 }
 
-/// As `fmt::format`, but it escapes every value that is no number and no `Markup`.
+/// Works like `fmt::format`, but escapes every value that is neither a number nor `Markup`.
 template <class... Values>
 Markup markup(fmt::format_string<decltype(inserted(std::declval<const Values&>()))...> pattern,
               const Values&... values) {
   return {fmt::format(pattern, inserted(values)...)};
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::html

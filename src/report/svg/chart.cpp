@@ -1,4 +1,4 @@
-#include "report/page/chart.hpp"
+#include "report/svg/chart.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,18 +8,20 @@
 #include <ranges>
 
 #include "base/text.hpp"
-#include "report/page/blocks.hpp"
+#include "report/html/blocks.hpp"
+#include "report/text/numbers.hpp"
+#include "report/text/table.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
 constexpr std::size_t kMaxPoints = 96;
-/// Beyond it lies no size, time or rate, and an axis would overflow.
+/// No real size, time or rate is larger, and larger values would overflow an axis.
 constexpr double kLargest = 1e24;
 
 using Points = std::vector<Point>;
 
-/// Keeps both ends, and the lowest and the highest in each stretch of the axis.
+/// Keeps both ends, and the lowest and the highest point in each interval of the size axis.
 Points thinned(const Points& points) {
   if (points.size() <= kMaxPoints) return points;
   const double stretch = std::pow(points.back().bytes / points.front().bytes, 2.0 / kMaxPoints);
@@ -47,7 +49,7 @@ void tidy(Points& points, bool is_logarithmic) {
   points = thinned(points);
 }
 
-/// Returns all that is left.
+/// Tidies every curve of the chart, and returns all the points that remain.
 Points tidy(Chart& chart) {
   Points all;
   const auto add = [&](Points& points) {
@@ -65,7 +67,7 @@ Points tidy(Chart& chart) {
 Plot empty_plot(const Chart& chart, const Points& all) {
   const auto [smallest, largest] = std::ranges::minmax(all, {}, &Point::bytes);
   const auto [lowest, highest] = std::ranges::minmax(all, {}, &Point::value);
-  return {chart.title + (chart.unit == Unit::gigabytes_a_second ? ", GB/s" : ""),
+  return {chart.title + (chart.unit == Unit::gigabytes_per_second ? ", GB/s" : ""),
           Axis::octaves(Unit::bytes, smallest.bytes, std::max(2.0, largest.bytes)),
           chart.is_logarithmic ? Axis::decades(chart.unit, lowest.value, highest.value)
                                : Axis::linear(chart.unit, highest.value)};
@@ -95,7 +97,7 @@ void add_series(Plot& plot, const Series& series, std::size_t index) {
   plot.marks += markup(R"(<g class="{}">{}</g>)", style, dots);
 }
 
-/// Under the pointer, a size shows the value of each series.
+/// Adds a tooltip at each size, with the value of each series.
 void add_probes(Plot& plot, const Chart& chart) {
   std::map<double, std::string> readings;
   for (const Series& series : chart.series) {
@@ -137,7 +139,7 @@ Markup table_of_points(const std::vector<Chart>& charts) {
       if (series.points.empty()) continue;
       rows.front().push_back(
           fmt::format("{}, {}", series.name,
-                      chart.unit == Unit::gigabytes_a_second ? "GB/s" : lower_case(chart.title)));
+                      chart.unit == Unit::gigabytes_per_second ? "GB/s" : lower_case(chart.title)));
       for (const auto [bytes, value] : series.points) {
         Rows::value_type& row = by_size.try_emplace(bytes, 1, format_amount(bytes)).first->second;
         row.resize(rows.front().size());
@@ -146,7 +148,7 @@ Markup table_of_points(const std::vector<Chart>& charts) {
     }
   }
   for (auto& [bytes, row] : by_size) rows.push_back(std::move(row));
-  return table_of(rows, std::string(rows.front().size(), '>'));
+  return html::table_of(rows, std::string(rows.front().size(), '>'));
 }
 
 }  // namespace
@@ -158,7 +160,7 @@ Markup draw_charts(std::vector<Chart> charts) {
   }
   if (plots.html.empty()) return {};
   return markup(R"(<div class="plots">{}</div>{})", plots,
-                folded("The points as a table", table_of_points(charts)));
+                html::collapsed("Show the points as a table", table_of_points(charts)));
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

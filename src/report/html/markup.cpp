@@ -1,12 +1,13 @@
-#include "report/page/markup.hpp"
+#include "report/html/markup.hpp"
 
 #include <array>
 #include <bit>
 
-namespace ringway::report::page {
+namespace ringway::report::html {
 namespace {
 
-/// The bytes of the first character, or 0 if it is malformed or a control character.
+/// Returns the length in bytes of the first character, or 0 if it is invalid UTF-8 or a control
+/// character.
 std::size_t printable_bytes(std::string_view text) {
   static constexpr std::array<char32_t, 5> kLowest{0, 0, 0xA0, 0x800, 0x10000};
   const auto lead = static_cast<unsigned char>(text.front());
@@ -40,4 +41,4 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::html

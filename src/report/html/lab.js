@@ -1,6 +1,7 @@
+// Updates the figures of `ringway model --html` whenever a slider moves. See ring_lab.cpp.
 "use strict";
 
-// The arithmetic of simulate::IdealRing, under the keys of `ringway model --json`.
+// Repeats the arithmetic of simulate::IdealRing, with the keys of `ringway model --json`.
 function model({ ranks, bytes, bandwidth, latency }) {
   const steps = 2 * (ranks - 1);
   const sent = (steps * bytes) / ranks;
@@ -16,7 +17,7 @@ function model({ ranks, bytes, bandwidth, latency }) {
     crossover_bytes: ranks * latency * bandwidth,
     algbw: rate(bytes) / 1e9,
     busbw: rate(sent) / 1e9,
-    share: rate(sent) / bandwidth,
+    utilisation: rate(sent) / bandwidth,
   };
 }
 
@@ -41,15 +42,15 @@ function format(key, value) {
   return key.endsWith("bw") ? `${fourDigits(value)} GB/s` : String(value);
 }
 
-function moral(figures) {
+function advice(figures) {
   if (figures.seconds === 0) return "Nothing is sent.";
-  const startUp = Math.round((100 * figures.latency_seconds) / figures.seconds);
-  return startUp > 50
-    ? `Start-up takes ${startUp}% of the time: a faster link helps little, and fewer steps do.`
-    : `Transfer takes ${100 - startUp}% of the time: a faster link helps, and fewer steps do little.`;
+  const latency = Math.round((100 * figures.latency_seconds) / figures.seconds);
+  return latency > 50
+    ? `Latency takes ${latency}% of the time. Fewer steps would help more than a faster link.`
+    : `Transfer takes ${100 - latency}% of the time. A faster link would help more than fewer steps.`;
 }
 
-// Between a value and its percentage of an axis that is given as "LOW HIGH log" or "... linear".
+// Converts between values and percentages of an axis, given as "LOW HIGH log" or "LOW HIGH linear".
 function axis(description) {
   const [low, high, kind] = description.split(" ");
   const [there, back] = kind === "log" ? [Math.log, Math.exp] : [Number, Number];
@@ -92,7 +93,7 @@ function update() {
     reading.textContent = format(key, figures[key]);
   }
   for (const plot of document.querySelectorAll(".live")) drawPlot(plot, ring);
-  document.getElementById("moral").textContent = moral(figures);
+  document.getElementById("advice").textContent = moral(figures);
   const microseconds = Number((ring.latency * 1e6).toPrecision(12));
   document.getElementById("command").textContent =
     `ringway model --ranks ${ring.ranks} --size ${ring.bytes} ` +

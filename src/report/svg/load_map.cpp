@@ -1,4 +1,4 @@
-#include "report/page/load_map.hpp"
+#include "report/svg/load_map.hpp"
 
 #include <algorithm>
 #include <array>
@@ -7,14 +7,14 @@
 
 #include "report/outcome.hpp"
 
-namespace ringway::report::page {
+namespace ringway::report::svg {
 namespace {
 
 using fabric::kNone;
 using simulate::Network;
 using Role = LoadMap::Role;
 
-/// Longer chains of switches lie side by side in the top tier.
+/// Switches that are further from the hosts than this all lie in the top tier.
 constexpr int kTopTier = 5;
 
 void add_load(LoadMap::Bundle& bundle, const Network& network, const simulate::Outcome& outcome,
@@ -26,7 +26,7 @@ void add_load(LoadMap::Bundle& bundle, const Network& network, const simulate::O
   bundle.bottlenecks = binds(outcome, index) ? bundle.cables : 0;
 }
 
-/// Gives each part without a tier the one above its lowest neighbour, from those in `first` up.
+/// Puts each part that has no tier one tier above its lowest neighbour, starting at tier `first`.
 void stack_tiers(LoadMap& map, int first) {
   for (int tier = first; tier < kTopTier; ++tier) {
     for (const LoadMap::Bundle& bundle : map.bundles) {
@@ -41,7 +41,8 @@ void stack_tiers(LoadMap& map, int first) {
   }
 }
 
-/// By the names that `topology` gives devices, such as "GPU0", "switch BUS" or "h1/NIC BUS".
+/// Classifies a device by the name that src/topology gives it, such as "GPU0", "switch BUS" or
+/// "h1/NIC BUS".
 LoadMap::Part device_called(const std::string& name) {
   const std::size_t start = name.find('/') + 1;
   const std::string_view own = std::string_view(name).substr(start);
@@ -84,7 +85,7 @@ LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate:
       bundle = {part_of(network.host_of(link)),
                 nic.to_switch == kNone ? part_of(nic.to_host) : mesh.node_of(nic.to_switch)};
       if (kind == Network::Kind::to_host) std::swap(bundle.from, bundle.to);
-      // A cable between hosts is the link out of each.
+      // A cable between two hosts is already drawn as the outgoing link of each.
       if (kind == Network::Kind::to_host && nic.to_switch == kNone) bundle.cables = 0;
     }
     bundle.capacity = network.capacity(link);
@@ -96,7 +97,7 @@ LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate:
     if (network.kind(link) != Network::Kind::in_host) {
       add_load(map.bundles[link], network, outcome, index);
     } else if (binds(outcome, index)) {
-      map.parts[part_of(host)].binds_inside = true;
+      map.parts[part_of(host)].has_bottleneck_inside = true;
     }
   }
   std::erase_if(map.bundles, [](const LoadMap::Bundle& bundle) { return bundle.cables == 0; });
@@ -119,7 +120,7 @@ LoadMap map_host(const Network& network, const simulate::Outcome& outcome, int h
     LoadMap::Bundle bundle{0, 1, 1, network.capacity(link)};
     if (const fabric::IntraHost* const intra_host = network.intra_host_of(link)) {
       const fabric::IntraHost::Link& inner = intra_host->links[network.index_of(link)];
-      // NCCL's graph has a GPU and its card, which are one thing to a reader.
+      // NCCL's graph has two linked nodes for each GPU. The reader sees them as one.
       if (inner.from == inner.to) continue;
       bundle.from = part_of(inner.from);
       bundle.to = part_of(inner.to);
@@ -133,4 +134,4 @@ LoadMap map_host(const Network& network, const simulate::Outcome& outcome, int h
   return map;
 }
 
-}  // namespace ringway::report::page
+}  // namespace ringway::report::svg

@@ -1,0 +1,35 @@
+#include "report/text/prose.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace ringway::report {
+
+std::string wrapped(std::string_view text, std::string_view lead) {
+  constexpr std::size_t kColumns = 100;
+  std::string lines(lead);
+  std::size_t column = lead.size();
+  for (const std::string& word : split(text, " ")) {
+    if (column > lead.size()) {
+      const bool fits = column + 1 + word.size() <= kColumns;
+      lines.append(fits ? " " : "\n").append(fits ? 0 : lead.size(), ' ');
+      column = fits ? column + 1 : lead.size();
+    }
+    lines += word;
+    column += word.size();
+  }
+  return lines + "\n";
+}
+
+std::string section(std::string_view heading, const std::vector<std::string>& items) {
+  std::string text = items.empty() ? "" : fmt::format("\n{}\n", heading);
+  for (const std::string& item : items) text += wrapped(item, "  - ");
+  return text;
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+}  // namespace ringway::report
