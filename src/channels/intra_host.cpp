@@ -67,8 +67,8 @@ class Condenser {
     return net == kNone ? kNone : static_cast<int>(std::distance(nets_.begin(), nets_.find(net)));
   }
 
-  [[nodiscard]] fabric::Uses uses_of(const Route& route) const {
-    fabric::Uses uses;
+  [[nodiscard]] fabric::LinkUses uses_of(const Route& route) const {
+    fabric::LinkUses uses;
     for (const Charge& charge : route.charges) {
       const topology::Link& link = graph_.links[charge.link];
       if (link.kind != topology::LinkKind::port && link.bandwidth > 0)

@@ -42,7 +42,7 @@ void ClusterFlags::add_to(CLI::App& parser) {
 
 fabric::Cluster ClusterFlags::load() const {
   if (gpu && !topology) throw_invalid("--gpu needs --topology, such as dgx-h100");
-  fabric::Supplement supplement{
+  fabric::ClusterOptions options{
       .uplink_rate = parse_if_given("--uplink", uplink, parse_rate),
       .oversubscription = parse_if_given("--oversubscription", oversubscription, parse_ratio),
       .latency = parse_if_given("--latency", latency, parse_delay),
@@ -51,10 +51,10 @@ fabric::Cluster ClusterFlags::load() const {
       .topology = topology.value_or(""),
       .gpu = gpu.value_or("")};
   if (const auto ports = topology::parse_hints(std::nullopt, network).network) {
-    supplement.nics = ports->ports;
-    supplement.nic_rate = ports->line_rate;
+    options.nics = ports->ports;
+    options.nic_rate = ports->line_rate;
   }
-  fabric::Cluster cluster = fabric::load_cluster(source, supplement, channels::load_intra_host);
+  fabric::Cluster cluster = fabric::load_cluster(source, options, channels::load_intra_host);
   if (drops_traffic) {
     cluster.background_flows.clear();
     cluster.background_collectives.clear();

@@ -56,7 +56,7 @@ explain::Given parse_given(const ExplainFlags& flags) {
 
 /// Slurm's and InfiniBand's descriptions lack what a cluster file says itself.
 fabric::Cluster load_cluster(const std::string& path, const explain::Given& given) {
-  fabric::Supplement supplement{.yields_to_file = true};
+  fabric::ClusterOptions supplement{.prefers_file_rates = true};
   if (const auto network = given.hints.network) {
     supplement.nics = network->ports;
     supplement.nic_rate = network->line_rate;

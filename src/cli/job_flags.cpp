@@ -93,14 +93,14 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
   const std::vector<int> hosts =
       order ? with_error_context("--order", [&] { return parse_order(loaded, *order); })
             : loaded.hosts_with_ranks();
-  made.order = with_error_context(loaded.name, [&] { return plan::members_of(loaded, hosts); });
+  made.order = with_error_context(loaded.name, [&] { return plan::host_order_of(loaded, hosts); });
   return made;
 }
 
 simulate::SimulationOptions JobFlags::options() const {
   constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
   return is_exact
-             ? simulate::SimulationOptions{.max_work_on_laps = kAll, .max_work_on_slices = kAll}
+             ? simulate::SimulationOptions{.max_work_on_repeats = kAll, .max_work_on_slices = kAll}
              : simulate::SimulationOptions{};
 }
 

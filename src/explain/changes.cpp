@@ -46,7 +46,7 @@ void add_fabric_changes(std::vector<Suspect>& changes, const Scene& scene,
   const double given = plan.given.outcome.seconds;
   std::vector<std::string> names;
   names.reserve(plan.order.size());
-  for (const plan::Member& member : plan.order) names.push_back(cluster.hosts[member.host].name);
+  for (const plan::JobHost& member : plan.order) names.push_back(cluster.hosts[member.host].name);
   changes.push_back(
       {.cause = "order",
        .title = "The order of the hosts ignores the switches",

@@ -19,8 +19,8 @@ constexpr int kSampleHosts = 4;
 constexpr std::size_t kEndless = 4096 * kGiB;
 
 /// Each rank sends to the next.
-simulate::Task sendrecv_task(const Site& site, const plan::Job& job) {
-  std::vector<simulate::End> ends;
+simulate::Operation sendrecv_task(const Site& site, const plan::Job& job) {
+  std::vector<simulate::RouteEnd> ends;
   for (const auto [host, ranks] : site.order) {
     for (int gpu = 0; gpu < ranks; ++gpu) {
       const fabric::IntraHost* const intra_host = site.intra_host();
@@ -83,7 +83,7 @@ Technology binding_technology(const Scene& scene) {
   const int link = scene.busiest().link;
   if (scene.network.kind(link) != simulate::Network::Kind::in_host) return Technology::network;
   const fabric::IntraHost* const intra_host = scene.site.intra_host();
-  const auto binds = [&](const fabric::IntraHost::Link& inner) {
+  const auto binds = [&](const fabric::IntraHostLink& inner) {
     return inner.joins_gpus && inner.capacity == scene.network.capacity(link);
   };
   return intra_host != nullptr && std::ranges::any_of(intra_host->links, binds)
@@ -99,7 +99,7 @@ Scene::Scene(Site its_site, const Setting& setting, Algorithm algorithm, std::si
       job{setting.collective.value_or(Collective::all_reduce), bytes, site.order, algorithm} {
   job.model = &nccl::model();
   if (job.collective == Collective::send) {
-    const simulate::Task task = sendrecv_task(site, job);
+    const simulate::Operation task = sendrecv_task(site, job);
     outcome = simulate::simulate(network, {&task, 1}, kQuick);
   } else {
     plan::Result result = plan::run(

@@ -11,7 +11,7 @@
 namespace ringway::explain {
 
 /// Only the steady rate is wanted, which a few laps or slices show.
-inline constexpr simulate::SimulationOptions kQuick{.max_work_on_laps = 20'000,
+inline constexpr simulate::SimulationOptions kQuick{.max_work_on_repeats = 20'000,
                                                     .max_work_on_slices = 20'000};
 
 /// A simulation, with all that it refers to.

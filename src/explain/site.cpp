@@ -17,7 +17,7 @@ using topology::GpuModel;
 
 bool joins_gpus(const IntraHost& intra_host) {
   return intra_host.gpus.size() > 1 &&
-         std::ranges::any_of(intra_host.links, &IntraHost::Link::joins_gpus);
+         std::ranges::any_of(intra_host.links, &fabric::IntraHostLink::joins_gpus);
 }
 
 /// RCCL has presets for a full mesh, whose rings load all of a GPU's links alike. So those count as
@@ -25,16 +25,16 @@ bool joins_gpus(const IntraHost& intra_host) {
 void pool_mesh(IntraHost& intra_host) {
   for (std::size_t from = 0; from < intra_host.gpus.size(); ++from) {
     const int pool = static_cast<int>(intra_host.links.size());
-    IntraHost::Link pooled{fmt::format("GPU{}", from), "the other GPUs", 0, true};
-    for (fabric::Uses& uses : intra_host.gpus[from].to_gpu) {
+    fabric::IntraHostLink pooled{fmt::format("GPU{}", from), "the other GPUs", 0, true};
+    for (fabric::LinkUses& uses : intra_host.gpus[from].to_gpu) {
       if (uses.size() != 1 || !intra_host.links[uses.front().link].joins_gpus) continue;
       pooled.capacity += intra_host.links[uses.front().link].capacity;
       uses.front().link = pool;
     }
     if (pooled.capacity > 0) intra_host.links.push_back(pooled);
     // RCCL's search takes these GPUs for old ones, whose reads cost an eighth on the way back.
-    for (fabric::Uses& uses : intra_host.gpus[from].from_net)
-      std::erase_if(uses, [](fabric::Use use) { return use.share < 1; });
+    for (fabric::LinkUses& uses : intra_host.gpus[from].from_net)
+      std::erase_if(uses, [](fabric::LinkUse use) { return use.fraction < 1; });
   }
 }
 
@@ -178,14 +178,14 @@ Site SiteBuilder::build(const Setting& setting, const Hardware& hardware, Algori
   if (!hardware.gpu->gcn.empty() && setting.collective != Collective::send) pool_mesh(intra_host);
   site.between_gpus = between_gpus(hardware, algorithm, intra_host, islands);
   site.has_gpu_links = joins_gpus(intra_host);
-  for (IntraHost::Link& link : intra_host.links) {
+  for (fabric::IntraHostLink& link : intra_host.links) {
     if (link.joins_gpus && hardware.gpu->gcn == "gfx950") link.capacity *= kFasterXgmi;
     const bool is_between_gpus = link.joins_gpus || !site.has_gpu_links;
     link.capacity *= given_.efficiencies[link.joins_gpus ? site.between_gpus : Technology::pcie] *
                      (is_between_gpus ? hardware.inside_share : 1);
   }
   const auto shared = std::make_shared<const IntraHost>(std::move(intra_host));
-  for (const plan::Member& member : site.order)
+  for (const plan::JobHost& member : site.order)
     site.cluster.hosts[member.host].intra_host = site.cluster.hosts[member.host].intra_host_alone =
         shared;
   return site;

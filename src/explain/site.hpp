@@ -21,7 +21,7 @@ struct Hardware {
 /// An NVLink domain counts as one host.
 struct Site {
   fabric::Cluster cluster;
-  plan::Order order;
+  plan::HostOrder order;
   Technology between_gpus;  ///< The one whose efficiency those links have.
   bool has_gpu_links = false;
   bool is_described = false;  ///< By a file of the user's.

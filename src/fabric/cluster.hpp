@@ -66,7 +66,7 @@ struct BackgroundFlow {
   std::string name;
   int from;
   int to;
-  std::optional<Rate> most;  ///< As line rate.
+  std::optional<Rate> max_rate;  ///< As line rate.
   int line = 0;
 };
 

@@ -7,7 +7,7 @@
 #include "base/host_list.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
-#include "fabric/shapes.hpp"
+#include "fabric/clos.hpp"
 #include "fabric/toml_table.hpp"
 
 namespace ringway::fabric {

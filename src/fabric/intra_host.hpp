@@ -13,23 +13,24 @@ namespace ringway::fabric {
 inline constexpr int kNone = -1;
 
 /// For each byte of a flow the link carries `share` bytes.
-struct Use {
+struct LinkUse {
   int link;
-  double share = 1;
+  double fraction = 1;
 };
-using Uses = std::vector<Use>;
+using LinkUses = std::vector<LinkUse>;
+
+struct IntraHostLink {
+  std::string from;
+  std::string to;
+  double capacity;
+  bool joins_gpus = false;
+};
 
 /// Its nets are only those that NCCL would use. Their ports are the fabric's links, not these.
 struct IntraHost {
-  struct Link {
-    std::string from;
-    std::string to;
-    double capacity;          ///< Payload bytes a second.
-    bool joins_gpus = false;  ///< NVLink or xGMI.
-  };
   struct Gpu {
-    std::vector<Uses> to_gpu{}, to_net{}, from_net{};
-    Uses to_nvswitch{}, from_nvswitch{};
+    std::vector<LinkUses> to_gpu{}, to_net{}, from_net{};
+    LinkUses to_nvswitch{}, from_nvswitch{};
     int own_net = kNone;
   };
   /// The first GPU uses the net `entry`, and the others `exit`.
@@ -40,7 +41,7 @@ struct IntraHost {
     bool operator==(const Channel&) const = default;
   };
 
-  std::vector<Link> links{};
+  std::vector<IntraHostLink> links{};
   std::vector<Gpu> gpus{};
   int nets = 0;
   std::vector<Channel> rings{}, trees{};

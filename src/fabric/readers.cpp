@@ -44,9 +44,9 @@ Format format_of(std::string_view text) {
   return Format::cluster_file;
 }
 
-void refuse_rates(const Supplement& supplement, std::string_view file) {
-  if (supplement.yields_to_file) return;
-  if (supplement.nic_rate || supplement.uplink_rate || supplement.oversubscription) {
+void refuse_rates(const ClusterOptions& options, std::string_view file) {
+  if (options.prefers_file_rates) return;
+  if (options.nic_rate || options.uplink_rate || options.oversubscription) {
     throw_invalid(
         "{} gives its own rates; --network, --uplink and --oversubscription are for "
         "Slurm's topology.conf",
@@ -54,7 +54,7 @@ void refuse_rates(const Supplement& supplement, std::string_view file) {
   }
 }
 
-void furnish_all(Cluster& cluster, const Supplement& supplement, const IntraHostLoader& loader) {
+void furnish_all(Cluster& cluster, const ClusterOptions& options, const IntraHostLoader& loader) {
   std::map<int, Host> by_nics;
   for (const int index : cluster.hosts_with_ranks()) {
     Host& host = cluster.hosts[index];
@@ -63,7 +63,7 @@ void furnish_all(Cluster& cluster, const Supplement& supplement, const IntraHost
     if (!model.intra_host) {
       furnish(
           model,
-          {supplement.topology, supplement.gpu, nics,
+          {options.topology, options.gpu, nics,
            nics == 0 ? kDefaultRate : host.nics.front().wire.line_rate, cluster.hosts.size() > 1},
           loader);
     }
@@ -73,25 +73,25 @@ void furnish_all(Cluster& cluster, const Supplement& supplement, const IntraHost
   }
 }
 
-Cluster read_foreign(std::string_view text, Format format, const Supplement& supplement,
+Cluster read_foreign(std::string_view text, Format format, const ClusterOptions& options,
                      const IntraHostLoader& loader) {
-  const Wire wire{.efficiency = supplement.efficiency.value_or(1),
-                  .latency = supplement.latency.value_or(kDefaultLatency)};
-  if (format == Format::ibnetdiscover) refuse_rates(supplement, "ibnetdiscover");
-  Cluster cluster = format == Format::slurm ? read_slurm_topology(text, supplement, wire)
+  const Wire wire{.efficiency = options.efficiency.value_or(1),
+                  .latency = options.latency.value_or(kDefaultLatency)};
+  if (format == Format::ibnetdiscover) refuse_rates(options, "ibnetdiscover");
+  Cluster cluster = format == Format::slurm ? read_slurm_topology(text, options, wire)
                                             : read_ibnetdiscover(text, wire);
-  cluster.overhead = supplement.overhead.value_or(kDefaultOverhead);
-  if (!supplement.efficiency) cluster.assume("All of the line rate is payload (--efficiency).");
-  if (!supplement.latency) {
+  cluster.overhead = options.overhead.value_or(kDefaultOverhead);
+  if (!options.efficiency) cluster.assume("All of the line rate is payload (--efficiency).");
+  if (!options.latency) {
     cluster.assume(fmt::format("A link takes {} (--latency).", format_seconds(kDefaultLatency)));
   }
-  if (!supplement.overhead) {
+  if (!options.overhead) {
     cluster.assume(fmt::format("A step costs {} (--overhead).", format_seconds(kDefaultOverhead)));
   }
-  if (supplement.topology.empty()) {
+  if (options.topology.empty()) {
     cluster.assume("A host has one rank (--topology).");
   } else {
-    furnish_all(cluster, supplement, loader);
+    furnish_all(cluster, options, loader);
   }
   return cluster;
 }
@@ -106,31 +106,30 @@ void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader
   host.intra_host_alone = loader(request);
 }
 
-Cluster read_cluster(std::string_view given, const std::string& path, const Supplement& supplement,
+Cluster read_cluster(std::string_view given, const std::string& path, const ClusterOptions& options,
                      const IntraHostLoader& loader) {
   const std::string text = without_markup(given);
   if (trimmed(text).empty()) throw_invalid("it is empty");
   const Format format = format_of(text);
   if (format == Format::cluster_file) {
-    refuse_rates(supplement, "a cluster file");
-    if (supplement.latency || supplement.overhead || supplement.efficiency ||
-        !supplement.topology.empty()) {
+    refuse_rates(options, "a cluster file");
+    if (options.latency || options.overhead || options.efficiency || !options.topology.empty()) {
       throw_invalid(
           "write latency, overhead, efficiency and topology in the cluster file; the "
           "flags are for topology.conf and ibnetdiscover");
     }
   }
   Cluster cluster = format == Format::cluster_file ? read_cluster_file(text, path, loader)
-                                                   : read_foreign(text, format, supplement, loader);
+                                                   : read_foreign(text, format, options, loader);
   cluster.name = path;
   if (cluster.hosts_with_ranks().empty()) throw_invalid("it has no host with a rank");
   return cluster;
 }
 
-Cluster load_cluster(const std::string& path, const Supplement& supplement,
+Cluster load_cluster(const std::string& path, const ClusterOptions& options,
                      const IntraHostLoader& loader) {
   return with_error_context(
-      path, [&] { return read_cluster(read_text(path, kMaxFileBytes), path, supplement, loader); });
+      path, [&] { return read_cluster(read_text(path, kMaxFileBytes), path, options, loader); });
 }
 
 }  // namespace ringway::fabric

@@ -90,8 +90,8 @@ std::vector<Entry> read_entries(std::string_view text) {
 
 class SlurmBuilder {
  public:
-  SlurmBuilder(std::vector<Entry> entries, const Supplement& supplement, Wire wire)
-      : entries_(std::move(entries)), supplement_(supplement), wire_(wire) {}
+  SlurmBuilder(std::vector<Entry> entries, const ClusterOptions& options, Wire wire)
+      : entries_(std::move(entries)), options_(options), wire_(wire) {}
 
   Cluster build() && {
     Entry above_blocks{.line = 1, .name = "(between blocks)"};
@@ -109,7 +109,7 @@ class SlurmBuilder {
       for (const std::string& child : entry.children) ++parents_[index_of(child, entry)];
     }
     for (int index = 0; index < std::ssize(entries_); ++index) link_children(index, 0);
-    if (!supplement_.uplink_rate && !supplement_.oversubscription && !cluster_.links.empty()) {
+    if (!options_.uplink_rate && !options_.oversubscription && !cluster_.links.empty()) {
       cluster_.assume("No switch is oversubscribed (--uplink or --oversubscription).");
     }
     return std::move(cluster_);
@@ -127,7 +127,7 @@ class SlurmBuilder {
     for (const std::string& name : entry.nodes) {
       int host = cluster_.find_host(name);
       if (host == kNone) host = cluster_.add_host({name, entry.line});
-      for (int nic = 0; nic < supplement_.nics; ++nic) cluster_.add_nic(host, {wire_, index});
+      for (int nic = 0; nic < options_.nics; ++nic) cluster_.add_nic(host, {wire_, index});
     }
   }
 
@@ -145,7 +145,7 @@ class SlurmBuilder {
       throw_invalid("line {}: {} is below itself, or below more than {} levels", entry.line,
                     printable(entry.name), kMaxLevels);
     }
-    double total = wire_.line_rate.bytes_per_second() * supplement_.nics *
+    double total = wire_.line_rate.bytes_per_second() * options_.nics *
                    static_cast<double>(entry.nodes.size());
     for (const std::string& name : entry.children) {
       const int child = index_of(name, entry);
@@ -154,8 +154,8 @@ class SlurmBuilder {
       // Fabrics are thinned once, above their leaves.
       const bool is_leaf = entries_[child].children.empty();
       Wire uplink = wire_;
-      uplink.line_rate = supplement_.uplink_rate.value_or(Rate::of_bytes(
-          below / parents_[child] / (is_leaf ? supplement_.oversubscription.value_or(1) : 1)));
+      uplink.line_rate = options_.uplink_rate.value_or(Rate::of_bytes(
+          below / parents_[child] / (is_leaf ? options_.oversubscription.value_or(1) : 1)));
       cluster_.add_link({child, index, uplink});
       total += uplink.line_rate.bytes_per_second();
     }
@@ -164,7 +164,7 @@ class SlurmBuilder {
   }
 
   std::vector<Entry> entries_;
-  const Supplement& supplement_;
+  const ClusterOptions& options_;
   Wire wire_;
   Cluster cluster_;
   std::map<std::string, int> indices_;
@@ -174,13 +174,13 @@ class SlurmBuilder {
 
 }  // namespace
 
-Cluster read_slurm_topology(std::string_view text, const Supplement& supplement, Wire wire) {
+Cluster read_slurm_topology(std::string_view text, const ClusterOptions& options, Wire wire) {
   std::vector<Entry> entries = read_entries(text);
-  if (!supplement.nic_rate) {
+  if (!options.nic_rate) {
     throw_invalid("topology.conf has no rates; give a host's with --network, such as 8x400Gbit/s");
   }
-  wire.line_rate = *supplement.nic_rate;
-  return SlurmBuilder(std::move(entries), supplement, wire).build();
+  wire.line_rate = *options.nic_rate;
+  return SlurmBuilder(std::move(entries), options, wire).build();
 }
 
 }  // namespace ringway::fabric

@@ -17,7 +17,7 @@ using fabric::kNone;
 using plan::Group;
 using plan::HostPart;
 using plan::Job;
-using simulate::End;
+using simulate::RouteEnd;
 
 /// Its `gpus` are the group's ranks.
 using Channel = IntraHost::Channel;
@@ -75,7 +75,7 @@ class Wiring {
       site_of_rank_.insert(site_of_rank_.end(), site.locals.size(), index++);
     }
     for (const HostPart& site : group)
-      ends_.push_back({site.host, site.intra_host, End::kNvSwitch});
+      ends_.push_back({site.host, site.intra_host, RouteEnd::kNvSwitch});
     if (count == 0)
       count_ = static_cast<int>(std::ranges::min_element(by_site_, {}, &Channels::size)->size());
   }
@@ -87,9 +87,9 @@ class Wiring {
     return by_site_[site][channel % count_ % by_site_[site].size()];
   }
 
-  [[nodiscard]] End end(int participant, int channel) const {
+  [[nodiscard]] RouteEnd end(int participant, int channel) const {
     if (participant >= first_node()) return {.node = participant - first_node()};
-    End made = ends_[participant];
+    RouteEnd made = ends_[participant];
     if (participant >= ranks() || made.net == kNone) return made;
     const Channel& its = at(site_of_rank_[participant], channel);
     if (const int net = participant == its.gpus.front() ? its.entry : its.exit; net != kNone)
@@ -98,7 +98,7 @@ class Wiring {
   }
 
  private:
-  std::vector<End> ends_;
+  std::vector<RouteEnd> ends_;
   std::vector<Channels> by_site_;
   std::vector<int> site_of_rank_;
   int count_;
@@ -150,33 +150,33 @@ void join_by_double_tree(Branching& tree, const Group& group, const Wiring& wiri
 /// The root is half-way between two hosts that are far apart.
 void join_by_switches(Branching& tree, simulate::Network& network, const Group& group,
                       const Wiring& wiring, int channel) {
-  const fabric::Mesh& mesh = network.mesh();
-  tree.parents.resize(wiring.first_node() + mesh.nodes(), schedule::kNobody);
+  const fabric::SwitchGraph& graph = network.switch_graph();
+  tree.parents.resize(wiring.first_node() + graph.nodes(), schedule::kNobody);
   std::vector<int> leaves;
-  std::vector<bool> is_leaf(mesh.nodes());
+  std::vector<bool> is_leaf(graph.nodes());
   for (int site = 0; site < std::ssize(group); ++site) {
     const int top = wiring.at(site, channel).gpus.front();
     const int leaf = leaves.emplace_back(network.first_hop(wiring.end(top, channel)));
-    if (leaf == kNone || !mesh.are_joined(leaf, leaves.front())) {
+    if (leaf == kNone || !graph.are_joined(leaf, leaves.front())) {
       throw_invalid("no switch could reduce for {} and the others",
                     network.cluster().hosts[group[site].host].name);
     }
     tree.parents[top] = wiring.first_node() + leaf;
     is_leaf[leaf] = true;
   }
-  const fabric::Mesh::Tree outward = mesh.tree_from(leaves.front());
+  const fabric::SwitchGraph::Tree outward = graph.tree_from(leaves.front());
   std::vector<int> path{*std::ranges::find_if(outward.nodes | std::views::reverse,
                                               [&](int node) { return is_leaf[node]; })};
   while (path.back() != leaves.front()) path.push_back(outward.parents[path.back()]);
-  const std::vector<int> parents = mesh.tree_from(path[path.size() / 2]).parents;
+  const std::vector<int> parents = graph.tree_from(path[path.size() / 2]).parents;
   for (int node : leaves) {
     for (; parents[node] != kNone; node = parents[node])
       tree.parents[wiring.first_node() + node] = wiring.first_node() + parents[node];
   }
 }
 
-simulate::Task nccl_task(simulate::Network& network, const Group& group, const Job& job,
-                         Algorithm algorithm) {
+simulate::Operation nccl_task(simulate::Network& network, const Group& group, const Job& job,
+                              Algorithm algorithm) {
   if (algorithm != Algorithm::ring && job.collective != Collective::all_reduce) {
     throw_invalid("{} is for allreduce alone", name_of(algorithm));
   }
@@ -188,7 +188,7 @@ simulate::Task nccl_task(simulate::Network& network, const Group& group, const J
   const Kind for_trees = by_nvswitch ? &IntraHost::heads : &IntraHost::trees;
   const auto wiring = std::make_shared<const Wiring>(
       group, algorithm == Algorithm::ring ? &IntraHost::rings : for_trees, job.channels);
-  simulate::Task task{
+  simulate::Operation task{
       .name = "",
       .schedule = {},
       .bytes = static_cast<double>(job.bytes),
@@ -223,8 +223,8 @@ simulate::Task nccl_task(simulate::Network& network, const Group& group, const J
 
 class NcclModel final : public plan::Model {
  public:
-  [[nodiscard]] simulate::Task task(simulate::Network& network, const Group& group, const Job& job,
-                                    Algorithm algorithm) const override {
+  [[nodiscard]] simulate::Operation task(simulate::Network& network, const Group& group,
+                                         const Job& job, Algorithm algorithm) const override {
     return nccl_task(network, group, job, algorithm);
   }
 };

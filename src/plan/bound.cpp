@@ -76,7 +76,7 @@ class Cuts {
   /// Hosts, then leaves with their hosts, then pods, and so on.
   void cut_by_height() {
     std::vector heights(vertices(), kMaxPartitions);
-    for (const Member& member : job_.order) heights[member.host] = 0;
+    for (const JobHost& member : job_.order) heights[member.host] = 0;
     UnionFind parts(vertices());
     for (int height = 0; height < kMaxPartitions && consider(parts); ++height) {
       for (const Cable& cable : cables_) {
@@ -113,7 +113,7 @@ class Cuts {
     double capacity = host.memory.bytes_per_second();
     if (const fabric::IntraHost* const intra_host = host.intra_host_alone.get()) {
       std::set<int> links;
-      for (const fabric::Uses& route : intra_host->gpus.front().to_gpu) {
+      for (const fabric::LinkUses& route : intra_host->gpus.front().to_gpu) {
         if (!route.empty()) links.insert(route.front().link);
       }
       capacity = 0;
@@ -178,7 +178,7 @@ class Cuts {
 
   void name_cut(UnionFind& sets, int set) {
     std::vector<std::string> names;
-    for (const Member& member : job_.order) {
+    for (const JobHost& member : job_.order) {
       if (sets.find(member.host) == set) names.push_back(cluster_.hosts[member.host].name);
     }
     std::ranges::sort(names, is_naturally_before);

@@ -21,12 +21,11 @@ Algorithm choose_direct(std::size_t bytes, std::size_t ranks, std::size_t step_b
 /// Ranks that take turns also share a core's cache. A ring keeps less in it, since it passes one
 /// slot on, but it cannot work in shared buffers without copies, and it sends partial results.
 Algorithm choose_for_memory(Collective collective, std::size_t bytes,
-                            const SelectionInputs& conditions) {
-  const std::size_t ranks = conditions.placement->ranks();
-  const bool suits_ring = collective == Collective::all_reduce && conditions.oversubscribed &&
+                            const SelectionInputs& inputs) {
+  const std::size_t ranks = inputs.placement->ranks();
+  const bool suits_ring = collective == Collective::all_reduce && inputs.oversubscribed &&
                           ranks > 2 && bytes / ranks >= 2 * kOversubscribedStepBytes;
-  const bool bars_ring =
-      conditions.has_shared_buffers || conditions.widens || conditions.reproducible;
+  const bool bars_ring = inputs.has_shared_buffers || inputs.widens || inputs.reproducible;
   return suits_ring && !bars_ring ? Algorithm::ring : Algorithm::direct;
 }
 
@@ -47,22 +46,21 @@ bool keeps_rank_order(Algorithm algorithm) {
 }
 
 schedule::Method choose_method(Collective collective, std::size_t bytes,
-                               const SelectionInputs& conditions) {
-  const schedule::Placement& placement = *conditions.placement;
+                               const SelectionInputs& inputs) {
+  const schedule::Placement& placement = *inputs.placement;
   const std::size_t ranks = placement.ranks();
-  const bool all_in_memory = conditions.shared_memory && placement.hosts() == 1;
+  const bool all_in_memory = inputs.shared_memory && placement.hosts() == 1;
 
-  Algorithm algorithm = conditions.forced;
+  Algorithm algorithm = inputs.forced;
   if (algorithm == Algorithm::automatic) {
     if (all_in_memory) {
-      algorithm = choose_for_memory(collective, bytes, conditions);
-    } else if (conditions.shared_memory && placement.max_ranks_per_host() > 1 &&
-               !conditions.reproducible) {
+      algorithm = choose_for_memory(collective, bytes, inputs);
+    } else if (inputs.shared_memory && placement.max_ranks_per_host() > 1 && !inputs.reproducible) {
       algorithm = Algorithm::two_level;
     } else {
       algorithm = choose_for_network(collective, bytes, ranks);
     }
-    if (conditions.reproducible && reduces(collective) && !keeps_rank_order(algorithm)) {
+    if (inputs.reproducible && reduces(collective) && !keeps_rank_order(algorithm)) {
       algorithm = Algorithm::halving_doubling;
     }
   }
@@ -72,20 +70,20 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
   }
   if (algorithm == Algorithm::direct) {
     const std::size_t in_memory =
-        conditions.oversubscribed ? kOversubscribedStepBytes : kSharedMemoryStepBytes;
+        inputs.oversubscribed ? kOversubscribedStepBytes : kSharedMemoryStepBytes;
     algorithm = choose_direct(bytes, ranks, all_in_memory ? in_memory : kNetworkStepBytes);
   }
   return {.pattern = algorithm};
 }
 
-std::size_t choose_message_bytes(const SelectionInputs& conditions, std::size_t cache_bytes) {
-  const schedule::Placement& placement = *conditions.placement;
-  if (!conditions.shared_memory) return kMiB;
+std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
+  const schedule::Placement& placement = *inputs.placement;
+  if (!inputs.shared_memory) return kMiB;
   // A rank may have a message in flight for each of its neighbours in memory.
   const std::size_t neighbours = placement.max_ranks_per_host();
   if (placement.hosts() > 1) return std::min(kMiB, std::bit_floor(16 * kMiB / neighbours));
   // Between two turns on a core the cache is lost anyway, and longer turns save switches.
-  const std::size_t cached = conditions.oversubscribed
+  const std::size_t cached = inputs.oversubscribed
                                  ? 4 * cache_bytes / neighbours
                                  : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
   return std::clamp(std::bit_floor(cached), 16 * kKiB, 256 * kKiB);

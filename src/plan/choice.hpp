@@ -23,9 +23,9 @@ bool keeps_rank_order(Algorithm algorithm);
 
 /// `bytes` is the size of the whole data: the vector, or all the shares together.
 schedule::Method choose_method(Collective collective, std::size_t bytes,
-                               const SelectionInputs& conditions);
+                               const SelectionInputs& inputs);
 
 /// The size of the largest message. `cache_bytes` is the smallest second-level cache in the job.
-std::size_t choose_message_bytes(const SelectionInputs& conditions, std::size_t cache_bytes);
+std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes);
 
 }  // namespace ringway::plan

@@ -18,14 +18,14 @@ struct HostPart {
 using Group = std::vector<HostPart>;
 
 /// With an end for each rank, which uses its GPU's own net.
-std::vector<simulate::End> ends_of(const Group& group);
+std::vector<simulate::RouteEnd> ends_of(const Group& group);
 
 /// Makes the tasks of algorithms that the library does not run.
 class Model {
  public:
   virtual ~Model() = default;
-  [[nodiscard]] virtual simulate::Task task(simulate::Network& network, const Group& group,
-                                            const Job& job, Algorithm algorithm) const = 0;
+  [[nodiscard]] virtual simulate::Operation task(simulate::Network& network, const Group& group,
+                                                 const Job& job, Algorithm algorithm) const = 0;
 };
 
 /// How many slices of at most `longest` make `bytes`.

@@ -12,8 +12,8 @@
 namespace ringway::plan {
 namespace {
 
-using simulate::End;
-using simulate::Task;
+using simulate::Operation;
+using simulate::RouteEnd;
 
 constexpr int kMaxRanks = 65536;
 /// Beyond it, a step for every peer never pays.
@@ -52,16 +52,16 @@ SelectionInputs conditions_of(const schedule::Placement& placement, const Job& j
           .forced = job.algorithm};
 }
 
-Task library_task(const Group& group, const Job& job) {
+Operation library_task(const Group& group, const Job& job) {
   constexpr std::size_t kDefaultCache = kMiB;
   const auto placement = std::make_shared<const schedule::Placement>(placement_of(group));
-  const SelectionInputs conditions = conditions_of(*placement, job);
-  const schedule::Method method = choose_method(job.collective, job.bytes, conditions);
-  Task task{.name = "",
-            .schedule = schedule::make_schedule(job.collective, method, placement),
-            .bytes = static_cast<double>(job.bytes),
-            .widening = job.widening,
-            .end = [ends = ends_of(group)](int rank, int /*channel*/) { return ends[rank]; }};
+  const SelectionInputs inputs = conditions_of(*placement, job);
+  const schedule::Method method = choose_method(job.collective, job.bytes, inputs);
+  Operation task{.name = "",
+                 .schedule = schedule::make_schedule(job.collective, method, placement),
+                 .bytes = static_cast<double>(job.bytes),
+                 .widening = job.widening,
+                 .end = [ends = ends_of(group)](int rank, int /*channel*/) { return ends[rank]; }};
   const schedule::Shape shape = task.schedule.shape;
   // Slices matter where some ranks can run ahead of others, as those beyond a power of two do.
   const bool doubles = method.pattern == Algorithm::halving_doubling ||
@@ -69,14 +69,14 @@ Task library_task(const Group& group, const Job& job) {
   const unsigned members = method.two_level ? placement->hosts() : placement->ranks();
   if (shape.max_lag > 0 || has_root(job.collective) || (doubles && !std::has_single_bit(members))) {
     const std::size_t message =
-        job.chunk_bytes > 0 ? job.chunk_bytes : choose_message_bytes(conditions, kDefaultCache);
+        job.chunk_bytes > 0 ? job.chunk_bytes : choose_message_bytes(inputs, kDefaultCache);
     task.slices = count_slices(task.bytes * job.widening / shape.pieces,
                                static_cast<double>(schedule::max_chunk_bytes(shape, message)));
   }
   return task;
 }
 
-void add_tasks(std::vector<Task>& tasks, simulate::Network& network, const Job& job) {
+void add_tasks(std::vector<Operation>& tasks, simulate::Network& network, const Job& job) {
   if (job.ranks() > kMaxRanks)
     throw_invalid("a job has at most {} ranks, not {}", kMaxRanks, job.ranks());
   if (job.ranks() % job.groups != 0)
@@ -116,8 +116,8 @@ Algorithm library_choice(const fabric::Cluster& cluster, const Job& job) {
 
 }  // namespace
 
-Order members_of(const fabric::Cluster& cluster, const std::vector<int>& hosts) {
-  Order order;
+HostOrder host_order_of(const fabric::Cluster& cluster, const std::vector<int>& hosts) {
+  HostOrder order;
   std::vector<bool> is_listed(cluster.hosts.size());
   for (const int index : hosts) {
     const fabric::Host& host = cluster.hosts[index];
@@ -132,18 +132,18 @@ Order members_of(const fabric::Cluster& cluster, const std::vector<int>& hosts) 
 
 int Job::ranks() const {
   int total = 0;
-  for (const Member& member : order) total += member.ranks;
+  for (const JobHost& member : order) total += member.ranks;
   return total;
 }
 
 bool has_gpus(const fabric::Cluster& cluster, const Job& job) {
-  return std::ranges::any_of(job.order, [&](const Member& member) {
+  return std::ranges::any_of(job.order, [&](const JobHost& member) {
     return cluster.hosts[member.host].intra_host != nullptr;
   });
 }
 
-std::vector<End> ends_of(const Group& group) {
-  std::vector<End> ends;
+std::vector<RouteEnd> ends_of(const Group& group) {
+  std::vector<RouteEnd> ends;
   for (const HostPart& site : group) {
     for (const int local : site.locals) {
       ends.push_back(
@@ -158,8 +158,8 @@ int count_slices(double bytes, double longest) {
   return static_cast<int>(std::clamp(std::ceil(bytes / std::max(1.0, longest)), 1.0, 1e9));
 }
 
-std::vector<Task> tasks_of(simulate::Network& network, const Job& job) {
-  std::vector<Task> tasks;
+std::vector<Operation> operations_of(simulate::Network& network, const Job& job) {
+  std::vector<Operation> tasks;
   add_tasks(tasks, network, job);
   for (const fabric::BackgroundCollective& background : network.cluster().background_collectives) {
     with_error_context(fmt::format("line {}", background.line), [&] {
@@ -222,7 +222,7 @@ Result run(simulate::Network& network, const Job& job, const simulate::Simulatio
   for (Job definite = job; const Algorithm algorithm : algorithms) {
     definite.algorithm = algorithm;
     results.push_back({schedule::is_always_direct(job.collective) ? Algorithm::direct : algorithm,
-                       simulate::simulate(network, tasks_of(network, definite), options)});
+                       simulate::simulate(network, operations_of(network, definite), options)});
   }
   return std::move(*std::ranges::min_element(
       results, {}, [](const Result& result) { return result.outcome.seconds; }));

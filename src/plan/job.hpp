@@ -11,22 +11,22 @@ namespace ringway::plan {
 
 class Model;
 
-struct Member {
+struct JobHost {
   int host;
   int ranks;
-  bool operator==(const Member&) const = default;
+  bool operator==(const JobHost&) const = default;
 };
 /// Ranks are numbered host by host, and rank 0 is the root.
-using Order = std::vector<Member>;
+using HostOrder = std::vector<JobHost>;
 
 /// With the ranks that the cluster gives them. Throws unless each has some, is listed once, and can
 /// be reached.
-Order members_of(const fabric::Cluster& cluster, const std::vector<int>& hosts);
+HostOrder host_order_of(const fabric::Cluster& cluster, const std::vector<int>& hosts);
 
 struct Job {
   Collective collective = Collective::all_reduce;
   std::size_t bytes = 0;  ///< As nccl-tests counts them.
-  Order order{};
+  HostOrder order{};
   Algorithm algorithm = Algorithm::automatic;
   int groups = 1;               ///< They run at once. Rank r is in group r modulo this.
   int channels = 0;             ///< Of NCCL's schedules; 0 leaves it to the hosts.
@@ -42,7 +42,7 @@ struct Job {
 bool has_gpus(const fabric::Cluster& cluster, const Job& job);
 
 /// The job's groups, and then the cluster's rivals. Throws if the way does not suit the job.
-std::vector<simulate::Task> tasks_of(simulate::Network& network, const Job& job);
+std::vector<simulate::Operation> operations_of(simulate::Network& network, const Job& job);
 
 /// The ways that may be the fastest for the job, of those that its hosts can run.
 std::vector<Algorithm> candidate_algorithms(const fabric::Cluster& cluster, const Job& job);

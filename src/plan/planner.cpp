@@ -6,14 +6,14 @@
 #include <ringway/error.hpp>
 
 #include "plan/bound.hpp"
-#include "plan/orders.hpp"
+#include "plan/host_orders.hpp"
 #include "schedule/pattern.hpp"
 
 namespace ringway::plan {
 namespace {
 
 struct Candidate {
-  Order order;
+  HostOrder order;
   Result result;
 
   [[nodiscard]] double seconds() const { return result.outcome.seconds; }
@@ -28,7 +28,7 @@ class Search {
         bound_(lower_bound(network.cluster(), job).seconds) {}
 
   /// Empty if some hosts that would have to talk cannot.
-  std::optional<Candidate> attempt(Algorithm algorithm, const Order& order) {
+  std::optional<Candidate> attempt(Algorithm algorithm, const HostOrder& order) {
     job_.algorithm = algorithm;
     job_.order = order;
     try {
@@ -50,7 +50,7 @@ class Search {
     }
   }
 
-  bool replaces(Candidate& best, const Order& order) {
+  bool replaces(Candidate& best, const HostOrder& order) {
     constexpr double kBetter = 0.999;
     std::optional<Candidate> other = attempt(best.result.algorithm, order);
     if (!other || other->seconds() >= kBetter * best.seconds()) return false;
@@ -70,13 +70,13 @@ class Search {
     const int host =
         outcome.loads.empty() ? fabric::kNone : network_.host_of(outcome.loads.front().link);
     const int hosts = static_cast<int>(best.order.size());
-    const auto start = std::ranges::find(best.order, host, &Member::host) - best.order.begin();
+    const auto start = std::ranges::find(best.order, host, &JobHost::host) - best.order.begin();
     for (int ahead = 0; ahead < hosts && goes_on(best); ++ahead) {
       for (int further = ahead + 1; further < hosts && goes_on(best); ++further) {
         const auto [left, right] =
             std::minmax({(start + ahead) % hosts, (start + further) % hosts});
         if (left < first_movable()) continue;
-        Order order = best.order;
+        HostOrder order = best.order;
         std::swap(order[left], order[right]);
         if (replaces(best, order)) return true;
       }
@@ -88,7 +88,7 @@ class Search {
     const std::vector<int> starts = leaf_boundaries(network_, best.order);
     for (std::size_t first = first_movable(); first < starts.size() && goes_on(best); ++first) {
       for (std::size_t end = first + 2; end < starts.size() && goes_on(best); ++end) {
-        Order order = best.order;
+        HostOrder order = best.order;
         std::reverse(order.begin() + starts[first], order.begin() + starts[end]);
         if (replaces(best, order)) return true;
       }
@@ -109,13 +109,13 @@ class Search {
 Plan make_plan(simulate::Network& network, const Job& job,
                const simulate::SimulationOptions& options, std::size_t effort) {
   const Result given = run(network, job, options);
-  std::vector<Order> orders{grouped(network, job.order)};
+  std::vector<HostOrder> orders{grouped(network, job.order)};
   orders.push_back(toured(network, orders.front(), static_cast<double>(job.bytes) / job.ranks()));
   if (orders.back() == orders.front()) orders.pop_back();
 
   Search search(network, job, options);
   std::vector<Candidate> candidates{{job.order, given}};
-  for (const Order& order : orders) {
+  for (const HostOrder& order : orders) {
     if (order != job.order) search.replaces(candidates.front(), order);
   }
   for (const Algorithm algorithm : job.algorithm == Algorithm::automatic

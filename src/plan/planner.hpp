@@ -18,7 +18,7 @@ struct Plan {
 
   Result given;
   Result best;
-  Order order;  ///< The best. A root stays first.
+  HostOrder order;  ///< The best. A root stays first.
   std::vector<Attempt> attempts{};
 };
 

@@ -28,16 +28,16 @@ Tuner::Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Pla
 }
 
 const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
-                                   const SelectionInputs& conditions, std::size_t message_bytes) {
-  const std::tuple kind{collective, static_cast<int>(std::bit_width(bytes)), conditions.widens};
+                                   const SelectionInputs& inputs, std::size_t message_bytes) {
+  const std::tuple kind{collective, static_cast<int>(std::bit_width(bytes)), inputs.widens};
   if (const auto known = choices_.find(kind); known != choices_.end()) return known->second;
   const Job job{.collective = collective,
                 .bytes = std::bit_floor(bytes),
                 .order = given_,
-                .algorithm = conditions.forced,
+                .algorithm = inputs.forced,
                 .chunk_bytes = message_bytes,
-                .widening = conditions.widens ? 2.0 : 1.0,
-                .shares_memory = conditions.shared_memory};
+                .widening = inputs.widens ? 2.0 : 1.0,
+                .shares_memory = inputs.shared_memory};
   const Plan plan = with_error_context(cluster_->name,
                                        [&] { return make_plan(network_, job, {}, kTuningEffort); });
   return choices_.emplace(kind, Choice{plan.best.algorithm, placement_in(plan.order)})
@@ -45,12 +45,12 @@ const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
 }
 
 /// Containers may make several hosts of a placement on one of the cluster.
-std::shared_ptr<const schedule::Placement> Tuner::placement_in(const Order& order) const {
+std::shared_ptr<const schedule::Placement> Tuner::placement_in(const HostOrder& order) const {
   std::map<std::pair<int, int>, std::deque<int>> hosts;
-  for (int host = 0; const Member& member : given_)
+  for (int host = 0; const JobHost& member : given_)
     hosts[{member.host, member.ranks}].push_back(host++);
   std::vector<std::vector<int>> ranks;
-  for (const Member& member : order) {
+  for (const JobHost& member : order) {
     std::deque<int>& alike = hosts[{member.host, member.ranks}];
     const std::span<const int> on_it = placement_.ranks_on(alike.front());
     ranks.emplace_back(on_it.begin(), on_it.end());

@@ -23,16 +23,17 @@ class Tuner {
         const std::vector<int>& hosts);
 
   /// Sizes within a factor of two share a plan, which is made at the first of them.
-  const Choice& choose(Collective collective, std::size_t bytes, const SelectionInputs& conditions,
+  const Choice& choose(Collective collective, std::size_t bytes, const SelectionInputs& inputs,
                        std::size_t message_bytes);
 
  private:
-  [[nodiscard]] std::shared_ptr<const schedule::Placement> placement_in(const Order& order) const;
+  [[nodiscard]] std::shared_ptr<const schedule::Placement> placement_in(
+      const HostOrder& order) const;
 
   std::shared_ptr<const fabric::Cluster> cluster_;
   simulate::Network network_;
   const schedule::Placement& placement_;
-  Order given_;
+  HostOrder given_;
   std::map<std::tuple<Collective, int, bool>, Choice> choices_;
 };
 

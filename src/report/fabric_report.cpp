@@ -97,7 +97,7 @@ Json traffic_json(const Cluster& cluster) {
         {{"name", stream.name},
          {"from", cluster.hosts[stream.from].name},
          {"to", cluster.hosts[stream.to].name},
-         {"rate", stream.most ? Json(stream.most->bytes_per_second() / 1e9) : Json()}});
+         {"rate", stream.max_rate ? Json(stream.max_rate->bytes_per_second() / 1e9) : Json()}});
   }
   for (const fabric::BackgroundCollective& background : cluster.background_collectives) {
     Json hosts = Json::array();

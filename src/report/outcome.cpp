@@ -21,26 +21,16 @@ std::string describe(const plan::Job& job, const fabric::Cluster& cluster) {
   return fmt::format("{}: {}", cluster.name.substr(cluster.name.rfind('/') + 1), describe(job));
 }
 
-std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::Order& order) {
+std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::HostOrder& order) {
   std::vector<std::string> names;
   names.reserve(order.size());
-  for (const plan::Member& member : order) names.push_back(cluster.hosts[member.host].name);
+  for (const plan::JobHost& member : order) names.push_back(cluster.hosts[member.host].name);
   return names;
 }
 
 double busbw(const plan::Job& job, double seconds) {
   return gigabytes_per_second(static_cast<double>(job.bytes), seconds) *
          bus_factor(job.collective, job.ranks() / job.groups);
-}
-
-double load_of(const simulate::Network& network, const simulate::Outcome& outcome,
-               const simulate::LinkLoad& load) {
-  const double bytes = load.own_bytes + load.other_bytes;
-  return bytes > 0 ? std::min(1.0, bytes / network.capacity(load.link) / outcome.seconds) : 0;
-}
-
-bool binds(const simulate::Outcome& outcome, std::size_t index) {
-  return index < outcome.bottlenecks && !outcome.is_latency_bound();
 }
 
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome) {

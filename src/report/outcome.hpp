@@ -18,16 +18,10 @@ inline constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
 std::string describe(const plan::Job& job);
 /// With the name of the cluster's file, but not its folder, since pages are passed on.
 std::string describe(const plan::Job& job, const fabric::Cluster& cluster);
-std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::Order& order);
+std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::HostOrder& order);
 
 /// Of one of the job's groups.
 double busbw(const plan::Job& job, double seconds);
-
-/// The share of the link's capacity that is used, over the whole time.
-double load_of(const simulate::Network& network, const simulate::Outcome& outcome,
-               const simulate::LinkLoad& load);
-/// Whether the link of `outcome.loads[index]` limits the time. None does where latency does.
-bool binds(const simulate::Outcome& outcome, std::size_t index);
 
 /// Its links in a few words; "latency" if that takes longer than they do.
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome);

@@ -85,8 +85,8 @@ std::string links_text(const SimulationReport& report) {
                     fmt::format("{:.4g}", report.network->capacity(load.link) / 1e9),
                     format_amount(load.own_bytes),
                     load.other_bytes > 0 ? format_amount(load.other_bytes) : "-",
-                    percent(load_of(*report.network, report.result.outcome, load)),
-                    binds(outcome, rows.size() - 1) ? "binds" : ""});
+                    percent(report.result.outcome.utilisation(*report.network, load)),
+                    outcome.is_bottleneck(rows.size() - 1) ? "binds" : ""});
   }
   const std::size_t rest = outcome.loads.size() + 1 - rows.size();
   return columns(rows, "<>>>><") + (rest > 0 ? fmt::format("and {} more (--links)\n", rest) : "");
@@ -149,7 +149,7 @@ html::Callout limit_finding(const SimulationReport& report) {
 void add_sharers(html::Page& page, const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
   const LinkLoad& first = outcome.loads.front();
-  if (!binds(outcome, 0) || first.other_bytes == 0) return;
+  if (!outcome.is_bottleneck(0) || first.other_bytes == 0) return;
   page.callout(
       {.title = "Other traffic shares the cut",
        .evidence = fmt::format("It has {} of the bytes on {}. --no-traffic leaves it out.",
@@ -192,7 +192,7 @@ Json links_json(const SimulationReport& report) {
                      {"bandwidth", report.network->capacity(load.link) / 1e9},
                      {"bytes", load.own_bytes},
                      {"other_bytes", load.other_bytes},
-                     {"load", load_of(*report.network, report.result.outcome, load)},
+                     {"load", report.result.outcome.utilisation(*report.network, load)},
                      {"full_seconds", load.time_full},
                      {"binds", links.size() < report.result.outcome.bottlenecks}});
   }
@@ -240,7 +240,7 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
       {{"Bus bandwidth", rate(busbw(job, outcome.seconds))},
        {"Algorithm bandwidth", rate(algbw(*this))},
        {"Links in use", std::to_string(outcome.loads.size())},
-       {"Links that bind", std::to_string(binds(outcome, 0) ? outcome.bottlenecks : 0)}});
+       {"Links that bind", std::to_string(outcome.is_bottleneck(0) ? outcome.bottlenecks : 0)}});
   page.section("The fabric");
   page.add(svg::draw_fabric(*network, job, outcome));
   page.section("Findings");

@@ -31,21 +31,21 @@ Schedule flat_schedule(Collective collective, const Pattern& pattern,
   schedule.steps = [=, &pattern](int rank) {
     const Team team{placement->order(), placement->location(rank).position};
     const int root_member = placement->location(root).position;
-    Script script;
+    ScheduleBuilder builder;
     if (collective == Collective::reduce_scatter) {
-      pattern.reduce_scatter(script, team, all, kInput, kOutput);
+      pattern.reduce_scatter(builder, team, all, kInput, kOutput);
     } else if (collective == Collective::all_gather) {
-      script.copy({piece_of_rank[rank]}, kInput, kOutput);
-      pattern.all_gather(script, team, all);
+      builder.copy({piece_of_rank[rank]}, kInput, kOutput);
+      pattern.all_gather(builder, team, all);
     } else if (collective == Collective::broadcast) {
-      if (rank == root) script.copy(all, kInput, kOutput);
-      pattern.broadcast(script, team, all, root_member);
+      if (rank == root) builder.copy(all, kInput, kOutput);
+      pattern.broadcast(builder, team, all, root_member);
     } else if (collective == Collective::reduce) {
-      pattern.reduce(script, team, all, kInput, root_member);
+      pattern.reduce(builder, team, all, kInput, root_member);
     } else {
-      pattern.all_reduce(script, team, all, kInput);
+      pattern.all_reduce(builder, team, all, kInput);
     }
-    return std::move(script).finish();
+    return std::move(builder).finish();
   };
   return schedule;
 }

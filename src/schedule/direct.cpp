@@ -32,17 +32,17 @@ class TwoShot : public Pattern {
     return {.pieces = members, .footprint = members};
   }
 
-  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+  void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
-    reduce_to_owners(script, team, all, owners(team.size()), from, to);
+    reduce_to_owners(builder, team, all, owners(team.size()), from, to);
   }
 
-  void all_gather(Script& script, Team team, Pieces all) const override {
-    copy_from_owners(script, team, all, owners(team.size()));
+  void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
+    copy_from_owners(builder, team, all, owners(team.size()));
   }
 
-  void broadcast(Script& script, Team team, Pieces all, int root) const override {
-    copy_from_owners(script, team, all, std::array{root});
+  void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
+    copy_from_owners(builder, team, all, std::array{root});
   }
 };
 
@@ -54,24 +54,25 @@ class OneShot final : public TwoShot {
     return TwoShot::shape(collective, members);
   }
 
-  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
-    script.add({all, {from}, the_others(team, from.form)});
-    script.add({all, everyone(team, from), {kOutput}});
+  void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
+    builder.add({all, {from}, the_others(team, from.form)});
+    builder.add({all, everyone(team, from), {kOutput}});
   }
 
-  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
-    reduce_to_owners(script, team, all, std::array{root}, from, kOutput);
+  void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
+              int root) const override {
+    reduce_to_owners(builder, team, all, std::array{root}, from, kOutput);
   }
 };
 
 std::vector<Step> direct_steps(Collective collective, int ranks, int root, int me) {
   using enum Collective;
-  Script script;
+  ScheduleBuilder builder;
   const auto send_to = [&](int rank, int piece) {
-    script.copy({piece}, kInput, rank == me ? kOutput : message(rank, Form::result));
+    builder.copy({piece}, kInput, rank == me ? kOutput : message(rank, Form::result));
   };
   const auto receive_from = [&](int rank, int piece) {
-    if (rank != me) script.copy({piece}, message(rank, Form::result), kOutput);
+    if (rank != me) builder.copy({piece}, message(rank, Form::result), kOutput);
   };
 
   if (collective == send) send_to(root, 0);
@@ -87,7 +88,7 @@ std::vector<Step> direct_steps(Collective collective, int ranks, int root, int m
       receive_from((me + ahead) % ranks, (me + ahead) % ranks);
     }
   }
-  return std::move(script).finish();
+  return std::move(builder).finish();
 }
 
 /// Calls `visit(pieces, owner)` for the shares of others, in an order that differs by member.
@@ -109,18 +110,19 @@ Pieces own_block(Team team, Pieces all, std::span<const int> owners) {
 
 }  // namespace
 
-void reduce_to_owners(Script& script, Team team, Pieces all, std::span<const int> owners,
+void reduce_to_owners(ScheduleBuilder& builder, Team team, Pieces all, std::span<const int> owners,
                       Operand from, Operand to) {
   for_others_shares(team, all, owners, [&](Pieces share, int owner) {
-    script.copy(share, from, team.at(owner, from.form));
+    builder.copy(share, from, team.at(owner, from.form));
   });
-  script.add({own_block(team, all, owners), everyone(team, from), {to}});
+  builder.add({own_block(team, all, owners), everyone(team, from), {to}});
 }
 
-void copy_from_owners(Script& script, Team team, Pieces all, std::span<const int> owners) {
-  script.add({own_block(team, all, owners), {kOutput}, the_others(team, Form::result)});
+void copy_from_owners(ScheduleBuilder& builder, Team team, Pieces all,
+                      std::span<const int> owners) {
+  builder.add({own_block(team, all, owners), {kOutput}, the_others(team, Form::result)});
   for_others_shares(team, all, owners, [&](Pieces share, int owner) {
-    script.copy(share, team.at(owner, Form::result), kOutput);
+    builder.copy(share, team.at(owner, Form::result), kOutput);
   });
 }
 

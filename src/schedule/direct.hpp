@@ -8,10 +8,10 @@ namespace ringway::schedule {
 // `all` is cut into one equal share for each of `owners`, which are distinct members.
 
 /// Each owner reduces its share from all members, in one pass.
-void reduce_to_owners(Script& script, Team team, Pieces all, std::span<const int> owners,
+void reduce_to_owners(ScheduleBuilder& builder, Team team, Pieces all, std::span<const int> owners,
                       Operand from, Operand to);
 /// Each owner sends the share in its output to all members, with one write.
-void copy_from_owners(Script& script, Team team, Pieces all, std::span<const int> owners);
+void copy_from_owners(ScheduleBuilder& builder, Team team, Pieces all, std::span<const int> owners);
 
 /// Whether direct transfers are the collective's only algorithm.
 bool is_always_direct(Collective collective);

@@ -35,8 +35,8 @@ class Cube {
 class Walk {
  public:
   /// With `by_member` each member has a share of `all`; otherwise each corner has.
-  Walk(Script& script, Team team, Pieces all, bool by_member)
-      : script_(script),
+  Walk(ScheduleBuilder& builder, Team team, Pieces all, bool by_member)
+      : builder_(builder),
         team_(team),
         cube_(team.size()),
         corner_(cube_.corner_of(team.me)),
@@ -63,36 +63,36 @@ class Walk {
 
   /// Reduces along every edge: the kept half each time, or with `halve` off everything.
   void reduce(Operand from, Operand to, bool halve) {
-    if (is_guest()) return script_.copy(all_, from, mate(from.form));
-    if (edges_.empty()) return script_.copy(all_, from, to);
+    if (is_guest()) return builder_.copy(all_, from, mate(from.form));
+    if (edges_.empty()) return builder_.copy(all_, from, to);
     Operand held = from;
     if (is_pair()) {
-      script_.add({all_, {from, mate(from.form)}, {kScratch}});
+      builder_.add({all_, {from, mate(from.form)}, {kScratch}});
       held = kScratch;
     }
     for (const Edge& edge : edges_) {
       const bool untouched = edge.bit == 1 && !cube_.is_pair(corner_ ^ 1);
       std::vector sources{held, across(edge, untouched ? from.form : Form::partial)};
       if ((corner_ & edge.bit) != 0) std::swap(sources[0], sources[1]);
-      script_.copy(halve ? edge.given : all_, held, across(edge, held.form));
+      builder_.copy(halve ? edge.given : all_, held, across(edge, held.form));
       held = &edge == &edges_.back() ? to : kScratch;
-      script_.add({halve ? edge.kept : all_, sources, {held}});
+      builder_.add({halve ? edge.kept : all_, sources, {held}});
     }
   }
 
   void gather() {
     if (is_guest()) return;
     for (const auto& edge : edges_ | std::views::reverse) {
-      script_.copy(edge.kept, kOutput, across(edge, Form::result));
-      script_.copy(edge.given, across(edge, Form::result), kOutput);
+      builder_.copy(edge.kept, kOutput, across(edge, Form::result));
+      builder_.copy(edge.given, across(edge, Form::result), kOutput);
     }
   }
 
   void share_with_guest(Pieces pieces) {
     if (is_guest()) {
-      script_.copy(pieces, mate(Form::result), kOutput);
+      builder_.copy(pieces, mate(Form::result), kOutput);
     } else if (is_pair()) {
-      script_.copy(pieces, kOutput, mate(Form::result));
+      builder_.copy(pieces, kOutput, mate(Form::result));
     }
   }
 
@@ -107,7 +107,7 @@ class Walk {
     return team_.at(cube_.member_at(corner_ ^ edge.bit), form);
   }
 
-  Script& script_;
+  ScheduleBuilder& builder_;
   Team team_;
   Cube cube_;
   int corner_;
@@ -140,33 +140,33 @@ class HalvingDoubling : public Pattern {
     return order;
   }
 
-  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
-    Walk walk(script, team, all, /*by_member=*/false);
+  void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
+    Walk walk(builder, team, all, /*by_member=*/false);
     walk.reduce(from, kOutput, /*halve=*/true);
     walk.gather();
     walk.share_with_guest(all);
   }
 
-  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+  void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
-    Walk walk(script, team, all, /*by_member=*/true);
+    Walk walk(builder, team, all, /*by_member=*/true);
     walk.reduce(from, walk.is_pair() ? kScratch : to, /*halve=*/true);
     if (walk.is_guest()) {
-      script.copy(walk.own_block(), walk.mate(Form::partial), to);
+      builder.copy(walk.own_block(), walk.mate(Form::partial), to);
     } else if (walk.is_pair()) {
-      script.copy(walk.mates_share(), kScratch, walk.mate(Form::partial));
-      script.copy(walk.own_block(), kScratch, to);
+      builder.copy(walk.mates_share(), kScratch, walk.mate(Form::partial));
+      builder.copy(walk.own_block(), kScratch, to);
     }
   }
 
-  void all_gather(Script& script, Team team, Pieces all) const override {
-    Walk walk(script, team, all, /*by_member=*/true);
+  void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
+    Walk walk(builder, team, all, /*by_member=*/true);
     if (!walk.is_pair()) return walk.gather();
     const Pieces guests = walk.is_guest() ? walk.own_block() : walk.mates_share();
     if (walk.is_guest()) {
-      script.copy(guests, kOutput, walk.mate(Form::result));
+      builder.copy(guests, kOutput, walk.mate(Form::result));
     } else {
-      script.copy(guests, walk.mate(Form::result), kOutput);
+      builder.copy(guests, walk.mate(Form::result), kOutput);
     }
     walk.gather();
     walk.share_with_guest({all.first, guests.first - all.first});
@@ -174,13 +174,13 @@ class HalvingDoubling : public Pattern {
   }
 
   /// The members that have the data double in each step.
-  void broadcast(Script& script, Team team, Pieces all, int root) const override {
+  void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
     const int distance = team.wrap(team.me - root);
     for (int reach = 1; reach < team.size(); reach *= 2) {
       if (distance < reach && distance + reach < team.size()) {
-        script.copy(all, kOutput, team.at(team.me + reach, Form::result));
+        builder.copy(all, kOutput, team.at(team.me + reach, Form::result));
       } else if (distance >= reach && distance < 2 * reach) {
-        script.copy(all, team.at(team.me - reach, Form::result), kOutput);
+        builder.copy(all, team.at(team.me - reach, Form::result), kOutput);
       }
     }
   }
@@ -194,8 +194,8 @@ class RecursiveDoubling final : public HalvingDoubling {
     return HalvingDoubling::shape(collective, members);
   }
 
-  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
-    Walk walk(script, team, all, /*by_member=*/false);
+  void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
+    Walk walk(builder, team, all, /*by_member=*/false);
     walk.reduce(from, kOutput, /*halve=*/false);
     walk.share_with_guest(all);
   }

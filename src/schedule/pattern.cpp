@@ -20,7 +20,7 @@ bool passes_on(const Step& step, const Step& previous) {
 
 }  // namespace
 
-void Script::add(Step step) {
+void ScheduleBuilder::add(Step step) {
   if (step.pieces.count == 0 || step.repeat.times <= 0 || step.targets.empty()) return;
   if (step.sources == step.targets && step.sources.front().place != Place::peer) return;
   if (!steps_.empty() && passes_on(step, steps_.back())) {
@@ -33,17 +33,18 @@ void Script::add(Step step) {
 
 std::vector<int> Pattern::owners(int members) const { return first_numbers(members); }
 
-void Pattern::all_reduce(Script& script, Team team, Pieces all, Operand from) const {
-  reduce_scatter(script, team, all, from, kOutput);
-  all_gather(script, team, all);
+void Pattern::all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const {
+  reduce_scatter(builder, team, all, from, kOutput);
+  all_gather(builder, team, all);
 }
 
-void Pattern::reduce(Script& script, Team team, Pieces all, Operand from, int root) const {
-  reduce_scatter(script, team, all, from, team.me == root ? kOutput : team.at(root, Form::result));
+void Pattern::reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
+                     int root) const {
+  reduce_scatter(builder, team, all, from, team.me == root ? kOutput : team.at(root, Form::result));
   if (team.me != root) return;
   for (int share = 0; const int owner : owners(team.size())) {
     const Pieces pieces = all.part(share++, team.size());
-    if (owner != root) script.copy(pieces, team.at(owner, Form::result), kOutput);
+    if (owner != root) builder.copy(pieces, team.at(owner, Form::result), kOutput);
   }
 }
 

@@ -25,7 +25,7 @@ struct Team {
 };
 
 /// Collects one rank's steps.
-class Script {
+class ScheduleBuilder {
  public:
   /// Drops a step that does nothing. A step that only passes on what the previous one stored
   /// becomes more targets of that one, so the data is read once.
@@ -48,14 +48,15 @@ class Pattern {
   /// The member that owns each share, in piece order.
   [[nodiscard]] virtual std::vector<int> owners(int members) const;
 
-  virtual void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+  virtual void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                               Operand to) const = 0;
-  virtual void all_gather(Script& script, Team team, Pieces all) const = 0;
-  virtual void broadcast(Script& script, Team team, Pieces all, int root) const = 0;
+  virtual void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const = 0;
+  virtual void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const = 0;
   /// By default a reduce-scatter and an all-gather.
-  virtual void all_reduce(Script& script, Team team, Pieces all, Operand from) const;
+  virtual void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const;
   /// By default a reduce-scatter whose shares go straight to the root.
-  virtual void reduce(Script& script, Team team, Pieces all, Operand from, int root) const;
+  virtual void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
+                      int root) const;
 };
 
 const Pattern& ring_pattern();

@@ -11,46 +11,48 @@ class Ring final : public Pattern {
     return {.pieces = has_root(collective) ? 1 : members};
   }
 
-  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+  void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
     const int hops = team.size() - 1;
-    if (hops == 0) return script.copy(all, from, to);
+    if (hops == 0) return builder.copy(all, from, to);
     const Operand next = team.at(team.me + 1, Form::partial);
     const Operand first_arrival = team.at(team.me - 1, from.form);
     const Operand arrival = team.at(team.me - 1, Form::partial);
 
-    script.copy(share_behind(team, all, 1), from, team.at(team.me + 1, from.form));
-    script.add({share_behind(team, all, 2), {first_arrival, from}, {hops == 1 ? to : next}});
+    builder.copy(share_behind(team, all, 1), from, team.at(team.me + 1, from.form));
+    builder.add({share_behind(team, all, 2), {first_arrival, from}, {hops == 1 ? to : next}});
     if (hops == 1) return;
-    script.add({share_behind(team, all, 3), {arrival, from}, {next}, laps(team, all, hops - 2)});
-    script.add({share_behind(team, all, 0), {arrival, from}, {to}});
+    builder.add({share_behind(team, all, 3), {arrival, from}, {next}, laps(team, all, hops - 2)});
+    builder.add({share_behind(team, all, 0), {arrival, from}, {to}});
   }
 
-  void all_gather(Script& script, Team team, Pieces all) const override {
+  void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
     const int hops = team.size() - 1;
     if (hops == 0) return;
     const Operand next = team.at(team.me + 1, Form::result);
     const Operand arrival = team.at(team.me - 1, Form::result);
 
-    script.copy(share_behind(team, all, 0), kOutput, next);
-    script.add({share_behind(team, all, 1), {arrival}, {kOutput, next}, laps(team, all, hops - 1)});
-    script.copy(share_behind(team, all, hops), arrival, kOutput);
+    builder.copy(share_behind(team, all, 0), kOutput, next);
+    builder.add(
+        {share_behind(team, all, 1), {arrival}, {kOutput, next}, laps(team, all, hops - 1)});
+    builder.copy(share_behind(team, all, hops), arrival, kOutput);
   }
 
-  void broadcast(Script& script, Team team, Pieces all, int root) const override {
-    if (team.me != root) script.copy(all, team.at(team.me - 1, Form::result), kOutput);
+  void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
+    if (team.me != root) builder.copy(all, team.at(team.me - 1, Form::result), kOutput);
     if (team.wrap(team.me + 1) != root) {
-      script.copy(all, kOutput, team.at(team.me + 1, Form::result));
+      builder.copy(all, kOutput, team.at(team.me + 1, Form::result));
     }
   }
 
-  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
+  void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
+              int root) const override {
     const int ahead_of_me = team.wrap(team.me - root - 1);
     const Form sent = ahead_of_me == 0 ? from.form : Form::partial;
     const Operand to = team.me == root ? kOutput : team.at(team.me + 1, sent);
-    if (ahead_of_me == 0) return script.copy(all, from, to);
+    if (ahead_of_me == 0) return builder.copy(all, from, to);
     const Operand arrival = team.at(team.me - 1, ahead_of_me == 1 ? from.form : Form::partial);
-    script.add({all, {arrival, from}, {to}});
+    builder.add({all, {arrival, from}, {to}});
   }
 
  private:

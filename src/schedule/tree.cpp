@@ -44,24 +44,24 @@ class TreeRank {
   }
 
   /// The root puts the reduction of all members in `to`.
-  void reduce_up(Script& script, Pieces all, Operand from, Operand to) const {
+  void reduce_up(ScheduleBuilder& builder, Pieces all, Operand from, Operand to) const {
     const auto sent_by = [&](Subtree tree) { return tree.size() == 1 ? from.form : Form::partial; };
     std::vector<Operand> sources{from};
     for (const Subtree child : children()) {
       const auto side = child.first == mine_.first ? sources.begin() : sources.end();
       sources.insert(side, top_of(child, sent_by(child)));
     }
-    script.add({all, sources, {is_root() ? to : parent(sent_by(mine_))}});
+    builder.add({all, sources, {is_root() ? to : parent(sent_by(mine_))}});
   }
 
-  void copy_down(Script& script, Pieces all, int lag) const {
+  void copy_down(ScheduleBuilder& builder, Pieces all, int lag) const {
     Step step{.pieces = all, .sources = {kOutput}, .lag = lag};
     if (!is_root()) {
       step.sources = {parent(Form::result)};
       step.targets = {kOutput};
     }
     for (const Subtree child : children()) step.targets.push_back(top_of(child, Form::result));
-    script.add(step);
+    builder.add(step);
   }
 
  private:
@@ -84,44 +84,45 @@ class Tree final : public Pattern {
             .max_lag = round_trip ? lag_at(height) : 0};
   }
 
-  void all_reduce(Script& script, Team team, Pieces all, Operand from) const override {
+  void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
     const TreeRank node(team);
-    node.reduce_up(script, all, from, kOutput);
-    node.copy_down(script, all, lag_at(node.depth()));
+    node.reduce_up(builder, all, from, kOutput);
+    node.copy_down(builder, all, lag_at(node.depth()));
   }
 
-  void reduce(Script& script, Team team, Pieces all, Operand from, int root) const override {
-    TreeRank(team, root).reduce_up(script, all, from, kOutput);
+  void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
+              int root) const override {
+    TreeRank(team, root).reduce_up(builder, all, from, kOutput);
   }
 
-  void broadcast(Script& script, Team team, Pieces all, int root) const override {
-    TreeRank(team, root).copy_down(script, all, 0);
+  void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
+    TreeRank(team, root).copy_down(builder, all, 0);
   }
 
-  void reduce_scatter(Script& script, Team team, Pieces all, Operand from,
+  void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
     const TreeRank node(team);
-    node.reduce_up(script, all, from, kScratch);
+    node.reduce_up(builder, all, from, kScratch);
     if (!node.is_root()) {
-      script.copy(shares(team, all, node.mine()), node.parent(Form::partial), kScratch);
+      builder.copy(shares(team, all, node.mine()), node.parent(Form::partial), kScratch);
     }
     for (const Subtree child : node.children()) {
-      script.copy(shares(team, all, child), kScratch, node.top_of(child, Form::partial));
+      builder.copy(shares(team, all, child), kScratch, node.top_of(child, Form::partial));
     }
-    script.copy(all.part(team.me, team.size()), kScratch, to);
+    builder.copy(all.part(team.me, team.size()), kScratch, to);
   }
 
-  void all_gather(Script& script, Team team, Pieces all) const override {
+  void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
     const TreeRank node(team);
     const auto copy_outside = [&](Subtree tree, Operand from, Operand to) {
-      script.copy(shares(team, all, {0, tree.first}), from, to);
-      script.copy(shares(team, all, {tree.end, team.size()}), from, to);
+      builder.copy(shares(team, all, {0, tree.first}), from, to);
+      builder.copy(shares(team, all, {tree.end, team.size()}), from, to);
     };
     for (const Subtree child : node.children()) {
-      script.copy(shares(team, all, child), node.top_of(child, Form::result), kOutput);
+      builder.copy(shares(team, all, child), node.top_of(child, Form::result), kOutput);
     }
     if (!node.is_root()) {
-      script.copy(shares(team, all, node.mine()), kOutput, node.parent(Form::result));
+      builder.copy(shares(team, all, node.mine()), kOutput, node.parent(Form::result));
       copy_outside(node.mine(), node.parent(Form::result), kOutput);
     }
     for (const Subtree child : node.children()) {

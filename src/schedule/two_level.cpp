@@ -53,23 +53,23 @@ class TwoLevel {
                     .column = all.part(column, columns_),
                     .leads = leading[column] == location.local};
 
-    Script script;
-    if (reduces(collective_)) reduce_to_owners(script, role.host, all, leading, kInput, kScratch);
-    if (collective_ == Collective::all_gather) move_shares(script, role, /*to_leader=*/true);
-    if (role.leads) cross_hosts(script, role);
+    ScheduleBuilder builder;
+    if (reduces(collective_)) reduce_to_owners(builder, role.host, all, leading, kInput, kScratch);
+    if (collective_ == Collective::all_gather) move_shares(builder, role, /*to_leader=*/true);
+    if (role.leads) cross_hosts(builder, role);
     if (collective_ == Collective::reduce_scatter) {
-      move_shares(script, role, /*to_leader=*/false);
+      move_shares(builder, role, /*to_leader=*/false);
     } else if (collective_ != Collective::reduce) {
       // A leader can pass on only what it has, however far behind that is.
       const int lag = lag_of_results(role);
-      Script spread;
+      ScheduleBuilder spread;
       copy_from_owners(spread, role.host, all, leading);
       for (Step& step : std::move(spread).finish()) {
         step.lag = lag;
-        script.add(std::move(step));
+        builder.add(std::move(step));
       }
     }
-    return std::move(script).finish();
+    return std::move(builder).finish();
   }
 
  private:
@@ -97,31 +97,31 @@ class TwoLevel {
     }
   }
 
-  void cross_hosts(Script& script, const Role& role) const {
+  void cross_hosts(ScheduleBuilder& builder, const Role& role) const {
     const int root_host = placement_->location(root_).host;
     if (collective_ == Collective::reduce_scatter) {
-      between_->reduce_scatter(script, role.leaders, role.column, kScratch, kScratch);
+      between_->reduce_scatter(builder, role.leaders, role.column, kScratch, kScratch);
     } else if (collective_ == Collective::all_gather) {
-      between_->all_gather(script, role.leaders, role.column);
+      between_->all_gather(builder, role.leaders, role.column);
     } else if (collective_ == Collective::reduce) {
-      between_->reduce(script, role.leaders, role.column, kScratch, root_host);
+      between_->reduce(builder, role.leaders, role.column, kScratch, root_host);
     } else if (collective_ == Collective::broadcast) {
-      if (role.leaders.me == root_host) script.copy(role.column, kInput, kOutput);
-      between_->broadcast(script, role.leaders, role.column, root_host);
+      if (role.leaders.me == root_host) builder.copy(role.column, kInput, kOutput);
+      between_->broadcast(builder, role.leaders, role.column, root_host);
     } else {
-      between_->all_reduce(script, role.leaders, role.column, kScratch);
+      between_->all_reduce(builder, role.leaders, role.column, kScratch);
     }
   }
 
   [[nodiscard]] int lag_of_results(const Role& role) const {
     if (inner_.max_lag == 0) return 0;
-    Script leaders_script;
+    ScheduleBuilder leaders_script;
     cross_hosts(leaders_script, role);
     return std::move(leaders_script).finish().back().lag;
   }
 
   /// Between a leader and the ranks of its host whose shares are in its column, itself included.
-  void move_shares(Script& script, const Role& role, bool to_leader) const {
+  void move_shares(ScheduleBuilder& builder, const Role& role, bool to_leader) const {
     const int leader = role.host.me % columns_;
     for (int local = leader; local < role.host.size(); local += columns_) {
       if (!role.leads && local != role.host.me) continue;
@@ -132,7 +132,7 @@ class TwoLevel {
         const Operand other = role.host.at(role.leads ? local : leader, Form::result);
         (role.leads == to_leader ? from : to) = other;
       }
-      script.copy({static_cast<int>(owner - owners_.begin())}, from, to);
+      builder.copy({static_cast<int>(owner - owners_.begin())}, from, to);
     }
   }
 

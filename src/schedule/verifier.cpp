@@ -81,9 +81,9 @@ bool holds(const Schedule& schedule, Place place, int participant, int piece) {
 }
 
 /// One symbolic execution. Steps block only on messages, so any order of ranks gives the same end.
-class Rehearsal {
+class SymbolicExecution {
  public:
-  Rehearsal(const Schedule& schedule, const Steps& steps, int slices, bool in_place)
+  SymbolicExecution(const Schedule& schedule, const Steps& steps, int slices, bool in_place)
       : schedule_(schedule),
         steps_(steps),
         slices_(slices),
@@ -343,8 +343,8 @@ Verification verify(const Schedule& schedule) {
     check_structure(schedule, steps);
     // Enough slices to fill the pipeline and then every link.
     const int many = schedule.shape.max_lag == 0 ? 2 : schedule.shape.max_lag + kLinkDepth + 1;
-    const bool single = Rehearsal(schedule, steps, 1, /*in_place=*/false).run();
-    const bool several = Rehearsal(schedule, steps, many, /*in_place=*/true).run();
+    const bool single = SymbolicExecution(schedule, steps, 1, /*in_place=*/false).run();
+    const bool several = SymbolicExecution(schedule, steps, many, /*in_place=*/true).run();
     return {.fault = "", .in_rank_order = single && several};
   } catch (const Fault& fault) {
     return {.fault = fault.what()};

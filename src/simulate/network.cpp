@@ -12,15 +12,15 @@
 namespace ringway::simulate {
 namespace {
 
-using fabric::Mesh;
-using fabric::Use;
+using fabric::LinkUse;
+using fabric::SwitchGraph;
 
-void merge_repeats(fabric::Uses& uses) {
-  std::ranges::stable_sort(uses, {}, &Use::link);
+void merge_repeats(fabric::LinkUses& uses) {
+  std::ranges::stable_sort(uses, {}, &LinkUse::link);
   std::size_t kept = 0;
-  for (const Use use : uses) {
+  for (const LinkUse use : uses) {
     if (kept > 0 && uses[kept - 1].link == use.link) {
-      uses[kept - 1].share += use.share;
+      uses[kept - 1].fraction += use.fraction;
     } else {
       uses[kept++] = use;
     }
@@ -31,8 +31,8 @@ void merge_repeats(fabric::Uses& uses) {
 }  // namespace
 
 Network::Network(const fabric::Cluster& cluster, Routing routing)
-    : cluster_(cluster), routing_(routing), mesh_(cluster, /*folds=*/!routing.hashes) {
-  for (int index = 0; const Mesh::Edge& edge : mesh_.edges()) {
+    : cluster_(cluster), routing_(routing), graph_(cluster, /*folds=*/!routing.hashes) {
+  for (int index = 0; const SwitchGraph::Edge& edge : graph_.edges()) {
     links_.push_back({edge.capacity, Kind::between_switches, kNone, index++});
   }
   for (int host = 0; host < std::ssize(cluster.hosts); ++host) {
@@ -47,10 +47,10 @@ Network::Network(const fabric::Cluster& cluster, Routing routing)
 Network::Name Network::name(int link) const {
   const auto [capacity, kind, host_index, index, intra_host] = links_[link];
   if (kind == Kind::between_switches) {
-    const Mesh::Edge& edge = mesh_.edges()[index];
+    const SwitchGraph::Edge& edge = graph_.edges()[index];
     const auto all_of = [&](int node) {
       std::vector<std::string> names;
-      for (const int each : mesh_.switches_of(node)) names.push_back(cluster_.switches[each].name);
+      for (const int each : graph_.switches_of(node)) names.push_back(cluster_.switches[each].name);
       std::ranges::sort(names, is_naturally_before);
       return fold_names(names);
     };
@@ -60,7 +60,7 @@ Network::Name Network::name(int link) const {
   const fabric::Host& host = cluster_.hosts[host_index];
   if (kind == Kind::in_host) {
     if (intra_host == nullptr) return {host.name, host.name, fmt::format("{}'s memory", host.name)};
-    const fabric::IntraHost::Link& inner = intra_host->links[index];
+    const fabric::IntraHostLink& inner = intra_host->links[index];
     return {fmt::format("{}/{}", host.name, inner.from), fmt::format("{}/{}", host.name, inner.to),
             fmt::format("{}: {} -> {}", host.name, inner.from, inner.to)};
   }
@@ -76,7 +76,7 @@ Network::Name Network::name(int link) const {
 }
 
 /// Where a host has more or fewer NICs than its inside has nets, they are matched up in order.
-std::vector<Network::Port> Network::ports_of(const End& end) const {
+std::vector<Network::Port> Network::ports_of(const RouteEnd& end) const {
   if (end.host == kNone) return {{end.node}};
   const std::vector<fabric::Nic>& nics = cluster_.hosts[end.host].nics;
   int first = 0;
@@ -89,18 +89,18 @@ std::vector<Network::Port> Network::ports_of(const End& end) const {
   for (int index = first; index < last; ++index) {
     const auto& [wire, to_switch, to_host] = nics[index];
     if (to_switch == kNone) continue;
-    ports.push_back({mesh_.node_of(to_switch), first_nic_link_[end.host] + (2 * index),
+    ports.push_back({graph_.node_of(to_switch), first_nic_link_[end.host] + (2 * index),
                      wire.capacity(), wire.latency});
   }
   return ports;
 }
 
-int Network::first_hop(const End& end) const {
+int Network::first_hop(const RouteEnd& end) const {
   const std::vector<Port> ports = ports_of(end);
   return ports.empty() ? kNone : ports.front().node;
 }
 
-int Network::first_link_in(const End& end) {
+int Network::first_link_in(const RouteEnd& end) {
   const auto [entry, is_new] =
       first_inner_link_.try_emplace({end.host, end.intra_host}, links_.size());
   if (!is_new) return entry->second;
@@ -108,19 +108,19 @@ int Network::first_link_in(const End& end) {
     links_.push_back({cluster_.hosts[end.host].memory.bytes_per_second(), Kind::in_host, end.host});
     return entry->second;
   }
-  for (int index = 0; const fabric::IntraHost::Link& link : end.intra_host->links) {
+  for (int index = 0; const fabric::IntraHostLink& link : end.intra_host->links) {
     links_.push_back({link.capacity, Kind::in_host, end.host, index++, end.intra_host});
   }
   return entry->second;
 }
 
-void Network::add_intra_host(Route& route, const End& end, const fabric::Uses& uses) {
+void Network::add_intra_host(Route& route, const RouteEnd& end, const fabric::LinkUses& uses) {
   const int first = first_link_in(end);
-  for (const Use use : uses) route.uses.push_back({first + use.link, use.share});
+  for (const LinkUse use : uses) route.uses.push_back({first + use.link, use.fraction});
 }
 
 const Route& Network::spread(int from, int to) {
-  const auto [entry, is_new] = spread_.try_emplace((std::int64_t{from} * mesh_.nodes()) + to);
+  const auto [entry, is_new] = spread_.try_emplace((std::int64_t{from} * graph_.nodes()) + to);
   Route& route = entry->second;
   if (!is_new) return route;
   struct Node {
@@ -131,20 +131,20 @@ const Route& Network::spread(int from, int to) {
   std::unordered_map<int, Node> nodes;
   nodes[to].onward = std::numeric_limits<double>::infinity();
   nodes[from].share = 1;
-  const std::vector<int> paths = mesh_.shortest_paths(from, to);
-  const auto width = [&](const Mesh::Edge& edge) {
+  const std::vector<int> paths = graph_.shortest_paths(from, to);
+  const auto width = [&](const SwitchGraph::Edge& edge) {
     return std::min(edge.capacity, nodes[edge.to].onward);
   };
   for (const int index : paths | std::views::reverse) {
-    const Mesh::Edge& edge = mesh_.edges()[index];
+    const SwitchGraph::Edge& edge = graph_.edges()[index];
     nodes[edge.from].onward += width(edge);
   }
   for (const int index : paths) {
-    const Mesh::Edge& edge = mesh_.edges()[index];
+    const SwitchGraph::Edge& edge = graph_.edges()[index];
     const Node before = nodes[edge.from];
     route.uses.push_back({index, before.share * width(edge) / before.onward});
     Node& after = nodes[edge.to];
-    after.share += route.uses.back().share;
+    after.share += route.uses.back().fraction;
     after.latency = std::max(after.latency, before.latency + edge.latency);
   }
   route.latency = nodes[to].latency;
@@ -152,7 +152,7 @@ const Route& Network::spread(int from, int to) {
 }
 
 Route Network::hashed(int from, int to, std::uint64_t key) {
-  const std::vector<int> paths = mesh_.shortest_paths(from, to);
+  const std::vector<int> paths = graph_.shortest_paths(from, to);
   Route route;
   std::vector<int> choices;
   for (int flow = 0; flow < routing_.flows; ++flow) {
@@ -160,11 +160,11 @@ Route Network::hashed(int from, int to, std::uint64_t key) {
     for (int node = from; node != to;) {
       choices.clear();
       std::ranges::copy_if(paths, std::back_inserter(choices),
-                           [&](int edge) { return mesh_.edges()[edge].from == node; });
+                           [&](int edge) { return graph_.edges()[edge].from == node; });
       const int edge = choices[mix(mix(mix(key, flow), node), 0) % choices.size()];
       route.uses.push_back({edge, 1.0 / routing_.flows});
-      latency += mesh_.edges()[edge].latency;
-      node = mesh_.edges()[edge].to;
+      latency += graph_.edges()[edge].latency;
+      node = graph_.edges()[edge].to;
     }
     route.latency = std::max(route.latency, latency);
   }
@@ -185,11 +185,12 @@ bool Network::add_cables(Route& route, int from, int to) const {
 }
 
 /// Hosts with as many NICs talk rail by rail, and others with every NIC to every NIC.
-bool Network::add_fabric(Route& route, const End& from, const End& to, std::uint64_t key) {
+bool Network::add_fabric(Route& route, const RouteEnd& from, const RouteEnd& to,
+                         std::uint64_t key) {
   const std::vector<Port> outs = ports_of(from);
   const std::vector<Port> ins = ports_of(to);
   const auto are_joined = [&](const Port& out, const Port& in) {
-    return mesh_.are_joined(out.node, in.node);
+    return graph_.are_joined(out.node, in.node);
   };
   const bool by_rails = std::ranges::equal(outs, ins, are_joined);
   const auto for_pairs = [&](const auto& visit) {
@@ -206,7 +207,7 @@ bool Network::add_fabric(Route& route, const End& from, const End& to, std::uint
   for_pairs([&](const Port& out, const Port& in, double weight) {
     const double share = weight / total;
     const auto add = [&](const Route& middle) {
-      for (const Use use : middle.uses) route.uses.push_back({use.link, share * use.share});
+      for (const LinkUse use : middle.uses) route.uses.push_back({use.link, share * use.fraction});
       route.latency = std::max(route.latency, out.latency + middle.latency + in.latency);
     };
     routing_.hashes ? add(hashed(out.node, in.node, mix(mix(key, out.link), in.link)))
@@ -217,7 +218,7 @@ bool Network::add_fabric(Route& route, const End& from, const End& to, std::uint
   return total > 0;
 }
 
-std::optional<Route> Network::route(const End& from, const End& to, std::uint64_t key) {
+std::optional<Route> Network::route(const RouteEnd& from, const RouteEnd& to, std::uint64_t key) {
   Route route;
   if (from.host == kNone || from.host != to.host) {
     const bool has_cable =
@@ -228,11 +229,12 @@ std::optional<Route> Network::route(const End& from, const End& to, std::uint64_
     if (to.net != kNone) add_intra_host(route, to, to.intra_host->gpus[to.gpu].from_net[to.net]);
   } else if (from.intra_host == nullptr) {
     add_intra_host(route, from, {{0}});
-  } else if (from.gpu == End::kNvSwitch) {
+  } else if (from.gpu == RouteEnd::kNvSwitch) {
     add_intra_host(route, to, to.intra_host->gpus[to.gpu].from_nvswitch);
   } else {
     const fabric::IntraHost::Gpu& gpu = from.intra_host->gpus[from.gpu];
-    add_intra_host(route, from, to.gpu == End::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
+    add_intra_host(route, from,
+                   to.gpu == RouteEnd::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
   }
   merge_repeats(route.uses);
   return route;

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "fabric/mesh.hpp"
+#include "fabric/switch_graph.hpp"
 
 namespace ringway::simulate {
 
@@ -22,7 +22,7 @@ struct Routing {
 };
 
 /// Where a connection begins or ends.
-struct End {
+struct RouteEnd {
   static constexpr int kNvSwitch = -2;
 
   int host = kNone;
@@ -33,7 +33,7 @@ struct End {
 };
 
 struct Route {
-  fabric::Uses uses{};
+  fabric::LinkUses uses{};
   double latency = 0;
 };
 
@@ -54,7 +54,7 @@ class Network {
 
   [[nodiscard]] const fabric::Cluster& cluster() const { return cluster_; }
   [[nodiscard]] Routing routing() const { return routing_; }
-  [[nodiscard]] const fabric::Mesh& mesh() const { return mesh_; }
+  [[nodiscard]] const fabric::SwitchGraph& switch_graph() const { return graph_; }
 
   /// Links in hosts come last, and are added as routes need them.
   [[nodiscard]] std::size_t links() const { return links_.size(); }
@@ -72,9 +72,9 @@ class Network {
   [[nodiscard]] Name name(int link) const;
 
   /// `key` decides among paths if they are hashed.
-  std::optional<Route> route(const End& from, const End& to, std::uint64_t key);
+  std::optional<Route> route(const RouteEnd& from, const RouteEnd& to, std::uint64_t key);
   /// The node of the first switch that the end is plugged into, or `kNone`.
-  [[nodiscard]] int first_hop(const End& end) const;
+  [[nodiscard]] int first_hop(const RouteEnd& end) const;
 
  private:
   struct Link {
@@ -92,17 +92,17 @@ class Network {
     double latency = 0;
   };
 
-  [[nodiscard]] std::vector<Port> ports_of(const End& end) const;
-  int first_link_in(const End& end);
-  void add_intra_host(Route& route, const End& end, const fabric::Uses& uses);
+  [[nodiscard]] std::vector<Port> ports_of(const RouteEnd& end) const;
+  int first_link_in(const RouteEnd& end);
+  void add_intra_host(Route& route, const RouteEnd& end, const fabric::LinkUses& uses);
   bool add_cables(Route& route, int from, int to) const;
-  bool add_fabric(Route& route, const End& from, const End& to, std::uint64_t key);
+  bool add_fabric(Route& route, const RouteEnd& from, const RouteEnd& to, std::uint64_t key);
   const Route& spread(int from, int to);
   Route hashed(int from, int to, std::uint64_t key);
 
   const fabric::Cluster& cluster_;
   Routing routing_;
-  fabric::Mesh mesh_;
+  fabric::SwitchGraph graph_;
   std::vector<Link> links_;
   std::vector<int> first_nic_link_;  // By host.
   std::map<std::pair<int, const fabric::IntraHost*>, int> first_inner_link_;

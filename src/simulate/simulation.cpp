@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "simulate/playback.hpp"
+#include "simulate/event_loop.hpp"
 
 namespace ringway::simulate {
 namespace {
@@ -16,32 +16,33 @@ struct Repetition {
   int count = 1;
   std::size_t messages_each = 0;
 
-  explicit Repetition(const Transfers& transfers) {
-    for (const Task& task : transfers.tasks)
+  explicit Repetition(const TransferGraph& transfers) {
+    for (const Operation& task : transfers.tasks)
       count = std::max(count, task.is_background ? 1 : task.slices);
     is_of_slices = count > 1;
-    for (const Transfers::Lane& lane : transfers.lanes) {
+    for (const TransferGraph::Lane& lane : transfers.lanes) {
       for (int index = lane.first_move; transfers.is_own(lane.task) && index < lane.end_move;
            ++index) {
-        const Transfers::Move& move = transfers.moves[index];
+        const TransferGraph::Move& move = transfers.moves[index];
         if (is_of_slices || move.times > 1) messages_each += move.end_port - move.first_target;
         if (!is_of_slices) count = std::max(count, move.times);
       }
     }
   }
 
-  [[nodiscard]] Omission leaving(int kept) const {
-    return is_of_slices ? Omission{.slices = count - kept} : Omission{.laps = count - kept};
+  [[nodiscard]] SkippedRepeats leaving(int kept) const {
+    return is_of_slices ? SkippedRepeats{.slices = count - kept}
+                        : SkippedRepeats{.laps = count - kept};
   }
 };
 
 /// What each further repetition adds at least: the busiest connection's or link's time.
-double growth_by_bandwidth(const Transfers& transfers, const Recording& shorter,
+double growth_by_bandwidth(const TransferGraph& transfers, const Recording& shorter,
                            const Recording& longer) {
   double growth = 0;
   std::vector<double> loads(transfers.capacities.size());
   for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
-    const Transfers::Connection& connection = transfers.connections[index];
+    const TransferGraph::Connection& connection = transfers.connections[index];
     if (!transfers.is_own(connection.source)) continue;
     growth = std::max(growth, longer.time_busy[index] - shorter.time_busy[index]);
     for (const auto [link, share] : transfers.uses_of(connection)) {
@@ -53,7 +54,7 @@ double growth_by_bandwidth(const Transfers& transfers, const Recording& shorter,
 }
 
 /// `further` is how many times the difference between the two is still to come.
-double extrapolate_time(const Transfers& transfers, const Repetition& repetition,
+double extrapolate_time(const TransferGraph& transfers, const Repetition& repetition,
                         const Recording& shorter, const Recording& longer, double further) {
   const auto extended = [&](double before, double after) {
     return after + (further * (after - before));
@@ -69,7 +70,7 @@ double extrapolate_time(const Transfers& transfers, const Repetition& repetition
 }
 
 /// `made` has `kept` of the repetitions, and `shorter` half as many.
-Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
+Recording extrapolate(const TransferGraph& transfers, const Repetition& repetition,
                       const Recording& shorter, Recording made, int kept) {
   const double further = 2.0 * (repetition.count - kept) / kept;
   const double seconds = extrapolate_time(transfers, repetition, shorter, made, further);
@@ -86,10 +87,11 @@ Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
                ? time + (further * std::max(0.0, time - shorter.time_full[link]))
                : time * stretch;
   }
-  for (const auto part : {&Account::latency, &Account::bandwidth}) {
+  for (const auto part : {&CriticalPath::latency, &CriticalPath::bandwidth}) {
     for (int phase = 0; phase < kPhases; ++phase) {
-      float& time = (made.account.*part)[phase];
-      time += static_cast<float>(further) * std::max(0.0F, time - (shorter.account.*part)[phase]);
+      float& time = (made.critical_path.*part)[phase];
+      time +=
+          static_cast<float>(further) * std::max(0.0F, time - (shorter.critical_path.*part)[phase]);
     }
   }
   made.seconds = seconds;
@@ -98,12 +100,12 @@ Recording extrapolate(const Transfers& transfers, const Repetition& repetition,
 }
 
 /// Plays twice as many repetitions each time, for as long as that is affordable.
-Recording record(const Transfers& transfers, const SimulationOptions& options) {
+Recording record(const TransferGraph& transfers, const SimulationOptions& options) {
   constexpr int kMinKept = 8;
   constexpr std::size_t kDefaultWorkForAMessage = 8;
   const Repetition repetition(transfers);
   const std::size_t most =
-      repetition.is_of_slices ? options.max_work_on_slices : options.max_work_on_laps;
+      repetition.is_of_slices ? options.max_work_on_slices : options.max_work_on_repeats;
   if (repetition.count <= 3 * kMinKept / 2 ||
       repetition.count * repetition.messages_each <= most / kDefaultWorkForAMessage) {
     return play(transfers, {});
@@ -119,17 +121,17 @@ Recording record(const Transfers& transfers, const SimulationOptions& options) {
   }
 }
 
-void split_phases(Outcome& outcome, const Account& account) {
+void split_phases(Outcome& outcome, const CriticalPath& critical_path) {
   double total = 0;
   for (int phase = 0; phase < kPhases; ++phase)
-    total += account.latency[phase] + account.bandwidth[phase];
+    total += critical_path.latency[phase] + critical_path.bandwidth[phase];
   for (int phase = 0; total > 0 && phase < kPhases; ++phase) {
-    outcome.phases[phase] = {account.latency[phase] / total * outcome.seconds,
-                             account.bandwidth[phase] / total * outcome.seconds};
+    outcome.phases[phase] = {critical_path.latency[phase] / total * outcome.seconds,
+                             critical_path.bandwidth[phase] / total * outcome.seconds};
   }
 }
 
-void rank_links(Outcome& outcome, const Network& network, const Transfers& transfers,
+void rank_links(Outcome& outcome, const Network& network, const TransferGraph& transfers,
                 const Recording& recording) {
   std::vector<LinkLoad>& loads = outcome.loads;
   for (std::size_t link = 0; link < transfers.network_links.size(); ++link) {
@@ -137,7 +139,7 @@ void rank_links(Outcome& outcome, const Network& network, const Transfers& trans
                      std::min(recording.time_full[link], outcome.seconds)});
   }
   for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
-    const Transfers::Connection& connection = transfers.connections[index];
+    const TransferGraph::Connection& connection = transfers.connections[index];
     const auto whose =
         transfers.is_own(connection.source) ? &LinkLoad::own_bytes : &LinkLoad::other_bytes;
     for (const auto [link, share] : transfers.uses_of(connection))
@@ -169,10 +171,10 @@ void rank_links(Outcome& outcome, const Network& network, const Transfers& trans
 }
 
 std::vector<LinkUser> sharers_of(int link, const fabric::Cluster& cluster,
-                                 const Transfers& transfers, const Recording& recording) {
+                                 const TransferGraph& transfers, const Recording& recording) {
   std::map<std::pair<bool, std::string>, LinkUser> by_name;
   for (std::size_t index = 0; index < transfers.connections.size(); ++index) {
-    const Transfers::Connection& connection = transfers.connections[index];
+    const TransferGraph::Connection& connection = transfers.connections[index];
     for (const auto [used, share] : transfers.uses_of(connection)) {
       if (transfers.network_links[used] != link) continue;
       const std::size_t source = connection.source;
@@ -201,13 +203,19 @@ bool Outcome::is_latency_bound() const {
   return latency > seconds / 2 && !loads.empty() && loads.front().time_full < seconds / 2;
 }
 
-Outcome simulate(Network& network, std::span<const Task> tasks, const SimulationOptions& options) {
-  const Transfers transfers(network, tasks, options.seed);
+double Outcome::utilisation(const Network& network, const LinkLoad& load) const {
+  const double bytes = load.own_bytes + load.other_bytes;
+  return bytes > 0 ? std::min(1.0, bytes / network.capacity(load.link) / seconds) : 0;
+}
+
+Outcome simulate(Network& network, std::span<const Operation> tasks,
+                 const SimulationOptions& options) {
+  const TransferGraph transfers(network, tasks, options.seed);
   const Recording recording = record(transfers, options);
   Outcome outcome{.seconds = recording.seconds,
                   .is_extrapolated = recording.is_extrapolated,
                   .work = recording.work + (4 * (transfers.moves.size() + transfers.uses.size()))};
-  split_phases(outcome, recording.account);
+  split_phases(outcome, recording.critical_path);
   rank_links(outcome, network, transfers, recording);
   if (outcome.bottlenecks > 0) {
     outcome.users = sharers_of(outcome.loads.front().link, network.cluster(), transfers, recording);

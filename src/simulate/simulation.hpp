@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "simulate/transfers.hpp"
+#include "simulate/transfer_graph.hpp"
 
 namespace ringway::simulate {
 
@@ -14,7 +14,7 @@ struct SimulationOptions {
   std::uint64_t seed = 0;  ///< For hashed routes.
   /// A ring's laps or a pipeline's slices are all alike. Where they take more work than this, two
   /// shorter runs are played, and the rest follows from their difference.
-  std::size_t max_work_on_laps = 400'000;
+  std::size_t max_work_on_repeats = 400'000;
   std::size_t max_work_on_slices = 3'000'000;
 };
 
@@ -49,10 +49,14 @@ struct Outcome {
   std::size_t work = 0;  ///< A measure of what it cost, the same on every machine.
 
   [[nodiscard]] bool is_latency_bound() const;
+  [[nodiscard]] bool is_bottleneck(std::size_t index) const {
+    return index < bottlenecks && !is_latency_bound();
+  }
+  [[nodiscard]] double utilisation(const Network& network, const LinkLoad& load) const;
 };
 
 /// The cluster's streams compete. Until the last task ends that is no rival.
-Outcome simulate(Network& network, std::span<const Task> tasks,
+Outcome simulate(Network& network, std::span<const Operation> tasks,
                  const SimulationOptions& options = {});
 
 }  // namespace ringway::simulate

@@ -24,8 +24,8 @@ void prove(std::string_view hosts, std::initializer_list<int> counts, Algorithm 
   simulate::Network network(cluster, {});
   job.algorithm = algorithm;
   for (const int count : counts) {
-    job.order = plan::members_of(cluster, cluster.hosts_in(fmt::format("h[1-{}]", count)));
-    for (const simulate::Task& task : plan::tasks_of(network, job)) {
+    job.order = plan::host_order_of(cluster, cluster.hosts_in(fmt::format("h[1-{}]", count)));
+    for (const simulate::Operation& task : plan::operations_of(network, job)) {
       EXPECT_EQ(schedule::verify(task.schedule).fault, "")
           << name_of(job.collective) << " by " << name_of(algorithm) << " on " << count << " hosts";
     }

@@ -9,11 +9,11 @@ namespace ringway {
 namespace {
 
 std::string chosen(const std::vector<int>& hosts, std::size_t bytes,
-                   plan::SelectionInputs conditions = {}) {
+                   plan::SelectionInputs inputs = {}) {
   const schedule::Placement placement = schedule::Placement::from_labels(hosts);
-  conditions.placement = &placement;
+  inputs.placement = &placement;
   return describe(Collective::all_reduce,
-                  plan::choose_method(Collective::all_reduce, bytes, conditions));
+                  plan::choose_method(Collective::all_reduce, bytes, inputs));
 }
 
 TEST(Choice, FollowsSizeRankCountAndHosts) {

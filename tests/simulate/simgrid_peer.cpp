@@ -110,7 +110,7 @@ struct Connection {
 
 class Replay {
  public:
-  Replay(const fabric::Cluster& cluster, const simulate::Task& task, bool is_plain)
+  Replay(const fabric::Cluster& cluster, const simulate::Operation& task, bool is_plain)
       : task_(task),
         overhead_(cluster.overhead),
         is_plain_(is_plain),
@@ -156,7 +156,7 @@ class Replay {
         mailbox->get<Replay>();
       })->daemonize();
       s4u::Actor::create("source", platform_.host(stream.from),
-                         [this, mailbox, most = stream.most] {
+                         [this, mailbox, most = stream.max_rate] {
                            mailbox->put_init(this, std::uint64_t{1} << 50U)
                                ->set_rate(most ? most->bytes_per_second() : -1)
                                ->wait();
@@ -211,7 +211,7 @@ class Replay {
     }
   }
 
-  const simulate::Task& task_;
+  const simulate::Operation& task_;
   double overhead_;
   bool is_plain_;
   Platform platform_;
@@ -232,11 +232,11 @@ int main(int argc, char** argv) try {
   s4u::Engine::set_config("surf/precision:1e-12");
   const fabric::Cluster cluster = fabric::load_cluster(words.at(1));
   simulate::Network network(cluster, {});
-  const std::vector<simulate::Task> tasks =
-      plan::tasks_of(network, {parse_collective("the collective", words.at(2)),
-                               parse_bytes("the size", words.at(3)),
-                               plan::members_of(cluster, cluster.hosts_in(words.at(5))),
-                               parse_name<Algorithm>("the algorithm", words.at(4))});
+  const std::vector<simulate::Operation> tasks =
+      plan::operations_of(network, {parse_collective("the collective", words.at(2)),
+                                    parse_bytes("the size", words.at(3)),
+                                    plan::host_order_of(cluster, cluster.hosts_in(words.at(5))),
+                                    parse_name<Algorithm>("the algorithm", words.at(4))});
   Replay replay(cluster, tasks.front(), words.back() == "plain");
   replay.start_actors(cluster);
   engine.run();

@@ -160,8 +160,8 @@ class TraceAnalyser {
     if (rates_.usual >= kSlowShare * capacity) return;
     std::vector<double> near_rates;
     for (const Connection& connection : rates_.connections) {
-      const bool crosses =
-          std::ranges::any_of(fabric.route(connection.from, connection.to), [&](fabric::Use use) {
+      const bool crosses = std::ranges::any_of(
+          fabric.route(connection.from, connection.to), [&](fabric::LinkUse use) {
             return fabric.network().kind(use.link) == simulate::Network::Kind::between_switches;
           });
       if (!crosses) near_rates.push_back(connection.seconds > 0 ? connection.rate() : capacity);

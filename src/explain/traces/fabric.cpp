@@ -27,9 +27,9 @@ double TracedFabric::usual_capacity() const {
   return quantile(std::move(all), 0.75);
 }
 
-fabric::Uses TracedFabric::route(int from, int to) const {
+fabric::LinkUses TracedFabric::route(int from, int to) const {
   const auto found = network_->route({.host = hosts_[from]}, {.host = hosts_[to]}, 0);
-  return found ? found->uses : fabric::Uses{};
+  return found ? found->uses : fabric::LinkUses{};
 }
 
 std::optional<plan::Job> TracedFabric::job(Collective collective, double bytes,

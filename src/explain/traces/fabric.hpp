@@ -19,7 +19,7 @@ class TracedFabric {
   [[nodiscard]] double capacity(int host) const;
   [[nodiscard]] double usual_capacity() const;
   /// The links from one host to another. None if no route joins them.
-  [[nodiscard]] fabric::Uses route(int from, int to) const;
+  [[nodiscard]] fabric::LinkUses route(int from, int to) const;
 
   /// The call as the simulator takes it, with the ranks host by host. Nothing if a rank's host is
   /// not known, or if the simulator would run NCCL's schedules in its place.

@@ -77,7 +77,7 @@ class Locator {
     if (slows_.empty()) return;
     std::map<int, double> reached;  // By link.
     for (const Connection& connection : rates.connections) {
-      for (const fabric::Use use : cuts_of(connection))
+      for (const fabric::LinkUse use : cuts_of(connection))
         reached[use.link] = std::max(reached[use.link], connection.reached);
     }
     // There a port has no other connection to clear it, and a clock's error may flatter its own.
@@ -87,9 +87,9 @@ class Locator {
       const double clearing = (it.rate() + usual) / 2;
       if (is_ring || rates.hosts[it.from].out < clearing) slow.hosts.push_back(it.from);
       if (is_ring || rates.hosts[it.to].in < clearing) slow.hosts.push_back(it.to);
-      for (const fabric::Use use : cuts_of(it)) slow.cables.push_back(use.link / 2);
+      for (const fabric::LinkUse use : cuts_of(it)) slow.cables.push_back(use.link / 2);
       if (std::ranges::any_of(cuts_of(it),
-                              [&](fabric::Use use) { return reached[use.link] < clearing; }))
+                              [&](fabric::LinkUse use) { return reached[use.link] < clearing; }))
         uncleared_cut_lost_ += slow.lost;
       lost_ += slow.lost;
     }
@@ -127,10 +127,10 @@ class Locator {
     return fabric_->network().kind(link) == LinkKind::between_switches;
   }
 
-  [[nodiscard]] fabric::Uses cuts_of(const Connection& connection) const {
+  [[nodiscard]] fabric::LinkUses cuts_of(const Connection& connection) const {
     if (fabric_ == nullptr) return {};
-    fabric::Uses uses = fabric_->route(connection.from, connection.to);
-    std::erase_if(uses, [&](fabric::Use use) { return !is_cut(use.link); });
+    fabric::LinkUses uses = fabric_->route(connection.from, connection.to);
+    std::erase_if(uses, [&](fabric::LinkUse use) { return !is_cut(use.link); });
     return uses;
   }
 
@@ -214,7 +214,8 @@ class Locator {
         if (!std::ranges::binary_search(found.hosts, host)) continue;
         const bool sends = host == slow.connection->from;
         if (!(sends ? senders : receivers).insert(host).second || fabric_ == nullptr) continue;
-        for (const fabric::Use use : fabric_->route(slow.connection->from, slow.connection->to)) {
+        for (const fabric::LinkUse use :
+             fabric_->route(slow.connection->from, slow.connection->to)) {
           if (fabric_->network().kind(use.link) ==
               (sends ? LinkKind::from_host : LinkKind::to_host))
             found.links.push_back(use.link);

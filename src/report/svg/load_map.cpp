@@ -22,8 +22,8 @@ void add_load(LoadMap::Bundle& bundle, const Network& network, const simulate::O
   const simulate::LinkLoad& load = outcome.loads[index];
   bundle.own_bytes = load.own_bytes;
   bundle.other_bytes = load.other_bytes;
-  bundle.load = load_of(network, outcome, load);
-  bundle.bottlenecks = binds(outcome, index) ? bundle.cables : 0;
+  bundle.load = outcome.utilisation(network, load);
+  bundle.bottlenecks = outcome.is_bottleneck(index) ? bundle.cables : 0;
 }
 
 /// Puts each part that has no tier one tier above its lowest neighbour, starting at tier `first`.
@@ -63,7 +63,7 @@ int step_of(double load) {
 
 LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate::Outcome& outcome) {
   const fabric::Cluster& cluster = network.cluster();
-  const fabric::Mesh& mesh = network.mesh();
+  const fabric::SwitchGraph& mesh = network.switch_graph();
   LoadMap map;
   for (int node = 0; node < mesh.nodes(); ++node) {
     LoadMap::Part& part = map.parts.emplace_back(LoadMap::Part{"switch", {}, kNone});
@@ -78,7 +78,7 @@ LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate:
     if (kind == Network::Kind::in_host) break;
     LoadMap::Bundle& bundle = map.bundles.emplace_back();
     if (kind == Network::Kind::between_switches) {
-      const fabric::Mesh::Edge& edge = mesh.edges()[network.index_of(link)];
+      const fabric::SwitchGraph::Edge& edge = mesh.edges()[network.index_of(link)];
       bundle = {edge.from, edge.to, edge.count};
     } else {
       const fabric::Nic& nic = cluster.hosts[network.host_of(link)].nics[network.index_of(link)];
@@ -96,12 +96,12 @@ LoadMap map_fabric(const Network& network, const plan::Job& job, const simulate:
     if (host != kNone) map.parts[part_of(host)].role = Role::other_traffic;
     if (network.kind(link) != Network::Kind::in_host) {
       add_load(map.bundles[link], network, outcome, index);
-    } else if (binds(outcome, index)) {
+    } else if (outcome.is_bottleneck(index)) {
       map.parts[part_of(host)].has_bottleneck_inside = true;
     }
   }
   std::erase_if(map.bundles, [](const LoadMap::Bundle& bundle) { return bundle.cables == 0; });
-  for (const plan::Member& member : job.order) map.parts[part_of(member.host)].role = Role::in_job;
+  for (const plan::JobHost& member : job.order) map.parts[part_of(member.host)].role = Role::in_job;
   stack_tiers(map, 0);
   return map;
 }
@@ -119,7 +119,7 @@ LoadMap map_host(const Network& network, const simulate::Outcome& outcome, int h
     if (network.kind(link) != Network::Kind::in_host || network.host_of(link) != host) continue;
     LoadMap::Bundle bundle{0, 1, 1, network.capacity(link)};
     if (const fabric::IntraHost* const intra_host = network.intra_host_of(link)) {
-      const fabric::IntraHost::Link& inner = intra_host->links[network.index_of(link)];
+      const fabric::IntraHostLink& inner = intra_host->links[network.index_of(link)];
       // NCCL's graph has two linked nodes for each GPU. The reader sees them as one.
       if (inner.from == inner.to) continue;
       bundle.from = part_of(inner.from);

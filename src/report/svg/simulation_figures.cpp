@@ -54,7 +54,7 @@ int host_to_open(const Network& network, const simulate::Outcome& outcome, bool 
   for (std::size_t index = 0; index < outcome.loads.size(); ++index) {
     const simulate::LinkLoad& load = outcome.loads[index];
     if (network.kind(load.link) != Network::Kind::in_host || load.own_bytes == 0) continue;
-    if (network.intra_host_of(load.link) != nullptr || binds(outcome, index) || !uses_fabric)
+    if (network.intra_host_of(load.link) != nullptr || outcome.is_bottleneck(index) || !uses_fabric)
       return network.host_of(load.link);
   }
   return fabric::kNone;
@@ -103,7 +103,7 @@ Markup draw_fabric(const Network& network, const plan::Job& job, const simulate:
       R"(<div class="maps">{}</div>{}<p class="aside">Each line is one direction. Its colour )"
       "shows the load of its busiest link, averaged over the whole collective. A stack of boxes "
       "stands for several similar parts, and a loop stands for the links among them.</p>{}",
-      figures, legend(between, binds(outcome, 0)),
+      figures, legend(between, outcome.is_bottleneck(0)),
       html::collapsed("Show the links as a table", html::table_of(rows, "<>>>>><")));
 }
 

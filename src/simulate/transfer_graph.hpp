@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "simulate/task.hpp"
+#include "simulate/operation.hpp"
 
 namespace ringway::simulate {
 
@@ -20,7 +20,7 @@ enum class Phase : std::uint8_t {
 };
 inline constexpr int kPhases = 4;
 
-struct Transfers {
+struct TransferGraph {
   /// A step that has messages. Its `ports` are those that it awaits, and then those that it sends
   /// on.
   struct Move {
@@ -52,16 +52,16 @@ struct Transfers {
   };
 
   /// Throws if some route is missing. `seed` is for hashed routes.
-  Transfers(Network& network, std::span<const Task> all_tasks, std::uint64_t seed);
+  TransferGraph(Network& network, std::span<const Operation> all_tasks, std::uint64_t seed);
 
-  [[nodiscard]] std::span<const fabric::Use> uses_of(const Connection& connection) const {
+  [[nodiscard]] std::span<const fabric::LinkUse> uses_of(const Connection& connection) const {
     return {uses.data() + connection.first_use, uses.data() + connection.end_use};
   }
   [[nodiscard]] bool is_own(int source) const {
     return source < std::ssize(tasks) && !tasks[source].is_background;
   }
 
-  std::span<const Task> tasks;
+  std::span<const Operation> tasks;
   std::vector<Lane> lanes;
   std::vector<Move> moves;
   std::vector<int> ports;
@@ -69,7 +69,7 @@ struct Transfers {
   int strands = 0;
 
   // Links are numbered anew, and only those in use.
-  fabric::Uses uses;
+  fabric::LinkUses uses;
   std::vector<double> capacities;
   std::vector<int> network_links;  ///< `kNone` for what stands for a stream's rate.
 };

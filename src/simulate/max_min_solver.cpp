@@ -1,4 +1,4 @@
-#include "simulate/sharing.hpp"
+#include "simulate/max_min_solver.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -16,9 +16,9 @@ constexpr double kRounding = 1e-9;
 
 /// The loads if every flow ran as fast as it could alone.
 std::vector<double> highest_loads(std::span<const double> capacities,
-                                  std::span<const Sharing::Path> paths) {
+                                  std::span<const MaxMinSolver::Path> paths) {
   std::vector<double> loads(capacities.size());
-  for (const Sharing::Path& path : paths) {
+  for (const MaxMinSolver::Path& path : paths) {
     double alone = std::numeric_limits<double>::infinity();
     for (const auto [link, share] : path.uses) alone = std::min(alone, capacities[link] / share);
     for (const auto [link, share] : path.uses) loads[link] += alone * share;
@@ -28,9 +28,9 @@ std::vector<double> highest_loads(std::span<const double> capacities,
 
 }  // namespace
 
-bool Sharing::Link::is_full() const { return load >= capacity * (1 - kTolerance); }
+bool MaxMinSolver::Link::is_full() const { return load >= capacity * (1 - kTolerance); }
 
-Sharing::Sharing(std::span<const double> capacities, std::span<const Path> paths) {
+MaxMinSolver::MaxMinSolver(std::span<const double> capacities, std::span<const Path> paths) {
   const std::vector<double> highest = highest_loads(capacities, paths);
   for (const double capacity : capacities) links_.push_back({.capacity = capacity});
   for (const Path& path : paths) {
@@ -50,7 +50,7 @@ Sharing::Sharing(std::span<const double> capacities, std::span<const Path> paths
   users_.resize(ties_.size());
 }
 
-void Sharing::start(int index) {
+void MaxMinSolver::start(int index) {
   const Flow& flow = flows_[index];
   for (int at = flow.first_tie; at < flow.end_tie; ++at) {
     Link& link = links_[ties_[at].link];
@@ -62,7 +62,7 @@ void Sharing::start(int index) {
   open(index);
 }
 
-void Sharing::stop(Flow& flow) {
+void MaxMinSolver::stop(Flow& flow) {
   --running_;
   lift(flow);
   for (const Tie& tie : ties(flow)) {
@@ -73,26 +73,26 @@ void Sharing::stop(Flow& flow) {
   }
 }
 
-std::span<const Sharing::Tie> Sharing::ties(const Flow& flow) const {
+std::span<const MaxMinSolver::Tie> MaxMinSolver::ties(const Flow& flow) const {
   return {ties_.data() + flow.first_tie, ties_.data() + flow.end_tie};
 }
 
-std::span<const Sharing::User> Sharing::users(const Link& link) const {
+std::span<const MaxMinSolver::User> MaxMinSolver::users(const Link& link) const {
   return {users_.data() + link.first_user, users_.data() + link.end_user};
 }
 
-void Sharing::set_running(int flow, bool runs) {
+void MaxMinSolver::set_running(int flow, bool runs) {
   flows_[flow].should_run = runs;
   if (!std::exchange(flows_[flow].is_pending, true)) pending_.push_back(flow);
 }
 
-double Sharing::time_full(int link, double now) const {
+double MaxMinSolver::time_full(int link, double now) const {
   const Link& it = links_[link];
   return it.time_full + (it.was_full ? std::max(0.0, now - it.since) : 0);
 }
 
 /// Takes the flow's load off its links.
-void Sharing::lift(Flow& flow) {
+void MaxMinSolver::lift(Flow& flow) {
   for (const auto [index, place, load] : ties(flow)) {
     Link& link = links_[index];
     link.load -= load * flow.level;
@@ -103,12 +103,12 @@ void Sharing::lift(Flow& flow) {
   flow.level = 0;
 }
 
-void Sharing::open(int index) {
+void MaxMinSolver::open(int index) {
   flows_[index].is_open = true;
   open_.push_back(index);
 }
 
-void Sharing::freeze(Flow& flow, int bottleneck, double level) {
+void MaxMinSolver::freeze(Flow& flow, int bottleneck, double level) {
   flow.bottleneck = bottleneck;
   flow.level = level;
   ++links_[bottleneck].holds;
@@ -122,7 +122,7 @@ void Sharing::freeze(Flow& flow, int bottleneck, double level) {
 }
 
 /// Raises all open flows together, and freezes those of each link that fills.
-void Sharing::fill() {
+void MaxMinSolver::fill() {
   for (const int index : open_) lift(flows_[index]);
   for (const int index : touched_) {
     Link& link = links_[index];
@@ -162,7 +162,7 @@ void Sharing::fill() {
 }
 
 /// Opens the flows that get too much of this link, and those for which it is no bottleneck now.
-void Sharing::open_wronged(int index) {
+void MaxMinSolver::open_wronged(int index) {
   const Link& link = links_[index];
   if (link.holds == 0) return;
   const bool is_full = link.is_full();
@@ -183,7 +183,7 @@ void Sharing::open_wronged(int index) {
 }
 
 /// Where changes reach much of the fabric, solving all of it once is quicker than following them.
-bool Sharing::open_all_if_broad() {
+bool MaxMinSolver::open_all_if_broad() {
   const std::size_t reach = std::max(changed_, open_.size());
   if (4 * reach < running_ || 256 * reach < flows_.size()) return false;
   for (int index = 0; index < std::ssize(flows_) && open_.size() < running_; ++index) {
@@ -192,7 +192,7 @@ bool Sharing::open_all_if_broad() {
   return true;
 }
 
-std::span<const int> Sharing::settle(double now) {
+std::span<const int> MaxMinSolver::settle(double now) {
   open_.clear();
   for (const int index : pending_) {
     Flow& flow = flows_[index];

@@ -1,4 +1,4 @@
-#include "plan/orders.hpp"
+#include "plan/host_orders.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -12,7 +12,7 @@ namespace {
 
 using fabric::kNone;
 
-int leaf_of(const simulate::Network& network, const Member& member) {
+int leaf_of(const simulate::Network& network, const JobHost& member) {
   return network.first_hop({member.host});
 }
 
@@ -28,7 +28,7 @@ double trip_seconds(simulate::Network& network, int from, int to, double bytes) 
 
 }  // namespace
 
-std::vector<int> leaf_boundaries(const simulate::Network& network, const Order& order) {
+std::vector<int> leaf_boundaries(const simulate::Network& network, const HostOrder& order) {
   std::vector<int> starts;
   for (int index = 0, last = kNone; index < std::ssize(order); ++index) {
     const int leaf = leaf_of(network, order[index]);
@@ -39,17 +39,17 @@ std::vector<int> leaf_boundaries(const simulate::Network& network, const Order& 
 }
 
 /// Walks the tree of shortest paths from the first leaf, depth first, and nearer branches first.
-Order grouped(const simulate::Network& network, const Order& order) {
+HostOrder grouped(const simulate::Network& network, const HostOrder& order) {
   const int first_leaf = leaf_of(network, order.front());
   if (first_leaf == kNone) return order;
-  const auto [nodes, parents] = network.mesh().tree_from(first_leaf);
+  const auto [nodes, parents] = network.switch_graph().tree_from(first_leaf);
   struct Branch {
     int height = 0;
     int first_seen = std::numeric_limits<int>::max();
     std::vector<int> children{};
   };
   std::vector<Branch> branches(parents.size());
-  for (int index = 0; const Member& member : order) {
+  for (int index = 0; const JobHost& member : order) {
     const int leaf = leaf_of(network, member);
     if (leaf != kNone) branches[leaf].first_seen = std::min(branches[leaf].first_seen, index++);
   }
@@ -74,18 +74,18 @@ Order grouped(const simulate::Network& network, const Order& order) {
     stack.insert(stack.end(), children.begin(), children.end());
   }
   std::vector<std::pair<int, int>> keys;
-  for (int index = 0; const Member& member : order) {
+  for (int index = 0; const JobHost& member : order) {
     const int leaf = leaf_of(network, member);
     keys.emplace_back(leaf == kNone ? turn : turns[leaf], index++);
   }
   std::ranges::sort(keys);
-  Order made;
+  HostOrder made;
   for (const auto& [its_turn, index] : keys) made.push_back(order[index]);
   return made;
 }
 
 /// By 2-opt: it turns a stretch of the round trip about for as long as that shortens it.
-Order toured(simulate::Network& network, const Order& order, double bytes) {
+HostOrder toured(simulate::Network& network, const HostOrder& order, double bytes) {
   constexpr int kMaxLeaves = 256;
   const std::vector<int> starts = leaf_boundaries(network, order);
   const int leaves = static_cast<int>(starts.size()) - 1;
@@ -109,7 +109,7 @@ Order toured(simulate::Network& network, const Order& order, double bytes) {
       }
     }
   }
-  Order made;
+  HostOrder made;
   for (const int leaf : tour)
     made.insert(made.end(), order.begin() + starts[leaf], order.begin() + starts[leaf + 1]);
   return made;

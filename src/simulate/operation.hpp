@@ -9,7 +9,7 @@
 namespace ringway::simulate {
 
 /// A schedule with a size and a place.
-struct Task {
+struct Operation {
   std::string name;
   schedule::Schedule schedule;
   double bytes = 0;     ///< Of the vector, or of all the shares.
@@ -17,7 +17,7 @@ struct Task {
   double widening = 1;  ///< How much larger a partial result is than its elements.
   bool is_background =
       false;  ///< It starts again at its end, and the simulation does not wait for it.
-  std::function<End(int participant, int channel)> end{};
+  std::function<RouteEnd(int participant, int channel)> end{};
 };
 
 }  // namespace ringway::simulate

@@ -8,13 +8,13 @@
 namespace ringway::plan {
 
 /// Where the hosts of another leaf begin, and the end.
-std::vector<int> leaf_boundaries(const simulate::Network& network, const Order& order);
+std::vector<int> leaf_boundaries(const simulate::Network& network, const HostOrder& order);
 
 /// Each leaf's hosts together, each pod's leaves together, and so on. The first host stays, and
 /// nothing moves that need not.
-Order grouped(const simulate::Network& network, const Order& order);
+HostOrder grouped(const simulate::Network& network, const HostOrder& order);
 
 /// The leaves of a grouped order, rearranged for the quickest round trip of a message of `bytes`.
-Order toured(simulate::Network& network, const Order& order, double bytes);
+HostOrder toured(simulate::Network& network, const HostOrder& order, double bytes);
 
 }  // namespace ringway::plan

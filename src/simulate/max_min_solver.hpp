@@ -12,16 +12,16 @@
 
 namespace ringway::simulate {
 
-class Sharing {
+class MaxMinSolver {
  public:
   struct Path {
-    std::span<const fabric::Use> uses;  ///< At least one.
-    double weight = 1;                  ///< In fair shares.
+    std::span<const fabric::LinkUse> uses;  ///< At least one.
+    double weight = 1;                      ///< In fair shares.
     bool is_watched = true;
   };
 
   /// All flows begin stopped.
-  Sharing(std::span<const double> capacities, std::span<const Path> paths);
+  MaxMinSolver(std::span<const double> capacities, std::span<const Path> paths);
 
   /// It takes effect at the next `settle`.
   void set_running(int flow, bool runs);

@@ -1,4 +1,4 @@
-#include "simulate/sharing.hpp"
+#include "simulate/max_min_solver.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -11,7 +11,7 @@ namespace {
 
 /// From nothing, as the textbooks do.
 std::vector<double> fill_progressively(std::vector<double> left,
-                                       const std::vector<Sharing::Path>& paths,
+                                       const std::vector<MaxMinSolver::Path>& paths,
                                        std::vector<bool> rises) {
   std::vector<double> rates(paths.size());
   while (std::ranges::count(rises, true) > 0) {
@@ -29,27 +29,27 @@ std::vector<double> fill_progressively(std::vector<double> left,
       if (!rises[flow]) continue;
       rates[flow] += step * paths[flow].weight;
       rises[flow] = std::ranges::all_of(paths[flow].uses,
-                                        [&](fabric::Use use) { return left[use.link] > 1e-9; });
+                                        [&](fabric::LinkUse use) { return left[use.link] > 1e-9; });
     }
   }
   return rates;
 }
 
-TEST(Sharing, StaysMaxMinFairWhileFlowsStartAndStop) {
+TEST(MaxMinSolver, StaysMaxMinFairWhileFlowsStartAndStop) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     std::mt19937 random(seed);
     const auto below = [&](std::size_t end) { return static_cast<int>(random() % end); };
     std::vector<double> capacities(1 + below(20));
     for (double& capacity : capacities) capacity = 1 + below(seed % 2 == 0 ? 3 : 100);
-    std::vector<fabric::Uses> routes(1 + below(40));
-    std::vector<Sharing::Path> paths;
-    for (fabric::Uses& route : routes) {
+    std::vector<fabric::LinkUses> routes(1 + below(40));
+    std::vector<MaxMinSolver::Path> paths;
+    for (fabric::LinkUses& route : routes) {
       for (int link = below(capacities.size()); link < std::ssize(capacities);
            link += 1 + below(12))
         route.push_back({link, 1.0 / (1 + below(2))});
       paths.push_back({route, 1.0 + below(2)});
     }
-    Sharing sharing(capacities, paths);
+    MaxMinSolver sharing(capacities, paths);
     std::vector<bool> runs(paths.size());
     for (int change = 0; change < 60; ++change) {
       for (int count = below(3); count >= 0; --count) {

@@ -8,25 +8,25 @@
 #include <array>
 #include <vector>
 
-#include "simulate/transfers.hpp"
+#include "simulate/transfer_graph.hpp"
 
 namespace ringway::simulate {
 
 /// How much of the tasks that are waited for is left out.
-struct Omission {
+struct SkippedRepeats {
   int laps = 0;  ///< Of every repeat.
   int slices = 0;
 };
 
 /// What the chain of messages that ended last spent its time on, by phase.
-struct Account {
+struct CriticalPath {
   std::array<float, kPhases> latency{};
   std::array<float, kPhases> bandwidth{};
 };
 
 struct Recording {
   double seconds = 0;
-  Account account{};
+  CriticalPath critical_path{};
   std::vector<double> mean_ends{};  ///< Of the lanes of each strand that is waited for.
   std::vector<double> bytes{};      ///< By connection.
   std::vector<double> time_busy{};  ///< By connection.
@@ -36,6 +36,6 @@ struct Recording {
 };
 
 /// Throws if that would take minutes.
-Recording play(const Transfers& transfers, Omission omission);
+Recording play(const TransferGraph& transfers, SkippedRepeats omission);
 
 }  // namespace ringway::simulate

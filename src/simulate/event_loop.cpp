@@ -1,4 +1,4 @@
-#include "simulate/playback.hpp"
+#include "simulate/event_loop.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "simulate/agenda.hpp"
-#include "simulate/sharing.hpp"
+#include "simulate/event_queue.hpp"
+#include "simulate/max_min_solver.hpp"
 
 namespace ringway::simulate {
 namespace {
@@ -15,10 +15,10 @@ namespace {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr std::size_t kMaxMessages = 200'000'000;
 
-Sharing share_links(const Transfers& transfers) {
-  std::vector<Sharing::Path> paths;
+MaxMinSolver share_links(const TransferGraph& transfers) {
+  std::vector<MaxMinSolver::Path> paths;
   paths.reserve(transfers.connections.size());
-  for (const Transfers::Connection& connection : transfers.connections) {
+  for (const TransferGraph::Connection& connection : transfers.connections) {
     paths.push_back(
         {transfers.uses_of(connection), connection.weight, transfers.is_own(connection.source)});
   }
@@ -33,13 +33,13 @@ double window_share(std::size_t connections) {
   return std::clamp(size * size * size, 1e-7, 0.15);
 }
 
-class Player {
+class EventLoop {
  public:
-  Player(const Transfers& transfers, Omission omission)
+  EventLoop(const TransferGraph& transfers, SkippedRepeats omission)
       : transfers_(transfers),
         omission_(omission),
-        sharing_(share_links(transfers)),
-        agenda_(transfers.connections.size()),
+        solver_(share_links(transfers)),
+        events_(transfers.connections.size()),
         window_share_(window_share(transfers.connections.size())),
         lanes_(transfers.lanes.size()),
         pipes_(transfers.connections.size()),
@@ -56,13 +56,13 @@ class Player {
       if (transfers_.connections[index].receiver == kNone) post(index, {.bytes = kNever});
     }
     while (awaited_lanes_ > 0) {
-      if (!sharing_.is_settled() &&
-          (agenda_.empty() || agenda_.first().time > first_change_ + window_)) {
+      if (!solver_.is_settled() &&
+          (events_.empty() || events_.first().time > first_change_ + window_)) {
         settle();
-      } else if (agenda_.empty() || agenda_.first().time == kNever) {
+      } else if (events_.empty() || events_.first().time == kNever) {
         throw std::logic_error("a simulated schedule waits for ever");
       } else {
-        const auto [time, index] = agenda_.pop();
+        const auto [time, index] = events_.pop();
         pipes_[index].flows ? finish(index, time) : begin(index, time);
       }
     }
@@ -73,7 +73,7 @@ class Player {
   struct Message {
     double bytes;
     double time = 0;  // From when it may flow; afterwards, when it arrived.
-    Account account{};
+    CriticalPath critical_path{};
     int next = kNone;
     Phase phase{};
   };
@@ -91,7 +91,7 @@ class Player {
   };
   struct LaneState {
     double time = 0;
-    Account account{};
+    CriticalPath critical_path{};
     int pass = 0;
     int move = 0;
     int lap = 0;
@@ -113,15 +113,15 @@ class Player {
 
   /// Does the lane's moves until one lacks a message.
   void advance(int index) {
-    const Transfers::Lane& lane = transfers_.lanes[index];
-    const Task& task = transfers_.tasks[lane.task];
-    const Omission omitted = task.is_background ? Omission{} : omission_;
+    const TransferGraph::Lane& lane = transfers_.lanes[index];
+    const Operation& task = transfers_.tasks[lane.task];
+    const SkippedRepeats omitted = task.is_background ? SkippedRepeats{} : omission_;
     const int slices = std::max(1, task.slices - omitted.slices);
     LaneState& state = lanes_[index];
     for (; state.pass < slices + task.schedule.shape.max_lag;
          ++state.pass, state.move = lane.first_move) {
       for (; state.move < lane.end_move; ++state.move, state.lap = 0) {
-        const Transfers::Move& move = transfers_.moves[state.move];
+        const TransferGraph::Move& move = transfers_.moves[state.move];
         if (state.pass < move.lag || state.pass >= slices + move.lag) continue;
         for (; state.lap < std::max(1, move.times - omitted.laps); ++state.lap) {
           if (!attempt(state, move, lane.overhead)) return;
@@ -134,7 +134,7 @@ class Player {
     if (--team.unfinished == 0 && task.is_background) start(team, team.end);
   }
 
-  bool attempt(LaneState& state, const Transfers::Move& move, double overhead) {
+  bool attempt(LaneState& state, const TransferGraph::Move& move, double overhead) {
     for (; move.first_port + state.ports_ready < move.first_target; ++state.ports_ready) {
       state.awaited = transfers_.ports[move.first_port + state.ports_ready];
       Pipe& pipe = pipes_[state.awaited];
@@ -142,7 +142,7 @@ class Player {
       const Message& message = messages_[pipe.oldest];
       if (message.time > state.time) {
         state.time = message.time;
-        state.account = message.account;
+        state.critical_path = message.critical_path;
       }
       unused_.push_back(std::exchange(pipe.oldest, message.next));
     }
@@ -150,7 +150,7 @@ class Player {
     state.awaited = kNone;
     for (int port = move.first_target; port < move.end_port; ++port) {
       const int index = transfers_.ports[port];
-      const Transfers::Connection& connection = transfers_.connections[index];
+      const TransferGraph::Connection& connection = transfers_.connections[index];
       const Phase reducing =
           connection.is_between_hosts ? Phase::reduce_between_hosts : Phase::reduce_in_host;
       const Phase copying =
@@ -158,10 +158,12 @@ class Player {
       const Phase phase = move.is_reducing ? reducing : copying;
       if (port == move.first_target) {
         state.time += overhead;
-        state.account.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
+        state.critical_path.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
       }
-      Message message{move.bytes, state.time + connection.latency, state.account, kNone, phase};
-      message.account.latency[static_cast<int>(phase)] += static_cast<float>(connection.latency);
+      Message message{move.bytes, state.time + connection.latency, state.critical_path, kNone,
+                      phase};
+      message.critical_path.latency[static_cast<int>(phase)] +=
+          static_cast<float>(connection.latency);
       post(index, message);
     }
     return true;
@@ -184,14 +186,14 @@ class Player {
     pipe.newest = place;
     if (pipe.current != kNone) return;
     pipe.current = place;
-    agenda_.set(index, std::max(message.time, pipe.since));
+    events_.set(index, std::max(message.time, pipe.since));
   }
 
   void set_flowing(int index, bool runs, double time) {
-    if (sharing_.is_settled()) first_change_ = last_change_ = time;
+    if (solver_.is_settled()) first_change_ = last_change_ = time;
     last_change_ = std::max(last_change_, time);
     pipes_[index].flows = runs;
-    sharing_.set_running(index, runs);
+    solver_.set_running(index, runs);
   }
 
   void begin(int index, double time) {
@@ -200,8 +202,8 @@ class Player {
     Message& message = messages_[pipe.current];
     message.time = pipe.since = time;
     pipe.left = message.bytes;
-    pipe.rate = sharing_.rate(index);
-    if (pipe.rate > 0) agenda_.set(index, time + (pipe.left / pipe.rate));
+    pipe.rate = solver_.rate(index);
+    if (pipe.rate > 0) events_.set(index, time + (pipe.left / pipe.rate));
   }
 
   static void accrue(Pipe& pipe, double time) {
@@ -216,17 +218,17 @@ class Player {
     Pipe& pipe = pipes_[index];
     Message& message = messages_[pipe.current];
     const double taken = time - std::exchange(message.time, time);
-    message.account.bandwidth[static_cast<int>(message.phase)] += static_cast<float>(taken);
+    message.critical_path.bandwidth[static_cast<int>(message.phase)] += static_cast<float>(taken);
     pipe.time_busy += taken;
     pipe.bytes += pipe.left;
     pipe.since = time;
     pipe.current = message.next;
     if (pipe.current != kNone && messages_[pipe.current].time <= time) {
-      messages_[pipe.current].account = message.account;
+      messages_[pipe.current].critical_path = message.critical_path;
       begin(index, time);
     } else {
       set_flowing(index, false, time);
-      if (pipe.current != kNone) agenda_.set(index, messages_[pipe.current].time);
+      if (pipe.current != kNone) events_.set(index, messages_[pipe.current].time);
     }
     const int receiver = transfers_.connections[index].receiver;
     if (lanes_[receiver].awaited == index) advance(receiver);
@@ -235,31 +237,31 @@ class Player {
   void settle() {
     const double now = (first_change_ + last_change_) / 2;
     double shortest = kNever;
-    for (const int index : sharing_.settle(now)) {
+    for (const int index : solver_.settle(now)) {
       Pipe& pipe = pipes_[index];
-      const double rate = sharing_.rate(index);
+      const double rate = solver_.rate(index);
       shortest = std::min(shortest, messages_[pipe.current].bytes / rate);
       if (rate == pipe.rate) continue;
       accrue(pipe, now);
       pipe.rate = rate;
-      agenda_.set(index, pipe.since + (pipe.left / rate));
+      events_.set(index, pipe.since + (pipe.left / rate));
     }
     if (shortest < kNever) window_ = window_share_ * shortest;
   }
 
   Recording conclude() {
     Recording made{.mean_ends = std::vector<double>(transfers_.strands),
-                   .work = posted_ + sharing_.work()};
+                   .work = posted_ + solver_.work()};
     std::vector<int> lanes_of_strand(transfers_.strands);
     for (std::size_t index = 0; index < lanes_.size(); ++index) {
-      const Transfers::Lane& lane = transfers_.lanes[index];
+      const TransferGraph::Lane& lane = transfers_.lanes[index];
       if (!transfers_.is_own(lane.task)) continue;
       const LaneState& state = lanes_[index];
       double& mean = made.mean_ends[lane.strand];
       mean += (state.time - mean) / ++lanes_of_strand[lane.strand];
       if (state.time <= made.seconds) continue;
       made.seconds = state.time;
-      made.account = state.account;
+      made.critical_path = state.critical_path;
     }
     for (Pipe& pipe : pipes_) {
       if (pipe.flows) accrue(pipe, made.seconds);
@@ -267,15 +269,15 @@ class Player {
       made.time_busy.push_back(pipe.time_busy);
     }
     for (int link = 0; link < std::ssize(transfers_.capacities); ++link) {
-      made.time_full.push_back(sharing_.time_full(link, made.seconds));
+      made.time_full.push_back(solver_.time_full(link, made.seconds));
     }
     return made;
   }
 
-  const Transfers& transfers_;
-  Omission omission_;
-  Sharing sharing_;
-  Agenda agenda_;
+  const TransferGraph& transfers_;
+  SkippedRepeats omission_;
+  MaxMinSolver solver_;
+  EventQueue events_;
   double window_share_;
   std::vector<LaneState> lanes_;
   std::vector<Pipe> pipes_;
@@ -291,8 +293,8 @@ class Player {
 
 }  // namespace
 
-Recording play(const Transfers& transfers, Omission omission) {
-  return Player(transfers, omission).play();
+Recording play(const TransferGraph& transfers, SkippedRepeats omission) {
+  return EventLoop(transfers, omission).play();
 }
 
 }  // namespace ringway::simulate

@@ -1,4 +1,4 @@
-#include "simulate/transfers.hpp"
+#include "simulate/transfer_graph.hpp"
 
 #include <algorithm>
 #include <unordered_map>
@@ -15,7 +15,7 @@ constexpr double kMinBytes = 1e-3;
 
 class Compiler {
  public:
-  Compiler(Transfers& made, Network& network, std::uint64_t seed)
+  Compiler(TransferGraph& made, Network& network, std::uint64_t seed)
       : made_(made), network_(network), seed_(seed) {}
 
   void add_task(int index) {
@@ -48,10 +48,10 @@ class Compiler {
 
   void add_stream(const fabric::BackgroundFlow& stream, int source) {
     connect({stream.from}, {stream.to}, source, 0).weight = 1;
-    if (!stream.most) return;
+    if (!stream.max_rate) return;
     const double efficiency = network_.cluster().hosts[stream.from].nics.front().wire.efficiency;
     made_.uses.push_back({static_cast<int>(made_.capacities.size())});
-    made_.capacities.push_back(stream.most->bytes_per_second() * efficiency);
+    made_.capacities.push_back(stream.max_rate->bytes_per_second() * efficiency);
     made_.network_links.push_back(kNone);
     ++made_.connections.back().end_use;
   }
@@ -99,7 +99,8 @@ class Compiler {
     return entry->second;
   }
 
-  Transfers::Connection& connect(const End& from, const End& to, int source, std::uint64_t key) {
+  TransferGraph::Connection& connect(const RouteEnd& from, const RouteEnd& to, int source,
+                                     std::uint64_t key) {
     if (made_.connections.size() == kMaxConnections) {
       throw_invalid(
           "that needs more than {} connections; every rank talking to every other can be simulated "
@@ -121,14 +122,14 @@ class Compiler {
     }
     if (route->uses.empty()) refuse(from, to);
     const bool is_between_hosts = from.host != to.host || from.host == kNone;
-    return made_.connections.emplace_back(Transfers::Connection{
+    return made_.connections.emplace_back(TransferGraph::Connection{
         source, kNone, first_use, static_cast<int>(made_.uses.size()), route->latency,
         is_between_hosts ? network_.routing().flows : 1.0, is_between_hosts});
   }
 
-  [[noreturn]] void refuse(const End& from, const End& to) const {
+  [[noreturn]] void refuse(const RouteEnd& from, const RouteEnd& to) const {
     const std::vector<fabric::Host>& hosts = network_.cluster().hosts;
-    const auto name = [&](const End& end) {
+    const auto name = [&](const RouteEnd& end) {
       if (end.host == kNone) return std::string("the switch that reduces");
       return hosts[end.host].name + (end.net == kNone ? "" : fmt::format(" (NIC {})", end.net));
     };
@@ -136,20 +137,21 @@ class Compiler {
                   hosts[std::max({0, from.host, to.host})].line, name(from), name(to));
   }
 
-  Transfers& made_;
+  TransferGraph& made_;
   Network& network_;
   std::uint64_t seed_;
   std::vector<int> local_links_;
   // Of the task at hand:
   int index_ = 0;
-  const Task* task_ = nullptr;
+  const Operation* task_ = nullptr;
   std::vector<int> filled_before_;
   std::unordered_map<std::uint64_t, int> known_;
 };
 
 }  // namespace
 
-Transfers::Transfers(Network& network, std::span<const Task> all_tasks, std::uint64_t seed)
+TransferGraph::TransferGraph(Network& network, std::span<const Operation> all_tasks,
+                             std::uint64_t seed)
     : tasks(all_tasks) {
   Compiler compiler(*this, network, seed);
   int source = 0;

@@ -1,4 +1,4 @@
-#include "fabric/mesh.hpp"
+#include "fabric/switch_graph.hpp"
 
 #include <algorithm>
 #include <map>
@@ -49,7 +49,7 @@ std::vector<int> like_switches(const Cluster& cluster) {
 
 }  // namespace
 
-Mesh::Mesh(const Cluster& cluster, bool folds)
+SwitchGraph::SwitchGraph(const Cluster& cluster, bool folds)
     : node_of_switch_(folds ? like_switches(cluster) : all_apart(cluster)) {
   for (int index = 0; const int node : node_of_switch_) {
     switches_.resize(std::max<std::size_t>(switches_.size(), node + 1));
@@ -80,7 +80,7 @@ Mesh::Mesh(const Cluster& cluster, bool folds)
   for (int node = 0; node < nodes(); ++node) islands_.push_back(islands.find(node));
 }
 
-void Mesh::add_edges(const Edge& edge) {
+void SwitchGraph::add_edges(const Edge& edge) {
   for (const Edge& each : {edge, Edge{edge.to, edge.from, edge.capacity, edge.latency, edge.count,
                                       edge.to_switch, edge.from_switch}}) {
     leaving_[each.from].push_back(static_cast<int>(edges_.size()));
@@ -89,7 +89,7 @@ void Mesh::add_edges(const Edge& edge) {
 }
 
 /// One half of a search from both ends, which never has to list a spine's many links.
-struct Mesh::Side {
+struct SwitchGraph::Side {
   std::vector<std::int64_t>& reached;
   std::int64_t start;
   std::int64_t now;
@@ -97,7 +97,7 @@ struct Mesh::Side {
   std::vector<int> edges{};  ///< Away from its end.
 };
 
-void Mesh::advance(Side& side) const {
+void SwitchGraph::advance(Side& side) const {
   ++side.now;
   for (const int node : std::exchange(side.frontier, {})) {
     for (const int edge : leaving_[node]) {
@@ -111,7 +111,7 @@ void Mesh::advance(Side& side) const {
   }
 }
 
-std::vector<int> Mesh::shortest_paths(int from, int to) {
+std::vector<int> SwitchGraph::shortest_paths(int from, int to) {
   const std::int64_t start = ++clock_;
   Side forward{reached_forward_, start, start, {from}};
   Side backward{reached_backward_, start, start, {to}};
@@ -145,7 +145,7 @@ std::vector<int> Mesh::shortest_paths(int from, int to) {
   return found;
 }
 
-Mesh::Tree Mesh::tree_from(int root) const {
+SwitchGraph::Tree SwitchGraph::tree_from(int root) const {
   Tree tree{{root}, std::vector(nodes(), kNone)};
   for (std::size_t next = 0; next < tree.nodes.size(); ++next) {
     const int node = tree.nodes[next];

@@ -1,4 +1,4 @@
-#include "fabric/shapes.hpp"
+#include "fabric/clos.hpp"
 
 #include <algorithm>
 #include <cmath>

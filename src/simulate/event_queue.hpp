@@ -6,14 +6,14 @@
 namespace ringway::simulate {
 
 /// A heap of times, at most one for each of some numbered things, that can be changed.
-class Agenda {
+class EventQueue {
  public:
   struct Entry {
     double time;
     int thing;
   };
 
-  explicit Agenda(std::size_t things) : places_(things, kAbsent) {}
+  explicit EventQueue(std::size_t things) : places_(things, kAbsent) {}
 
   [[nodiscard]] bool empty() const { return heap_.empty(); }
   [[nodiscard]] const Entry& first() const { return heap_.front(); }

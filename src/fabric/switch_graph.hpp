@@ -9,7 +9,7 @@
 
 namespace ringway::fabric {
 
-class Mesh {
+class SwitchGraph {
  public:
   /// One direction of `count` cables. Edge `e ^ 1` is the other.
   struct Edge {
@@ -25,7 +25,7 @@ class Mesh {
   /// With `folds`, switches that have no hosts and are linked alike become one node, and their
   /// links one edge. Spreading loads such links alike, so nothing is lost, and a fat tree becomes a
   /// plain one. Without it, each cable is an edge.
-  Mesh(const Cluster& cluster, bool folds);
+  SwitchGraph(const Cluster& cluster, bool folds);
 
   [[nodiscard]] int nodes() const { return static_cast<int>(leaving_.size()); }
   [[nodiscard]] int node_of(int switch_index) const { return node_of_switch_[switch_index]; }
