@@ -26,13 +26,13 @@ struct ExplainFlags {
   bool json = false;
 };
 
-explain::Given parse_given(const ExplainFlags& flags) {
+explain::Overrides parse_given(const ExplainFlags& flags) {
   const auto count = [](const char* name, const std::optional<std::string>& text,
                         std::size_t most) {
     return text ? std::optional(parse_integer(name, *text, 1, static_cast<int>(most)))
                 : std::nullopt;
   };
-  explain::Given given{
+  explain::Overrides given{
       .hints = topology::parse_hints(flags.gpu, flags.network),
       .hosts = count("--hosts", flags.hosts, kMaxHosts),
       .gpus_per_host = count("--gpus-per-host", flags.gpus_per_host, topology::kMaxGpus),
@@ -55,7 +55,7 @@ explain::Given parse_given(const ExplainFlags& flags) {
 }
 
 /// Slurm's and InfiniBand's descriptions lack what a cluster file says itself.
-fabric::Cluster load_cluster(const std::string& path, const explain::Given& given) {
+fabric::Cluster load_cluster(const std::string& path, const explain::Overrides& given) {
   fabric::ClusterOptions supplement{.prefers_file_rates = true};
   if (const auto network = given.hints.network) {
     supplement.nics = network->ports;
@@ -67,7 +67,7 @@ fabric::Cluster load_cluster(const std::string& path, const explain::Given& give
 int show_explanation(const ExplainFlags& flags) {
   if (flags.inputs.empty() && isatty(STDIN_FILENO) != 0)
     throw_invalid("a log is needed: name a file, or pipe one in (see --help)");
-  explain::Given given = parse_given(flags);
+  explain::Overrides given = parse_given(flags);
   const explain::Inputs inputs =
       explain::read_inputs(flags.inputs.empty() ? std::vector<std::string>{"-"} : flags.inputs);
   if (flags.html) {

@@ -18,7 +18,7 @@ constexpr std::size_t kEffort = 2'000'000;
 Suspect other_algorithm(const Judgement& judgement, const Curve& faster) {
   const std::size_t bytes = judgement.points.back().bytes;
   Suspect change{
-      .cause = "algorithm",
+      .cause = Cause::algorithm,
       .title = fmt::format("The figure is that of {}, and {} would be faster",
                            name_of(judgement.curves.front().algorithm), name_of(faster.algorithm)),
       .evidence = fmt::format("It should reach {:.3g} GB/s.",
@@ -48,7 +48,7 @@ void add_fabric_changes(std::vector<Suspect>& changes, const Scene& scene,
   names.reserve(plan.order.size());
   for (const plan::JobHost& member : plan.order) names.push_back(cluster.hosts[member.host].name);
   changes.push_back(
-      {.cause = "order",
+      {.cause = Cause::host_order,
        .title = "The order of the hosts ignores the switches",
        .evidence = fmt::format("Better is {}.", shortened(fold_names(names), 60)),
        .change = fmt::format("Write it with `ringway plan {} ... --hostfile FILE`.", file),
@@ -56,7 +56,7 @@ void add_fabric_changes(std::vector<Suspect>& changes, const Scene& scene,
   if (cluster.background_flows.empty() && cluster.background_collectives.empty()) return;
   cluster.background_flows.clear();
   cluster.background_collectives.clear();
-  changes.push_back({.cause = "traffic",
+  changes.push_back({.cause = Cause::background_traffic,
                      .title = "The cluster's other traffic shares the cut",
                      .evidence = "",
                      .change = "Move it to other links or another time.",
@@ -67,7 +67,7 @@ void add_fabric_changes(std::vector<Suspect>& changes, const Scene& scene,
 
 }  // namespace
 
-std::vector<Suspect> find_changes(const Judgement& judgement, const Given& given) {
+std::vector<Suspect> find_changes(const Judgement& judgement, const Overrides& given) {
   std::vector<Suspect> changes;
   if (judgement.curves.empty() || judgement.verdict == Verdict::unknown) return changes;
   const std::size_t bytes = judgement.points.back().bytes;

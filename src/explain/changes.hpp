@@ -8,6 +8,6 @@
 namespace ringway::explain {
 
 /// Another algorithm, another order of hosts, or less competing traffic.
-std::vector<Suspect> find_changes(const Judgement& judgement, const Given& given);
+std::vector<Suspect> find_changes(const Judgement& judgement, const Overrides& given);
 
 }  // namespace ringway::explain

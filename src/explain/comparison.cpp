@@ -53,7 +53,7 @@ Comparison compare_tables(const Judgement& before, const Judgement& after) {
 }  // namespace
 
 Verdict Comparison::verdict() const {
-  const auto is_slow = [](const Range& range) { return range.most.slowdown * kSlowShare > 1; };
+  const auto is_slow = [](const Range& range) { return range.most.slowdown * kSlowFraction > 1; };
   return std::ranges::any_of(regressed, is_slow) ? Verdict::slow : Verdict::healthy;
 }
 

@@ -57,7 +57,7 @@ struct Curve {
 /// Remembers its simulations, since many tables share a machine.
 class Expectations {
  public:
-  explicit Expectations(const Given& given) : given_(given), sites_(given) {}
+  explicit Expectations(const Overrides& given) : given_(given), sites_(given) {}
 
   /// Empty if the hardware cannot run the way. `bytes` is the largest size.
   std::optional<Curve> curve(Setting setting, const Run& run, const Hardware& hardware,
@@ -70,7 +70,7 @@ class Expectations {
   std::shared_ptr<const Scene> scene(const Setting& setting, const Hardware& hardware,
                                      Algorithm algorithm, std::size_t bytes, int most_hosts);
 
-  const Given& given_;
+  const Overrides& given_;
   SiteBuilder sites_;
   std::map<std::string, std::shared_ptr<const Scene>> scenes_;
 };

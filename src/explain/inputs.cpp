@@ -27,7 +27,9 @@ bool read_file(Inputs& inputs, const std::string& path) {
   std::optional<Log> log = read_json_log(name, text);
   if (!log) log = read_text_log(name, text);
   const auto has_lines = [](const Run& run) { return run.info.lines > 0 || !run.ranks.empty(); };
-  const auto has_row = [](const Unread& row) { return begin_row(words_of(row.text)).has_value(); };
+  const auto has_row = [](const UnreadLine& row) {
+    return begin_row(words_of(row.text)).has_value();
+  };
   if (log->tables.empty() && std::ranges::none_of(log->runs, has_lines) &&
       std::ranges::none_of(log->unread, has_row)) {
     const std::vector<PairTable> pairs = read_pairs(name, text, inputs.unread);

@@ -18,7 +18,7 @@ struct Inputs {
   std::vector<Log> bare_logs;  ///< With NCCL's lines or an error alone.
   std::vector<PairTable> pairs;
   Traces traces;
-  std::vector<Unread> unread;
+  std::vector<UnreadLine> unread;
   std::vector<std::string> remarks;
 };
 

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 #include "schedule/direct.hpp"
 
 namespace ringway::explain {
@@ -47,7 +47,7 @@ double least_inside_share(const GpuModel& gpu, int gpus_per_host) {
 
 class Judge {
  public:
-  Judge(Judgement& made, const Given& given, Expectations& expectations)
+  Judge(Judgement& made, const Overrides& given, Expectations& expectations)
       : made_(made),
         setting_(made.setting),
         run_(*made.run),
@@ -60,7 +60,7 @@ class Judge {
     made_.hardware = usual;
     choose_curves(usual);
     const bool is_all_guessed = is_gpu_unknown() && run_.gpu.empty() && made_.is_network_assumed;
-    if (made_.share() >= kSlowShare && !is_all_guessed) return approve();
+    if (made_.share() >= kSlowFraction && !is_all_guessed) return approve();
     if (!run_.is_ringway && (is_normal_as_another() || is_normal_on_less(usual))) return;
     if (is_cut_short()) return;
     made_.verdict = Verdict::slow;
@@ -210,7 +210,7 @@ class Judge {
     const double usual = share_of(curves.front());
     const auto distance = [&](const Curve& each) {
       const double share = share_of(each);
-      const bool fits = share == usual || share >= (share > usual ? kLikeness : kSlowShare);
+      const bool fits = share == usual || share >= (share > usual ? kLikeness : kSlowFraction);
       return fits && may_be_chosen(each, curves) ? std::abs(std::log(std::max(share, 1e-9))) : 1e9;
     };
     slowest_ = std::ranges::max(curves, {}, [&](const Curve& each) {
@@ -246,7 +246,7 @@ class Judge {
     Judgement other = made_;
     change(other.setting);
     Judge(other, given_, expectations_).choose_curves(hardware);
-    return other.share() >= kSlowShare;
+    return other.share() >= kSlowFraction;
   }
 
   bool is_normal_as_another() {
@@ -320,7 +320,7 @@ class Judge {
   Judgement& made_;
   Setting& setting_;
   const Run& run_;
-  const Given& given_;
+  const Overrides& given_;
   Expectations& expectations_;
   Curve slowest_{};  // That NCCL may have chosen.
 };
@@ -370,7 +370,7 @@ bool Judgement::has_wrong_values() const {
   return run->has_wrong_values || std::ranges::any_of(table->rows, is_wrong);
 }
 
-Judgement judge(const Log& log, const Table& table, const Given& given,
+Judgement judge(const Log& log, const Table& table, const Overrides& given,
                 Expectations& expectations) {
   const Run& run = log.runs[table.run];
   Judgement made{&log, &table, &run, infer_setting(table, run, given), points_of(table)};

@@ -55,6 +55,7 @@ struct Judgement {
 };
 
 /// Leaves the suspects and changes empty.
-Judgement judge(const Log& log, const Table& table, const Given& given, Expectations& expectations);
+Judgement judge(const Log& log, const Table& table, const Overrides& given,
+                Expectations& expectations);
 
 }  // namespace ringway::explain

@@ -61,7 +61,7 @@ std::size_t shares_in(const Row& row) {
 
 class Inference {
  public:
-  Inference(const Table& table, const Run& run, const Given& given)
+  Inference(const Table& table, const Run& run, const Overrides& given)
       : run_(run), given_(given), last_(table.rows.back()), ratio_(table.rows) {}
 
   Setting infer() && {
@@ -276,7 +276,7 @@ class Inference {
   }
 
   const Run& run_;
-  const Given& given_;
+  const Overrides& given_;
   const Row& last_;
   Ratio ratio_;
   Setting made_;
@@ -299,7 +299,7 @@ std::string_view collective_name(Collective collective) {
   return collective == send ? "sendrecv" : command_name(collective);
 }
 
-Setting infer_setting(const Table& table, const Run& run, const Given& given) {
+Setting infer_setting(const Table& table, const Run& run, const Overrides& given) {
   return Inference(table, run, given).infer();
 }
 

@@ -5,21 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "explain/constants.hpp"
 #include "explain/logs/log.hpp"
-#include "fabric/cluster.hpp"
-#include "topology/completion.hpp"
+#include "explain/overrides.hpp"
 
 namespace ringway::explain {
-
-/// What the user says. It overrules a log, except for the count of ranks.
-struct Given {
-  topology::Hints hints{};
-  std::optional<int> hosts{}, gpus_per_host{}, domain_hosts{};
-  std::optional<std::string> collective{}, topology{};
-  const fabric::Cluster* cluster = nullptr;
-  Efficiencies efficiencies{};
-};
 
 struct Setting {
   std::string name{};                      ///< Of the collective; empty if unknown.
@@ -41,6 +30,6 @@ struct Setting {
 std::optional<Collective> collective_named(std::string_view name);
 std::string_view collective_name(Collective collective);
 
-Setting infer_setting(const Table& table, const Run& run, const Given& given);
+Setting infer_setting(const Table& table, const Run& run, const Overrides& given);
 
 }  // namespace ringway::explain

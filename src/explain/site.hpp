@@ -35,7 +35,7 @@ struct Site {
 
 class SiteBuilder {
  public:
-  explicit SiteBuilder(const Given& given) : given_(given) {}
+  explicit SiteBuilder(const Overrides& given) : given_(given) {}
 
   /// The user's cluster, or else one switch with at most `most_hosts` on it. Its links have the
   /// efficiencies that go with the way, and no latency.
@@ -45,7 +45,7 @@ class SiteBuilder {
   const fabric::IntraHost& inside_for(const Setting& setting, const Hardware& hardware, int gpus,
                                       topology::HostNetwork network, bool has_others);
 
-  const Given& given_;
+  const Overrides& given_;
   std::map<std::string, fabric::IntraHost> insides_;
 };
 

@@ -7,13 +7,13 @@
 #include <fmt/format.h>
 
 #include "base/host_list.hpp"
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 
 namespace ringway::explain {
 namespace {
 
 Suspect sockets() {
-  return {.cause = "sockets",
+  return {.cause = Cause::sockets,
           .title = "NCCL fell back to TCP sockets",
           .evidence = "",
           .confirm = "NCCL_DEBUG=INFO <test> | grep 'Using network' shows Socket",
@@ -21,7 +21,7 @@ Suspect sockets() {
 }
 
 Suspect no_gpudirect() {
-  return {.cause = "gpudirect-off",
+  return {.cause = Cause::gpudirect_off,
           .title = "GPUDirect RDMA is off",
           .evidence = "",
           .confirm = "NCCL_DEBUG=INFO <test> | grep 'via NET' lacks GDRDMA",
@@ -29,7 +29,7 @@ Suspect no_gpudirect() {
 }
 
 Suspect few_nics() {
-  return {.cause = "one-nic",
+  return {.cause = Cause::one_nic,
           .title = "Only one NIC, or a few, carry the traffic",
           .evidence = "",
           .confirm = "NCCL_DEBUG=INFO <test> | grep 'NET/IB : Using' lists fewer than ibstat",
@@ -37,7 +37,7 @@ Suspect few_nics() {
 }
 
 Suspect no_peer_to_peer() {
-  return {.cause = "p2p-off",
+  return {.cause = Cause::p2p_off,
           .title = "Peer-to-peer is off, so data goes through host memory",
           .evidence = "",
           .confirm = "nvidia-smi topo -p2p r is not OK; NCCL_DEBUG=INFO shows 'via SHM'",
@@ -65,7 +65,7 @@ class Lineup {
   std::vector<Suspect> rank() && {
     if (judgement_.run->is_ringway) {
       add_own_causes();
-    } else if (!is_proven("sockets")) {
+    } else if (!is_proven(Cause::sockets)) {
       add_variables();
       if (hardware_.domain_hosts > 1) add_domain();
       setting_.hosts > hardware_.domain_hosts ? add_network_causes() : add_host_causes();
@@ -82,7 +82,7 @@ class Lineup {
   }
 
  private:
-  [[nodiscard]] bool is_proven(std::string_view cause) const {
+  [[nodiscard]] bool is_proven(Cause cause) const {
     return std::ranges::count(suspects_, cause, &Suspect::cause) > 0;
   }
 
@@ -153,28 +153,28 @@ class Lineup {
   }
 
   static Suspect few_channels() {
-    return {.cause = "few-channels",
+    return {.cause = Cause::few_channels,
             .title = "NCCL gives a pair of ranks too few channels to fill a NIC",
             .evidence = "",
             .confirm = "NCCL_NCHANNELS_PER_NET_PEER=8 <test> is faster",
             .change = "Set that, and NCCL_P2P_NET_CHUNKSIZE=524288, for jobs that send in pairs."};
   }
   static Suspect access_control() {
-    return {.cause = "acs",
+    return {.cause = Cause::acs,
             .title = "PCIe ACS sends peer traffic through the CPU",
             .evidence = "",
             .confirm = "sudo lspci -vvv | grep ACSCtl shows SrcValid+",
             .change = "Turn ACS off on bare metal. In a VM keep it, and turn on ATS in the NICs."};
   }
   static Suspect slow_link() {
-    return {.cause = "slow-link",
+    return {.cause = Cause::slow_link,
             .title = "One slow port, cable or slot holds all ranks back",
             .evidence = "",
             .confirm = "ibstat | grep Rate, and lspci -vv | grep downgraded, on every host",
             .change = "Run hosts in pairs, give explain all the logs, and mend the host it names."};
   }
   static Suspect congestion() {
-    return {.cause = "congested-spine",
+    return {.cause = Cause::congested_spine,
             .title = "The spine is congested or oversubscribed",
             .evidence = "",
             .confirm = "the same test is healthy on hosts of one leaf switch",
@@ -183,7 +183,7 @@ class Lineup {
 
   void add_host_causes() {
     const bool has_links = judgement_.curves.front().scene->site.has_gpu_links;
-    if (!info_.shared_memory_line.empty() && !is_proven("p2p-off") && has_links) {
+    if (!info_.shared_memory_line.empty() && !is_proven(Cause::p2p_off) && has_links) {
       suspects_.push_back(
           with(no_peer_to_peer(), "NVLink is passed over.", info_.shared_memory_line));
     } else if (info_.peer_to_peer_line.empty()) {
@@ -196,7 +196,7 @@ class Lineup {
     if (has_links) {
       const bool is_amd = !hardware_.gpu->gcn.empty();
       add_by_share(
-          {.cause = "gpu-link-down",
+          {.cause = Cause::nvlink_down,
            .title = is_amd ? "An xGMI link is down" : "NVLinks are down",
            .evidence = "",
            .confirm = is_amd ? "amd-smi xgmi shows a link down or slow"
@@ -206,14 +206,14 @@ class Lineup {
           0.05, 0.75, 0.1);
     } else {
       add_by_share(access_control(), 0.25, 0.6, 0.1);
-      add_by_share({.cause = "narrow-slot",
+      add_by_share({.cause = Cause::narrow_slot,
                     .title = "A GPU's slot is narrow or of an older generation",
                     .evidence = "",
                     .confirm = "nvidia-smi -q | grep -A6 'GPU Link Info', under load",
                     .change = "Move or reseat the card, so that it has 16 lanes."},
                    0.06, 0.55, 0.15);
     }
-    add_by_share({.cause = "busy-gpu",
+    add_by_share({.cause = Cause::busy_gpu,
                   .title = "A GPU is throttled, or has other work",
                   .evidence = "",
                   .confirm = "nvidia-smi -q -d PERFORMANCE,PIDS during the test",
@@ -223,7 +223,7 @@ class Lineup {
 
   void add_domain() {
     const Suspect suspect{
-        .cause = "nvlink-domain-off",
+        .cause = Cause::nvlink_domain_off,
         .title = "NVLink between the hosts is not in use",
         .evidence = "",
         .confirm = "NCCL_DEBUG=INFO <test> | grep MNNVL shows 0; nvidia-imex-ctl -N",
@@ -241,7 +241,7 @@ class Lineup {
       const NcclInfo::Setting* const setting = info_.setting(name);
       if (setting == nullptr || same_word(setting->value, "simple")) continue;
       ranked_.emplace_back(0.02,
-                           Suspect{.cause = "variable",
+                           Suspect{.cause = Cause::variable,
                                    .title = fmt::format("{} overrules NCCL's own choice", name),
                                    .evidence = fmt::format("It is set to {}.", setting->value),
                                    .quote = setting->line,
@@ -259,7 +259,7 @@ class Lineup {
     add_by_share(link, 0.01, 0.75, 0.1);
     add_by_share(shared, 0.2, 0.75, setting_.hosts > 2 ? 0.05 : 0.3);
     if (!has(judgement_.run->transport, "tcp")) return;
-    add({.cause = "sockets",
+    add({.cause = Cause::sockets,
          .title = "TCP is limited by a core",
          .evidence = fmt::format("A connection gives 1 to 5 GB/s; this has {:.3g}.", host_rate()),
          .confirm = "top shows the ranks' time in the kernel",
@@ -278,7 +278,7 @@ class Lineup {
     if (uneven < 2) return;
     ranked_.emplace_back(
         0.01,
-        Suspect{.cause = "interference",
+        Suspect{.cause = Cause::interference,
                 .title = "Another job uses the GPUs or the network",
                 .evidence = fmt::format("The halves of {} of the last {} rows differ by over 30%.",
                                         uneven, large.size()),
@@ -293,7 +293,7 @@ class Lineup {
   double share_;
   std::vector<Suspect> suspects_;
   std::vector<std::pair<double, Suspect>> ranked_;
-  std::set<std::string> misfits_;
+  std::set<Cause> misfits_;
 };
 
 }  // namespace

@@ -19,10 +19,6 @@ std::string gain_of(const Suspect& suspect) {
 
 }  // namespace
 
-std::string verdict_name(Verdict verdict) {
-  return std::array{"healthy", "unknown", "slow"}.at(static_cast<std::size_t>(verdict));
-}
-
 std::string verdict_lines(Verdict verdict, const std::string& sentence) {
   return wrapped(sentence, std::array{"HEALTHY: ", "UNKNOWN: ", "SLOW: "}.at(
                                static_cast<std::size_t>(verdict)));
@@ -52,7 +48,7 @@ std::string suspects_text(const std::vector<Suspect>& suspects, std::size_t in_f
 Json suspects_json(const std::vector<Suspect>& suspects) {
   Json list = Json::array();
   for (const Suspect& suspect : suspects) {
-    list.push_back({{"cause", suspect.cause},
+    list.push_back({{"cause", explain::cause_info(suspect.cause).name},
                     {"title", suspect.title},
                     {"proven", suspect.is_proven},
                     {"evidence", suspect.evidence},

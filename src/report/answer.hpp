@@ -18,8 +18,6 @@ struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is d
   std::function<void(html::Page&)> draw;  ///< Adds a section. The input is still there.
 };
 
-/// "healthy", "unknown" or "slow".
-std::string verdict_name(explain::Verdict verdict);
 /// The verdict in capitals, and the sentence.
 std::string verdict_lines(explain::Verdict verdict, const std::string& sentence);
 /// Under a label in the margin.

@@ -78,7 +78,7 @@ std::string tally(const std::vector<Judgement>& judgements) {
   return fmt::format("of {}, {}.", counted(judgements.size(), "table"), fmt::join(counts, ", "));
 }
 
-std::string describe(const explain::Unread& row) {
+std::string describe(const explain::UnreadLine& row) {
   return fmt::format("{}:{}: {}: {}", row.input, row.line, row.reason, row.text);
 }
 
@@ -90,7 +90,7 @@ Json list_of(const std::vector<Answer>& answers) {
 
 }  // namespace
 
-Explanation::Explanation(const explain::Inputs& inputs, const explain::Given& given)
+Explanation::Explanation(const explain::Inputs& inputs, const explain::Overrides& given)
     : inputs_(inputs), expectations_(given), paired_(inputs.pairs) {
   for (const explain::Log& log : inputs.logs) {
     for (const explain::Table& table : log.tables) {
@@ -165,7 +165,7 @@ std::string Explanation::text(bool shows_all) const {
   for (const std::string& remark : inputs_.remarks) notes += labelled("Note", remark);
   const std::size_t listed =
       shows_all ? inputs_.unread.size() : std::min(inputs_.unread.size(), kMaxUnreadListed);
-  for (const explain::Unread& row : std::span{inputs_.unread}.first(listed))
+  for (const explain::UnreadLine& row : std::span{inputs_.unread}.first(listed))
     notes += labelled("Not read", describe(row));
   if (listed < inputs_.unread.size())
     notes += labelled("Not read", fmt::format("{}, which --all lists",
@@ -210,7 +210,7 @@ std::string Explanation::html() const {
   for (const std::size_t index : selection(judgements_, kMaxDrawn)) tables_[index].draw(page);
   for (const Answer& answer : logs_) answer.draw(page);
   std::vector<std::string> rows = inputs_.remarks;
-  for (const explain::Unread& row : inputs_.unread) rows.push_back(describe(row));
+  for (const explain::UnreadLine& row : inputs_.unread) rows.push_back(describe(row));
   page.section("What was not read");
   page.list(rows);
   return page.html();

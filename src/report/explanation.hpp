@@ -13,7 +13,7 @@ namespace ringway::report {
 class Explanation {
  public:
   /// Both must outlive it.
-  Explanation(const explain::Inputs& inputs, const explain::Given& given);
+  Explanation(const explain::Inputs& inputs, const explain::Overrides& given);
   Explanation(const Explanation&) = delete;
   Explanation& operator=(const Explanation&) = delete;
   Explanation(Explanation&&) = delete;

@@ -254,7 +254,8 @@ std::vector<Answer> answer_bare_logs(const std::vector<explain::Log>& logs) {
       info.software = run.software.empty() ? info.software : run.software;
     std::string gist =
         fmt::format("{} {} {} {}", info.ranks, info.network, info.provider, log.errors.empty());
-    for (const explain::Suspect& suspect : explain::proven_by(info)) gist += suspect.cause;
+    for (const explain::Suspect& suspect : explain::proven_by(info))
+      gist += explain::cause_info(suspect.cause).name;
     const auto [entry, is_new] = by_gist.try_emplace(gist, groups.size());
     if (is_new) groups.push_back({{}, {}, log.errors});
     groups[entry->second].inputs.push_back(log.input);

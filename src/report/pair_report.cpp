@@ -291,7 +291,7 @@ class PairReport {
     if (groups.size() < finding.groups.size())
       groups.push_back(fmt::format("{} more", finding.groups.size() - groups.size()));
     return {
-        .cause = "between-groups",
+        .cause = explain::Cause::between_groups,
         .title = fmt::format("The links between {}", fmt::join(groups, " and ")),
         .evidence = fmt::format("Pairs inside a group are fast, and {} across are slow, at {}.",
                                 finding.pairs.size(), against),
@@ -317,7 +317,7 @@ class PairReport {
       evidence += " Its partner is fast with others, but one pair may also be a slow path.";
     }
     return {
-        .cause = "slow-node",
+        .cause = explain::Cause::slow_node,
         .title = fmt::format("{} is in {}", own.name, counted(own.slow, "slow pair")),
         .evidence = evidence,
         .confirm = finding.next
@@ -330,7 +330,7 @@ class PairReport {
 
   [[nodiscard]] Suspect of_failing_node(const PairFinding& finding) const {
     const std::string& own = name(finding.nodes.front());
-    return {.cause = "failing-node",
+    return {.cause = explain::Cause::failing_node,
             .title = fmt::format("{} gave no result", own),
             .evidence = fmt::format("All its {} pairs failed.", finding.pairs.size()),
             .confirm = fmt::format("Run the test on {} alone, with NCCL_DEBUG=WARN.", own)};
@@ -338,7 +338,7 @@ class PairReport {
 
   [[nodiscard]] Suspect of_either(const PairFinding& finding, const std::string& against) const {
     const std::vector<std::string> ends = names(finding.nodes);
-    return {.cause = "ambiguous",
+    return {.cause = explain::Cause::ambiguous,
             .title = fmt::format("{} or {}, or the path between them", ends[0], ends[1]),
             .evidence = fmt::format(
                 "The pair is slow, at {}, and neither node has a fast pair to clear it.", against),
@@ -363,7 +363,7 @@ class PairReport {
     if (again > 0)
       evidence += fmt::format(" Another test also finds {} of these pairs slow.", again);
     return {
-        .cause = "slow-paths",
+        .cause = explain::Cause::slow_paths,
         .title = fmt::format("{} through the fabric", finding.pairs.size() == 1
                                                           ? "One path"
                                                           : counted(finding.pairs.size(), "path")),

@@ -29,7 +29,7 @@ std::vector<svg::Chart> charts_of(const Judgement& judgement) {
     if (judgement.curves.empty()) continue;
     expected.points.push_back({bytes, judgement.expected_busbw(point.bytes)});
     expected_time.points.push_back({bytes, judgement.expected_seconds(point.bytes)});
-    healthy.low.push_back({bytes, explain::kSlowShare * expected.points.back().value});
+    healthy.low.push_back({bytes, explain::kSlowFraction * expected.points.back().value});
   }
   if (!judgement.curves.empty()) {
     healthy.high = expected.points;

@@ -207,7 +207,7 @@ class Writer {
         fmt::format("in {} of {}", late.calls, counted(timeline_.meetings.size(), "call"));
     if (late.ranks.empty()) {
       made.suspect = {
-          .cause = "uneven-arrival",
+          .cause = explain::Cause::uneven_arrival,
           .title = "The ranks arrive at uneven times",
           .evidence = fmt::format(
               "The last comes about {} after the usual one {}, and it is not always the same.",
@@ -218,7 +218,7 @@ class Writer {
     }
     const bool is_one = late.ranks.size() == 1;
     made.suspect = {
-        .cause = "late-rank",
+        .cause = explain::Cause::late_rank,
         .title = fmt::format("{} on {} {} {} late", capitalised(ranks_text(late.ranks)),
                              folded(made.hosts), is_one ? "arrives" : "arrive",
                              format_seconds(late.usual)),
@@ -255,7 +255,7 @@ class Writer {
       evidence += " These calls cannot tell either host's link from the path between them.";
     }
     made.suspect = {
-        .cause = "slow-link",
+        .cause = explain::Cause::traced_slow_link,
         .title = title,
         .evidence = evidence,
         .confirm =
@@ -272,7 +272,7 @@ class Writer {
 
   [[nodiscard]] TraceSuspect of_rival_cut(const Bottleneck& found) const {
     TraceSuspect made = located({}, found.rival_cuts);
-    made.suspect = {.cause = "shared-cut",
+    made.suspect = {.cause = explain::Cause::shared_cut,
                     .title = fmt::format("Or a shared cut at {}", some_links(made.links)),
                     .evidence = "The slow connections cross it, and no fast one does.",
                     .confirm = std::string(kAskTheSwitch)};
@@ -294,7 +294,7 @@ class Writer {
                                         2 * kMaxRankListLength);
     if (!made.links.empty()) place = "at " + made.links.front();
     made.suspect = {
-        .cause = "shared-cut",
+        .cause = explain::Cause::shared_cut,
         .title = fmt::format("A shared cut {} is the limit", place),
         .evidence = fmt::format("{} slow, and no one host explains it: their hosts' links carry {} "
                                 "meanwhile, against {}.",
@@ -319,7 +319,7 @@ class Writer {
     suspect.confirm = kAskTheSwitch;
     if (it_.simulated && it_.simulated->plan) {
       advise(suspect, *it_.simulated, *it_.simulated->plan);
-    } else if (found.throughput < explain::kSlowShare * capacity) {
+    } else if (found.throughput < explain::kSlowFraction * capacity) {
       suspect.change = "Repair the link, or move the traffic that the cluster file does not list.";
     }
     return made;
@@ -338,7 +338,7 @@ class Writer {
                          : fmt::format("Move {}, or add uplinks.", other->name);
     const double gain =
         std::min(given.seconds, it_.kinds.front().seconds) / plan.best.outcome.seconds;
-    if (gain * explain::kSlowShare < 1) return;
+    if (gain * explain::kSlowFraction < 1) return;
     suspect.change = fmt::format(
         "Set RINGWAY_CLUSTER={}, which runs it by {} in the order {}.",
         it_.fabric.value().network().cluster().name, name_of(plan.best.algorithm),
@@ -351,7 +351,7 @@ class Writer {
 
   [[nodiscard]] TraceSuspect of_network() const {
     return {
-        {.cause = "slow-network",
+        {.cause = explain::Cause::slow_network,
          .title = "All links are slower than the cluster file says",
          .evidence =
              fmt::format("Even under one switch, hosts exchange about {} of {}.",
@@ -378,7 +378,7 @@ class Writer {
       evidence =
           "A rank that was killed or never came leaves none, and neither does a missing file.";
     }
-    return {{.cause = "failed-call",
+    return {{.cause = explain::Cause::failed_call,
              .title = title,
              .evidence = evidence,
              .confirm = "The job's error message names the rank at fault and the cause."},

@@ -3,7 +3,7 @@
 
 #include "base/errors.hpp"
 #include "explain/logs/log.hpp"
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 
 namespace ringway::explain {
 namespace {

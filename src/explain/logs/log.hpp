@@ -9,6 +9,7 @@
 
 #include "base/units.hpp"
 #include "explain/finding.hpp"
+#include "explain/input_file.hpp"
 #include "explain/logs/nccl_info.hpp"
 
 namespace ringway::explain {
@@ -72,7 +73,7 @@ struct Log {
   std::string input;
   std::vector<Run> runs{};
   std::vector<Table> tables{};
-  std::vector<Unread> unread{};
+  std::vector<UnreadLine> unread{};
   std::vector<std::string> errors{};  ///< The first few lines that report one.
   bool is_recognised = false;         ///< Something in it comes from NCCL or a benchmark.
 };

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "explain/logs/log.hpp"
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 
 namespace ringway::explain {
 namespace {

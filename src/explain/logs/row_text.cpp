@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "base/names.hpp"
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 #include "tables/number_text.hpp"
 
 namespace ringway::explain {

@@ -8,7 +8,7 @@
 #include "base/names.hpp"
 #include "explain/logs/log.hpp"
 #include "explain/logs/row_text.hpp"
-#include "explain/words.hpp"
+#include "explain/scan.hpp"
 
 namespace ringway::explain {
 namespace {

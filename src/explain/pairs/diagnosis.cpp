@@ -73,8 +73,9 @@ double usual_value(const PairDiagnosis& diagnosis) {
   std::ranges::sort(values);
   if (!is_time) std::ranges::reverse(values);
   const double best = values[values.size() < 10 ? 0 : 1 + (values.size() / 500)];
-  const auto near = std::ranges::count_if(
-      values, [&](double value) { return (is_time ? best / value : value / best) >= kSlowShare; });
+  const auto near = std::ranges::count_if(values, [&](double value) {
+    return (is_time ? best / value : value / best) >= kSlowFraction;
+  });
   return values[(near - 1) / 2];
 }
 
@@ -327,7 +328,8 @@ PairDiagnosis diagnose(const PairTable& table) {
   collect_pairs(diagnosis);
   diagnosis.usual = usual_value(diagnosis);
   for (NodePair& pair : diagnosis.pairs) {
-    if (pair.state == State::fast && diagnosis.share(pair) < kSlowShare) pair.state = State::slow;
+    if (pair.state == State::fast && diagnosis.share(pair) < kSlowFraction)
+      pair.state = State::slow;
     for (const int node : {pair.left, pair.right}) {
       PairNode& it = diagnosis.nodes[node];
       ++*std::array{&it.fast, &it.slow, &it.failed}.at(static_cast<std::size_t>(pair.state));

@@ -248,8 +248,8 @@ class Reading {
     const char mark = decimal_mark_of(cut.sections, separator);
     for (const Section& section : cut.sections) add(section, mark);
     for (const tables::CsvRecord* row : cut.titles) report_if_result(*row);
-    std::ranges::stable_sort(unread, {}, &Unread::line);
-    const auto repeats = std::ranges::unique(unread, {}, &Unread::line);
+    std::ranges::stable_sort(unread, {}, &UnreadLine::line);
+    const auto repeats = std::ranges::unique(unread, {}, &UnreadLine::line);
     unread.erase(repeats.begin(), repeats.end());
     // Any log has a line with two words and a number.
     const bool is_most = lines_read_ >= 2 && 2 * lines_read_ > records.size();
@@ -257,7 +257,7 @@ class Reading {
   }
 
   std::vector<PairTable> tables;
-  std::vector<Unread> unread;
+  std::vector<UnreadLine> unread;
   std::size_t numbers = 0;  ///< 0 if this is no table of pairs.
 
  private:
@@ -381,7 +381,7 @@ std::optional<char> find_pairs_separator(std::string_view text) {
 }  // namespace
 
 std::vector<PairTable> read_pairs(const std::string& name, std::string_view text,
-                                  std::vector<Unread>& unread) {
+                                  std::vector<UnreadLine>& unread) {
   const std::optional<char> separator = find_pairs_separator(text);
   if (!separator) return {};
   Reading reading(name, text, *separator);

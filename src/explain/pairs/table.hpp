@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "explain/finding.hpp"
+#include "explain/input_file.hpp"
 
 namespace ringway::explain {
 
@@ -27,6 +28,6 @@ struct PairTable {
 /// A table for each test in a list, matrix or typed lines; none if `text` holds no pairs. Adds to
 /// `unread` only if there are some.
 std::vector<PairTable> read_pairs(const std::string& name, std::string_view text,
-                                  std::vector<Unread>& unread);
+                                  std::vector<UnreadLine>& unread);
 
 }  // namespace ringway::explain

@@ -126,7 +126,7 @@ class TraceAnalyser {
     }
     examine_links();
     it_.doubt = doubt();
-    if (it_.exposed() - unavoidable_ >= (1 - kSlowShare) * it_.total) {
+    if (it_.exposed() - unavoidable_ >= (1 - kSlowFraction) * it_.total) {
       it_.verdict = Verdict::slow;
     } else if (it_.doubt == Doubt::none) {
       it_.verdict = Verdict::healthy;
@@ -157,7 +157,7 @@ class TraceAnalyser {
     if (rates_.connections.empty()) return;
     const double capacity = fabric.usual_capacity();
     it_.usual = capacity;
-    if (rates_.usual >= kSlowShare * capacity) return;
+    if (rates_.usual >= kSlowFraction * capacity) return;
     std::vector<double> near_rates;
     for (const Connection& connection : rates_.connections) {
       const bool crosses = std::ranges::any_of(
@@ -166,14 +166,14 @@ class TraceAnalyser {
           });
       if (!crosses) near_rates.push_back(connection.seconds > 0 ? connection.rate() : capacity);
     }
-    if (near_rates.empty() || quantile(near_rates, 0.75) >= kSlowShare * capacity) return;
+    if (near_rates.empty() || quantile(near_rates, 0.75) >= kSlowFraction * capacity) return;
     it_.usual = std::max(rates_.usual, median(near_rates));
     network_share_ = 1 - (it_.usual / capacity);
   }
 
   void examine_links() {
     std::vector<int> foreseen;
-    if (it_.simulated && speed() >= kSlowShare) {
+    if (it_.simulated && speed() >= kSlowFraction) {
       const simulate::Outcome& outcome = it_.simulated->result.outcome;
       for (std::size_t at = 0; at < outcome.bottlenecks; ++at)
         foreseen.push_back(outcome.loads[at].link);
@@ -210,7 +210,7 @@ class TraceAnalyser {
         plan::make_plan(it_.fabric.value().network(), job, {}, kPlanningEffort));
     const simulate::Outcome& outcome = it_.simulated.value().result.outcome;
     if (std::ranges::all_of(outcome.users, &simulate::LinkUser::is_own) &&
-        plan.best.outcome.seconds >= kSlowShare * outcome.seconds) {
+        plan.best.outcome.seconds >= kSlowFraction * outcome.seconds) {
       unavoidable_ = it_.bottleneck_cost;
     }
   }
@@ -226,7 +226,7 @@ class TraceAnalyser {
       even += connection.rate() >= kEven * it_.usual ? connection.seconds : 0;
       alone += connection.reached >= it_.usual / 3 ? connection.seconds : 0;
     }
-    return even >= kSlowShare * all && alone >= kSlowShare * all;
+    return even >= kSlowFraction * all && alone >= kSlowFraction * all;
   }
 
   [[nodiscard]] Doubt doubt() const {
@@ -235,7 +235,7 @@ class TraceAnalyser {
     if (main_.example == nullptr) return Doubt::no_collective;
     if (it_.timeline->hosts.size() < 2) return Doubt::none;
     if (it_.simulated)
-      return it_.bottleneck || speed() >= kSlowShare ? Doubt::none : Doubt::unexplained;
+      return it_.bottleneck || speed() >= kSlowFraction ? Doubt::none : Doubt::unexplained;
     if (rates_.connections.empty()) return Doubt::short_messages;
     if (it_.fabric || it_.bottleneck) return Doubt::none;
     if (!rates_.have_several_peers()) return Doubt::one_way;

@@ -140,13 +140,13 @@ std::optional<Lateness> find_lateness(const Timeline& timeline, const Occupation
   Lateness of_late = sum_up(delays, late);
   const auto matters = [&](const Lateness& lateness, double share) {
     const bool recurs = lateness.calls >= std::min(kMinRepeats, timeline.meetings.size());
-    return lateness.exposed >= std::max(kHiccup, (recurs ? share : 1 - kSlowShare) * seconds);
+    return lateness.exposed >= std::max(kHiccup, (recurs ? share : 1 - kSlowFraction) * seconds);
   };
   // Ranks that are late together cost no more than the worst of them, unlike those that take turns.
   const bool stand_out =
       !others.empty() && most >= kContrast * quantile(others, 0.75) && 2 * most >= of_all.exposed;
   if (stand_out && matters(of_late, kMinLateFraction)) return of_late;
-  if (!matters(of_all, 1 - kSlowShare)) return std::nullopt;
+  if (!matters(of_all, 1 - kSlowFraction)) return std::nullopt;
   Lateness scattered = of_all;
   scattered.ranks.clear();
   return scattered;

@@ -120,7 +120,7 @@ class Locator {
 
  private:
   [[nodiscard]] bool is_slow(const Connection& it) const {
-    return it.seconds > 0 && it.rate() < kSlowShare * usual_;
+    return it.seconds > 0 && it.rate() < kSlowFraction * usual_;
   }
 
   [[nodiscard]] bool is_cut(int link) const {
@@ -191,7 +191,7 @@ class Locator {
     double lost = 0;
     for (const Connection& it : rates_.connections) {
       const double rate = it.from == host ? it.out_rate : it.in_rate;
-      if ((it.from == host || it.to == host) && rate < kSlowShare * usual_)
+      if ((it.from == host || it.to == host) && rate < kSlowFraction * usual_)
         lost += it.seconds * (1 - (rate / usual_));
     }
     return lost;
@@ -225,8 +225,8 @@ class Locator {
     found.slows_sending = !senders.empty();
     found.slows_receiving = !receivers.empty();
     sum_up(found, [&](const Connection& it) -> std::optional<double> {
-      if (senders.contains(it.from) && it.out_rate < kSlowShare * usual_) return it.out_rate;
-      if (receivers.contains(it.to) && it.in_rate < kSlowShare * usual_) return it.in_rate;
+      if (senders.contains(it.from) && it.out_rate < kSlowFraction * usual_) return it.out_rate;
+      if (receivers.contains(it.to) && it.in_rate < kSlowFraction * usual_) return it.in_rate;
       return std::nullopt;
     });
     return found;
@@ -260,7 +260,7 @@ class Locator {
     if (!rates_.have_several_peers()) return {};
     UnionFind sets(rates_.hosts.size());
     for (const Connection& it : rates_.connections) {
-      if (!is_slow(it) && it.reached >= kSlowShare * usual_) sets.join(it.from, it.to);
+      if (!is_slow(it) && it.reached >= kSlowFraction * usual_) sets.join(it.from, it.to);
     }
     double crossing = 0;
     for (const Slow& slow : slows_)

@@ -1,15 +1,9 @@
 // Formats and rounds the numbers that reports show.
 #pragma once
 
-#include <string>
+#include "base/wording.hpp"
 
 namespace ringway::report {
-
-/// Returns a number of bytes to four digits, such as "1.75 GiB".
-std::string format_amount(double bytes);
-
-/// Returns "67%" for 0.67.
-std::string percent(double fraction);
 
 /// Returns 0 if `seconds` is 0.
 inline double gigabytes_per_second(double bytes, double seconds) {

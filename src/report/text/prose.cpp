@@ -28,8 +28,4 @@ std::string section(std::string_view heading, const std::vector<std::string>& it
   return text;
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace ringway::report

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/wording.hpp"
+
 namespace ringway::report {
 
 /// Breaks `text` into lines of at most 100 columns. The first line starts with `lead`, and the
@@ -13,8 +15,5 @@ std::string wrapped(std::string_view text, std::string_view lead = "");
 
 /// Returns an empty line, a heading and a bulleted list, or nothing if there are no items.
 std::string section(std::string_view heading, const std::vector<std::string>& items);
-
-/// Returns a phrase such as "1 ring" or "2 rings".
-std::string counted(std::size_t count, std::string_view noun);
 
 }  // namespace ringway::report

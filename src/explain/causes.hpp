@@ -1,0 +1,90 @@
+// The causes that `ringway explain` can name. causes.cpp has one row for each.
+//
+// A row holds what is true of a cause in general. The `suspects` file of each kind of input decides
+// which causes fit one input, adds the evidence, and ranks them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+namespace ringway::explain {
+
+enum class Cause {
+  // Benchmarks of NCCL, between hosts.
+  sockets,
+  gpudirect_off,
+  one_nic,
+  few_channels,
+  slow_link,
+  congested_spine,
+  nvlink_domain_off,
+
+  // Benchmarks of NCCL, inside a host.
+  p2p_off,
+  p2p_off_without_nvlink,
+  nvlink_down,
+  xgmi_link_down,
+  narrow_slot,
+  busy_gpu,
+
+  // Benchmarks, anywhere.
+  acs,
+  variable,
+  interference,
+
+  // Benchmarks of Ringway itself.
+  ringway_slow_link,
+  ringway_congested_spine,
+  ringway_tcp,
+
+  // Improvements for a benchmark that has no fault.
+  algorithm,
+  nvls_unused,
+  host_order,
+  background_traffic,
+
+  // Node pairs.
+  between_groups,
+  slow_node,
+  failing_node,
+  ambiguous,
+  slow_paths,
+
+  // Traces.
+  uneven_arrival,
+  late_rank,
+  traced_slow_link,
+  shared_cut,
+  slow_network,
+  failed_call,
+};
+
+/// The range in which the bandwidth usually lies while a cause is present.
+struct Effect {
+  enum class Unit {
+    of_expected,         ///< A fraction of the expected bandwidth.
+    of_one_nic,          ///< A fraction of what a single NIC can carry.
+    gigabytes_per_host,  ///< GB/s through the NICs of one host.
+  };
+
+  double low;
+  double high;
+  Unit unit;
+  std::string_view source;  ///< Where the figures come from, or "estimate".
+};
+
+/// The three texts may have names in braces, which `make_suspect` fills in.
+struct CauseInfo {
+  Cause cause;
+  /// The value of "cause" in the JSON, which must never change. Variants of one cause share it.
+  std::string_view name;
+  std::string_view title;      ///< What is wrong, as a sentence without its full stop.
+  std::string_view confirm{};  ///< What to run or look at, to confirm the cause.
+  std::string_view change{};   ///< What to change, if the cause is confirmed.
+  /// The effect is empty for a cause that is found from evidence, and not from a typical figure.
+  std::optional<Effect> effect{};
+};
+
+const CauseInfo& cause_info(Cause cause);
+
+}  // namespace ringway::explain
