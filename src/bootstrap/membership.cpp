@@ -1,10 +1,7 @@
 // What each launcher says about a job.
 #include "bootstrap/membership.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <fstream>
 #include <optional>
 
 #include "base/errors.hpp"
@@ -46,11 +43,11 @@ Job open_mpi_job(const std::string& size) {
 /// Hydra names no job, but on each host it starts a proxy whose arguments say where mpiexec
 /// listens.
 std::string hydra_control_port() {
-  for (pid_t process = getppid(); process > 0; process = os::parent_of(process)) {
-    std::ifstream arguments(fmt::format("/proc/{}/cmdline", process));
-    for (std::string word; std::getline(arguments, word, '\0');) {
-      if (word == "--control-port" && std::getline(arguments, word, '\0')) return "hydra " + word;
-    }
+  for (os::ProcessId process = os::parent_process_id(); process > 0;
+       process = os::parent_of(process)) {
+    const std::vector<std::string> words = os::command_line_of(process);
+    const auto flag = std::ranges::find(words, "--control-port");
+    if (words.end() - flag >= 2) return "hydra " + flag[1];
   }
   return "";
 }

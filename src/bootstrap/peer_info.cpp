@@ -6,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "bootstrap/json_messages.hpp"
+#include "os/affinity.hpp"
 #include "os/machine.hpp"
 #include "os/socket.hpp"
 #include "transport/keys.hpp"

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "bootstrap/settings.hpp"
+#include "os/file_inbox.hpp"
 #include "os/interfaces.hpp"
-#include "os/shared_file.hpp"
 #include "transport/ucx/ucx.hpp"
 
 namespace ringway::bootstrap {

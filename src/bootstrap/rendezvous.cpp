@@ -63,11 +63,11 @@ class RootListener {
  private:
   void receive_until(Deadline end) {
     while ((roll_.is_spoilt() || !roll_.is_complete()) && Clock::now() < std::min(end, deadline_)) {
-      std::vector<pollfd> events;
+      std::vector<os::PollEvent> events;
       acceptor_.add_events(events);
       for (const transport::FramedSocket& visitor : visitors_) events.push_back(visitor.event());
       os::wait_interruptibly(events, std::min(end, deadline_) - Clock::now());
-      for (os::FileDescriptor& socket : acceptor_.admit())
+      for (os::FileDescriptor& socket : acceptor_.accept_authenticated())
         visitors_.emplace_back(std::move(socket));
       visitors_.remove_if([this](transport::FramedSocket& visitor) { return attend(visitor); });
       while (visitors_.size() > kSpareVisitors + size_) visitors_.pop_front();
@@ -102,7 +102,7 @@ class RootListener {
   }
 
   [[nodiscard]] Error time_out() const {
-    const std::size_t strangers = acceptor_.turned_away();
+    const std::size_t strangers = acceptor_.rejected();
     return {ErrorCode::timeout,
             fmt::format("start-up timed out after {}: {} did not join{}",
                         format_duration(settings_.timeout), name_ranks(roll_.missing(), {}),

@@ -79,10 +79,10 @@ class Search {
         membership_.store == nullptr ? resolve() : read_store();
     for (const os::Address& address : addresses) {
       transport::Handshake handshake =
-          transport::Handshake::as_dialler(key_of(settings_, run_), address);
+          transport::Handshake::as_client(key_of(settings_, run_), address);
       const transport::Handshake::State state = handshake.finish(patience);
-      if (state == transport::Handshake::State::proven) return handshake.release();
-      const bool is_closed = state == transport::Handshake::State::closed;
+      if (state == transport::Handshake::State::authenticated) return handshake.release();
+      const bool is_closed = state == transport::Handshake::State::refused;
       if (!only_closed || (is_closed && &address != &addresses.front())) continue;
       only_closed = is_closed;
       problem_ =

@@ -1,9 +1,5 @@
 #include "bootstrap/settings.hpp"
 
-#include <unistd.h>
-
-#include <array>
-#include <climits>
 #include <cstring>
 
 #include "base/digest.hpp"
@@ -11,6 +7,7 @@
 #include "base/names.hpp"
 #include "base/text.hpp"
 #include "fabric/readers.hpp"
+#include "os/machine.hpp"
 #include "plan/choice.hpp"
 
 namespace ringway::bootstrap {
@@ -48,12 +45,6 @@ Options complete(const Options& given) {
   return options;
 }
 
-std::string machine_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  if (gethostname(name.data(), name.size() - 1) != 0) throw_errno("read the host name");
-  return name.data();
-}
-
 void check_duration(std::string_view what, std::chrono::milliseconds duration) {
   if (duration.count() < 0 || duration > std::chrono::years{1}) {
     throw_invalid("{} must be more than zero and at most a year", what);
@@ -72,7 +63,7 @@ Settings Settings::from(const Options& given) {
   const Options options = complete(given);
   check_duration("the timeout", options.timeout);
   check_duration("the host timeout", options.host_timeout);
-  Settings settings{.host = machine_name()};
+  Settings settings{.host = os::host_name()};
   resolve(settings.timeout, options.timeout, "RINGWAY_TIMEOUT", parse_duration);
   resolve(settings.chunk_bytes, options.chunk_bytes, "RINGWAY_CHUNK_SIZE", parse_bytes);
   resolve(settings.payload_limit, options.payload_limit, "RINGWAY_PAYLOAD_LIMIT", parse_bytes);

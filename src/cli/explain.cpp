@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <memory>
 
 #include "base/host_list.hpp"
@@ -9,6 +7,7 @@
 #include "cli/output_file.hpp"
 #include "explain/inputs.hpp"
 #include "fabric/readers.hpp"
+#include "os/files.hpp"
 #include "report/explanation.hpp"
 
 namespace ringway::cli {
@@ -65,7 +64,7 @@ fabric::Cluster load_cluster(const std::string& path, const explain::Overrides& 
 }
 
 int show_explanation(const ExplainFlags& flags) {
-  if (flags.inputs.empty() && isatty(STDIN_FILENO) != 0)
+  if (flags.inputs.empty() && os::stdin_is_terminal())
     throw_invalid("a log is needed: name a file, or pipe one in (see --help)");
   explain::Overrides given = parse_given(flags);
   const explain::Inputs inputs =

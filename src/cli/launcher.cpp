@@ -1,182 +1,166 @@
-// The ranks are children of a *warden*, which is the launcher's only child. It adopts whatever they
-// leave behind, and can still clean up if the launcher itself is killed.
 #include "cli/launcher.hpp"
 
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
-#include "cli/cpu_shares.hpp"
+#include "cli/cpu_binding.hpp"
 #include "cli/exit_status.hpp"
-#include "cli/process_tree.hpp"
+#include "os/affinity.hpp"
+#include "os/process.hpp"
+#include "os/signals.hpp"
 #include "os/socket.hpp"
 #include "transport/keys.hpp"
 
 namespace ringway::cli {
 namespace {
 
-using namespace std::chrono_literals;
+/// The supervisor receives this signal, which has no other use here, when the launcher dies.
+constexpr os::Signal kLauncherDied = os::Signal::power_failure;
+/// After a rank fails, the others have this long to detect the failure and report it.
+constexpr Duration kTimeToReport = std::chrono::seconds{2};
 
-constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-constexpr int kLauncherDied = SIGPWR;
-/// After a failure the other ranks have this long to notice it and say what they saw.
-constexpr Duration kNotice = 2s;
-
-sigset_t watched_signals() {
-  sigset_t set;
-  sigemptyset(&set);
-  for (const int number : kEndingSignals) sigaddset(&set, number);
-  for (const int number : {SIGUSR1, SIGUSR2, SIGCHLD, kLauncherDied}) sigaddset(&set, number);
-  return set;
+/// Both the launcher and the supervisor block these signals and wait for them.
+os::SignalSet watched_signals() {
+  using enum os::Signal;
+  return {interrupt, terminate, hangup, quit, user1, user2, child_ended, kLauncherDied};
 }
 
-/// Its number is 0 if none came.
-siginfo_t next_signal(Duration longest) {
-  const sigset_t set = watched_signals();
-  const auto nanoseconds = std::chrono::nanoseconds{std::clamp<Duration>(longest, 0s, 1h)}.count();
-  const timespec timeout{nanoseconds / std::nano::den, nanoseconds % std::nano::den};
-  siginfo_t info{};
-  return sigtimedwait(&set, &info, &timeout) > 0 ? info : siginfo_t{};
+/// The user-defined signals are forwarded to the ranks too, but do not end the job.
+bool ends_the_job(os::Signal signal) {
+  return signal != os::Signal::user1 && signal != os::Signal::user2;
 }
 
-/// As a shell gives it.
-int exit_status(int wait_status) {
-  return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+/// A shell reports a process that a signal ended with this status.
+int shell_status(os::Signal signal) { return 128 + static_cast<int>(signal); }
+
+int shell_status(const os::EndedChild& child) {
+  return child.signal ? shell_status(*child.signal) : child.exit_code;
 }
 
-/// The child gets `signal_if_orphaned` when this process dies.
-pid_t spawn(int signal_if_orphaned, const std::function<int()>& body) {
-  const pid_t parent = getpid();
-  const pid_t child = fork();
-  if (child < 0) throw_errno("start a process");
-  if (child > 0) return child;
-  prctl(PR_SET_PDEATHSIG, signal_if_orphaned);
-  _exit(getppid() == parent ? status_of(body) : kFailed);
-}
-
-void set_variable(const char* name, const std::string& value) {
-  setenv(name, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe)
-}
-
-class Warden {
+class Supervisor {
  public:
-  explicit Warden(const Launch& plan) : plan_(plan) { prctl(PR_SET_CHILD_SUBREAPER, 1); }
-  Warden(const Warden&) = delete;
-  Warden& operator=(const Warden&) = delete;
-  ~Warden() { kill_descendants(); }
+  explicit Supervisor(const LaunchOptions& options) : options_(options) { os::become_subreaper(); }
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() {
+    status_of([] {
+      os::kill_descendants();
+      return kDone;
+    });
+  }
 
-  void start_ranks(const sigset_t& their_mask, const std::function<int()>& body) {
-    set_variable("RINGWAY_ADDRESS", os::Address::local_end(port_).text());
-    set_variable("RINGWAY_RUN_ID", transport::random_token());
+  /// Each rank runs `body` with the signal mask `rank_mask`.
+  void start_ranks(const os::SignalSet& rank_mask, const std::function<int()>& body) {
+    os::set_variable("RINGWAY_ADDRESS", os::Address::local_end(root_port_).text());
+    os::set_variable("RINGWAY_RUN_ID", transport::random_token());
     if (!environment_variable("RINGWAY_SECRET"))
-      set_variable("RINGWAY_SECRET", transport::random_token());
-    set_variable("RINGWAY_SIZE", std::to_string(plan_.ranks));
-    const std::vector<CpuSet> shares =
-        plan_.bind ? share_out_cpus(plan_.ranks) : std::vector<CpuSet>{};
-    for (int rank = 0; rank < plan_.ranks; ++rank) {
-      set_variable("RINGWAY_RANK", std::to_string(rank));
-      const pid_t child = spawn(SIGKILL, [&] {
-        if (!shares.empty()) run_on(shares[rank]);
-        if (rank > 0 && std::freopen("/dev/null", "r", stdin) == nullptr)
-          throw_errno("close the input");
-        pthread_sigmask(SIG_SETMASK, &their_mask, nullptr);
+      os::set_variable("RINGWAY_SECRET", transport::random_token());
+    os::set_variable("RINGWAY_SIZE", std::to_string(options_.ranks));
+    std::vector<std::vector<int>> cpu_sets;
+    if (options_.bind) cpu_sets = distribute_cpus(options_.ranks);
+    for (int rank = 0; rank < options_.ranks; ++rank) {
+      os::set_variable("RINGWAY_RANK", std::to_string(rank));
+      const auto run_rank = [&] {
+        if (options_.bind) os::bind_to_cpus(cpu_sets[rank]);
+        if (rank > 0 && std::freopen("/dev/null", "r", stdin) == nullptr) {
+          throw_errno("redirect standard input to /dev/null");
+        }
+        rank_mask.set_as_mask();
         return body();
-      });
-      rank_of_process_[child] = rank;
+      };
+      rank_of_process_[os::spawn(os::Signal::kill, [&] { return status_of(run_rank); })] = rank;
     }
   }
 
-  int watch() {
+  /// Returns the job's exit status once all ranks have ended, or once they must be killed.
+  int supervise() {
+    const os::SignalSet watched = watched_signals();
     while (!rank_of_process_.empty() && Clock::now() < kill_at_) {
-      const siginfo_t info = next_signal(std::min(terminate_at_, kill_at_) - Clock::now());
-      if (info.si_signo == kLauncherDied) break;
-      if (info.si_signo == SIGCHLD) {
-        reap(info.si_pid);
-        reap(-1);
-      } else if (info.si_signo != 0) {
-        // One from anyone else, such as the terminal, went to the whole group of processes.
-        pass_on(info.si_signo, /*ranks_have_it=*/info.si_pid != getppid());
+      const auto received = watched.wait(std::min(terminate_at_, kill_at_) - Clock::now());
+      if (received && received->signal == kLauncherDied) break;
+      if (received && received->signal == os::Signal::child_ended) {
+        // The signal names the child that ended first, whose status must be the job's.
+        reap(received->sender);
+        reap(os::kAnyChild);
+      } else if (received) {
+        // A signal that the launcher did not forward went to the whole process group, as the
+        // terminal's signals do.
+        forward(received->signal, /*ranks_have_it=*/received->sender != os::parent_process_id());
       }
-      if (Clock::now() >= terminate_at_) pass_on(SIGTERM, /*ranks_have_it=*/false);
+      if (Clock::now() >= terminate_at_) forward(os::Signal::terminate, /*ranks_have_it=*/false);
     }
     if (rank_of_process_.empty()) return failure_.value_or(kDone);
-    return failure_.value_or(128 + (ended_by_ == 0 ? SIGKILL : ended_by_));
+    return failure_.value_or(shell_status(ended_by_.value_or(os::Signal::kill)));
   }
 
  private:
-  void pass_on(int number, bool ranks_have_it) {
+  void forward(os::Signal signal, bool ranks_have_it) {
     for (const auto& [process, rank] : rank_of_process_) {
-      if (!ranks_have_it) kill(process, number);
+      if (!ranks_have_it) os::send_signal(process, signal);
     }
-    if (ended_by_ != 0 || std::ranges::count(kEndingSignals, number) == 0) return;
-    ended_by_ = number;
+    if (ended_by_ || !ends_the_job(signal)) return;
+    ended_by_ = signal;
     terminate_at_ = Deadline::max();
-    kill_at_ = Clock::now() + plan_.grace;
+    kill_at_ = Clock::now() + options_.grace;
   }
 
-  void reap(pid_t which) {
-    int status = 0;
-    for (pid_t process = 0; (process = waitpid(which, &status, WNOHANG)) > 0;) {
-      const auto entry = rank_of_process_.extract(process);
-      if (!entry || status == 0) continue;
-      if (ended_by_ == 0 && (!failure_ || plan_.keep_going)) report(entry.mapped(), status);
+  void reap(os::ProcessId which) {
+    while (const std::optional<os::EndedChild> child = os::reap(which)) {
+      const auto entry = rank_of_process_.extract(child->process);
+      if (!entry || shell_status(*child) == kDone) continue;
+      if (!ended_by_ && (!failure_ || options_.keep_going)) report(entry.mapped(), *child);
       if (failure_) continue;
-      failure_ = exit_status(status);
-      if (ended_by_ == 0 && !plan_.keep_going) terminate_at_ = Clock::now() + kNotice;
+      failure_ = shell_status(*child);
+      if (!ended_by_ && !options_.keep_going) terminate_at_ = Clock::now() + kTimeToReport;
     }
   }
 
-  static void report(int rank, int status) {
-    // Wrong usage has been explained by the rank itself.
-    if (WIFSIGNALED(status)) {
-      complain(fmt::format("rank {} was ended by signal {} ({})", rank, WTERMSIG(status),
-                           strsignal(WTERMSIG(status))));  // NOLINT(concurrency-mt-unsafe)
-    } else if (WEXITSTATUS(status) != kWrongUsage) {
-      complain(fmt::format("rank {} exited with status {}", rank, WEXITSTATUS(status)));
+  static void report(int rank, const os::EndedChild& child) {
+    if (child.signal) {
+      complain(fmt::format("rank {} was ended by {}", rank, os::describe(*child.signal)));
+    } else if (child.exit_code != kWrongUsage) {  // The rank itself has explained wrong usage.
+      complain(fmt::format("rank {} exited with status {}", rank, child.exit_code));
     }
   }
 
-  const Launch& plan_;
-  os::FileDescriptor port_ =
-      os::bind_to(os::Address::loopback());  // Kept from other programs, for rank 0.
-  std::map<pid_t, int> rank_of_process_;
-  std::optional<int> failure_;
-  int ended_by_ = 0;
+  const LaunchOptions& options_;
+  /// This socket keeps other programs from taking the port at which rank 0 will listen.
+  os::FileDescriptor root_port_ = os::bind_to(os::Address::loopback());
+  std::map<os::ProcessId, int> rank_of_process_;  // It holds the ranks that still run.
+  std::optional<int> failure_;                    // This is the status of the first failed rank.
+  std::optional<os::Signal> ended_by_;            // This signal first asked the ranks to end.
   Deadline terminate_at_ = Deadline::max();
   Deadline kill_at_ = Deadline::max();
 };
 
 }  // namespace
 
-int launch(const Launch& plan, const std::function<int()>& rank_body) {
-  const sigset_t watched = watched_signals();
-  sigset_t before;
-  pthread_sigmask(SIG_BLOCK, &watched, &before);
-  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, there would be no status to wait for.
+int launch(const LaunchOptions& options, const std::function<int()>& rank_body) {
+  const os::SignalSet watched = watched_signals();
+  const os::SignalSet original_mask = watched.block();
+  // If this signal were ignored, children would leave no exit status to reap.
+  os::restore_default_action(os::Signal::child_ended);
 
-  const pid_t warden = spawn(kLauncherDied, [&] {
-    Warden self(plan);
-    self.start_ranks(before, rank_body);
-    return self.watch();
+  const os::ProcessId supervisor = os::spawn(kLauncherDied, [&] {
+    return status_of([&] {
+      Supervisor self(options);
+      self.start_ranks(original_mask, rank_body);
+      return self.supervise();
+    });
   });
-  int status = 0;
-  while (waitpid(warden, &status, WNOHANG) == 0) {
-    const siginfo_t info = next_signal(1h);
-    const bool from_terminal = info.si_code == SI_KERNEL && info.si_signo != SIGHUP;
-    if (info.si_signo != 0 && info.si_signo != SIGCHLD && !from_terminal)
-      kill(warden, info.si_signo);
+  for (;;) {
+    if (const auto ended = os::reap(supervisor)) return shell_status(*ended);
+    const auto received = watched.wait(Duration::max());
+    if (!received || received->signal == os::Signal::child_ended) continue;
+    // The terminal signals the whole process group, except that a hang-up may come to us alone.
+    const bool reached_group = received->from_kernel && received->signal != os::Signal::hangup;
+    if (!reached_group) os::send_signal(supervisor, received->signal);
   }
-  return exit_status(status);
 }
 
 }  // namespace ringway::cli

@@ -1,3 +1,8 @@
+// Starts the ranks of a job as processes on this host, and cleans up after them.
+//
+// The launcher has one child, the supervisor, and the ranks are the supervisor's children. The
+// supervisor adopts any process that a rank leaves behind. Because it is a separate process, it can
+// still kill them all when the launcher itself is killed with SIGKILL.
 #pragma once
 
 #include <functional>
@@ -8,15 +13,17 @@ namespace ringway::cli {
 
 inline constexpr int kMaxLocalRanks = 1024;
 
-struct Launch {
+struct LaunchOptions {
   int ranks = 1;
-  bool keep_going = false;                   ///< Leaves the other ranks alive when one fails.
-  bool bind = true;                          ///< Gives each rank its own share of the processors.
-  Duration grace = std::chrono::seconds{5};  ///< From asking the ranks to end, to killing them.
+  bool keep_going = false;  ///< If set, the other ranks stay alive when one rank fails.
+  bool bind = true;         ///< If set, each rank is bound to its own CPU set.
+  /// The ranks have this long to end after a signal that asks them to. Then they are killed.
+  Duration grace = std::chrono::seconds{5};
 };
 
-/// Runs `rank_body` in a new process for each rank, with the job's variables set, and returns the
-/// first failure's exit status. No process outlives it. The caller must have no other threads.
-int launch(const Launch& plan, const std::function<int()>& rank_body);
+/// Runs `rank_body` in a new process for each rank, with the job's environment variables set.
+/// Returns the exit status of the first rank that failed, or 0. No process outlives the call. The
+/// calling process must have no other threads.
+int launch(const LaunchOptions& options, const std::function<int()>& rank_body);
 
 }  // namespace ringway::cli

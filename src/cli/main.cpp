@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <vector>
 
@@ -7,6 +6,7 @@
 
 #include "base/errors.hpp"
 #include "cli/command.hpp"
+#include "os/process.hpp"
 
 namespace ringway::cli {
 namespace {
@@ -47,6 +47,6 @@ int dispatch(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   // UCX would log to the standard output, which may be JSON.
-  setenv("UCX_LOG_FILE", "stderr", /*overwrite=*/0);  // NOLINT(concurrency-mt-unsafe)
+  ringway::os::set_variable_if_unset("UCX_LOG_FILE", "stderr");
   return ringway::cli::status_of([&] { return ringway::cli::dispatch({argv + 1, argv + argc}); });
 }

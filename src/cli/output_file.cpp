@@ -1,11 +1,12 @@
 #include "cli/output_file.hpp"
 
-#include <unistd.h>
-
+#include <cerrno>
 #include <filesystem>
 #include <fstream>
 
 #include "base/errors.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
 
 namespace ringway::cli {
 
@@ -28,7 +29,7 @@ void check_output(const std::string& path, const std::string& input) {
   if (names_stream(path)) return;
   const fs::path folder = fs::absolute(path, absent).parent_path();
   if (fs::is_directory(path, absent) || !fs::is_directory(folder, absent) ||
-      access(folder.c_str(), W_OK) != 0) {
+      !os::is_writable(folder)) {
     throw_invalid("{} is not a file in a folder that can be written", path);
   }
 }
@@ -41,13 +42,15 @@ bool is_same_output(const std::string& first, const std::string& second) {
 void write_output(const std::string& path, std::string_view text) {
   const bool is_stream = names_stream(path);
   const fs::path target = is_stream ? fs::path(path) : fs::weakly_canonical(path);
-  const fs::path draft = is_stream ? path : fmt::format("{}.{}.part", target.string(), getpid());
+  const fs::path draft =
+      is_stream ? path : fmt::format("{}.{}.part", target.string(), os::process_id());
   std::ofstream file(draft, is_stream ? std::ios::app : std::ios::out);
   file << text;
   file.close();
   if (!file) {
     const int cause = errno;
-    if (!is_stream) unlink(draft.c_str());
+    std::error_code ignored;
+    if (!is_stream) fs::remove(draft, ignored);
     errno = cause;
     throw_errno("write " + path);
   }

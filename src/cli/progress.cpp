@@ -1,10 +1,10 @@
 #include "cli/progress.hpp"
 
-#include <unistd.h>
-
 #include <cstdio>
 
 #include <fmt/core.h>
+
+#include "os/files.hpp"
 
 namespace ringway::cli {
 
@@ -16,7 +16,7 @@ Progress::~Progress() {
 
 void Progress::update(std::size_t rows, std::optional<double> share) {
   if (Clock::now() < next_) return;
-  holds_line_ = isatty(STDERR_FILENO) == 1;
+  holds_line_ = os::stderr_is_terminal();
   next_ = Clock::now() + (holds_line_ ? 200ms : 5s);
   fmt::print(stderr, "ringway: read {} rows{}{}", rows,
              share ? fmt::format(" ({:.0f}%)", 100 * *share) : "", holds_line_ ? '\r' : '\n');

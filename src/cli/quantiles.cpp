@@ -9,7 +9,7 @@
 #include "cli/file_sketch.hpp"
 #include "cli/launcher.hpp"
 #include "cli/output_file.hpp"
-#include "os/machine.hpp"
+#include "os/affinity.hpp"
 #include "report/cuts_report.hpp"
 #include "sketch/levels.hpp"
 

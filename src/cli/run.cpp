@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <filesystem>
 #include <memory>
 #include <sstream>
@@ -7,6 +5,8 @@
 #include "base/errors.hpp"
 #include "cli/command.hpp"
 #include "cli/launcher.hpp"
+#include "os/files.hpp"
+#include "os/process.hpp"
 
 namespace ringway::cli {
 namespace {
@@ -20,26 +20,23 @@ struct RunFlags {
 
 /// Said once here, where each rank would say it again.
 void require_program(const std::string& name) {
-  const auto is_program = [](const std::filesystem::path& path) {
-    return access(path.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(path);
-  };
   if (name.find('/') != std::string::npos) {
-    if (!is_program(name)) throw_invalid("'{}' is not an executable file", name);
+    if (!os::is_executable(name)) throw_invalid("'{}' is not an executable file", name);
     return;
   }
   const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
   std::istringstream folders(path == nullptr ? "/bin:/usr/bin" : path);
   for (std::string folder; std::getline(folders, folder, ':');) {
-    if (is_program(std::filesystem::path(folder) / name)) return;
+    if (os::is_executable(std::filesystem::path(folder) / name)) return;
   }
   throw_invalid("the program '{}' is not on the PATH", name);
 }
 
 int run(const RunFlags& flags, std::vector<std::string> program) {
-  const Launch plan{.ranks = parse_integer("-n", flags.ranks, 1, kMaxLocalRanks),
-                    .keep_going = flags.keep_going,
-                    .bind = !flags.no_bind,
-                    .grace = parse_duration("--grace", flags.grace)};
+  const LaunchOptions options{.ranks = parse_integer("-n", flags.ranks, 1, kMaxLocalRanks),
+                              .keep_going = flags.keep_going,
+                              .bind = !flags.no_bind,
+                              .grace = parse_duration("--grace", flags.grace)};
   if (!program.empty() && program.front() == "--") {
     program.erase(program.begin());
   } else if (!program.empty() && program.front().starts_with('-')) {
@@ -48,14 +45,7 @@ int run(const RunFlags& flags, std::vector<std::string> program) {
   if (program.empty()) throw_invalid("run needs a program, as in: ringway run -n 4 -- ./train");
   require_program(program.front());
 
-  std::vector<char*> arguments;
-  arguments.reserve(program.size() + 1);
-  for (std::string& argument : program) arguments.push_back(argument.data());
-  arguments.push_back(nullptr);
-  return launch(plan, [&]() -> int {
-    execvp(arguments.front(), arguments.data());
-    throw_errno("run " + program.front());
-  });
+  return launch(options, [&]() -> int { os::execute(program); });
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "cli/sweep.hpp"
 
-#include <sys/mman.h>
-
 #include <array>
 #include <cstdlib>
 #include <map>
@@ -11,8 +9,9 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "cli/trial.hpp"
-#include "os/machine.hpp"
-#include "os/shared_file.hpp"
+#include "os/affinity.hpp"
+#include "os/memory.hpp"
+#include "os/thread.hpp"
 #include "report/bench_report.hpp"
 
 namespace ringway::cli {
@@ -30,7 +29,7 @@ class Memory {
     const std::size_t size = round_up(2 * half_, os::kHugePage);
     private_.reset(static_cast<std::byte*>(std::aligned_alloc(os::kHugePage, size)));
     if (!private_) throw_errno("allocate the buffers");
-    madvise(private_.get(), size, MADV_HUGEPAGE);
+    os::advise_huge_pages({private_.get(), size});
   }
 
   [[nodiscard]] std::byte* input() const { return private_ ? private_.get() : shared_.data(); }
@@ -60,12 +59,7 @@ std::vector<std::vector<int>> gather_cpus(Communicator& world) {
 
 /// By this thread's own clock, so that time which the library takes from its core shows.
 void keep_busy(Duration time) {
-  const auto used = [] {
-    timespec now{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return std::chrono::seconds{now.tv_sec} + std::chrono::nanoseconds{now.tv_nsec};
-  };
-  for (const auto end = used() + time; used() < end;) {
+  for (const auto end = os::thread_cpu_time() + time; os::thread_cpu_time() < end;) {
   }
 }
 

@@ -96,13 +96,13 @@ void ConnectionManager::start_connect(Connection& connection) {
   const std::vector<os::Route> all = routes(rank_, connection.peer);
   const os::Route& route = all[std::max(connection.lane, 0) % all.size()];
   const transport::Handshake& made = connection.handshake.emplace(
-      transport::Handshake::as_dialler(key_of(connection.peer), route.to, route.from));
+      transport::Handshake::as_client(key_of(connection.peer), route.to, route.from));
   if (made.socket()) os::keep_alive(made.socket(), settings_.host_timeout);
   ++connection.attempts;
 }
 
-std::vector<pollfd> ConnectionManager::events() const {
-  std::vector<pollfd> events;
+std::vector<os::PollEvent> ConnectionManager::events() const {
+  std::vector<os::PollEvent> events;
   events.reserve(connections_.size());
   for (const Connection& each : connections_) {
     events.push_back(each.handshake ? each.handshake->event() : each.socket.event());
@@ -117,15 +117,16 @@ bool ConnectionManager::has_failed_dial() const {
   });
 }
 
-void ConnectionManager::attend(std::span<const pollfd> events) {
-  for (os::FileDescriptor& socket : acceptor_.admit()) {
+void ConnectionManager::attend(std::span<const os::PollEvent> events) {
+  for (os::FileDescriptor& socket : acceptor_.accept_authenticated()) {
     os::keep_alive(socket, settings_.host_timeout);
     connections_.push_back({.socket = transport::FramedSocket(std::move(socket))});
   }
   for (auto each = connections_.begin(); each != connections_.end();) {
-    const int socket = each->handshake ? each->handshake->event().fd : each->socket.event().fd;
-    const bool is_quiet = !events.empty() && socket >= 0 && events.front().fd == socket &&
-                          events.front().revents == 0;
+    const int socket =
+        each->handshake ? each->handshake->event().descriptor() : each->socket.event().descriptor();
+    const bool is_quiet = !events.empty() && socket >= 0 && events.front().descriptor() == socket &&
+                          !events.front().is_ready();
     if (!events.empty()) events = events.subspan(1);
     each = is_quiet || attend(*each) ? std::next(each) : connections_.erase(each);
   }
@@ -162,16 +163,16 @@ bool ConnectionManager::attend(Connection& connection) {
 bool ConnectionManager::establish(Connection& connection, transport::Handshake& handshake) {
   using enum transport::Handshake::State;
   const transport::Handshake::State state = handshake.advance();
-  if (state == under_way) return true;
-  if (state == hung_up && connection.attempts < kMaxAttempts) {
+  if (state == in_progress) return true;
+  if (state == reset && connection.attempts < kMaxAttempts) {
     start_connect(connection);
     return true;
   }
-  if (state != proven) {
+  if (state != authenticated) {
     const std::vector<os::Route> all = routes(rank_, connection.peer);
     const std::string address = all[std::max(connection.lane, 0) % all.size()].to.text();
-    return lose(connection, {handshake.problem() + (state == closed ? "" : ", at " + address),
-                             state == closed});
+    return lose(connection, {handshake.problem() + (state == refused ? "" : ", at " + address),
+                             state == refused});
   }
   connection.socket = transport::FramedSocket(handshake.release());
   connection.handshake.reset();

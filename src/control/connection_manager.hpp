@@ -50,10 +50,10 @@ class ConnectionManager {
   os::FileDescriptor take_connection(int peer, std::size_t lane);
 
   /// What to wait for before the next `attend`, which must get the outcome.
-  [[nodiscard]] std::vector<pollfd> events() const;
+  [[nodiscard]] std::vector<os::PollEvent> events() const;
   /// Whether one has failed at once, which raises no event.
   [[nodiscard]] bool has_failed_dial() const;
-  void attend(std::span<const pollfd> events);
+  void attend(std::span<const os::PollEvent> events);
   void stop_listening() { acceptor_.close(); }
 
   /// A secret number for one direction between two ranks.

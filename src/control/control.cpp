@@ -186,7 +186,7 @@ void Control::serve() {
   Lock lock(mutex_);
   while (!stopping_) {
     try {
-      std::vector<pollfd> events = connections_.events();
+      std::vector<os::PollEvent> events = connections_.events();
       events.push_back(wakeup_.event());
       const bool may_sleep = !connections_.has_failed_dial();
       lock.unlock();

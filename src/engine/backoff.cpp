@@ -1,8 +1,7 @@
 #include "engine/backoff.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
+#include <thread>
 
 #include <hwy/cache_control.h>
 
@@ -23,9 +22,9 @@ void Backoff::rest(std::span<exec::Run* const> stuck, bool eager) {
   if (polls_ <= (eager ? spins_ : spins_ / 4)) return hwy::Pause();
   // A progress thread that yielded to a computing caller would lose a whole time slice; one that
   // sleeps gets the core back as soon as it is woken.
-  if (eager && polls_ <= spins_ + kUntimedYields) return void(sched_yield());
+  if (eager && polls_ <= spins_ + kUntimedYields) return std::this_thread::yield();
   stalls_.resize(stuck.size());
-  if (eager && Clock::now() - stalls_.front().since < kYieldTime) return void(sched_yield());
+  if (eager && Clock::now() - stalls_.front().since < kYieldTime) return std::this_thread::yield();
 
   transport::Doorbell& doorbell = links_.memory().doorbell();
   if (sleep_ == Duration::zero()) {

@@ -1,11 +1,10 @@
 // The executor's inner step. Only executor.cpp includes it.
 #pragma once
 
-#include <sched.h>
-
 #include <utility>
 
 #include "exec/executor.hpp"
+#include "os/affinity.hpp"
 
 namespace ringway::exec {
 
@@ -111,7 +110,7 @@ class InstructionRunner {
     if (!executor_.oversubscribed_) return link.has_message(kRetries);
     if (link.has_message(0)) return true;
     // Giving up the core pays only if that lets one of the missing senders run.
-    const int cpu = sched_getcpu();
+    const int cpu = os::current_cpu();
     memory_.doorbell().set_cpu(cpu);
     for (const Source& other : std::span{&source, std::to_address(inputs_.end())}) {
       if (other.from != From::memory) continue;

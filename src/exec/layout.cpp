@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "os/affinity.hpp"
 #include "os/machine.hpp"
 
 namespace ringway::exec {

@@ -35,21 +35,22 @@ void Links::open(int rank) {
 }
 
 void Links::connect(std::span<const int> ranks, std::size_t bytes, const call::Signature& call) {
-  const auto lacks_lanes = [&](const transport::TcpLink* tcp) {
-    return tcp != nullptr && tcp->connections() < tcp->lanes_for(bytes);
+  const auto lacks_connections = [&](const transport::TcpLink* tcp) {
+    return tcp != nullptr && tcp->connections() < tcp->connections_for(bytes);
   };
   // All are begun before any is waited for.
   for (const int rank : ranks) {
     if (!remote_[rank].link) open(rank);
     const transport::TcpLink* const tcp = remote_[rank].tcp;
-    if (lacks_lanes(tcp)) control_.request_connections(rank, tcp->lanes_for(bytes));
+    if (lacks_connections(tcp)) control_.request_connections(rank, tcp->connections_for(bytes));
   }
   for (const int rank : ranks) {
     transport::TcpLink* const tcp = remote_[rank].tcp;
-    if (!lacks_lanes(tcp)) continue;
-    for (control::Stall stall; lacks_lanes(tcp);) {
-      if (os::FileDescriptor lane = control_.take_connection(rank, tcp->connections(), 20ms)) {
-        tcp->add(std::move(lane));
+    if (!lacks_connections(tcp)) continue;
+    for (control::Stall stall; lacks_connections(tcp);) {
+      if (os::FileDescriptor connection =
+              control_.take_connection(rank, tcp->connections(), 20ms)) {
+        tcp->add(std::move(connection));
       } else {
         watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
       }
@@ -71,7 +72,7 @@ void Links::sleep(Duration longest, bool awaits_memory) {
   if (events.size() == 1) return memory_.doorbell().sleep(longest);
   // A doorbell cannot end a poll.
   os::wait_for(events, awaits_memory ? std::min<Duration>(longest, 1ms) : longest);
-  if (events.front().revents != 0) wakeup_.clear();
+  if (events.front().is_ready()) wakeup_.clear();
 }
 
 void Links::wake() {

@@ -1,7 +1,5 @@
 #include "exec/tracer.hpp"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <utility>
 
@@ -11,6 +9,7 @@
 #include "base/errors.hpp"
 #include "base/names.hpp"
 #include "bootstrap/json_messages.hpp"
+#include "os/process.hpp"
 
 namespace ringway::exec {
 namespace {
@@ -49,7 +48,7 @@ Tracer::Tracer(const std::string& folder, int rank, std::span<const bootstrap::P
       {"format", "ringway-trace"},    {"version", kFormatVersion},
       {"communicator", communicator}, {"rank", rank},
       {"ranks", peer_infos.size()},   {"host", peer_infos[rank].host},
-      {"process", getpid()},          {"origin", origin_.time_since_epoch().count()}};
+      {"process", os::process_id()},  {"origin", origin_.time_since_epoch().count()}};
   // A merged file keeps only the events, so this one says it all again.
   bootstrap::Json args = about;
   args["name"] = fmt::format("rank {} on {}", rank, peer_infos[rank].host);

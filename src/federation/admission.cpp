@@ -46,8 +46,8 @@ class Admission {
     });
   }
 
-  [[nodiscard]] std::vector<pollfd> events(const os::FileDescriptor& listener) const {
-    std::vector<pollfd> events{{listener.get(), POLLIN, 0}};
+  [[nodiscard]] std::vector<os::PollEvent> events(const os::FileDescriptor& listener) const {
+    std::vector<os::PollEvent> events{os::PollEvent::readable(listener.get())};
     for (const Caller& caller : callers_) events.push_back(caller.link.event());
     return events;
   }

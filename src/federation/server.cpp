@@ -116,12 +116,12 @@ void Server::pump() {
   }
 }
 
-void Server::sleep(Deadline deadline, std::vector<pollfd> other) {
+void Server::sleep(Deadline deadline, std::vector<os::PollEvent> other) {
   other.push_back(wakeup_.event());
   for (const ClientSlot& seat : seats_) {
-    pollfd event = seat.link.event();
-    if (seat.inbox.size() >= kReadAhead) event.events &= ~POLLIN;
-    if (event.events != 0) other.push_back(event);
+    os::PollEvent event = seat.link.event();
+    if (seat.inbox.size() >= kReadAhead) event = event.without_reading();
+    if (event.is_active()) other.push_back(event);
   }
   os::wait_for(other, deadline - Clock::now());
 }

@@ -44,7 +44,7 @@ class Server {
   /// Moves what can be moved without waiting.
   void pump();
   /// Sleeps until `pump` has work, or one of the `other` events.
-  void sleep(Deadline deadline, std::vector<pollfd> other = {});
+  void sleep(Deadline deadline, std::vector<os::PollEvent> other = {});
   /// Makes the current or next wait throw. Safe from any thread.
   void abort();
 

@@ -1,26 +1,21 @@
-// What start-up needs to know about the processor and the kernel.
+// The identity of this machine, and the sizes of its caches.
 #pragma once
 
 #include <cstddef>
-#include <span>
 #include <string>
-#include <vector>
 
 namespace ringway::os {
 
-/// Equal for processes under one running kernel.
+std::string host_name();
+/// The result is equal for all processes under one running kernel, in whichever container.
 std::string kernel_identity();
-/// Equal for processes of one kernel that can hand each other memory.
+/// Under one kernel, the result is equal for processes that can pass each other a shared file: they
+/// have the same network namespace and the same user.
 std::string memory_identity();
 
-/// The processors that this thread may run on.
-std::vector<int> allowed_cpus();
-/// Whether ranks with these sets of processors, all on one machine, must take turns on one.
-bool are_oversubscribed(std::span<const std::vector<int>> cpus_of_ranks);
-
-/// The size of a core's second-level cache.
+/// Returns the size of one core's L2 cache.
 std::size_t core_cache_bytes();
-/// How much of the last-level cache one of `ranks` ranks on this machine can count on.
+/// Returns how much of the L3 cache each rank can expect to have, with `ranks` on this machine.
 std::size_t shared_cache_bytes(std::size_t ranks);
 
 }  // namespace ringway::os

@@ -1,18 +1,14 @@
 #include "tables/npy_file.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <filesystem>
 #include <map>
 
 #include "base/errors.hpp"
-#include "os/file_descriptor.hpp"
 
 namespace ringway::tables {
 namespace {
@@ -87,19 +83,15 @@ bool NpyFile::is_start_of(std::istream& file) {
 }
 
 NpyFile::NpyFile(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+  std::error_code absent;
+  if (std::filesystem::exists(path, absent) && !std::filesystem::is_regular_file(path, absent)) {
     throw_invalid("a .npy file is mapped, so it must be a regular file and not a pipe");
   }
-  const os::FileDescriptor file("open it",
-                                [&] { return open(path.c_str(), O_RDONLY | O_CLOEXEC); });
-  const auto size = static_cast<std::size_t>(status.st_size);
+  mapping_ = std::make_shared<const os::MappedFile>(path);
+  std::string_view rest = mapping_->contents();
+  const std::size_t size = rest.size();
   if (size == 0) throw_invalid("it is empty");
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
-  if (start == MAP_FAILED) throw_errno("map it");  // NOLINT(performance-no-int-to-ptr)
-  mapping_.reset(start, [size](void* mapped) { munmap(mapped, size); });
 
-  std::string_view rest(static_cast<const char*>(start), size);
   const std::string header = take_header(rest);
   const std::string_view type = field(header, "descr:", ",}");
   if (type.starts_with('[')) throw_invalid("it has named fields; save a plain array of numbers");

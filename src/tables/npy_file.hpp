@@ -8,6 +8,8 @@
 
 #include <ringway/quantiles.hpp>
 
+#include "os/files.hpp"
+
 namespace ringway::tables {
 
 /// A NumPy array of numbers in one or two dimensions, mapped into memory.
@@ -31,7 +33,7 @@ class NpyFile {
  private:
   [[nodiscard]] const std::byte* address_of(std::size_t row, std::size_t column) const;
 
-  std::shared_ptr<const void> mapping_;
+  std::shared_ptr<const os::MappedFile> mapping_;
   Table layout_;  // Its type means nothing unless the elements are native floats.
   bool has_native_floats_ = false;
   bool is_big_endian_ = false;

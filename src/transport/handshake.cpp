@@ -1,107 +1,118 @@
 #include "transport/handshake.hpp"
 
 #include <algorithm>
-#include <cerrno>
+#include <cstddef>
 #include <cstring>
-#include <system_error>
+
+#include "os/socket.hpp"
+#include "os/socket_io.hpp"
 
 namespace ringway::transport {
 namespace {
 
-constexpr std::array kGreeting{'r', 'i', 'n', 'g', 'w', 'a', 'y', '1'};
+constexpr std::array kHandshakeMagic{'r', 'i', 'n', 'g', 'w', 'a', 'y', '1'};
 
 std::string text_of(const Key& key) { return {key.begin(), key.end()}; }
 
 }  // namespace
 
-Handshake Handshake::as_dialler(const Key& key, const os::Address& to,
-                                const std::optional<os::Address>& from) {
-  Handshake made(key, os::start_connect(to, from), /*dials=*/true);
-  if (!made.socket_) made.fail(errno);
-  return made;
+Handshake Handshake::as_client(const Key& key, const os::Address& to,
+                               const std::optional<os::Address>& from) {
+  Handshake client(key, os::start_connect(to, from), Role::client);
+  if (!client.socket_) client.fail(os::last_error());
+  return client;
 }
 
-Handshake Handshake::as_listener(const Key& key, os::FileDescriptor accepted) {
-  Handshake made(key, std::move(accepted), /*dials=*/false);
-  made.transcript_.greeting = kGreeting;
-  made.transcript_.listeners_random = random_key();
-  made.say(offsetof(Transcript, diallers_random));
-  return made;
+Handshake Handshake::as_server(const Key& key, os::FileDescriptor accepted) {
+  Handshake server(key, std::move(accepted), Role::server);
+  server.transcript_.magic = kHandshakeMagic;
+  server.transcript_.server_nonce = random_key();
+  server.send_until(offsetof(Transcript, client_nonce));
+  return server;
 }
 
 Handshake::State Handshake::advance() {
-  if (state_ == State::under_way) dials_ ? advance_dialler() : advance_listener();
+  if (state_ == State::in_progress) role_ == Role::client ? advance_client() : advance_server();
   return state_;
 }
 
 Handshake::State Handshake::finish(Duration longest) {
   const Deadline deadline = Clock::now() + longest;
-  while (advance() == State::under_way && Clock::now() < deadline) {
+  while (advance() == State::in_progress && Clock::now() < deadline) {
     std::array events{event()};
     os::wait_interruptibly(events, deadline - Clock::now());
   }
   return state_;
 }
 
-void Handshake::advance_dialler() {
-  if (position_ < offsetof(Transcript, diallers_random)) {
-    const bool is_whole = hear(offsetof(Transcript, diallers_random));
-    const std::size_t heard = std::min(position_, kGreeting.size());
-    if (std::memcmp(transcript_.greeting.data(), kGreeting.data(), heard) != 0) {
-      state_ = State::foreign;
+void Handshake::advance_client() {
+  if (position_ < offsetof(Transcript, client_nonce)) {
+    const bool has_challenge = receive_until(offsetof(Transcript, client_nonce));
+    const std::size_t magic_bytes = std::min(position_, kHandshakeMagic.size());
+    if (std::memcmp(transcript_.magic.data(), kHandshakeMagic.data(), magic_bytes) != 0) {
+      state_ = State::wrong_protocol;
     }
-    if (!is_whole || state_ != State::under_way) return;
-    transcript_.diallers_random = random_key();
-    transcript_.diallers_proof = proof('D');
-    if (!say(offsetof(Transcript, listeners_proof))) return;
+    if (!has_challenge || state_ != State::in_progress) return;
+    transcript_.client_nonce = random_key();
+    transcript_.client_proof = proof_of(Role::client);
+    if (!send_until(offsetof(Transcript, server_proof))) return;
   }
-  if (!hear(sizeof(Transcript))) return;
-  state_ = are_equal(transcript_.listeners_proof, proof('L')) ? State::proven : State::wrong_key;
+  if (!receive_until(sizeof(Transcript))) return;
+  const bool is_valid = are_equal(transcript_.server_proof, proof_of(Role::server));
+  state_ = is_valid ? State::authenticated : State::wrong_key;
 }
 
-void Handshake::advance_listener() {
-  if (!hear(offsetof(Transcript, listeners_proof))) return;
-  const bool is_right = are_equal(transcript_.diallers_proof, proof('D'));
-  if (is_right) transcript_.listeners_proof = proof('L');
-  if (say(sizeof(Transcript))) state_ = is_right ? State::proven : State::wrong_key;
+void Handshake::advance_server() {
+  if (!receive_until(offsetof(Transcript, server_proof))) return;
+  const bool is_valid = are_equal(transcript_.client_proof, proof_of(Role::client));
+  if (is_valid) transcript_.server_proof = proof_of(Role::server);
+  if (send_until(sizeof(Transcript))) state_ = is_valid ? State::authenticated : State::wrong_key;
 }
 
-bool Handshake::hear(std::size_t end) {
-  char* const rest = reinterpret_cast<char*>(&transcript_) + position_;
-  const ssize_t got = recv(socket_.get(), rest, end - position_, 0);
-  if (got > 0) {
-    position_ += got;
-  } else if (got == 0 || !os::would_block()) {
-    fail(got == 0 ? ECONNRESET : errno);
-  }
+std::span<std::byte> Handshake::remainder(std::size_t end) {
+  return std::as_writable_bytes(std::span{&transcript_, 1}).first(end).subspan(position_);
+}
+
+bool Handshake::receive_until(std::size_t end) {
+  const os::IoResult received = os::receive_some(socket_.get(), remainder(end));
+  position_ += received.bytes;
+  if (received.failed()) fail(received.error);
   return position_ == end;
 }
 
-/// A new connection has room for so little.
-bool Handshake::say(std::size_t end) {
-  const char* const rest = reinterpret_cast<const char*>(&transcript_) + position_;
-  const ssize_t sent = send(socket_.get(), rest, end - position_, MSG_NOSIGNAL);
-  position_ += std::max<ssize_t>(sent, 0);
-  if (position_ < end) fail(sent < 0 ? errno : ECONNRESET);
+bool Handshake::send_until(std::size_t end) {
+  const os::IoResult sent = os::send_some(socket_.get(), remainder(end));
+  position_ += sent.bytes;
+  // A new connection always has room for so few bytes, so a short send is a failure.
+  if (position_ < end) fail(sent.failed() ? sent.error : std::errc::connection_reset);
   return position_ == end;
 }
 
-void Handshake::fail(int error) {
+void Handshake::fail(std::errc error) {
   error_ = error;
-  state_ = error == ECONNREFUSED ? State::closed : State::unreachable;
-  if (error == ECONNRESET || error == EPIPE) state_ = State::hung_up;
+  if (error == std::errc::connection_reset || error == std::errc::broken_pipe) {
+    state_ = State::reset;
+  } else {
+    state_ = error == std::errc::connection_refused ? State::refused : State::unreachable;
+  }
 }
 
-Key Handshake::proof(char role) const {
-  return derive_key(text_of(key_), role + text_of(transcript_.listeners_random) +
-                                       text_of(transcript_.diallers_random));
+Key Handshake::proof_of(Role role) const {
+  return derive_key(text_of(key_), static_cast<char>(role) + text_of(transcript_.server_nonce) +
+                                       text_of(transcript_.client_nonce));
 }
 
 std::string Handshake::problem() const {
-  if (state_ == State::wrong_key)
-    return "the Ringway there has another secret, or is of another run";
-  if (state_ == State::foreign) return "another program listens there";
-  return state_ == State::under_way ? "no answer" : std::generic_category().message(error_);
+  switch (state_) {
+    case State::in_progress:
+      return "no answer";
+    case State::wrong_key:
+      return "the Ringway process at this address has a different secret or belongs to another job";
+    case State::wrong_protocol:
+      return "another program listens at this address";
+    default:
+      return std::make_error_code(error_).message();
+  }
 }
 
 }  // namespace ringway::transport

@@ -1,11 +1,10 @@
 #include "transport/keys.hpp"
 
 #include <sodium.h>
-#include <unistd.h>
 
 #include <fmt/format.h>
 
-#include "base/errors.hpp"
+#include "os/entropy.hpp"
 
 namespace ringway::transport {
 
@@ -23,7 +22,7 @@ Key derive_key(std::string_view secret, std::string_view purpose) {
 
 Key random_key() {
   Key key{};
-  if (getentropy(key.data(), key.size()) != 0) throw_errno("draw random bytes");
+  os::fill_random(key);
   return key;
 }
 
@@ -32,8 +31,9 @@ bool are_equal(const Key& left, const Key& right) {
 }
 
 std::string random_token() {
+  constexpr std::size_t kTokenBytes = 16;
   const Key key = random_key();
-  return to_hex(std::span{key}.first(16));
+  return to_hex(std::span{key}.first(kTokenBytes));
 }
 
 std::string to_hex(std::span<const std::uint8_t> bytes) {

@@ -24,7 +24,7 @@ void with_only(const Variables& variables, const std::function<void()>& check) {
   EXPECT_TRUE(child.succeeds()) << testing::PrintToString(variables);
 }
 
-TEST(bootstrap::Settings, ComeFromOptionsAndThenFromVariables) {
+TEST(Settings, ComeFromOptionsAndThenFromVariables) {
   with_only({{"RINGWAY_TIMEOUT", "2s"}, {"RINGWAY_TRANSPORT", "TCP"}, {"RINGWAY_HOST", "n1"}}, [] {
     const bootstrap::Settings settings = bootstrap::Settings::from({.host = "n2"});
     EXPECT_EQ(settings.timeout, 2s);
@@ -33,11 +33,11 @@ TEST(bootstrap::Settings, ComeFromOptionsAndThenFromVariables) {
   });
 }
 
-TEST(bootstrap::Settings, WithNoLauncherMakeAJobOfOne) {
+TEST(Settings, WithNoLauncherMakeAJobOfOne) {
   with_only({{"SLURM_PROCID", "0"}}, [] { EXPECT_EQ(Communicator::from_environment().size(), 1); });
 }
 
-TEST(bootstrap::Settings, ThatAreWrongAreNamed) {
+TEST(Settings, ThatAreWrongAreNamed) {
   const std::vector<std::pair<Variables, std::string>> cases{
       {{{"RINGWAY_TIMEOUT", "soon"}}, "RINGWAY_TIMEOUT 'soon'"},
       {{{"RINGWAY_TRANSPORT", "udp"}}, "RINGWAY_TRANSPORT 'udp'"},

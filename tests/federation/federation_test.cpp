@@ -374,7 +374,7 @@ TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
     link.send(message);
     std::string heard;
     for (int round = 0; round < 3000 && heard.find("failure") == std::string::npos; ++round) {
-      pollfd event = link.event();
+      os::PollEvent event = link.event();
       os::wait_for({&event, 1}, 10ms);
       link.flush();
       heard += link.receive(kMiB).value_or("");

@@ -44,11 +44,11 @@ bootstrap::PeerInfo sample_card() {
 
 void read_handshake(std::string_view bytes) {
   Line line(bytes);
-  transport::Handshake handshake = transport::Handshake::as_listener(
+  transport::Handshake handshake = transport::Handshake::as_server(
       transport::derive_key("secret", "test"), std::move(line.near));
   const transport::Handshake::State state = handshake.finish(std::chrono::seconds{10});
   require(state == transport::Handshake::State::wrong_key ||
-          state == transport::Handshake::State::hung_up);
+          state == transport::Handshake::State::reset);
 }
 
 void read_frames(std::string_view bytes) {

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "os/file_inbox.hpp"
 #include "os/interfaces.hpp"
 #include "os/shared_file.hpp"
 #include "support/job.hpp"
@@ -16,7 +17,7 @@ using Texts = std::vector<std::string>;
 
 os::Rail rail(const char* address, int prefix) { return {os::Address::parse(address), prefix}; }
 
-TEST(os::Address, IsReadAsUsersWriteIt) {
+TEST(Address, IsReadAsUsersWriteIt) {
   const auto read = [](const char* text) {
     const os::HostAndPort place = os::HostAndPort::parse(text);
     return place.host + " " + std::to_string(place.port);
@@ -33,7 +34,7 @@ TEST(os::Address, IsReadAsUsersWriteIt) {
   }
 }
 
-TEST(os::PortRange, WrapsRoundAndRefusesNonsense) {
+TEST(PortRange, WrapsRoundAndRefusesNonsense) {
   EXPECT_EQ(os::PortRange::parse("ports", "10-12").from(5, 8), (std::vector{12, 10, 11}));
   EXPECT_EQ(os::PortRange::parse("ports", "10:19").from(0, 2), (std::vector{10, 11}));
   for (const char* wrong : {"12-10", "0-5", "1-70000", "1-2-3", "5-", "-5", "any"}) {

@@ -1,21 +1,13 @@
 #include "transport/shm/doorbell.hpp"
 
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <ctime>
+#include "os/futex.hpp"
 
 namespace ringway::transport {
 
-void Doorbell::sleep(Duration longest) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(longest);
-  const timespec timeout{seconds.count(), std::chrono::nanoseconds{longest - seconds}.count()};
-  syscall(SYS_futex, &armed_, FUTEX_WAIT, 1, &timeout, nullptr, 0);
-}
+void Doorbell::sleep(Duration longest) { os::futex_wait(armed_, 1, longest); }
 
 void Doorbell::wake() {
-  if (armed_.exchange(0) != 0) syscall(SYS_futex, &armed_, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  if (armed_.exchange(0) != 0) os::futex_wake(armed_);
 }
 
 }  // namespace ringway::transport

@@ -1,9 +1,5 @@
 #include "transport/shm/shared_heap.hpp"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "base/errors.hpp"
@@ -40,19 +36,14 @@ Allocation::Allocation(std::shared_ptr<const os::FileDescriptor> file, std::size
       own_(mapping_.data() + start_of_last(sizes.first(me + 1)), sizes[me]) {
   const std::size_t size = padded(own_.size());
   os::prefer_huge_pages({own_.data(), size});
-  // A shortage is then an error here, and not a signal at the first touch.
-  if (fallocate(file_->get(), 0, static_cast<off_t>(offset_of(own_.data())),
-                static_cast<off_t>(size)) != 0) {
-    throw_errno("allocate shared memory");
-  }
+  os::allocate_pages(*file_, offset_of(own_.data()), size);
 }
 
 void Allocation::release() {
   released_ = true;
   // Pages that were withdrawn may still be read by a peer that has not yet heard of the failure.
   if (process_.forked_since() || withdrawn_) return;
-  fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-            static_cast<off_t>(offset_of(own_.data())), static_cast<off_t>(padded(own_.size())));
+  os::free_pages(*file_, offset_of(own_.data()), padded(own_.size()));
 }
 
 std::shared_ptr<Allocation> SharedHeap::allocate(std::span<const std::size_t> sizes, int me) {
@@ -101,11 +92,8 @@ void SharedHeap::withdraw(std::span<const std::byte> bytes) {
   const std::size_t page = os::page_size();
   const std::size_t first = owner->offset_of(bytes.data()) / page * page;
   const std::size_t size = round_up(owner->offset_of(bytes.data()) + bytes.size(), page) - first;
-  // Copy on write, with every page written now: other threads lose nothing that they store nearby.
   // The call has failed already, and if this does too, nothing more can be done.
-  std::ignore =
-      mmap(address_of(first), size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_POPULATE,
-           file_->get(), static_cast<off_t>(first));
+  os::remap_private(*file_, first, {address_of(first), size});
 }
 
 }  // namespace ringway::transport

@@ -5,10 +5,11 @@
 namespace ringway::transport {
 namespace {
 
+/// Stripes begin at multiples of a cache line, and the last stripe takes the remainder.
 template <class Byte>
-std::span<Byte> stripe(std::span<Byte> payload, std::size_t lane, std::size_t lanes) {
-  const std::size_t length = payload.size() / lanes / kCacheLine * kCacheLine;
-  return payload.subspan(lane * length, lane + 1 < lanes ? length : std::dynamic_extent);
+std::span<Byte> stripe(std::span<Byte> payload, std::size_t index, std::size_t stripes) {
+  const std::size_t length = payload.size() / stripes / kCacheLine * kCacheLine;
+  return payload.subspan(index * length, index + 1 < stripes ? length : std::dynamic_extent);
 }
 
 }  // namespace
@@ -23,9 +24,9 @@ bool TcpLink::is_broken() const { return std::ranges::any_of(streams_, &TcpStrea
 
 void TcpLink::send(const call::Signature& signature, std::span<const std::byte> payload,
                    bool payload_stays) {
-  const std::size_t lanes = lanes_for(payload.size());
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    streams_[lane]->send(signature, stripe(payload, lane, lanes), payload_stays);
+  const std::size_t stripes = connections_for(payload.size());
+  for (std::size_t index = 0; index < stripes; ++index) {
+    streams_[index]->send(signature, stripe(payload, index, stripes), payload_stays);
   }
 }
 
@@ -34,19 +35,19 @@ bool TcpLink::flush() {
 }
 
 bool TcpLink::receive(std::span<std::byte> payload) {
-  const std::size_t lanes = lanes_for(payload.size());
-  bool is_whole = true;
-  for (std::size_t lane = 0; lane < lanes; ++lane) {
-    if (!streams_[lane]->receive(stripe(payload, lane, lanes))) is_whole = false;
+  const std::size_t stripes = connections_for(payload.size());
+  bool is_complete = true;
+  for (std::size_t index = 0; index < stripes; ++index) {
+    if (!streams_[index]->receive(stripe(payload, index, stripes))) is_complete = false;
   }
-  return is_whole;
+  return is_complete;
 }
 
 void TcpLink::consume() { std::ranges::for_each(streams_, &TcpStream::consume); }
 
-Duration TcpLink::prepare_to_sleep(std::vector<pollfd>& events) {
+Duration TcpLink::prepare_to_sleep(std::vector<os::PollEvent>& events) {
   for (const auto& stream : streams_) {
-    if (stream->event().fd >= 0) events.push_back(stream->event());
+    if (stream->event().is_active()) events.push_back(stream->event());
   }
   return Duration::max();
 }

@@ -1,3 +1,6 @@
+// A network link over one or more TCP connections. A short message uses the first connection, and a
+// long message is cut into one stripe for each connection. Both ends know the length of a message,
+// so they cut it alike without exchanging anything.
 #pragma once
 
 #include <memory>
@@ -8,18 +11,17 @@
 
 namespace ringway::transport {
 
-/// A link over `lanes` TCP connections. A short message takes the first, and a long one is cut into
-/// a stripe for each. Both ends tell which from its length.
 class TcpLink final : public NetworkLink {
  public:
-  /// Adds the bytes that it moves to `progress`.
-  TcpLink(std::size_t lanes, std::size_t& progress) : lanes_(lanes), progress_(progress) {}
+  /// A long message is cut into `stripes`. The link adds the bytes that it moves to `progress`.
+  TcpLink(std::size_t stripes, std::size_t& progress) : stripes_(stripes), progress_(progress) {}
 
-  /// How many connections a message needs. They must have been added, in order, before it goes.
-  [[nodiscard]] std::size_t lanes_for(std::size_t bytes) const {
-    return bytes >= lanes_ * kShortestStripe ? lanes_ : 1;
+  /// Returns how many connections must have been added before a message of `bytes` is transferred.
+  [[nodiscard]] std::size_t connections_for(std::size_t bytes) const {
+    return bytes >= stripes_ * kMinStripeBytes ? stripes_ : 1;
   }
   [[nodiscard]] std::size_t connections() const { return streams_.size(); }
+  /// Both ends must add their connections in the same order.
   void add(os::FileDescriptor connection);
 
   [[nodiscard]] bool has_room() const override;
@@ -35,13 +37,13 @@ class TcpLink final : public NetworkLink {
   void consume() override;
 
   [[nodiscard]] bool is_broken() const override;
-  Duration prepare_to_sleep(std::vector<pollfd>& events) override;
+  Duration prepare_to_sleep(std::vector<os::PollEvent>& events) override;
 
  private:
-  /// Copying this much costs several times the system call that it adds.
-  static constexpr std::size_t kShortestStripe = 32 * kKiB;
+  /// Each stripe adds a system call, which costs a fraction of the time to copy this many bytes.
+  static constexpr std::size_t kMinStripeBytes = 32 * kKiB;
 
-  std::size_t lanes_;
+  std::size_t stripes_;
   std::size_t& progress_;
   std::vector<std::unique_ptr<TcpStream>> streams_;
 };

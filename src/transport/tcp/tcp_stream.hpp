@@ -1,3 +1,5 @@
+// One TCP connection of a `TcpLink`. On the wire, a message is a header and then the payload. The
+// header is the call's signature and padding. No length is sent, because both ends know it.
 #pragma once
 
 #include <array>
@@ -7,16 +9,15 @@
 
 #include "base/units.hpp"
 #include "call/signature.hpp"
-#include "os/socket.hpp"
+#include "os/poll.hpp"
 #include "schedule/schedule.hpp"
 
 namespace ringway::transport {
 
-/// One connection of a `TcpLink`, with the calls of a `NetworkLink`. A message is a signature,
-/// padding and the payload.
+/// The functions have the contracts of those with the same names in `NetworkLink`.
 class TcpStream {
  public:
-  /// Adds the bytes that it moves to `progress`.
+  /// The stream adds the bytes that it moves to `progress`.
   TcpStream(os::FileDescriptor socket, std::size_t& progress)
       : socket_(std::move(socket)), progress_(&progress) {}
 
@@ -28,41 +29,38 @@ class TcpStream {
 
   bool receive(std::span<std::byte> payload);
   [[nodiscard]] const call::Signature* arriving() const {
-    return received_ >= sizeof(call::Signature) ? &head_.signature : nullptr;
+    return received_ >= sizeof(call::Signature) ? &header_.signature : nullptr;
   }
   void consume() { received_ = 0; }
 
   [[nodiscard]] bool is_broken() const { return cannot_send_ || cannot_receive_; }
-  /// What the link is waiting for; a negative descriptor if nothing.
-  [[nodiscard]] pollfd event() const;
+  /// The event is inactive if the stream is broken or waits for nothing.
+  [[nodiscard]] os::PollEvent event() const;
 
  private:
-  struct Head {
+  struct Header {
     call::Signature signature;
     std::array<std::byte, kCacheLine> padding{};
-
-    [[nodiscard]] std::span<const std::byte> first(std::size_t bytes) const {
-      return std::as_bytes(std::span{this, 1}).first(bytes);
-    }
   };
 
   struct Outgoing {
-    Head head;
-    std::span<const std::byte> unsent_head;
-    std::span<const std::byte> unsent;
-    std::vector<std::byte> copy;
+    Header header;
+    std::span<const std::byte> unsent_header;
+    std::span<const std::byte> unsent_payload;
+    std::vector<std::byte> copy;  ///< This holds the unsent payload if the caller's does not stay.
   };
 
-  bool push(Outgoing& message);
+  /// Returns true once the whole message has been sent.
+  bool send_more(Outgoing& message);
 
   os::FileDescriptor socket_;
   std::size_t* progress_;
-  std::array<Outgoing, schedule::kLinkDepth> queue_;
+  std::array<Outgoing, schedule::kLinkDepth> queue_;  // This is a ring buffer.
   std::size_t oldest_ = 0;
   std::size_t queued_ = 0;
-  Head head_;
-  std::size_t received_ = 0;  // Of the head and the payload together.
-  bool awaiting_ = false;
+  Header header_;
+  std::size_t received_ = 0;  // This counts the incoming header and payload together.
+  bool awaiting_ = false;     // The latest `receive` left its message incomplete.
   bool cannot_send_ = false;
   bool cannot_receive_ = false;
 };

@@ -1,13 +1,12 @@
-// TLS 1.3 through OpenSSL.
+// The TLS module: mutually authenticated TLS 1.3 through OpenSSL.
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
-#include <sys/socket.h>
 
-#include <cerrno>
 #include <stdexcept>
 #include <system_error>
 
+#include "os/socket_io.hpp"
 #include "transport/tls/tls.hpp"
 
 namespace ringway::transport {
@@ -22,7 +21,7 @@ Owner<T> own(T* made, void (*release)(T*)) {
   return {made, release};
 }
 
-/// The root cause of this thread's latest failure.
+/// Returns the root cause of this thread's latest failure, and clears OpenSSL's error queue.
 std::string take_cause() {
   const unsigned long code = ERR_get_error();
   ERR_clear_error();
@@ -31,21 +30,22 @@ std::string take_cause() {
   return reason == nullptr ? "unknown cause" : reason;
 }
 
-/// OpenSSL's own way to write to a socket raises SIGPIPE. Bytes for a broken connection are
-/// dropped, so that reading can still find the other side's last words.
-int send_quietly(BIO* output, const char* data, int size) {
+/// OpenSSL's own socket output raises SIGPIPE, so this function replaces it. It drops the bytes for
+/// a broken connection, so that the peer's last messages can still be read.
+int send_without_sigpipe(BIO* output, const char* data, int size) {
   BIO_clear_retry_flags(output);
-  const ssize_t sent = send(*static_cast<int*>(BIO_get_data(output)), data, size, MSG_NOSIGNAL);
-  if (sent >= 0) return static_cast<int>(sent);
-  if (errno != EAGAIN && errno != EINTR) return size;
+  const int socket = *static_cast<int*>(BIO_get_data(output));
+  const os::IoResult sent = os::send_some(socket, std::as_bytes(std::span(data, size)));
+  if (sent.failed()) return size;
+  if (sent.bytes > 0) return static_cast<int>(sent.bytes);
   BIO_set_retry_write(output);
   return -1;
 }
 
-const BIO_METHOD* quiet_output() {
+const BIO_METHOD* output_method() {
   static const BIO_METHOD* const kMethod = [] {
-    auto method = own(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "quiet socket"), BIO_meth_free);
-    BIO_meth_set_write(method.get(), send_quietly);
+    auto method = own(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "socket without SIGPIPE"), BIO_meth_free);
+    BIO_meth_set_write(method.get(), send_without_sigpipe);
     BIO_meth_set_ctrl(method.get(), [](BIO*, int command, long, void*) {
       return command == BIO_CTRL_FLUSH ? 1L : 0L;
     });
@@ -58,7 +58,7 @@ class Session final : public TlsSession {
  public:
   Session(SSL_CTX* context, int socket) : socket_(socket), ssl_(own(SSL_new(context), SSL_free)) {
     SSL_set0_rbio(ssl(), own(BIO_new_socket(socket, BIO_NOCLOSE), BIO_free_all).release());
-    SSL_set0_wbio(ssl(), own(BIO_new(quiet_output()), BIO_free_all).release());
+    SSL_set0_wbio(ssl(), own(BIO_new(output_method()), BIO_free_all).release());
     BIO_set_data(SSL_get_wbio(ssl()), &socket_);
   }
 
@@ -97,8 +97,8 @@ class Session final : public TlsSession {
       failure_ = "Connection closed";
     } else if (error == SSL_ERROR_SSL) {
       failure_ = "TLS: " + take_cause();
-      if (const long verdict = SSL_get_verify_result(ssl()); verdict != X509_V_OK) {
-        failure_.append(": ").append(X509_verify_cert_error_string(verdict));
+      if (const long verification = SSL_get_verify_result(ssl()); verification != X509_V_OK) {
+        failure_.append(": ").append(X509_verify_cert_error_string(verification));
       }
     }
     return result == 1 ? moved : 0;
@@ -117,18 +117,18 @@ class Context final : public TlsContext {
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-    // Messages carry their lengths, so a cut connection cannot pass for a whole one.
+    // Messages carry their lengths, so a truncated message is detected anyway.
     SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
-    // By default a protected key makes OpenSSL ask at the terminal.
+    // By default, OpenSSL would ask at the terminal for the passphrase of a protected key.
     SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
 
     ERR_clear_error();
     const auto& [certificate, key, authority] = credentials;
     require(SSL_CTX_use_certificate_chain_file(context, certificate.c_str()), certificate,
             "a PEM certificate");
-    const char* const fitting_key = "the certificate's PEM key, with no passphrase";
-    require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), key, fitting_key);
-    require(SSL_CTX_check_private_key(context), key, fitting_key);
+    const char* const expected_key = "the certificate's PEM key, with no passphrase";
+    require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), key, expected_key);
+    require(SSL_CTX_check_private_key(context), key, expected_key);
     require(SSL_CTX_load_verify_file(context, authority.c_str()), authority,
             "an authority's PEM certificate");
   }
@@ -142,7 +142,7 @@ class Context final : public TlsContext {
   std::unique_ptr<TlsSession> connect(int socket, const std::string& host) override {
     auto session = std::make_unique<Session>(context_.get(), socket);
     SSL_set_connect_state(session->ssl());
-    // A common name is a party's, and must never pass for the coordinator's.
+    // The common name identifies a party, so it must never be accepted as the coordinator's host.
     SSL_set_hostflags(session->ssl(), X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     require(host.empty() ? 0 : SSL_set1_host(session->ssl(), host.c_str()), host, "a host name");
     return session;

@@ -1,5 +1,6 @@
-// The UCX module. A message is one tagged send from a buffer of the link's own. The caller's memory
-// is never shown to UCX, since a peer could go on reading or writing it after a call has failed.
+// The UCX module. A message is one tagged send from a bounce buffer that belongs to the link. UCX
+// never sees the caller's memory, because a peer could go on reading or writing that memory after a
+// call has failed.
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
 
@@ -20,47 +21,51 @@ namespace {
 using namespace std::chrono_literals;
 using Lock = std::unique_lock<std::mutex>;
 
-/// The signature, and room to keep the payload aligned.
-constexpr std::size_t kHeadBytes = kCacheLine;
+/// The header holds the signature, and padding that keeps the payload aligned.
+constexpr std::size_t kHeaderBytes = kCacheLine;
+/// No valid message is this long, because the chunk size is at most 16 MiB.
 constexpr std::size_t kMaxMessageLength = 64 * kMiB;
-constexpr Duration kTick = 10ms;
-constexpr Duration kClosingTime = 500ms;
+/// The background thread progresses a worker that no link has used for this long.
+constexpr Duration kProgressInterval = 10ms;
+/// A worker waits this long for its endpoints to flush, and as long again for them to close.
+constexpr Duration kCloseTimeout = 500ms;
 
 void check(ucs_status_t status, const char* action) {
   if (status == UCS_OK) return;
   throw std::runtime_error(std::string("UCX cannot ") + action + ": " + ucs_status_string(status));
 }
 
-/// Drops UCX's warnings on this thread while it exists. UCX warns of a setting that its chosen back
-/// ends do not use, and of each message that a failed call has left behind.
-class Hush {
+/// Suppresses UCX's warnings on this thread for its lifetime. UCX warns about each setting that its
+/// chosen transports do not use, and about each message that a failed call has left behind.
+class WarningFilter {
  public:
-  Hush() {
+  WarningFilter() {
     static std::once_flag once;
-    std::call_once(once, ucs_log_push_handler, filter);
-    is_on = true;
+    std::call_once(once, ucs_log_push_handler, handle);
+    is_active = true;
   }
-  Hush(const Hush&) = delete;
-  Hush& operator=(const Hush&) = delete;
-  ~Hush() { is_on = false; }
+  WarningFilter(const WarningFilter&) = delete;
+  WarningFilter& operator=(const WarningFilter&) = delete;
+  ~WarningFilter() { is_active = false; }
 
  private:
-  static ucs_log_func_rc_t filter(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
+  static ucs_log_func_rc_t handle(const char* /*file*/, unsigned /*line*/, const char* /*function*/,
                                   ucs_log_level_t level, const ucs_log_component_config_t* /*part*/,
                                   const char* /*message*/, va_list /*arguments*/) {
-    return is_on && level == UCS_LOG_LEVEL_WARN ? UCS_LOG_FUNC_RC_STOP : UCS_LOG_FUNC_RC_CONTINUE;
+    return is_active && level == UCS_LOG_LEVEL_WARN ? UCS_LOG_FUNC_RC_STOP
+                                                    : UCS_LOG_FUNC_RC_CONTINUE;
   }
 
-  static inline thread_local bool is_on = false;
+  static inline thread_local bool is_active = false;
 };
 
-/// A transfer with its bytes.
-class Transfer {
+/// A non-blocking UCX operation and its bounce buffer. It can be reused once it has completed.
+class UcxRequest {
  public:
-  Transfer() = default;
-  Transfer(const Transfer&) = delete;
-  Transfer& operator=(const Transfer&) = delete;
-  ~Transfer() { forget(); }
+  UcxRequest() = default;
+  UcxRequest(const UcxRequest&) = delete;
+  UcxRequest& operator=(const UcxRequest&) = delete;
+  ~UcxRequest() { forget(); }
 
   std::span<std::byte> reserve(std::size_t size) {
     if (bytes_.size() < size) bytes_.resize(size);
@@ -68,7 +73,7 @@ class Transfer {
   }
   [[nodiscard]] const std::byte* data() const { return bytes_.data(); }
 
-  /// Takes what one of UCX's calls returned.
+  /// `result` is what a `ucp_*_nbx` function returned.
   void begin(ucs_status_ptr_t result) {
     request_ = UCS_PTR_IS_PTR(result) ? result : nullptr;
     status_ = request_ == nullptr ? UCS_PTR_STATUS(result) : UCS_INPROGRESS;
@@ -88,12 +93,12 @@ class Transfer {
   ucs_status_t status_ = UCS_OK;
 };
 
-/// What UCX may refer to for as long as its worker lives.
-struct Peer {
+/// The part of a link that UCX may refer to as long as the worker lives. The worker owns it.
+struct EndpointState {
   ucp_ep_h endpoint = nullptr;
   bool is_broken = false;
-  std::array<Transfer, schedule::kLinkDepth> outgoing;
-  Transfer incoming;
+  std::array<UcxRequest, schedule::kLinkDepth> outgoing;
+  UcxRequest incoming;
 };
 
 class Worker final : public UcxWorker {
@@ -105,8 +110,8 @@ class Worker final : public UcxWorker {
   std::unique_ptr<NetworkLink> link_to(std::span<const std::uint8_t> address, Tags tags,
                                        std::size_t& progress) override;
 
-  /// For a link's calls on `handle`.
-  Lock use() {
+  /// A link holds this lock for its calls on `handle()`. Taking it postpones background progress.
+  Lock lock_for_link() {
     Lock lock(mutex_);
     was_used_ = true;
     return lock;
@@ -115,10 +120,10 @@ class Worker final : public UcxWorker {
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
  private:
-  void tick();
+  void progress_in_background();
   void complete_all(Duration longest, const std::function<ucs_status_ptr_t(ucp_ep_h)>& begin);
 
-  std::vector<std::unique_ptr<Peer>> peers_;
+  std::vector<std::unique_ptr<EndpointState>> peers_;
   std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   std::vector<std::uint8_t> address_;
@@ -131,9 +136,9 @@ class Worker final : public UcxWorker {
   std::thread thread_;
 };
 
-class Link final : public NetworkLink {
+class UcxLink final : public NetworkLink {
  public:
-  Link(Worker& worker, Peer& peer, UcxWorker::Tags tags, std::size_t& progress)
+  UcxLink(Worker& worker, EndpointState& peer, UcxWorker::Tags tags, std::size_t& progress)
       : worker_(worker), peer_(peer), tags_(tags), progress_(progress) {}
 
   [[nodiscard]] bool has_room() const override { return sent_ - completed_ < schedule::kLinkDepth; }
@@ -141,30 +146,30 @@ class Link final : public NetworkLink {
 
   void send(const call::Signature& signature, std::span<const std::byte> payload,
             bool /*payload_stays*/) override {
-    Transfer& transfer = peer_.outgoing[sent_++ % schedule::kLinkDepth];
-    const std::span message = transfer.reserve(kHeadBytes + payload.size());
+    UcxRequest& request = peer_.outgoing[sent_++ % schedule::kLinkDepth];
+    const std::span message = request.reserve(kHeaderBytes + payload.size());
     std::memcpy(message.data(), &signature, sizeof signature);
-    std::ranges::copy(payload, message.begin() + kHeadBytes);
-    const Lock lock = worker_.use();
-    const ucp_request_param_t plain{};
-    transfer.begin(
-        ucp_tag_send_nbx(peer_.endpoint, message.data(), message.size(), tags_.outgoing, &plain));
+    std::ranges::copy(payload, message.begin() + kHeaderBytes);
+    const Lock lock = worker_.lock_for_link();
+    const ucp_request_param_t defaults{};
+    request.begin(ucp_tag_send_nbx(peer_.endpoint, message.data(), message.size(), tags_.outgoing,
+                                   &defaults));
     collect_sends();
   }
 
   bool flush() override {
-    const Lock lock = worker_.use();
+    const Lock lock = worker_.lock_for_link();
     ucp_worker_progress(worker_.handle());
     collect_sends();
     return is_flushed();
   }
 
   bool receive(std::span<std::byte> payload) override {
-    if (!has_arrived_ && !look_for_message()) return false;
-    // Any other length comes with another signature, for the caller to find.
-    if (length_ != kHeadBytes + payload.size()) return false;
+    if (!has_arrived_ && !poll_incoming()) return false;
+    // A message of another length also has another signature, which the caller will detect.
+    if (length_ != kHeaderBytes + payload.size()) return false;
     if (!std::exchange(is_delivered_, true)) {
-      std::copy_n(peer_.incoming.data() + kHeadBytes, payload.size(), payload.begin());
+      std::copy_n(peer_.incoming.data() + kHeaderBytes, payload.size(), payload.begin());
     }
     return true;
   }
@@ -179,16 +184,16 @@ class Link final : public NetworkLink {
   }
 
   [[nodiscard]] bool is_broken() const override {
-    const Lock lock = worker_.use();
+    const Lock lock = worker_.lock_for_link();
     return peer_.is_broken;
   }
 
-  Duration prepare_to_sleep(std::vector<pollfd>& events) override {
+  Duration prepare_to_sleep(std::vector<os::PollEvent>& events) override {
     if (!is_awaiting_ && is_flushed()) return Duration::max();
-    const Lock lock = worker_.use();
-    events.push_back({worker_.descriptor(), POLLIN, 0});
-    if (ucp_worker_progress(worker_.handle()) != 0 || has_news()) return 0ms;
-    // Not every back end raises an event when there is room to send.
+    const Lock lock = worker_.lock_for_link();
+    events.push_back(os::PollEvent::readable(worker_.descriptor()));
+    if (ucp_worker_progress(worker_.handle()) != 0 || can_progress()) return 0ms;
+    // Not every UCX transport raises an event when there is room to send.
     return ucp_worker_arm(worker_.handle()) == UCS_OK && is_flushed() ? Duration::max() : 1ms;
   }
 
@@ -199,16 +204,16 @@ class Link final : public NetworkLink {
     }
   }
 
-  bool is_done(Transfer& transfer) {
-    const ucs_status_t status = transfer.status();
+  bool is_done(UcxRequest& request) {
+    const ucs_status_t status = request.status();
     if (UCS_STATUS_IS_ERR(status)) peer_.is_broken = true;
     return status == UCS_OK;
   }
 
-  bool look_for_message() {
-    const Lock lock = worker_.use();
+  bool poll_incoming() {
+    const Lock lock = worker_.lock_for_link();
     ucp_worker_progress(worker_.handle());
-    if (length_ == 0) begin_to_receive();
+    if (length_ == 0) start_receive();
     has_arrived_ = length_ > 0 && is_done(peer_.incoming);
     is_awaiting_ = !has_arrived_;
     if (!has_arrived_) return false;
@@ -217,36 +222,36 @@ class Link final : public NetworkLink {
     return true;
   }
 
-  void begin_to_receive() {
+  void start_receive() {
     ucp_tag_recv_info_t info{};
     auto* const found = ucp_tag_probe_nb(worker_.handle(), tags_.incoming, ~ucp_tag_t{0}, 1, &info);
     if (found == nullptr) return;
-    if (info.length < kHeadBytes || info.length > kMaxMessageLength) {
+    if (info.length < kHeaderBytes || info.length > kMaxMessageLength) {
       throw std::runtime_error("UCX delivered a message that is not Ringway's");
     }
     length_ = info.length;
-    const ucp_request_param_t plain{};
+    const ucp_request_param_t defaults{};
     peer_.incoming.begin(ucp_tag_msg_recv_nbx(
-        worker_.handle(), peer_.incoming.reserve(length_).data(), length_, found, &plain));
+        worker_.handle(), peer_.incoming.reserve(length_).data(), length_, found, &defaults));
   }
 
-  /// Another link's call may have taken this one's event.
-  bool has_news() {
+  /// All links share the worker's descriptor, so another link may have consumed this link's event.
+  bool can_progress() {
     if (!is_flushed() && peer_.outgoing[completed_ % schedule::kLinkDepth].status() == UCS_OK)
       return true;
     if (!is_awaiting_) return false;
     if (length_ > 0) return peer_.incoming.status() == UCS_OK;
-    begin_to_receive();
+    start_receive();
     return length_ > 0;
   }
 
   Worker& worker_;
-  Peer& peer_;
+  EndpointState& peer_;
   UcxWorker::Tags tags_;
   std::size_t& progress_;
   std::size_t sent_ = 0;
   std::size_t completed_ = 0;
-  std::size_t length_ = 0;  // Of the incoming message, once UCX has announced it.
+  std::size_t length_ = 0;  // This is the incoming message's length, or 0 until it is probed.
   call::Signature signature_;
   bool is_awaiting_ = false;
   bool has_arrived_ = false;
@@ -258,40 +263,42 @@ Worker::Worker() {
   check(ucp_config_read(nullptr, nullptr, &config), "read its settings");
   const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owner(config,
                                                                            ucp_config_release);
-  // Without this its shared memory is ruled out for links that must survive a peer's death.
+  // Without this, UCX does not use shared memory for endpoints that must survive a peer's death.
   ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
-  // Its TCP would else connect inside a call, which a silent host holds past every deadline. Older
-  // versions know the setting by the first name, and newer ones by the second.
+  // By default UCX's TCP transport blocks while it connects, so a silent host would hold a call
+  // past its deadline. Older versions know the setting by the first name, and newer ones by the
+  // second.
   for (const char* const name : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, name, "y");
-  ucp_params_t wishes{};
-  wishes.field_mask = UCP_PARAM_FIELD_FEATURES;
-  wishes.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
+  ucp_params_t parameters{};
+  parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
+  parameters.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
   ucp_context_h context = nullptr;
-  check(ucp_init(&wishes, config, &context), "start");
+  check(ucp_init(&parameters, config, &context), "start");
   context_.reset(context);
 
-  const Hush hush;
-  ucp_worker_params_t mode{};
-  mode.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
-  mode.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+  const WarningFilter filter;
+  ucp_worker_params_t worker_parameters{};
+  worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+  worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
   ucp_worker_h worker = nullptr;
-  check(ucp_worker_create(context, &mode, &worker), "make a worker");
+  check(ucp_worker_create(context, &worker_parameters, &worker), "create a worker");
   worker_.reset(worker);
-  check(ucp_worker_get_efd(worker, &descriptor_), "report events");
+  check(ucp_worker_get_efd(worker, &descriptor_), "provide an event descriptor");
 
   ucp_address_t* address = nullptr;
   std::size_t length = 0;
-  check(ucp_worker_get_address(worker, &address, &length), "tell its address");
+  check(ucp_worker_get_address(worker, &address, &length), "provide the worker's address");
   const auto* const bytes = reinterpret_cast<const std::uint8_t*>(address);
   address_.assign(bytes, bytes + length);
   ucp_worker_release_address(worker, address);
-  thread_ = os::start_thread("ringway-ucx", [this] { tick(); });
+  thread_ = os::start_thread("ringway-ucx", [this] { progress_in_background(); });
 }
 
-/// UCX acknowledges and connects only when it is called, and peers may be waiting for that.
-void Worker::tick() {
+/// UCX acknowledges messages and accepts connections only while its worker is progressed. Peers may
+/// be waiting for that while this rank is outside any call.
+void Worker::progress_in_background() {
   Lock lock(mutex_);
-  while (!stopped_.wait_for(lock, kTick, [this] { return stopping_; })) {
+  while (!stopped_.wait_for(lock, kProgressInterval, [this] { return stopping_; })) {
     if (std::exchange(was_used_, false)) continue;
     while (ucp_worker_progress(handle()) != 0) ucp_worker_signal(handle());
   }
@@ -304,18 +311,20 @@ Worker::~Worker() {
   stopped_.notify_all();
   thread_.join();
 
-  const Hush hush;
-  ucp_request_param_t how{};
-  complete_all(kClosingTime, [&](ucp_ep_h endpoint) { return ucp_ep_flush_nbx(endpoint, &how); });
-  how.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-  how.flags = UCP_EP_CLOSE_FLAG_FORCE;
-  complete_all(kClosingTime, [&](ucp_ep_h endpoint) { return ucp_ep_close_nbx(endpoint, &how); });
+  const WarningFilter filter;
+  ucp_request_param_t parameters{};
+  complete_all(kCloseTimeout,
+               [&](ucp_ep_h endpoint) { return ucp_ep_flush_nbx(endpoint, &parameters); });
+  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+  parameters.flags = UCP_EP_CLOSE_FLAG_FORCE;
+  complete_all(kCloseTimeout,
+               [&](ucp_ep_h endpoint) { return ucp_ep_close_nbx(endpoint, &parameters); });
   for (const auto& peer : peers_) {
     peer->incoming.forget();
-    for (Transfer& transfer : peer->outgoing) {
-      transfer.forget();
-      // A peer that still reads this memory must not take it for a message.
-      std::ranges::fill(transfer.reserve(kHeadBytes), std::byte{});
+    for (UcxRequest& request : peer->outgoing) {
+      request.forget();
+      // A peer that still reads this memory must not find a valid signature there.
+      std::ranges::fill(request.reserve(kHeaderBytes), std::byte{});
     }
   }
   worker_.reset();
@@ -323,11 +332,11 @@ Worker::~Worker() {
 
 void Worker::complete_all(Duration longest,
                           const std::function<ucs_status_ptr_t(ucp_ep_h)>& begin) {
-  std::vector<Transfer> requests(peers_.size());
+  std::vector<UcxRequest> requests(peers_.size());
   for (std::size_t index = 0; index < peers_.size(); ++index)
     requests[index].begin(begin(peers_[index]->endpoint));
   const Deadline deadline = Clock::now() + longest;
-  for (Transfer& request : requests) {
+  for (UcxRequest& request : requests) {
     while (request.status() == UCS_INPROGRESS && Clock::now() < deadline) {
       if (ucp_worker_progress(handle()) == 0) std::this_thread::sleep_for(100us);
     }
@@ -336,18 +345,19 @@ void Worker::complete_all(Duration longest,
 
 std::unique_ptr<NetworkLink> Worker::link_to(std::span<const std::uint8_t> address, Tags tags,
                                              std::size_t& progress) {
-  auto peer = std::make_unique<Peer>();
-  ucp_ep_params_t wishes{};
-  wishes.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                      UCP_EP_PARAM_FIELD_ERR_HANDLER;
-  wishes.address = reinterpret_cast<const ucp_address_t*>(address.data());
-  wishes.err_mode = UCP_ERR_HANDLING_MODE_PEER;
-  wishes.err_handler = {
-      [](void* its, ucp_ep_h, ucs_status_t) { static_cast<Peer*>(its)->is_broken = true; },
-      peer.get()};
-  const Lock lock = use();
-  check(ucp_ep_create(handle(), &wishes, &peer->endpoint), "reach a peer");
-  return std::make_unique<Link>(*this, *peers_.emplace_back(std::move(peer)), tags, progress);
+  auto peer = std::make_unique<EndpointState>();
+  ucp_ep_params_t parameters{};
+  parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                          UCP_EP_PARAM_FIELD_ERR_HANDLER;
+  parameters.address = reinterpret_cast<const ucp_address_t*>(address.data());
+  parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+  parameters.err_handler = {[](void* state, ucp_ep_h, ucs_status_t) {
+                              static_cast<EndpointState*>(state)->is_broken = true;
+                            },
+                            peer.get()};
+  const Lock lock = lock_for_link();
+  check(ucp_ep_create(handle(), &parameters, &peer->endpoint), "create an endpoint to a peer");
+  return std::make_unique<UcxLink>(*this, *peers_.emplace_back(std::move(peer)), tags, progress);
 }
 
 }  // namespace

@@ -1,27 +1,20 @@
 #include "transport/ucx/ucx.hpp"
 
-#include <array>
-#include <csignal>
 #include <stdexcept>
 
 #include "base/errors.hpp"
 #include "os/module.hpp"
+#include "os/signals.hpp"
 
 namespace ringway::transport {
 namespace {
 
-/// Loading UCX takes over SIGHUP and the signals of a crash, which are the program's own.
+/// Loading UCX installs handlers for these signals, which belong to the program.
 void* load_and_keep_signals() {
-  constexpr std::array kTaken{SIGHUP, SIGILL, SIGSEGV, SIGBUS, SIGFPE};
-  std::array<struct sigaction, kTaken.size()> before{};
-  for (std::size_t index = 0; index < kTaken.size(); ++index) {
-    sigaction(kTaken[index], nullptr, &before[index]);
-  }
-  void* const symbol = os::load_symbol(RINGWAY_UCX_MODULE, "ringway_new_ucx_worker");
-  for (std::size_t index = 0; index < kTaken.size(); ++index) {
-    sigaction(kTaken[index], &before[index], nullptr);
-  }
-  return symbol;
+  using enum os::Signal;
+  const os::SignalActionGuard guard{hangup, illegal_instruction, segmentation_fault, bus_error,
+                                    arithmetic_error};
+  return os::load_symbol(RINGWAY_UCX_MODULE, "ringway_new_ucx_worker");
 }
 
 }  // namespace

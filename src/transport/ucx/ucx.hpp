@@ -1,18 +1,21 @@
-// Links over UCX. The implementation is a module, so that only its users need UCX.
+// The interface to network links over UCX. The implementation is a module that is loaded at run
+// time, so that only jobs which ask for UCX need it.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <string>
+#include <span>
+#include <vector>
 
 #include "transport/network_link.hpp"
 
 namespace ringway::transport {
 
-/// A rank's place in UCX's network. It must outlive its links. Its calls throw
-/// `std::runtime_error`.
+/// The UCP context and worker of one rank. It must outlive its links. The module reports failures
+/// as `std::runtime_error`.
 class UcxWorker {
  public:
+  /// Loads the module if necessary. Throws an `Error` if UCX cannot be used.
   static std::unique_ptr<UcxWorker> open();
   UcxWorker() = default;
   UcxWorker(const UcxWorker&) = delete;
@@ -25,13 +28,14 @@ class UcxWorker {
     std::uint64_t incoming;
   };
 
+  /// Returns the address that peers pass to `link_to`.
   [[nodiscard]] virtual std::vector<std::uint8_t> address() const = 0;
   /// The link adds the bytes that it moves to `progress`.
   virtual std::unique_ptr<NetworkLink> link_to(std::span<const std::uint8_t> address, Tags tags,
                                                std::size_t& progress) = 0;
 };
 
-/// The module's one export.
+/// This is the module's only export.
 extern "C" [[gnu::visibility("default")]] UcxWorker* ringway_new_ucx_worker();
 
 }  // namespace ringway::transport
