@@ -1,5 +1,5 @@
-// What it costs to merge one summary from each rank: by all_reduce_v, and by gathering them all.
-// Prints one row of the table that scripts/race-merge heads. Bytes are counted by the kernel's TCP.
+// Measures the cost of merging one summary from each rank, by all_reduce_v and by an all-gather.
+// It prints one row of the table of merge.py. The byte counts come from the kernel's TCP sockets.
 #include <linux/tcp.h>
 #include <malloc.h>
 #include <netinet/in.h>
@@ -21,7 +21,7 @@ using namespace ringway;
 using Numbers = std::span<const std::uint64_t>;
 
 constexpr double kMiB = 1 << 20;
-constexpr std::size_t kMostNumbers = 1 << 17;
+constexpr std::size_t kMaxNumbers = 1 << 17;
 constexpr int kRounds = 5;
 
 Numbers numbers_in(ByteView bytes) {
@@ -29,10 +29,10 @@ Numbers numbers_in(ByteView bytes) {
           bytes.size() / sizeof(std::uint64_t)};
 }
 
-/// The least `kMostNumbers` of two sorted lists, which any order of merges agrees on.
-Bytes keep_least(ByteView left_bytes, ByteView right_bytes) {
+/// Keeps the smallest `kMaxNumbers` of two sorted lists. The order of merges does not matter.
+Bytes keep_smallest(ByteView left_bytes, ByteView right_bytes) {
   std::array lists{numbers_in(left_bytes), numbers_in(right_bytes)};
-  const std::size_t count = std::min(kMostNumbers, lists[0].size() + lists[1].size());
+  const std::size_t count = std::min(kMaxNumbers, lists[0].size() + lists[1].size());
   Bytes merged(count * sizeof(std::uint64_t));
   for (std::uint64_t& number : std::span{reinterpret_cast<std::uint64_t*>(merged.data()), count}) {
     const bool from_left = lists[1].empty() || (!lists[0].empty() && lists[0][0] < lists[1][0]);
@@ -43,7 +43,9 @@ Bytes keep_least(ByteView left_bytes, ByteView right_bytes) {
   return merged;
 }
 
-Bytes by_tree(Communicator& world, ByteView mine) { return world.all_reduce_v(mine, keep_least); }
+Bytes by_tree(Communicator& world, ByteView mine) {
+  return world.all_reduce_v(mine, keep_smallest);
+}
 
 Bytes by_gathering(Communicator& world, ByteView mine) {
   std::vector<std::size_t> sizes(world.size());
@@ -52,7 +54,7 @@ Bytes by_gathering(Communicator& world, ByteView mine) {
   world.all_gather(mine, all, sizes);
   Bytes merged;
   for (ByteView rest = all; const std::size_t size : sizes) {
-    merged = keep_least(merged, rest.first(size));
+    merged = keep_smallest(merged, rest.first(size));
     rest = rest.subspan(size);
   }
   return merged;
@@ -71,7 +73,7 @@ double bytes_sent() {
   return sent;
 }
 
-/// A line of /proc/self/status, in bytes.
+/// Returns the figure of one line of /proc/self/status, in bytes.
 double memory(const std::string& label) {
   std::ifstream status("/proc/self/status");
   for (std::string word; status >> word && word != label;) {
@@ -82,14 +84,14 @@ double memory(const std::string& label) {
 }
 
 struct Cost {
-  double sent;  ///< By all ranks.
-  double peak;  ///< The most that a rank's memory grew.
+  double sent;  ///< All ranks together sent this many bytes.
+  double peak;  ///< No rank's memory grew by more bytes than this.
   double seconds;
   Bytes result;
 };
 
 Cost measure(Communicator& world, ByteView mine, Bytes (*method)(Communicator&, ByteView)) {
-  std::ofstream("/proc/self/clear_refs") << 5;  // Forgets the peak so far.
+  std::ofstream("/proc/self/clear_refs") << 5;  // This resets the recorded peak.
   const double memory_before = memory("VmRSS:");
   const double sent_before = bytes_sent();
   world.barrier();
@@ -98,10 +100,10 @@ Cost measure(Communicator& world, ByteView mine, Bytes (*method)(Communicator&, 
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   world.barrier();
   std::array sent{bytes_sent() - sent_before};
-  std::array most{memory("VmHWM:") - memory_before, time.count()};
+  std::array largest{memory("VmHWM:") - memory_before, time.count()};
   world.all_reduce(sent);
-  world.all_reduce(most, Op::max);
-  return {sent[0], most[0], most[1], std::move(result)};
+  world.all_reduce(largest, Op::max);
+  return {sent[0], largest[0], largest[1], std::move(result)};
 }
 
 double median(std::vector<Cost>& costs, double Cost::* figure) {
@@ -116,7 +118,7 @@ int main() {
   mallopt(M_MMAP_THRESHOLD, 1 << 16);  // NOLINT(concurrency-mt-unsafe)
   Communicator world = Communicator::from_environment({.transport = Transport::tcp});
   std::mt19937_64 random(world.rank());
-  std::vector<std::uint64_t> numbers((kMostNumbers / 2) + (random() % (kMostNumbers / 2)));
+  std::vector<std::uint64_t> numbers((kMaxNumbers / 2) + (random() % (kMaxNumbers / 2)));
   std::ranges::generate(numbers, random);
   std::ranges::sort(numbers);
 

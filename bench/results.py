@@ -1,4 +1,4 @@
-"""The cases of the race, their goals, and the table and plot of their results."""
+"""The cases of the benchmark of collectives, and the tables and the plot of their results."""
 
 import statistics
 from dataclasses import dataclass
@@ -11,8 +11,6 @@ SIZES = (8, 1 << 10, 64 << 10, 1 << 20, 16 << 20, 64 << 20)
 class Case:
     collective: str
     ranks: int
-    goal: float = 0  # 0 if it has none.
-    floor: float = 0
     tcp: bool = False
     allocate: bool = False
 
@@ -33,12 +31,11 @@ class Case:
 CASES = {
     case.name: case
     for case in [
-        Case("allreduce", 2, goal=1.8, floor=1.0),
-        *(Case("allreduce", ranks, goal=2.2, floor=1.0) for ranks in (4, 8, 16)),
-        *(Case("allreduce", ranks, goal=2.8, floor=1.5, allocate=True) for ranks in (2, 4, 8)),
-        Case("allreduce", 2, goal=1.4, floor=1.0, tcp=True),
+        *(Case("allreduce", ranks) for ranks in (2, 4, 8, 16)),
+        *(Case("allreduce", ranks, allocate=True) for ranks in (2, 4, 8)),
+        Case("allreduce", 2, tcp=True),
         *(
-            Case(collective, ranks, goal=1.3, floor=0.8)
+            Case(collective, ranks)
             for collective in ("allgather", "reducescatter", "broadcast")
             for ranks in (2, 4, 8)
         ),
@@ -48,10 +45,15 @@ CASES = {
 
 @dataclass(frozen=True)
 class Result:
+    """`seconds` holds each library's median time.
+
+    `ratio` is the median, over the rounds, of the fastest baseline's time divided by Ringway's.
+    """
+
     size: int
-    seconds: dict[str, float]  # Each contender's median.
-    fastest_peer: str
-    ratio: float  # The median over the rounds of that peer's time over Ringway's.
+    seconds: dict[str, float]
+    fastest_baseline: str
+    ratio: float
     quartiles: tuple[float, float]
 
 
@@ -65,6 +67,7 @@ def microseconds(seconds: float) -> str:
 
 
 def table(rows: list[list[str]]) -> str:
+    """Returns a Markdown table. The first row is the heading."""
     return "".join(
         f"| {' | '.join(row)} |\n" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     )
@@ -72,21 +75,17 @@ def table(rows: list[list[str]]) -> str:
 
 def markdown(results: dict[Case, list[Result]]) -> str:
     sizes = sorted({result.size for row in results.values() for result in row})
-    ratios = [["Times faster", *map(size_text, sizes), "Mean", "Goal, floor"]]
-    times = [["Microseconds: Ringway / fastest peer", *map(size_text, sizes)]]
+    ratios = [["Times faster", *map(size_text, sizes), "Mean"]]
+    times = [["Microseconds: Ringway / fastest baseline", *map(size_text, sizes)]]
     for case, row in results.items():
         mean = statistics.geometric_mean(result.ratio for result in row)
-        met = mean >= case.goal and min(result.ratio for result in row) >= case.floor
         ratio = {result.size: f"{result.ratio:.2f}" for result in row}
         time = {
             result.size: f"{microseconds(result.seconds['Ringway'])} / "
-            f"{microseconds(result.seconds[result.fastest_peer])} {result.fastest_peer}"
+            f"{microseconds(result.seconds[result.fastest_baseline])} {result.fastest_baseline}"
             for result in row
         }
-        goal = f"{case.goal}, {case.floor}: {'met' if met else 'missed'}" if case.goal else ""
-        ratios.append(
-            [case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**", goal]
-        )
+        ratios.append([case.title, *(ratio.get(size, "") for size in sizes), f"**{mean:.2f}**"])
         times.append([case.title, *(time.get(size, "") for size in sizes)])
     return f"{table(ratios)}\n{table(times)}"
 
@@ -95,29 +94,34 @@ def plot(results: dict[Case, list[Result]], path: Path) -> None:
     import matplotlib.pyplot as plt  # noqa: PLC0415 - only plotting needs it
 
     collectives = list(dict.fromkeys(case.collective for case in results))
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "race", "font.size": 9})
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "benchmark", "font.size": 9})
     figure = plt.figure(figsize=(10, 7), layout="constrained")
     columns = min(2, len(collectives))
     panels = {
         collective: figure.add_subplot((len(collectives) + 1) // 2, columns, index)
         for index, collective in enumerate(collectives, 1)
     }
-    colours: dict[str, str] = {}
+    colors: dict[str, str] = {}
     for case, row in results.items():
         panel = panels[case.collective]
         sizes = [result.size for result in row]
         label = case.title.partition(", ")[2]
-        colour = colours.setdefault(label, f"C{len(colours)}")
-        panel.plot(sizes, [result.ratio for result in row], "o-", color=colour, label=label)
+        color = colors.setdefault(label, f"C{len(colors)}")
+        panel.plot(sizes, [result.ratio for result in row], "o-", color=color, label=label)
         low, high = zip(*(result.quartiles for result in row), strict=True)
-        panel.fill_between(sizes, low, high, color=colour, alpha=0.15, linewidth=0)
+        panel.fill_between(sizes, low, high, color=color, alpha=0.15, linewidth=0)
     for collective, panel in panels.items():
-        panel.set(title=collective, xscale="log", yscale="log", ylabel="times the fastest peer")
+        panel.set(
+            title=collective,
+            xscale="log",
+            yscale="log",
+            ylabel="speed-up over the fastest baseline",
+        )
         panel.set_xticks(SIZES, [size_text(size) for size in SIZES], rotation=45)
         panel.set_yticks([1, 2, 4, 8], ["1", "2", "4", "8"])
         panel.minorticks_off()
         panel.axhline(1, color="black", linewidth=0.8)
     lines = {line.get_label(): line for panel in panels.values() for line in panel.get_lines()}
-    named = [line for label, line in lines.items() if label in colours]
+    named = [line for label, line in lines.items() if label in colors]
     figure.legend(handles=named, loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, metadata={"Date": None})

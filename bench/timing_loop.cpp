@@ -1,10 +1,11 @@
-// The one timing loop. Every rank connects to race.py and sleeps until it is asked for a
-// measurement, so that all contenders can take turns within the same fraction of a second.
+// The timing loop that every library runs. Each rank connects to the controller (libraries.py) and
+// sleeps until it is asked for a measurement. So several libraries can be measured alternately,
+// within a fraction of a second.
 //
-//   usage:   race_<library> FOLDER LARGEST_BYTES [pin] [allocate]
-//   greets:  its version
-//   is told: COLLECTIVE BYTES CALLS
-//   answers: seconds for each call, or "wrong"
+//   usage:                 benchmark_<library> FOLDER LARGEST_BYTES [pin] [allocate]
+//   The rank sends first:  the library's version
+//   The controller sends:  COLLECTIVE BYTES CALLS
+//   The rank answers:      the seconds per call, or "wrong"
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -16,12 +17,13 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <stdexcept>
 #include <system_error>
 #include <vector>
 
-#include "contender.hpp"
+#include "adapter.hpp"
 
-namespace race {
+namespace bench {
 namespace {
 
 void require(bool succeeded, const char* action) {
@@ -31,14 +33,14 @@ void require(bool succeeded, const char* action) {
 void pin(int rank) {
   cpu_set_t mask;
   require(sched_getaffinity(0, sizeof mask, &mask) == 0, "sched_getaffinity");
-  const int turn = rank % CPU_COUNT(&mask);
+  const int position = rank % CPU_COUNT(&mask);
   for (int cpu = 0, seen = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &mask) && seen++ != turn) CPU_CLR(cpu, &mask);
+    if (CPU_ISSET(cpu, &mask) && seen++ != position) CPU_CLR(cpu, &mask);
   }
   require(sched_setaffinity(0, sizeof mask, &mask) == 0, "sched_setaffinity");
 }
 
-/// Lasts as long as the process.
+/// Returns memory that is never freed.
 Output on_huge_pages(std::size_t count) {
   constexpr std::size_t kHugePage = 2U << 20U;
   const std::size_t bytes = ((count * sizeof(float) / kHugePage) + 1) * kHugePage;
@@ -48,110 +50,142 @@ Output on_huge_pages(std::size_t count) {
   return {static_cast<float*>(memory), count};
 }
 
-std::FILE* connect_to_referee(const std::string& path) {
+std::FILE* connect_to_controller(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
-  const int referee = socket(AF_UNIX, SOCK_STREAM, 0);
-  require(
-      referee >= 0 && connect(referee, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
-      "connect");
-  return fdopen(referee, "r");
+  const int controller = socket(AF_UNIX, SOCK_STREAM, 0);
+  require(controller >= 0 &&
+              connect(controller, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
+          "connect");
+  return fdopen(controller, "r");
 }
 
-/// Rank r's input is this plus r: whole numbers, which no order of addition rounds.
+/// Rank r's input is this value plus r. Sums of these whole numbers are exact in any order.
 float pattern(std::size_t index) { return static_cast<float>(index % 1021); }
 
-class Track {
+class Timer {
  public:
-  Track(Contender& contender, Output in, Output out) : contender_(contender), in_(in), out_(out) {
+  Timer(Adapter& adapter, Output in, Output out) : adapter_(adapter), in_(in), out_(out) {
     for (std::size_t index = 0; index < in.size(); ++index) in[index] = pattern(index) + rank_;
   }
 
-  /// As in nccl-tests, `bytes` is the size of the larger buffer. Negative if the result is wrong.
+  /// Returns the seconds per call, or a negative number if the result is wrong. As in nccl-tests,
+  /// `bytes` is the size of the larger buffer.
   double seconds(const std::string& collective, std::size_t bytes, int calls) {
+    const std::size_t rank = adapter_.rank();
+    const std::size_t ranks = adapter_.size();
     const std::size_t count = bytes / sizeof(float);
-    const std::size_t share = std::max<std::size_t>(1, count / contender_.size());
-    const std::size_t shares = share * contender_.size();
+    const std::size_t block = std::max<std::size_t>(1, count / ranks);
+    const Output in = in_.first(count);
+    const Output out = out_.first(count);
+    const Output in_block = in_.first(block);
+    const Output out_block = out_.first(block);
+    const Output in_blocks = in_.first(block * ranks);
+    const Output out_blocks = out_.first(block * ranks);
+    const auto on_root = [&](Output result) { return rank == 0 ? result : Output{}; };
+
+    const auto input = [](std::size_t owner, std::size_t at) {
+      return pattern(at) + static_cast<float>(owner);
+    };
     const auto sum = [&](std::size_t at) { return (pattern(at) + ((size_ - 1) / 2)) * size_; };
+    const auto gathered = [&](std::size_t at) { return input(at / block, at % block); };
 
     if (collective == "allreduce") {
-      const Output out = out_.first(count);
-      return time(calls, out, [&] { contender_.all_reduce(in_.first(count), out); }, sum);
+      return time(calls, out, [&] { adapter_.all_reduce(in, out); }, sum);
+    }
+    if (collective == "reduce") {
+      return time(calls, on_root(out), [&] { adapter_.reduce(in, out); }, sum);
     }
     if (collective == "reducescatter") {
-      const Output out = out_.first(share);
       return time(
-          calls, out, [&] { contender_.reduce_scatter(in_.first(shares), out); },
-          [&](std::size_t at) { return sum(at + (share * contender_.rank())); });
+          calls, out_block, [&] { adapter_.reduce_scatter(in_blocks, out_block); },
+          [&](std::size_t at) { return sum(at + (block * rank)); });
     }
     if (collective == "allgather") {
-      const Output out = out_.first(shares);
-      return time(
-          calls, out, [&] { contender_.all_gather(in_.first(share), out); },
-          [&](std::size_t at) {
-            const std::size_t giver = at / share;
-            return pattern(at % share) + static_cast<float>(giver);
-          });
+      return time(calls, out_blocks, [&] { adapter_.all_gather(in_block, out_blocks); }, gathered);
     }
-    const bool is_root = contender_.rank() == 0;
-    const Output data = (is_root ? in_ : out_).first(count);
-    return time(calls, is_root ? Output{} : data, [&] { contender_.broadcast(data); }, pattern);
+    if (collective == "gather") {
+      return time(
+          calls, on_root(out_blocks), [&] { adapter_.gather(in_block, out_blocks); }, gathered);
+    }
+    if (collective == "scatter") {
+      return time(
+          calls, out_block, [&] { adapter_.scatter(in_blocks, out_block); },
+          [&](std::size_t at) { return pattern(at + (block * rank)); });
+    }
+    if (collective == "alltoall") {
+      return time(
+          calls, out_blocks, [&] { adapter_.all_to_all(in_blocks, out_blocks); },
+          [&](std::size_t at) { return input(at / block, (block * rank) + (at % block)); });
+    }
+    if (collective == "sendrecv") {
+      return time(
+          calls, out, [&] { adapter_.send_receive(in, out); },
+          [&](std::size_t at) { return input((rank + ranks - 1) % ranks, at); });
+    }
+    if (collective == "broadcast") {
+      const Output data = rank == 0 ? in : out;
+      return time(calls, rank == 0 ? Output{} : out, [&] { adapter_.broadcast(data); }, pattern);
+    }
+    if (collective == "barrier") return time(calls, {}, [&] { adapter_.barrier(); }, pattern);
+    throw std::invalid_argument("There is no collective called " + collective + ".");
   }
 
  private:
+  /// Times `call`, and then checks that `out` holds the expected values.
   template <class Call, class Expected>
   double time(int calls, Output out, const Call& call, const Expected& expected) {
     std::ranges::fill(out, -1);
     for (int warm_up = 0; warm_up <= calls / 4; ++warm_up) call();
-    contender_.barrier();
+    adapter_.barrier();
     const auto start = std::chrono::steady_clock::now();
     for (int done = 0; done < calls; ++done) call();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    // Nobody's checking may take the core from a rank that is still being timed.
-    contender_.barrier();
+    // No rank may start its check while another is being timed, because they can share a core.
+    adapter_.barrier();
     for (std::size_t at = 0; at < out.size(); ++at) {
       if (out[at] != expected(at)) return -1;
     }
     return elapsed.count() / calls;
   }
 
-  Contender& contender_;
+  Adapter& adapter_;
   Output in_;
   Output out_;
-  float rank_ = static_cast<float>(contender_.rank());
-  float size_ = static_cast<float>(contender_.size());
+  float rank_ = static_cast<float>(adapter_.rank());
+  float size_ = static_cast<float>(adapter_.size());
 };
 
 void serve(const std::vector<std::string>& arguments) {
   const std::string& folder = arguments.at(1);
-  const std::unique_ptr<Contender> contender = join(folder);
-  if (std::ranges::count(arguments, "pin") > 0) pin(contender->rank());
-  const std::size_t count = (std::stoul(arguments.at(2)) / sizeof(float)) + contender->size();
+  const std::unique_ptr<Adapter> adapter = join(folder);
+  if (std::ranges::count(arguments, "pin") > 0) pin(adapter->rank());
+  const std::size_t count = (std::stoul(arguments.at(2)) / sizeof(float)) + adapter->size();
   const auto buffer = [&] {
     const bool own = std::ranges::count(arguments, "allocate") > 0;
-    return own ? contender->allocate(count) : on_huge_pages(count);
+    return own ? adapter->allocate(count) : on_huge_pages(count);
   };
   const Output in = buffer();
-  Track track(*contender, in, buffer());
+  Timer timer(*adapter, in, buffer());
 
-  std::FILE* const referee = connect_to_referee(folder + "/referee");
-  dprintf(fileno(referee), "%s\n", contender->version().c_str());
+  std::FILE* const controller = connect_to_controller(folder + "/controller");
+  dprintf(fileno(controller), "%s\n", adapter->version().c_str());
   std::array<char, 32> collective{};
   std::size_t bytes = 0;
   int calls = 0;
-  // NOLINTNEXTLINE(cert-err34-c): race.py writes these lines.
-  while (std::fscanf(referee, "%31s %zu %d", collective.data(), &bytes, &calls) == 3) {
-    const double seconds = track.seconds(collective.data(), bytes, calls);
-    dprintf(fileno(referee), seconds < 0 ? "wrong\n" : "%g\n", seconds);
+  // NOLINTNEXTLINE(cert-err34-c): libraries.py writes these lines.
+  while (std::fscanf(controller, "%31s %zu %d", collective.data(), &bytes, &calls) == 3) {
+    const double seconds = timer.seconds(collective.data(), bytes, calls);
+    dprintf(fileno(controller), seconds < 0 ? "wrong\n" : "%g\n", seconds);
   }
-  std::fclose(referee);
+  std::fclose(controller);
 }
 
 }  // namespace
-}  // namespace race
+}  // namespace bench
 
 int main(int argc, char** argv) try {
-  race::serve({argv, argv + argc});
+  bench::serve({argv, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -1,28 +1,45 @@
 # shellcheck shell=bash
-# Sourced by the other scripts, which then run from the project's root.
+# The other scripts source this file. It moves them to the project's root.
 set -euo pipefail
+caller=$PWD
+script=$(realpath -- "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
-# Downloads that outlive a build folder.
+# This folder holds the downloads, which outlive a build folder.
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringway
 mkdir -p "$cache"
 PATH=$PATH:$cache/cuda/bin
-export CCACHE_SLOPPINESS=pch_defines,time_macros # Else it caches nothing with precompiled headers.
 package_python=$cache/package/bin/python
 
 as_root() {
   if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi
 }
 
+# A script's usage text is the comment at its top.
+usage() {
+  sed -En '1d; /^# shellcheck|^[^#]|^$/q; s/^# ?//p' "$script"
+}
+
+# usage_error MESSAGE
 usage_error() {
-  echo "usage: $1" >&2
+  printf '%s\n\n%s\n' "$1" "$(usage)" >&2
   exit 2
+}
+
+# asks_for_help ARGUMENT...
+asks_for_help() {
+  [[ " $* " == *" --help "* || " $* " == *" -h "* ]]
+}
+
+# Prints the usage text and exits, if the arguments ask for that.
+offer_help() {
+  if asks_for_help "$@"; then usage && exit; fi
 }
 
 # configure PRESET [CMAKE OPTION...]
 configure() {
   local ccache python=(-DRINGWAY_PYTHON=OFF)
-  # A sanitized module would need a sanitized interpreter.
+  # Only this preset builds the package. A sanitized module would need a sanitized interpreter.
   if [[ $1 == release ]] && "$package_python" -c 'import nanobind' 2>/dev/null; then
     python=(-DRINGWAY_PYTHON=ON -DPython_EXECUTABLE="$package_python")
   fi
@@ -34,5 +51,23 @@ configure() {
 # build PRESET [TARGET...]
 build() {
   configure "$1"
-  ninja -C "build/$1" -j "$(nproc)" "${@:2}" >&2
+  cmake --build --preset "$1" -j "$(nproc)" ${2:+--target} "${@:2}" >&2
+}
+
+# build_with_baselines TARGET...
+build_with_baselines() {
+  configure release -DRINGWAY_BASELINES=ON -DRINGWAY_BASELINES_DIR="$cache"
+  build release "$@"
+}
+
+# experiment MODULE PYTHON... -- ARGUMENT...
+# Runs bench/MODULE.py in the caller's folder, so that relative paths in the arguments work.
+experiment() {
+  local root=$PWD module=$1 python=()
+  shift
+  while [[ $1 != -- ]]; do python+=("$1") && shift; done
+  cd "$caller"
+  PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$root/tests PYTHONPYCACHEPREFIX=$root/build/bytecode \
+    exec "${python[@]}" "$root/bench/$module.py" --build "$root/build/release" --cache "$cache" \
+    "${@:2}"
 }

@@ -1,4 +1,4 @@
-// scripts/mutate-comparison builds this file alone, with faulty copies of the comparison.
+// mutate_comparison.sh builds this file alone, with faulty copies of the comparison.
 #include "channels/comparison.hpp"
 
 #include <gtest/gtest.h>

@@ -15,7 +15,7 @@ def test_a_tie_goes_to_the_even_count_only_with_a_nic_to_spare(ask, root, nics, 
 
 
 def test_the_comparisons_tests_catch_each_mutation(run, root):
-    assert run(root / "scripts/mutate-comparison").stdout.count("caught by") == 3
+    assert run(root / "tests/channels/mutate_comparison.sh").stdout.count("caught by") == 3
 
 
 @pytest.mark.parametrize(

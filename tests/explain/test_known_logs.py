@@ -1,13 +1,9 @@
 """Other people's logs, read in place."""
 
 import statistics
-import sys
-from pathlib import Path
 
 import pytest
-
-sys.path.append(str(Path(__file__).parents[2] / "bench"))
-from fit_efficiencies import explain, known_logs
+from lab.known_logs import explain, known_logs
 
 
 @pytest.fixture

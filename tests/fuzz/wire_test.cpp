@@ -1,4 +1,4 @@
-// Seeded mutations of real messages. scripts/fuzz does the same guided by coverage, for longer.
+// Seeded mutations of real messages. `scripts/validate fuzz` runs longer, guided by coverage.
 #include "fuzz/wire.hpp"
 
 #include <array>

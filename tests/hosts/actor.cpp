@@ -1,5 +1,6 @@
-// A rank that takes the steps on its command line, such as "allreduce:1000 sleep:2 shrink", and
-// prints a line of JSON for each. A step that fails does not stop it; a wrong result does.
+// A rank that performs the steps on its command line, such as "allreduce:1000 sleep:2 shrink", and
+// prints one line of JSON for each step. The rank continues after a step fails, but exits if a
+// result is wrong. jobs.py starts this program and reads its output.
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,7 +29,7 @@ using Words = std::vector<std::string>;
 
 double now() { return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count(); }
 
-/// Does `step`, and returns whether it went through.
+/// Runs `step`, prints its report, and returns whether the step succeeded.
 bool report(const std::string& name, const std::function<void(Json&)>& step) {
   Json line{{"step", name}};
   try {
@@ -45,7 +46,7 @@ bool report(const std::string& name, const std::function<void(Json&)>& step) {
   return !line.contains("error");
 }
 
-/// Calls whose inputs differ by rank, place and call, and whose results are checked.
+/// Makes calls and checks their results. The inputs differ by rank, by element and by call.
 class Calls {
  public:
   explicit Calls(Communicator& world) : world_(world), rank_(world.rank()), size_(world.size()) {}
@@ -56,7 +57,7 @@ class Calls {
     expect(data, [&](std::size_t at) { return sum(at); });
   }
 
-  /// Every rank must pass a generator in the same state.
+  /// Makes one random call. Every rank must pass a generator in the same state.
   void any(std::mt19937& random, std::span<int> shared) {
     const auto count =
         static_cast<std::size_t>(std::exp2(static_cast<double>(random() % 160) / 10));
@@ -108,12 +109,12 @@ class Calls {
     return data;
   }
 
-  template <class Right>
-  static void expect(std::span<const int> data, const Right& right) {
+  template <class Expected>
+  static void expect(std::span<const int> data, const Expected& expected) {
     for (std::size_t at = 0; at < data.size(); ++at) {
-      if (data[at] != right(at))
+      if (data[at] != expected(at))
         throw std::logic_error(
-            fmt::format("element {} of {} is {}, not {}", at, data.size(), data[at], right(at)));
+            fmt::format("element {} of {} is {}, not {}", at, data.size(), data[at], expected(at)));
     }
   }
 
@@ -129,7 +130,7 @@ class Actor {
     std::iota(members_.begin(), members_.end(), 0);
   }
 
-  void take(const Words& words, Json& line) {
+  void perform(const Words& words, Json& line) {
     const std::string& step = words.at(0);
     const auto number = [&](std::size_t index) { return std::stoul(words.at(index)); };
     const auto seconds = [&] { return Seconds(std::stod(words.at(1))); };
@@ -171,7 +172,7 @@ class Actor {
     } else if (step == "sockets") {
       const std::filesystem::directory_iterator all("/proc/self/fd");
       line["sockets"] =
-          std::count_if(begin(all), {}, [](const auto& it) { return it.is_socket(); });
+          std::count_if(begin(all), {}, [](const auto& file) { return file.is_socket(); });
     } else {
       throw std::invalid_argument("there is no step " + step);
     }
@@ -181,13 +182,13 @@ class Actor {
  private:
   void shrink() {
     world_ = world_.shrink();
-    std::vector<int> left(world_.size());
+    std::vector<int> survivors(world_.size());
     for (int rank = 0; rank < world_.size(); ++rank)
-      left[rank] = members_[world_.former_rank(rank)];
-    members_ = left;
+      survivors[rank] = members_[world_.former_rank(rank)];
+    members_ = survivors;
   }
 
-  /// Shrinks until a sum goes through.
+  /// Shrinks the communicator until an all-reduce succeeds.
   void recover() {
     std::vector<int> data(1000);
     do {
@@ -196,7 +197,7 @@ class Actor {
   }
 
   Communicator world_;
-  std::vector<int> members_;  // Their first ranks.
+  std::vector<int> members_;  // The list holds each member's rank in the original job.
 };
 
 }  // namespace
@@ -209,7 +210,7 @@ int main(int argc, char** argv) {
       Words words;
       std::istringstream text(step);
       for (std::string word; std::getline(text, word, ':');) words.push_back(word);
-      report(words.at(0), [&](Json& line) { actor->take(words, line); });
+      report(words.at(0), [&](Json& line) { actor->perform(words, line); });
     }
     report("end", [&](Json&) { actor.reset(); });
   } catch (const std::exception& error) {

@@ -1,3 +1,5 @@
+"""Fixtures for the tests whose ranks are processes on loopback or on namespace hosts."""
+
 import contextlib
 
 import pytest
@@ -18,12 +20,12 @@ def job(build, cleanup):
 @pytest.fixture
 def hosts(cleanup):
     if why := why_no_hosts():
-        pytest.skip(str(why))
+        pytest.skip(why)
     return lambda *arguments, **options: cleanup.enter_context(Hosts(*arguments, **options))
 
 
 @pytest.fixture
 def hosts_to_cut(hosts):
     if UCX_BACK_END == "sm":
-        pytest.skip("shared memory cannot be cut")
+        pytest.skip("a packet filter cannot disconnect UCX's shared memory")
     return hosts

@@ -1,9 +1,9 @@
-import chaos
 import pytest
+from lab.chaos import run_trials
 
 
 @pytest.mark.usefixtures("hosts_to_cut")
 def test_a_short_chaos_run(build):
-    results, problems = chaos.run(build, range(24), at_once=4)
+    results, problems = run_trials(build, range(24), at_once=4)
     assert not problems
-    assert len({(fault, transport) for fault, transport, *_ in results}) == 6
+    assert len({(trial.fault, trial.transport) for trial in results}) == 6

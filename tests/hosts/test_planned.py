@@ -3,7 +3,7 @@ import json
 import pytest
 from clusters import leaves
 from lab import Code, why_no_hosts
-from shaped import ShapedFabric
+from lab.shaped import ShapedFabric
 
 MIB = 1 << 20
 
@@ -17,7 +17,7 @@ def cluster(tmp_path):
 
 def test_a_planned_ring_crosses_the_uplink_half_as_often(run, build, cluster):
     if why := why_no_hosts():
-        pytest.skip(str(why))
+        pytest.skip(why)
     bench = [
         "ringway",
         "bench",

@@ -1,0 +1,57 @@
+// Connects the timing loop to an MPI library.
+#include <mpi.h>
+
+#include <array>
+
+#include "adapter.hpp"
+
+namespace bench {
+namespace {
+
+int count_of(Input elements) { return static_cast<int>(elements.size()); }
+
+class Mpi final : public Adapter {
+ public:
+  Mpi() {
+    MPI_Init(nullptr, nullptr);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+    MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  }
+  ~Mpi() override { MPI_Finalize(); }
+
+  [[nodiscard]] std::string version() const override {
+    std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+    int length = 0;
+    MPI_Get_library_version(text.data(), &length);
+    const std::string whole = text.data();
+    return whole.substr(0, whole.find_first_of(",\n"));
+  }
+  [[nodiscard]] int rank() const override { return rank_; }
+  [[nodiscard]] int size() const override { return size_; }
+
+  void barrier() override { MPI_Barrier(MPI_COMM_WORLD); }
+  void all_reduce(Input in, Output out) override {
+    MPI_Allreduce(in.data(), out.data(), count_of(in), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  }
+  void reduce_scatter(Input in, Output out) override {
+    MPI_Reduce_scatter_block(in.data(), out.data(), count_of(out), MPI_FLOAT, MPI_SUM,
+                             MPI_COMM_WORLD);
+  }
+  void all_gather(Input in, Output out) override {
+    MPI_Allgather(in.data(), count_of(in), MPI_FLOAT, out.data(), count_of(in), MPI_FLOAT,
+                  MPI_COMM_WORLD);
+  }
+  void broadcast(Output data) override {
+    MPI_Bcast(data.data(), count_of(data), MPI_FLOAT, 0, MPI_COMM_WORLD);
+  }
+
+ private:
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Adapter> join(const std::string& /*folder*/) { return std::make_unique<Mpi>(); }
+
+}  // namespace bench

@@ -1,0 +1,95 @@
+"""Times the Python package against PyTorch's Gloo and against mpi4py. See docs/performance.md."""
+
+import os
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import collectives
+import libraries
+from libraries import Library
+from results import SIZES, Case, Result, markdown, table
+
+PROGRAM = [sys.executable, str(Path(__file__).with_name("timing_loop.py"))]
+
+
+@dataclass(frozen=True)
+class PythonCase(Case):
+    """Here, `collective` names a task of timing_loop.py."""
+
+    torch: bool = True
+
+    @property
+    def name(self) -> str:
+        kind = "torch" if self.torch else f"mpi4py-{self.collective}"
+        return f"{'ddp' if self.collective == 'step' else kind}-{self.ranks}{'-tcp' * self.tcp}"
+
+    @property
+    def title(self) -> str:
+        how = "" if self.torch else f", {self.collective.replace('-', ' ')}"
+        return f"{self.ranks} ranks{', TCP' * self.tcp}{how}"
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return SIZES[:1] if self.collective == "step" else SIZES
+
+
+PLACEMENTS = ((2, False), (4, False), (2, True))
+AGAINST_GLOO = [PythonCase("in-place", ranks, tcp=tcp) for ranks, tcp in PLACEMENTS]
+AGAINST_MPI = [
+    PythonCase(task, ranks, tcp=tcp, torch=False)
+    for ranks, tcp in PLACEMENTS
+    for task in ("in-place", "out-of-place")
+]
+TRAINING = [PythonCase("step", ranks, tcp=tcp) for ranks, tcp in PLACEMENTS]
+CASES = {case.name: case for case in AGAINST_GLOO + AGAINST_MPI + TRAINING}
+
+
+def in_python(native: Library, name: str) -> Library:
+    """Keeps the launcher and the tuning of `native`, but runs the Python timing loop."""
+    return replace(native, command=[*native.command[:-1], *PROGRAM, name])
+
+
+def libraries_of(case: PythonCase, programs: Path, installed: Path) -> list[Library]:
+    own = libraries.ringway(programs, case.ranks, tcp=case.tcp, allocate=False)
+    *mpis, gloo = libraries.baselines(programs, installed, case.ranks, tcp=case.tcp)
+    if case.torch:
+        # As under torchrun, neither backend is pinned. Both get the same allocator.
+        own = replace(own, flags=[], environment=own.environment | gloo.environment)
+        return [in_python(own, "torch-ringway"), in_python(gloo, "torch-gloo")]
+    compared = [in_python(own, "ringway")]
+    for mpi in mpis:
+        library = next(Path(mpi.command[0]).parents[1].glob("lib/libmpi.so.*"))
+        chosen = replace(mpi, environment=mpi.environment | {"MPI4PY_LIBMPI": str(library)})
+        compared.append(in_python(chosen, "mpi4py"))
+    return compared
+
+
+def steps_table(results: dict[Case, list[Result]]) -> str:
+    rows = [["A step of DDP", "Ringway, ms", "Gloo, ms", "Times faster"]]
+    for case, (result,) in results.items():
+        times = (f"{seconds * 1e3:.1f}" for seconds in result.seconds.values())
+        rows.append([case.title, *times, f"{result.ratio:.2f}"])
+    return table(rows)
+
+
+def main() -> None:
+    options = collectives.parser_for("bench python", CASES, __doc__).parse_args()
+    versions: set[str] = set()
+    results: dict[Case, list[Result]] = {}
+    for case in map(CASES.__getitem__, options.cases or CASES):
+        sizes = case.sizes if case in TRAINING else options.sizes or case.sizes
+        compared = libraries_of(case, options.build / "bin", options.cache)
+        results[case] = collectives.measure_case(case, compared, sizes, options, versions)
+
+    print(f"{len(os.sched_getaffinity(0))} cores; {'; '.join(sorted(versions))}\n")
+    for cases, show in ((AGAINST_GLOO, markdown), (AGAINST_MPI, markdown), (TRAINING, steps_table)):
+        chosen: dict[Case, list[Result]] = {
+            case: results[case] for case in cases if case in results
+        }
+        if chosen:
+            print(show(chosen))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Kills, freezes or disconnects ranks at random moments, and checks what the other ranks report.
+
+In one trial, a job makes random calls and checks their results until the fault occurs. Then:
+- each survivor must blame exactly the victims, within a time limit;
+- all survivors must shrink to the same members, and compute a correct sum;
+- a victim that is still running must blame itself, and must not get a new communicator.
+"""
+
+import concurrent.futures
+import random
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lab.hosts import Hosts
+from lab.jobs import TRANSPORTS, Code, Job, all_but
+
+HOSTS = 4
+TIMEOUT = 3
+HOST_TIMEOUT = 1
+# After each kind of fault, the survivors must have failed within this many seconds.
+LIMITS = {"kill": 2, "freeze": TIMEOUT + 3, "cut": HOST_TIMEOUT + 3}
+
+
+class Trial(NamedTuple):
+    fault: str
+    transport: str
+    seconds: float  # This is the time from the fault to the last survivor's error.
+    has_second_failure: bool
+
+
+def run_trial(build: Path, network: Hosts, seed: int, transports: Sequence[str]) -> Trial:
+    """Raises AssertionError if a rank misbehaves."""
+    draw = random.Random(seed)
+    fault, transport = draw.choice(list(LIMITS)), draw.choice(transports)
+    size = draw.randint(3, 6)
+    used = draw.randint(3 if fault == "cut" else 1, min(size, HOSTS))
+    placement = [0, *draw.sample([rank % used for rank in range(1, size)], size - 1)]
+    target = draw.randrange(size)
+    on_its_host = [rank for rank in range(size) if placement[rank] == placement[target]]
+    victims = on_its_host if fault == "cut" else [target]
+    survivors = [rank for rank in range(size) if rank not in victims]
+
+    # In a quarter of the trials with enough survivors, another rank dies during the shrink.
+    odd = {}
+    if len(survivors) > len(victims) + 1 and draw.random() < 0.25:
+        moment = draw.uniform(0, 0.02) + (0 if fault == "kill" else draw.choice([0, 1]))
+        odd[draw.choice(survivors)] = f"random:{seed} doom:{moment} shrink pause"
+
+    settings = {"timeout": f"{TIMEOUT}s", "host_timeout": f"{HOST_TIMEOUT}s"}
+    with Job(build, size, network, transport=transport, **settings) as job:
+        actors = job.start_all(f"random:{seed} recover close", odd, placement)
+        for actor in actors:
+            actor.passes("start")
+        time.sleep(draw.choice([0.002, 0.02, 0.2]) * draw.random())
+        if fault == "cut":
+            job.callback(network.heal)
+            network.cut(placement[target])
+            moment = time.monotonic()
+        else:
+            moment = actors[target].signal(signal.SIGKILL if fault == "kill" else signal.SIGSTOP)
+
+        code = Code.TIMEOUT if fault == "freeze" else Code.PEER_LOST
+        ends = [actors[rank].fails("random", code, victims)["time"] for rank in survivors]
+        assert max(ends) - moment < LIMITS[fault], (
+            f"{fault}: blamed only after {max(ends) - moment} s"
+        )
+        for actor in all_but(actors, *victims, *odd):
+            members = actor.passes("recover")["members"]
+            assert members == [rank for rank in survivors if rank not in odd], members
+            actor.passes("close")
+            actor.passes("end")
+        for rank in victims if fault != "kill" else []:
+            actors[rank].signal(signal.SIGCONT)
+            actors[rank].fails("random", code, victims)
+            assert "error" in actors[rank].outcome("recover"), "A victim got a communicator."
+    return Trial(fault, transport, max(ends) - moment, bool(odd))
+
+
+def run_trials(
+    build: Path, seeds: range, at_once: int, transports: Sequence[str] = TRANSPORTS
+) -> tuple[list[Trial], list[str]]:
+    """Returns the trials that passed, and a description of each trial that failed."""
+    results: list[Trial] = []
+    problems: list[str] = []
+
+    def work(own_seeds: range) -> None:
+        with Hosts(HOSTS) as network:
+            for seed in own_seeds:
+                try:
+                    results.append(run_trial(build, network, seed, transports))
+                except AssertionError as error:
+                    problems.append(f"seed {seed}: {''.join(traceback.format_exception(error))}")
+                    print(problems[-1], file=sys.stderr)
+
+    with concurrent.futures.ThreadPoolExecutor(at_once) as pool:
+        list(pool.map(work, [seeds[first::at_once] for first in range(at_once)]))
+    return results, problems
