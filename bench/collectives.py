@@ -93,18 +93,24 @@ def measure_case(
     return results
 
 
-def parser_for(
-    command: str, cases: Collection[str], description: str | None
-) -> argparse.ArgumentParser:
+def add_cases(parser: argparse.ArgumentParser, cases: Collection[str], flag: str) -> None:
+    """Adds the arguments that choose among `cases` and their sizes."""
+
     def known(name: str) -> str:
         if name not in cases:
             raise argparse.ArgumentTypeError(f"there is no case {name}")
         return name
 
-    parser = new_parser(command, description)
     names = f"default: {', '.join(cases)}"
-    parser.add_argument("cases", nargs="*", type=known, metavar="CASE", help=names)
+    parser.add_argument(flag, nargs="*", type=known, metavar="CASE", help=names)
     parser.add_argument("--sizes", type=int, nargs="+", help="sizes in bytes")
+
+
+def parser_for(
+    command: str, cases: Collection[str], description: str | None
+) -> argparse.ArgumentParser:
+    parser = new_parser(command, description)
+    add_cases(parser, cases, "cases")
     parser.add_argument(
         "--launches", type=int, default=LAUNCHES, help="how often each job is started"
     )

@@ -53,6 +53,18 @@ def ringway_run(programs: Path, ranks: int) -> list[str]:
     return [f"{programs}/ringway", "run", "--no-bind", "-n", str(ranks), "--"]
 
 
+def shell_launcher(ranks: int) -> list[str]:
+    """Returns a command that starts Ringway's ranks without the `ringway` command."""
+    script = f"""
+        export RINGWAY_SIZE={ranks}
+        ranks= failed=0
+        trap 'kill $ranks' TERM
+        for rank in $(seq 0 {ranks - 1}); do RINGWAY_RANK=$rank "$@" & ranks="$ranks $!"; done
+        for rank in $ranks; do wait $rank || failed=1; done
+        exit $failed"""
+    return ["sh", "-c", script, "launcher"]
+
+
 def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list[Library]:
     oversubscribed = ranks > len(os.sched_getaffinity(0))
     mpirun = [f"{installed}/openmpi/bin/mpirun", "-n", str(ranks), "--allow-run-as-root"]
