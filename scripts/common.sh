@@ -71,3 +71,28 @@ experiment() {
     exec "${python[@]}" "$root/bench/$module.py" --build "$root/build/release" --cache "$cache" \
     "${@:2}"
 }
+
+step_results=()
+
+# run_step TITLE COMMAND...
+# Runs the command, and notes its result. The script goes on after a failure.
+run_step() {
+  local start=$SECONDS status result=passed
+  echo "== $1"
+  # Within `||` or `if`, Bash would ignore `set -e` in a function, and miss all but its last failure.
+  set +e
+  (
+    set -e
+    "${@:2}"
+  )
+  status=$?
+  set -e
+  ((status == 0)) || result="FAILED with status $status"
+  step_results+=("$1: $result in $((SECONDS - start)) s")
+}
+
+# Prints the results of all steps, and fails if a step failed.
+summarize_steps() {
+  printf '%s\n' "== Summary" "${step_results[@]}"
+  [[ ${step_results[*]} != *FAILED* ]]
+}
