@@ -16,7 +16,7 @@ using Owned = std::unique_ptr<SharedCommunicator>;
 engine::Backend& backend_of(SharedCommunicator& self) { return *Internals::of(self.world).backend; }
 
 void refuse_call(SharedCommunicator& self, Collective collective) {
-  self.turns.take([&] { backend_of(self).refuse_call(collective); });
+  self.turns.take([&] { backend_of(self).record_refused_call(collective); });
 }
 
 /// What the binding refuses counts as a call, like what the library refuses.
@@ -64,7 +64,7 @@ class StartedCall {
       auto& state = Internals::of(world_);
       pending_ = request.is_on_gpu()
                      ? state.pending(gpu::Group::of(world_).start(request.call(), request.stream()))
-                     : state.begin(request.call());
+                     : state.start(request.call());
     });
   }
   StartedCall(const StartedCall&) = delete;

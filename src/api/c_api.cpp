@@ -1,3 +1,5 @@
+// The C API on host memory. Each function forwards to the C++ API, and returns errors as status
+// codes.
 #include <algorithm>
 #include <cstring>
 #include <memory>
@@ -13,14 +15,35 @@
 
 namespace {
 
-using namespace ringway;
-using namespace ringway::api;
+using ringway::Algorithm;
+using ringway::Bytes;
+using ringway::Communicator;
+using ringway::Counts;
+using ringway::Error;
+using ringway::ErrorCode;
+using ringway::merge_from_c;
+using ringway::NamedMerge;
+using ringway::Op;
+using ringway::Options;
+using ringway::Store;
+using ringway::throw_invalid;
+using ringway::Transport;
+using ringway::api::count_for_all_ranks;
+using ringway::api::create;
+using ringway::api::create_with;
+using ringway::api::guarded;
+using ringway::api::last_error;
+using ringway::api::payload;
+using ringway::api::required;
+using ringway::api::view;
+using ringway::api::with;
 
 Options translate(const ringway_options* given) {
   if (given == nullptr) return {};
   if (given->struct_size < sizeof given->struct_size) {
-    throw_invalid("the options' struct_size must be set to their sizeof");
+    throw_invalid("set struct_size in the options to sizeof(ringway_options)");
   }
+  // A program that was built against another version of the header passes a struct of another size.
   ringway_options known{};
   std::memcpy(&known, given, std::min(given->struct_size, sizeof known));
   return {.timeout = std::chrono::milliseconds{known.timeout_ms},
@@ -63,23 +86,23 @@ Store translate(ringway_store_set set, ringway_store_get get, void* context) {
           }};
 }
 
-/// Null counts become none, which the call refuses.
-Counts by_rank(const Communicator& comm, const size_t* counts) {
+/// A null pointer becomes an empty list, which the call refuses.
+Counts counts_of(const Communicator& comm, const size_t* counts) {
   return {counts, counts == nullptr ? 0 : static_cast<size_t>(comm.size())};
 }
 
-size_t total(const Communicator& comm, const size_t* counts) {
-  const Counts all = by_rank(comm, counts);
+size_t total_count(const Communicator& comm, const size_t* counts) {
+  const Counts all = counts_of(comm, counts);
   return std::reduce(all.begin(), all.end());
 }
 
-size_t own(const Communicator& comm, const size_t* counts) {
+size_t own_count(const Communicator& comm, const size_t* counts) {
   return counts == nullptr ? 0 : counts[comm.rank()];
 }
 
 }  // namespace
 
-const char* ringway_version(void) { return version(); }
+const char* ringway_version(void) { return ringway::version(); }
 
 const char* ringway_last_error(void) { return last_error().text.c_str(); }
 
@@ -113,7 +136,7 @@ int ringway_comm_connect_store(int rank, int size, ringway_store_set set, ringwa
 
 int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group) {
   return with(comm, [&](Communicator& c) {
-    required(group, "the place for the result") = nullptr;
+    required(group, "the address for the result") = nullptr;
     if (auto made = c.split(color, key)) *group = new ringway_comm{std::move(*made)};
   });
 }
@@ -191,8 +214,8 @@ int ringway_start_all_reduce(ringway_comm* comm, const void* in, void* out, size
 int ringway_reduce_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                            ringway_dtype type, ringway_op op) {
   return with(comm, [&](Communicator& c) {
-    c.reduce_scatter(view(in, all_shares(c, count_per_rank), type), view(out, count_per_rank, type),
-                     Op{op});
+    c.reduce_scatter(view(in, count_for_all_ranks(c, count_per_rank), type),
+                     view(out, count_per_rank, type), Op{op});
   });
 }
 
@@ -200,7 +223,7 @@ int ringway_start_reduce_scatter(ringway_comm* comm, const void* in, void* out,
                                  size_t count_per_rank, ringway_dtype type, ringway_op op,
                                  ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_reduce_scatter(view(in, all_shares(c, count_per_rank), type),
+    return c.start_reduce_scatter(view(in, count_for_all_ranks(c, count_per_rank), type),
                                   view(out, count_per_rank, type), Op{op});
   });
 }
@@ -208,8 +231,8 @@ int ringway_start_reduce_scatter(ringway_comm* comm, const void* in, void* out,
 int ringway_reduce_scatter_uneven(ringway_comm* comm, const void* in, void* out,
                                   const size_t* counts, ringway_dtype type, ringway_op op) {
   return with(comm, [&](Communicator& c) {
-    c.reduce_scatter(view(in, total(c, counts), type), view(out, own(c, counts), type),
-                     by_rank(c, counts), Op{op});
+    c.reduce_scatter(view(in, total_count(c, counts), type), view(out, own_count(c, counts), type),
+                     counts_of(c, counts), Op{op});
   });
 }
 
@@ -217,15 +240,17 @@ int ringway_start_reduce_scatter_uneven(ringway_comm* comm, const void* in, void
                                         const size_t* counts, ringway_dtype type, ringway_op op,
                                         ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_reduce_scatter(view(in, total(c, counts), type), view(out, own(c, counts), type),
-                                  by_rank(c, counts), Op{op});
+    return c.start_reduce_scatter(view(in, total_count(c, counts), type),
+                                  view(out, own_count(c, counts), type), counts_of(c, counts),
+                                  Op{op});
   });
 }
 
 int ringway_all_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                        ringway_dtype type) {
   return with(comm, [&](Communicator& c) {
-    c.all_gather(view(in, count_per_rank, type), view(out, all_shares(c, count_per_rank), type));
+    c.all_gather(view(in, count_per_rank, type),
+                 view(out, count_for_all_ranks(c, count_per_rank), type));
   });
 }
 
@@ -233,15 +258,15 @@ int ringway_start_all_gather(ringway_comm* comm, const void* in, void* out, size
                              ringway_dtype type, ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
     return c.start_all_gather(view(in, count_per_rank, type),
-                              view(out, all_shares(c, count_per_rank), type));
+                              view(out, count_for_all_ranks(c, count_per_rank), type));
   });
 }
 
 int ringway_all_gather_uneven(ringway_comm* comm, const void* in, void* out, const size_t* counts,
                               ringway_dtype type) {
   return with(comm, [&](Communicator& c) {
-    c.all_gather(view(in, own(c, counts), type), view(out, total(c, counts), type),
-                 by_rank(c, counts));
+    c.all_gather(view(in, own_count(c, counts), type), view(out, total_count(c, counts), type),
+                 counts_of(c, counts));
   });
 }
 
@@ -249,24 +274,24 @@ int ringway_start_all_gather_uneven(ringway_comm* comm, const void* in, void* ou
                                     const size_t* counts, ringway_dtype type,
                                     ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_all_gather(view(in, own(c, counts), type), view(out, total(c, counts), type),
-                              by_rank(c, counts));
+    return c.start_all_gather(view(in, own_count(c, counts), type),
+                              view(out, total_count(c, counts), type), counts_of(c, counts));
   });
 }
 
 int ringway_all_to_all(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                        ringway_dtype type) {
   return with(comm, [&](Communicator& c) {
-    c.all_to_all(view(in, all_shares(c, count_per_rank), type),
-                 view(out, all_shares(c, count_per_rank), type));
+    c.all_to_all(view(in, count_for_all_ranks(c, count_per_rank), type),
+                 view(out, count_for_all_ranks(c, count_per_rank), type));
   });
 }
 
 int ringway_start_all_to_all(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                              ringway_dtype type, ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_all_to_all(view(in, all_shares(c, count_per_rank), type),
-                              view(out, all_shares(c, count_per_rank), type));
+    return c.start_all_to_all(view(in, count_for_all_ranks(c, count_per_rank), type),
+                              view(out, count_for_all_ranks(c, count_per_rank), type));
   });
 }
 
@@ -274,8 +299,9 @@ int ringway_all_to_all_uneven(ringway_comm* comm, const void* in, void* out,
                               const size_t* in_counts, const size_t* out_counts,
                               ringway_dtype type) {
   return with(comm, [&](Communicator& c) {
-    c.all_to_all(view(in, total(c, in_counts), type), view(out, total(c, out_counts), type),
-                 by_rank(c, in_counts), by_rank(c, out_counts));
+    c.all_to_all(view(in, total_count(c, in_counts), type),
+                 view(out, total_count(c, out_counts), type), counts_of(c, in_counts),
+                 counts_of(c, out_counts));
   });
 }
 
@@ -283,9 +309,9 @@ int ringway_start_all_to_all_uneven(ringway_comm* comm, const void* in, void* ou
                                     const size_t* in_counts, const size_t* out_counts,
                                     ringway_dtype type, ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_all_to_all(view(in, total(c, in_counts), type),
-                              view(out, total(c, out_counts), type), by_rank(c, in_counts),
-                              by_rank(c, out_counts));
+    return c.start_all_to_all(view(in, total_count(c, in_counts), type),
+                              view(out, total_count(c, out_counts), type), counts_of(c, in_counts),
+                              counts_of(c, out_counts));
   });
 }
 
@@ -317,7 +343,8 @@ int ringway_start_reduce(ringway_comm* comm, const void* in, void* out, size_t c
 int ringway_gather(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                    ringway_dtype type, int root) {
   return with(comm, [&](Communicator& c) {
-    c.gather(view(in, count_per_rank, type), view(out, all_shares(c, count_per_rank), type), root);
+    c.gather(view(in, count_per_rank, type),
+             view(out, count_for_all_ranks(c, count_per_rank), type), root);
   });
 }
 
@@ -325,21 +352,22 @@ int ringway_start_gather(ringway_comm* comm, const void* in, void* out, size_t c
                          ringway_dtype type, int root, ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
     return c.start_gather(view(in, count_per_rank, type),
-                          view(out, all_shares(c, count_per_rank), type), root);
+                          view(out, count_for_all_ranks(c, count_per_rank), type), root);
   });
 }
 
 int ringway_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                     ringway_dtype type, int root) {
   return with(comm, [&](Communicator& c) {
-    c.scatter(view(in, all_shares(c, count_per_rank), type), view(out, count_per_rank, type), root);
+    c.scatter(view(in, count_for_all_ranks(c, count_per_rank), type),
+              view(out, count_per_rank, type), root);
   });
 }
 
 int ringway_start_scatter(ringway_comm* comm, const void* in, void* out, size_t count_per_rank,
                           ringway_dtype type, int root, ringway_pending** pending) {
   return create_with(comm, pending, [&](Communicator& c) {
-    return c.start_scatter(view(in, all_shares(c, count_per_rank), type),
+    return c.start_scatter(view(in, count_for_all_ranks(c, count_per_rank), type),
                            view(out, count_per_rank, type), root);
   });
 }

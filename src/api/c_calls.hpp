@@ -1,4 +1,4 @@
-// What the functions of the C API share: handles, arguments and errors.
+// Helpers for the functions of the C API: handles, arguments and errors.
 #pragma once
 
 #include <string>
@@ -27,6 +27,7 @@ inline LastError& last_error() {
   return error;
 }
 
+/// Runs `body` and returns a status code. An exception becomes this thread's last error.
 template <class Body>
 int guarded(const Body& body) noexcept {
   try {
@@ -47,6 +48,7 @@ T& required(T* pointer, const char* what) {
   return *pointer;
 }
 
+/// Calls `body` with the communicator behind a handle, and returns a status code.
 template <class Body>
 int with(ringway_comm* comm, const Body& body) noexcept {
   return guarded([&] { body(required(comm, "the communicator")); });
@@ -56,7 +58,7 @@ int with(ringway_comm* comm, const Body& body) noexcept {
 template <class Handle, class Make>
 int create(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
-    required(handle, "the place for the result") = nullptr;
+    required(handle, "the address for the result") = nullptr;
     *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): it is guarded.
   });
 }
@@ -71,8 +73,9 @@ BasicView<Void> view(Void* data, size_t count, ringway_dtype type) {
   return {data, count, DataType{type}};
 }
 
-/// A product that overflows stays too large, so that the call refuses it.
-inline size_t all_shares(const Communicator& comm, size_t count) {
+/// Returns `count` times the number of ranks. If that overflows, it returns `count`, which is then
+/// so large that the call refuses it.
+inline size_t count_for_all_ranks(const Communicator& comm, size_t count) {
   size_t product = 0;
   return __builtin_mul_overflow(count, comm.size(), &product) ? count : product;
 }

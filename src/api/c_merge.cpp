@@ -8,7 +8,8 @@
 namespace ringway {
 namespace {
 
-/// C's `memcpy` takes no null pointer even for no bytes, and from `resize` it would mean failure.
+/// Returns a valid pointer even for an empty range. C's `memcpy` accepts no null pointer, and null
+/// from `ringway_bytes_resize` means failure.
 template <class Range>
 auto never_null(Range& bytes) -> decltype(bytes.data()) {
   static std::max_align_t nothing;

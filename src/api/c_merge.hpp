@@ -1,4 +1,4 @@
-// The C API's bytes and merges.
+// The C API's byte buffer, and the adapter from a C merge function to a `Merge`.
 #pragma once
 
 #include <ringway/merge.hpp>
@@ -10,7 +10,7 @@ struct ringway_bytes {  // NOLINT(readability-identifier-naming): the name is C'
 
 namespace ringway {
 
-/// Empty for a null function.
+/// Returns an empty `Merge` if `merge` is null. A non-zero status becomes an exception.
 Merge merge_from_c(ringway_merge merge, void* context);
 
 }  // namespace ringway

@@ -1,3 +1,5 @@
+// The public `Communicator`, `Pending` and `Buffer`. Each call becomes a `call::Call` for the
+// backend.
 #include <ringway/communicator.hpp>
 
 #include "api/communicator_state.hpp"
@@ -12,7 +14,8 @@ std::unique_ptr<engine::Backend> join_peers(const bootstrap::Membership& members
                                             const bootstrap::Settings& settings) {
   // Ranks that expect a federation's privacy must never get plain connections instead.
   if (!settings.coordinator.empty()) {
-    throw_invalid("a federation is joined with from_environment, not with connect");
+    throw_invalid(
+        "a coordinator is set, but connect cannot join a federation; use from_environment");
   }
   if (!settings.credentials.certificate.empty()) {
     throw_invalid("RINGWAY_CERTIFICATE is set but RINGWAY_COORDINATOR is not");
@@ -23,12 +26,12 @@ std::unique_ptr<engine::Backend> join_peers(const bootstrap::Membership& members
   return std::make_unique<engine::Engine>(std::move(joined), settings, load);
 }
 
-call::Call even(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
+call::Call even_call(Collective collective, ConstView in, View out, Op op = Op::sum, int root = 0) {
   return {.collective = collective, .in = in, .out = out, .op = op, .root = root};
 }
 
-call::Call uneven(Collective collective, ConstView in, View out, Counts in_counts,
-                  Counts out_counts, Op op = Op::sum) {
+call::Call uneven_call(Collective collective, ConstView in, View out, Counts in_counts,
+                       Counts out_counts, Op op = Op::sum) {
   return {.collective = collective,
           .in = in,
           .out = out,
@@ -38,7 +41,7 @@ call::Call uneven(Collective collective, ConstView in, View out, Counts in_count
           .out_counts = out_counts};
 }
 
-call::Call message_call(Collective collective, ConstView in, View out, int peer, int tag) {
+call::Call point_to_point_call(Collective collective, ConstView in, View out, int peer, int tag) {
   return {.collective = collective,
           .in = in,
           .out = out,
@@ -110,7 +113,8 @@ Communicator Communicator::connect(int rank, int size, std::string_view address,
 
 Communicator Communicator::connect(int rank, int size, const Store& store, const Options& options) {
   bootstrap::check_rank(rank, size);
-  if (!store.set || !store.get) throw_invalid("a store needs both set and get");
+  if (!store.set || !store.get)
+    throw_invalid("the store must have both a set function and a get function");
   return State::wrap(
       join_peers({.rank = rank, .size = size, .store = &store}, bootstrap::Settings::from(options)),
       options);
@@ -126,7 +130,7 @@ Communicator& Communicator::operator=(Communicator&& other) noexcept {
 }
 
 Communicator::~Communicator() {
-  // Its threads do not exist in a forked child, so they cannot be joined.
+  // A forked child leaks the state, because the backend's threads do not exist there to be joined.
   if (state_ && state_->backend->is_orphan()) std::ignore = state_.release();
 }
 
@@ -179,95 +183,97 @@ void Communicator::close() {
 void Communicator::abort(std::string_view reason) { state_->backend->abort(reason); }
 
 void Communicator::all_reduce(View data, Op op) {
-  state_->run(even(Collective::all_reduce, data, data, op));
+  state_->run(even_call(Collective::all_reduce, data, data, op));
 }
 Pending Communicator::start_all_reduce(View data, Op op) {
-  return state_->begin(even(Collective::all_reduce, data, data, op));
+  return state_->start(even_call(Collective::all_reduce, data, data, op));
 }
 
 void Communicator::all_reduce(ConstView in, View out, Op op) {
-  state_->run(even(Collective::all_reduce, in, out, op));
+  state_->run(even_call(Collective::all_reduce, in, out, op));
 }
 Pending Communicator::start_all_reduce(ConstView in, View out, Op op) {
-  return state_->begin(even(Collective::all_reduce, in, out, op));
+  return state_->start(even_call(Collective::all_reduce, in, out, op));
 }
 
 void Communicator::reduce_scatter(ConstView in, View out, Op op) {
-  state_->run(even(Collective::reduce_scatter, in, out, op));
+  state_->run(even_call(Collective::reduce_scatter, in, out, op));
 }
 Pending Communicator::start_reduce_scatter(ConstView in, View out, Op op) {
-  return state_->begin(even(Collective::reduce_scatter, in, out, op));
+  return state_->start(even_call(Collective::reduce_scatter, in, out, op));
 }
 
 void Communicator::reduce_scatter(ConstView in, View out, Counts counts, Op op) {
-  state_->run(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+  state_->run(uneven_call(Collective::reduce_scatter, in, out, counts, counts, op));
 }
 Pending Communicator::start_reduce_scatter(ConstView in, View out, Counts counts, Op op) {
-  return state_->begin(uneven(Collective::reduce_scatter, in, out, counts, counts, op));
+  return state_->start(uneven_call(Collective::reduce_scatter, in, out, counts, counts, op));
 }
 
 void Communicator::all_gather(ConstView in, View out) {
-  state_->run(even(Collective::all_gather, in, out));
+  state_->run(even_call(Collective::all_gather, in, out));
 }
 Pending Communicator::start_all_gather(ConstView in, View out) {
-  return state_->begin(even(Collective::all_gather, in, out));
+  return state_->start(even_call(Collective::all_gather, in, out));
 }
 
 void Communicator::all_gather(ConstView in, View out, Counts counts) {
-  state_->run(uneven(Collective::all_gather, in, out, counts, counts));
+  state_->run(uneven_call(Collective::all_gather, in, out, counts, counts));
 }
 Pending Communicator::start_all_gather(ConstView in, View out, Counts counts) {
-  return state_->begin(uneven(Collective::all_gather, in, out, counts, counts));
+  return state_->start(uneven_call(Collective::all_gather, in, out, counts, counts));
 }
 
 void Communicator::all_to_all(ConstView in, View out) {
-  state_->run(even(Collective::all_to_all, in, out));
+  state_->run(even_call(Collective::all_to_all, in, out));
 }
 Pending Communicator::start_all_to_all(ConstView in, View out) {
-  return state_->begin(even(Collective::all_to_all, in, out));
+  return state_->start(even_call(Collective::all_to_all, in, out));
 }
 
 void Communicator::all_to_all(ConstView in, View out, Counts in_counts, Counts out_counts) {
-  state_->run(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+  state_->run(uneven_call(Collective::all_to_all, in, out, in_counts, out_counts));
 }
 Pending Communicator::start_all_to_all(ConstView in, View out, Counts in_counts,
                                        Counts out_counts) {
-  return state_->begin(uneven(Collective::all_to_all, in, out, in_counts, out_counts));
+  return state_->start(uneven_call(Collective::all_to_all, in, out, in_counts, out_counts));
 }
 
 void Communicator::broadcast(View data, int root) {
-  state_->run(even(Collective::broadcast, data, data, Op::sum, root));
+  state_->run(even_call(Collective::broadcast, data, data, Op::sum, root));
 }
 Pending Communicator::start_broadcast(View data, int root) {
-  return state_->begin(even(Collective::broadcast, data, data, Op::sum, root));
+  return state_->start(even_call(Collective::broadcast, data, data, Op::sum, root));
 }
 
 void Communicator::reduce(ConstView in, View out, int root, Op op) {
-  state_->run(even(Collective::reduce, in, out, op, root));
+  state_->run(even_call(Collective::reduce, in, out, op, root));
 }
 Pending Communicator::start_reduce(ConstView in, View out, int root, Op op) {
-  return state_->begin(even(Collective::reduce, in, out, op, root));
+  return state_->start(even_call(Collective::reduce, in, out, op, root));
 }
 
 void Communicator::gather(ConstView in, View out, int root) {
-  state_->run(even(Collective::gather, in, out, Op::sum, root));
+  state_->run(even_call(Collective::gather, in, out, Op::sum, root));
 }
 Pending Communicator::start_gather(ConstView in, View out, int root) {
-  return state_->begin(even(Collective::gather, in, out, Op::sum, root));
+  return state_->start(even_call(Collective::gather, in, out, Op::sum, root));
 }
 
 void Communicator::scatter(ConstView in, View out, int root) {
-  state_->run(even(Collective::scatter, in, out, Op::sum, root));
+  state_->run(even_call(Collective::scatter, in, out, Op::sum, root));
 }
 Pending Communicator::start_scatter(ConstView in, View out, int root) {
-  return state_->begin(even(Collective::scatter, in, out, Op::sum, root));
+  return state_->start(even_call(Collective::scatter, in, out, Op::sum, root));
 }
 
-void Communicator::barrier() { state_->run(even(Collective::barrier, {}, {})); }
-Pending Communicator::start_barrier() { return state_->begin(even(Collective::barrier, {}, {})); }
+void Communicator::barrier() { state_->run(even_call(Collective::barrier, {}, {})); }
+Pending Communicator::start_barrier() {
+  return state_->start(even_call(Collective::barrier, {}, {}));
+}
 
 Bytes Communicator::all_reduce_v(ByteView payload, const Merge& merge) {
-  // By reference, so that a merge with a state keeps it.
+  // The merge is passed by reference, so that a stateful merge updates the caller's object.
   return state_->backend->all_reduce_v(payload, {"", merge ? Merge(std::cref(merge)) : Merge()});
 }
 Bytes Communicator::all_reduce_v(ByteView payload, const NamedMerge& merge) {
@@ -275,17 +281,17 @@ Bytes Communicator::all_reduce_v(ByteView payload, const NamedMerge& merge) {
 }
 
 void Communicator::send(ConstView data, int to, int tag) {
-  state_->run(message_call(Collective::send, data, {}, to, tag));
+  state_->run(point_to_point_call(Collective::send, data, {}, to, tag));
 }
 Pending Communicator::start_send(ConstView data, int to, int tag) {
-  return state_->begin(message_call(Collective::send, data, {}, to, tag));
+  return state_->start(point_to_point_call(Collective::send, data, {}, to, tag));
 }
 
 void Communicator::receive(View data, int from, int tag) {
-  state_->run(message_call(Collective::receive, {}, data, from, tag));
+  state_->run(point_to_point_call(Collective::receive, {}, data, from, tag));
 }
 Pending Communicator::start_receive(View data, int from, int tag) {
-  return state_->begin(message_call(Collective::receive, {}, data, from, tag));
+  return state_->start(point_to_point_call(Collective::receive, {}, data, from, tag));
 }
 
 const char* version() noexcept { return RINGWAY_VERSION; }

@@ -1,4 +1,4 @@
-// What a `Communicator` and a `Pending` hold, for the layers that add calls to them.
+// The private state of `Communicator` and `Pending`, for the gpu/ layer and the Python binding.
 #pragma once
 
 #include <memory>
@@ -10,9 +10,10 @@ namespace ringway {
 
 struct Pending::State {
   std::shared_ptr<engine::Completion> request;
-  engine::Backend* backend;  // Alive until the errand is done.
+  engine::Backend* backend;  // The backend may be destroyed once the request is done.
   os::ProcessMark process{};
 
+  /// Waits for the request, except in a forked child, where no thread could finish it.
   void finish() const {
     if (!request->done && !process.forked_since()) backend->wait(*request);
   }
@@ -33,18 +34,19 @@ struct Communicator::State {
   }
 
   void run(const call::Call& call) const { backend->run(call); }
-  [[nodiscard]] Pending begin(const call::Call& call) const {
+  [[nodiscard]] Pending start(const call::Call& call) const {
     return pending(backend->start(call));
   }
 
   [[nodiscard]] Pending pending(std::shared_ptr<engine::Completion> request) const {
-    Pending made;
-    made.state_ =
+    Pending handle;
+    handle.state_ =
         std::make_unique<Pending::State>(Pending::State{std::move(request), backend.get()});
-    return made;
+    return handle;
   }
 };
 
+/// The friend through which code outside `Communicator` reaches its state.
 struct Internals {
   static Communicator::State& of(Communicator& world) { return *world.state_; }
 };

@@ -13,7 +13,7 @@
 namespace ringway::call {
 namespace {
 
-/// More than any machine holds, and few enough that no size in bytes overflows.
+/// This limit is more than any machine holds, and low enough that no size in bytes overflows.
 constexpr std::size_t kMaxElements = std::size_t{1} << 47U;
 
 template <class... Args>
@@ -23,34 +23,37 @@ template <class... Args>
   throw_invalid("{}: {}", name_of(call.collective), fmt::format(format, std::move(args)...));
 }
 
-/// What a buffer's count must be if it holds everything, or this rank's share.
-struct Extent {
+/// The elements in all blocks together, in this rank's block, and in the blocks before that one.
+struct ExpectedCounts {
   std::size_t whole = 0;
-  std::size_t share = 0;
-  std::size_t before_share = 0;
+  std::size_t block = 0;
+  std::size_t block_offset = 0;
 
   [[nodiscard]] std::size_t of(Holds holds) const {
     if (holds == Holds::nothing) return 0;
-    return holds == Holds::everything ? whole : share;
+    return holds == Holds::everything ? whole : block;
   }
 };
 
-[[gnu::noinline]] Extent uneven_extent(const Call& call, Counts counts, int rank, int ranks) {
-  if (std::ssize(counts) != ranks) refuse(call, "{} counts for {} ranks", counts.size(), ranks);
-  if (const std::size_t most = std::ranges::max(counts); most > kMaxElements) {
-    refuse(call, "a count of {} is over the limit of 2^47", most);
+[[gnu::noinline]] ExpectedCounts uneven_counts(const Call& call, Counts counts, int rank,
+                                               int ranks) {
+  if (std::ssize(counts) != ranks)
+    refuse(call, "there are {} counts for {} ranks; pass one count for each rank", counts.size(),
+           ranks);
+  if (const std::size_t largest = std::ranges::max(counts); largest > kMaxElements) {
+    refuse(call, "a count of {} is over the limit of 2^47", largest);
   }
   return {.whole = std::reduce(counts.begin(), counts.end()),
-          .share = counts[rank],
-          .before_share = std::reduce(counts.begin(), counts.begin() + rank)};
+          .block = counts[rank],
+          .block_offset = std::reduce(counts.begin(), counts.begin() + rank)};
 }
 
-void check_kinds(const Call& call, Collective collective, DataType type, int rank, int ranks) {
+void check_scalars(const Call& call, Collective collective, DataType type, int rank, int ranks) {
   if (static_cast<std::size_t>(type) >= kDataTypes.size()) {
-    refuse(call, "{} is no element type", static_cast<int>(type));
+    refuse(call, "{} is not a valid element type", static_cast<int>(type));
   }
   if (static_cast<std::size_t>(call.op) >= kOps.size()) {
-    refuse(call, "{} is no operation", static_cast<int>(call.op));
+    refuse(call, "{} is not a valid reduction operation", static_cast<int>(call.op));
   }
   if (is_bitwise(call.op) && !is_integer(type)) {
     refuse(call, "bitwise '{}' needs integers, not {}", name_of(call.op), name_of(type));
@@ -60,7 +63,7 @@ void check_kinds(const Call& call, Collective collective, DataType type, int ran
            call.root, ranks - 1);
   }
   if (is_point_to_point(collective) && call.root == rank) {
-    refuse(call, "the peer is the caller itself");
+    refuse(call, "the peer is the calling rank itself");
   }
 }
 
@@ -74,22 +77,23 @@ void check_buffer(const Call& call, const char* name, ConstView view, DataType t
   if (view.data == nullptr) refuse(call, "the {} is a null pointer", name);
 }
 
-/// For buffers that overlap: the smaller must lie inside the larger.
+/// Sets up an in-place call, whose buffers overlap. The smaller buffer must lie inside the larger.
 void place_in_one_buffer(const Call& call, std::size_t in_bytes, std::size_t out_bytes,
-                         std::size_t share_offset, Buffers& buffers) {
+                         std::size_t block_offset, Buffers& buffers) {
   const std::ptrdiff_t gap = buffers.output - buffers.input;
-  const auto slack = static_cast<std::ptrdiff_t>(in_bytes - out_bytes);
-  if (gap < std::min<std::ptrdiff_t>(slack, 0) || gap > std::max<std::ptrdiff_t>(slack, 0)) {
-    refuse(call, "the input and the output overlap in part");
+  const auto size_difference = static_cast<std::ptrdiff_t>(in_bytes - out_bytes);
+  if (gap < std::min<std::ptrdiff_t>(size_difference, 0) ||
+      gap > std::max<std::ptrdiff_t>(size_difference, 0)) {
+    refuse(call, "the input and the output overlap in part; one must lie wholly inside the other");
   }
   if (!std::ranges::equal(call.in_counts, call.out_counts)) {
-    refuse(call, "in place, the counts of the input and of the output must be equal");
+    refuse(call, "an in-place call needs equal input counts and output counts");
   }
   buffers.in_place = true;
-  if (slack < 0 && buffers.input != buffers.output + share_offset) {
-    buffers.move_input_from = std::exchange(buffers.input, buffers.output + share_offset);
-  } else if (slack > 0 && buffers.output != buffers.input + share_offset) {
-    buffers.move_output_to = std::exchange(buffers.output, buffers.output - gap + share_offset);
+  if (size_difference < 0 && buffers.input != buffers.output + block_offset) {
+    buffers.move_input_from = std::exchange(buffers.input, buffers.output + block_offset);
+  } else if (size_difference > 0 && buffers.output != buffers.input + block_offset) {
+    buffers.move_output_to = std::exchange(buffers.output, buffers.output - gap + block_offset);
   }
 }
 
@@ -100,22 +104,23 @@ template <Collective collective>
   const Holds out_holds = output_holds(collective, rank == call.root);
   // The smallest buffer that this rank uses sets the type and the count.
   const bool by_output = in_holds == Holds::nothing || out_holds == Holds::own_block;
-  const ConstView leading = by_output ? ConstView(call.out) : call.in;
-  check_kinds(call, collective, leading.type, rank, ranks);
+  const ConstView reference = by_output ? ConstView(call.out) : call.in;
+  check_scalars(call, collective, reference.type, rank, ranks);
 
-  signature = {.count = leading.count,
+  signature = {.count = reference.count,
                .detail = has_root(collective) ? static_cast<std::uint64_t>(call.root) : call.tag,
                .collective = collective,
-               .type = static_cast<std::uint8_t>(leading.type),
+               .type = static_cast<std::uint8_t>(reference.type),
                .op = static_cast<std::uint8_t>(call.op),
                .purpose = call.purpose};
-  Extent in{.whole = leading.count};
-  Extent out = in;
+  ExpectedCounts in{.whole = reference.count};
+  ExpectedCounts out = in;
   if (call.purpose == Purpose::uneven) {
-    in = uneven_extent(call, call.in_counts, rank, ranks);
-    out = uneven_extent(call, call.out_counts, rank, ranks);
-    if (in.share != out.share) {
-      refuse(call, "the caller sends itself {} elements but expects {}", in.share, out.share);
+    in = uneven_counts(call, call.in_counts, rank, ranks);
+    out = uneven_counts(call, call.out_counts, rank, ranks);
+    if (in.block != out.block) {
+      refuse(call, "this rank sends {} elements to itself, but expects {} from itself", in.block,
+             out.block);
     }
     signature.count = 0;
     if (collective != Collective::all_to_all) {
@@ -124,8 +129,8 @@ template <Collective collective>
     }
   } else if (has_blocks(collective)) {
     if (collective == Collective::all_to_all) {
-      if (leading.count % ranks != 0) {
-        refuse(call, "{} elements make no {} equal shares", leading.count, ranks);
+      if (reference.count % ranks != 0) {
+        refuse(call, "{} elements cannot be divided into {} equal blocks", reference.count, ranks);
       }
       signature.count /= ranks;
     }
@@ -133,26 +138,27 @@ template <Collective collective>
   }
 
   if (in_holds != Holds::nothing)
-    check_buffer(call, "input", call.in, leading.type, in.of(in_holds));
+    check_buffer(call, "input", call.in, reference.type, in.of(in_holds));
   if (out_holds != Holds::nothing) {
-    check_buffer(call, "output", call.out, leading.type, out.of(out_holds));
+    check_buffer(call, "output", call.out, reference.type, out.of(out_holds));
   }
   buffers = {.input = static_cast<const std::byte*>(call.in.data),
              .output = static_cast<std::byte*>(call.out.data)};
-  const std::size_t size = size_of(leading.type);
+  const std::size_t size = size_of(reference.type);
   const std::size_t in_bytes = in.of(in_holds) * size;
   const std::size_t out_bytes = out.of(out_holds) * size;
   const std::less<> before;
   if (in_bytes > 0 && out_bytes > 0 && before(buffers.input, buffers.output + out_bytes) &&
       before(buffers.output, buffers.input + in_bytes)) {
-    place_in_one_buffer(call, in_bytes, out_bytes, in.before_share * size, buffers);
+    place_in_one_buffer(call, in_bytes, out_bytes, in.block_offset * size, buffers);
   }
 }
 
 }  // namespace
 
 void check_call(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers) {
-  // Each collective's copy is left with the few checks that apply to it.
+  // `check` is instantiated for each collective, so the compiler drops the checks that do not
+  // apply.
   static constexpr auto kChecks = []<std::size_t... kIndex>(std::index_sequence<kIndex...>) {
     return std::array{check<Collective{kIndex}>...};
   }(std::make_index_sequence<kCollectives>{});

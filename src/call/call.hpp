@@ -1,3 +1,4 @@
+// A collective or point-to-point call as its caller made it, and the check of its arguments.
 #pragma once
 
 #include <ringway/communicator.hpp>
@@ -6,30 +7,33 @@
 
 namespace ringway::call {
 
-/// A call as its caller made it. A buffer that the collective does not use on this rank is ignored.
+/// A buffer that the collective does not use on this rank is ignored.
 struct Call {
   Collective collective = Collective::barrier;
   ConstView in{};
   View out{};
   Op op = Op::sum;
-  int root = 0;  ///< For a send or a receive, the other rank.
+  int root = 0;  ///< In a send or a receive, this is the other rank.
   Purpose purpose = Purpose::plain;
   std::uint64_t tag = 0;
-  Counts in_counts{};  ///< Both are set in an uneven call.
+  Counts in_counts{};  ///< An uneven call sets both lists, with one count for each rank.
   Counts out_counts{};
 };
 
-/// Where a program finds a call's data.
+/// The addresses at which a program reads a call's input and writes its output.
 struct Buffers {
   const std::byte* input = nullptr;
   std::byte* output = nullptr;
-  /// An in-place call whose own share was not at its position moves it there first, or away last.
+  /// An in-place program expects this rank's block at the block's own offset in the larger buffer.
+  /// If the caller has it elsewhere, one of these is set: the input is moved into place before the
+  /// program runs, or the output is moved to the caller's address afterwards.
   const std::byte* move_input_from = nullptr;
   std::byte* move_output_to = nullptr;
   bool in_place = false;
 };
 
-/// Throws if the arguments are wrong on this rank. The signature gets no sequence number.
+/// Fills in `signature`, except for its sequence number, and `buffers`. Throws an invalid-argument
+/// error if the arguments are wrong on this rank. It reads none of the data.
 void check_call(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers);
 
 }  // namespace ringway::call

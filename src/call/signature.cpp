@@ -10,7 +10,7 @@ std::string describe(const Signature& signature) {
   const Collective collective = signature.collective;
   std::string text(name_of(collective));
   if (signature.purpose == Purpose::split) return "split";
-  if (signature.purpose == Purpose::gpu_start) return "the initialization of the GPU communicator";
+  if (signature.purpose == Purpose::gpu_init) return "the initialization of the GPU communicator";
   if (signature.purpose == Purpose::gpu_split) return "the split of the GPU communicator";
   if (signature.purpose == Purpose::gpu_close) return "the closing of the GPU communicator";
   if (signature.purpose == Purpose::gpu || signature.purpose == Purpose::gpu_merge) {
@@ -24,7 +24,7 @@ std::string describe(const Signature& signature) {
   }
   if (signature.purpose == Purpose::merge) {
     if (signature.detail == 0) return "all_reduce_v";
-    return fmt::format("all_reduce_v by a merge whose name has digest {:016x}", signature.detail);
+    return fmt::format("all_reduce_v with a merge whose name has digest {:016x}", signature.detail);
   }
   if (signature.purpose == Purpose::refused) return text + " with arguments that were refused";
   if (collective == Collective::barrier) return text;
@@ -32,14 +32,14 @@ std::string describe(const Signature& signature) {
   if (reduces(collective)) text += fmt::format(" ({})", name_of(Op{signature.op}));
   const std::string_view type = name_of(DataType{signature.type});
   if (signature.purpose == Purpose::uneven) {
-    // In an all-to-all only a single message has a count that two ranks share.
+    // In an all-to-all each pair of ranks has its own count, so there is no common count to print.
     return collective == Collective::all_to_all
-               ? fmt::format("{} with uneven shares of {}", text, type)
-               : fmt::format("{} of {} {} in uneven shares with digest {:016x}", text,
+               ? fmt::format("{} with uneven blocks of {}", text, type)
+               : fmt::format("{} of {} {} in uneven blocks with digest {:016x}", text,
                              signature.count, type, signature.detail);
   }
   text += fmt::format(" of {} {}", signature.count, type);
-  if (has_blocks(collective)) text += " a share";
+  if (has_blocks(collective)) text += " per rank";
   if (has_root(collective)) text += fmt::format(" with root {}", signature.detail);
   if (is_point_to_point(collective)) {
     text += fmt::format(" with tag {}", static_cast<int>(signature.detail));

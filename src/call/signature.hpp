@@ -1,3 +1,7 @@
+// The signature of a call: the arguments on which all of its ranks must agree.
+//
+// A signature heads every message, and the receiver compares it with its own. So ranks that make
+// different calls get an error, and never each other's data.
 #pragma once
 
 #include <cstdint>
@@ -8,28 +12,29 @@
 
 namespace ringway::call {
 
-/// Why a collective runs: Ringway's own uses must not match a caller's.
+/// Tells Ringway's internal collectives from a caller's, so that the two can never match. The
+/// values travel between ranks, so new ones go at the end.
 enum class Purpose : std::uint8_t {
-  plain,
-  uneven,
+  plain,   ///< A caller's call, in which any blocks have equal counts.
+  uneven,  ///< A call with a count for each rank.
   split,
   allocate,
   close,
-  refused,
-  merge,
-  gpu,
+  refused,  ///< A call with invalid arguments. It only uses up a sequence number.
+  merge,    ///< An `all_reduce_v`.
+  gpu,      ///< A caller's call on device memory.
   gpu_merge,
-  gpu_start,
+  gpu_init,  ///< The initialization of the GPU library's communicator.
   gpu_split,
   gpu_close
 };
 
-/// What the ranks of a call must agree on. It heads every message, and the receiver compares it
-/// with its own. The communicator is implied, because no two share a link.
+/// The signature does not name the communicator, because no two communicators share a link.
 struct Signature {
   std::uint64_t count = 0;
-  std::uint64_t detail = 0;    ///< The root, the tag, or a digest of counts or of a name.
-  std::uint32_t sequence = 0;  ///< From 1: over all collectives, or over one pair's sends.
+  std::uint64_t detail = 0;  ///< The root, the tag, or a digest of counts or of a name.
+  /// Collectives are numbered from 1. The sends from one rank to another have their own numbers.
+  std::uint32_t sequence = 0;
   Collective collective = Collective::barrier;
   std::uint8_t type = 0;
   std::uint8_t op = 0;
@@ -39,10 +44,10 @@ struct Signature {
 };
 static_assert(sizeof(Signature) == 24 && std::has_unique_object_representations_v<Signature>);
 
-/// Such as "all_reduce (sum) of 1000 float32".
+/// Returns a text for error messages, such as "all_reduce (sum) of 1000 float32".
 std::string describe(const Signature& signature);
 
-/// Order of sequence numbers, which wrap round.
+/// Compares sequence numbers, which wrap around after 2^32 calls.
 constexpr bool is_before(std::uint32_t left, std::uint32_t right) {
   return static_cast<std::int32_t>(left - right) < 0;
 }

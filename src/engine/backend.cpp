@@ -4,7 +4,7 @@
 
 namespace ringway::engine {
 
-void Backend::refuse_all_calls() const {
+void Backend::throw_unusable() const {
   if (closed_) throw_invalid("the communicator is closed");
   throw_invalid("a forked child cannot use its parent's communicator");
 }

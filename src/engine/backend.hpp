@@ -1,3 +1,7 @@
+// The interface between the public `Communicator` and the code that runs its calls.
+//
+// There are two backends: `Engine`, for ranks that reach each other, and a federation's party,
+// which reaches only its coordinator.
 #pragma once
 
 #include <atomic>
@@ -13,14 +17,14 @@ namespace ringway::engine {
 
 class Offloader;
 
-/// How a started call ends.
+/// The outcome of a started call. Read `failure` only after `done` has become true.
 struct Completion {
   std::optional<Error> failure;
   std::atomic<bool> done = false;
 };
 
-/// What stands behind a `Communicator`: ranks that reach each other, or a party of a federation.
-/// Destroying it finishes the started calls.
+/// A function with no comment here does what the `Communicator` function of the same name does.
+/// The destructor finishes all started calls.
 class Backend {
  public:
   Backend(int rank, int size) : rank_(rank), size_(size) {}
@@ -28,19 +32,21 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
+  /// Returns when the call is done.
   virtual void run(const call::Call& call) = 0;
+  /// Checks the arguments, queues the call behind those started earlier, and returns.
   virtual std::shared_ptr<Completion> start(const call::Call& call) = 0;
   /// Returns when the call is done, whether or not it failed.
   virtual void wait(const Completion& call) = 0;
-  /// Stands for a call whose arguments were refused. It takes up a number, so that no peer pairs
-  /// its own attempt with this rank's next call.
-  virtual void refuse_call(Collective collective) = 0;
-  /// For the calls from now on, once the started ones are done.
+  /// Uses up a sequence number for a call with invalid arguments. Otherwise a peer would pair its
+  /// own attempt at that call with this rank's next call.
+  virtual void record_refused_call(Collective collective) = 0;
+  /// Waits for the started calls, and then sets the timeout of all later calls.
   virtual void set_timeout(Duration timeout) = 0;
   /// The merge's name is empty if the caller gave none.
   virtual Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) = 0;
 
-  /// Null if this rank joins no subgroup.
+  /// Returns null if this rank joins no subgroup.
   virtual std::unique_ptr<Backend> split(int color, int key) = 0;
   virtual std::unique_ptr<Backend> shrink() = 0;
   virtual std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) = 0;
@@ -58,16 +64,16 @@ class Backend {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }
-  /// Whether this is a copy in a forked child, which must be neither used nor destroyed.
+  /// Returns true in a forked child, where this object must be neither used nor destroyed.
   [[nodiscard]] bool is_orphan() const { return process_.forked_since(); }
 
  protected:
   void require_usable() const {
     if (closed_ || is_orphan()) [[unlikely]] {
-      refuse_all_calls();
+      throw_unusable();
     }
   }
-  [[noreturn]] void refuse_all_calls() const;
+  [[noreturn]] void throw_unusable() const;
 
   // NOLINTBEGIN(readability-identifier-naming)
   const int rank_;

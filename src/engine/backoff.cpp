@@ -5,20 +5,22 @@
 
 #include <hwy/cache_control.h>
 
+#include "engine/yield_time.hpp"
+
 namespace ringway::engine {
 namespace {
 
 using namespace std::chrono_literals;
 
+/// A wait that ends within this many yields never reads the clock.
 constexpr std::size_t kUntimedYields = 64;
-/// Waking from sleep takes tens of microseconds, which is nothing against a wait this long.
-constexpr Duration kYieldTime = 2ms;
-constexpr Duration kFirstNap = 1ms;
-constexpr Duration kNap = 20ms;
+constexpr Duration kFirstSleep = 1ms;
+/// The doorbell ends a sleep early. This limit sets how often the watchdog checks the peers.
+constexpr Duration kLaterSleep = 20ms;
 
 }  // namespace
 
-void Backoff::rest(std::span<exec::Run* const> stuck, bool eager) {
+void Backoff::wait_once(std::span<exec::Run* const> stuck, bool eager) {
   if (polls_ <= (eager ? spins_ : spins_ / 4)) return hwy::Pause();
   // A progress thread that yielded to a computing caller would lose a whole time slice; one that
   // sleeps gets the core back as soon as it is woken.
@@ -28,7 +30,7 @@ void Backoff::rest(std::span<exec::Run* const> stuck, bool eager) {
 
   transport::Doorbell& doorbell = links_.memory().doorbell();
   if (sleep_ == Duration::zero()) {
-    sleep_ = doorbell.is_armed() ? kNap : kFirstNap;
+    sleep_ = doorbell.is_armed() ? kLaterSleep : kFirstSleep;
     return doorbell.arm();
   }
   links_.sleep(std::exchange(sleep_, {}), std::ranges::any_of(stuck, &exec::Run::awaits_memory));

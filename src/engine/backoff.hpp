@@ -1,3 +1,4 @@
+// How a thread waits for its peers.
 #pragma once
 
 #include <span>
@@ -7,11 +8,12 @@
 
 namespace ringway::engine {
 
-/// Passes the time between two attempts to advance: it spins, then yields, then sleeps and lets the
-/// watchdog look. Any progress starts that again.
+/// Fills the time between two attempts to advance a call. It first spins, then yields the core, and
+/// then sleeps. After each sleep the watchdog checks the peers. Any progress on a link starts this
+/// sequence again.
 class Backoff {
  public:
-  /// `oversubscribed`: whether spinning would keep a peer off this core.
+  /// An `oversubscribed` rank never spins, because that would keep a peer off its core.
   Backoff(exec::Links& links, control::Watchdog& watchdog, bool oversubscribed)
       : links_(links),
         watchdog_(watchdog),
@@ -19,17 +21,17 @@ class Backoff {
         seen_progress_(links.progress()) {}
   Backoff(const Backoff&) = delete;
   Backoff& operator=(const Backoff&) = delete;
-  ~Backoff() { start_again(); }
+  ~Backoff() { reset(); }
 
-  /// `stuck` are the runs that could not go on. `eager` is whether the caller has nothing else to
-  /// do.
+  /// `stuck` lists the runs that could not advance. `eager` means that a caller is blocked on them.
+  /// Otherwise the thread spins less and never yields. Throws if the watchdog finds a failure.
   void pause(std::span<exec::Run* const> stuck, bool eager) {
-    if (links_.progress() != seen_progress_) start_again();
+    if (links_.progress() != seen_progress_) reset();
     ++polls_;
-    rest(stuck, eager);
+    wait_once(stuck, eager);
   }
 
-  void start_again() {
+  void reset() {
     seen_progress_ = links_.progress();
     polls_ = 0;
     if (stalls_.empty()) return;
@@ -41,14 +43,14 @@ class Backoff {
  private:
   static constexpr std::size_t kSpins = 128;
 
-  void rest(std::span<exec::Run* const> stuck, bool eager);
+  void wait_once(std::span<exec::Run* const> stuck, bool eager);
 
   exec::Links& links_;
   control::Watchdog& watchdog_;
   std::size_t spins_;
   std::size_t seen_progress_;
   std::size_t polls_ = 0;
-  Duration sleep_{};  // Not zero once the doorbell is armed for it.
+  Duration sleep_{};  // The length of the next sleep, or zero until the doorbell is armed.
   std::vector<control::Stall> stalls_;
 };
 

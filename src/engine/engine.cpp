@@ -27,12 +27,13 @@ Engine::Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const
                                                      layout_.neighbours)),
       progress_(executor_, links_, watchdog_, load.oversubscribed_here) {}
 
-/// The first of the neighbours makes it and hands it to the others.
+/// Returns the file behind this host's shared memory. The first rank on the host creates the file,
+/// and passes its descriptor to the others.
 os::FileDescriptor Engine::obtain_shared_file(os::FileInbox& inbox) {
   const int first = layout_.neighbours.front();
   if (rank_ == first) {
     os::FileDescriptor file = os::create_shared_file();
-    // A neighbour that is gone already is named by the first call that needs it.
+    // If a rank is already gone, the first call that needs that rank reports it.
     for (const int neighbour : std::span{layout_.neighbours}.subspan(1)) {
       os::FileInbox::deliver(file, peer_infos_[neighbour].inbox);
     }
@@ -46,11 +47,13 @@ os::FileDescriptor Engine::obtain_shared_file(os::FileInbox& inbox) {
   } catch (const Error&) {
     if (!watchdog_.has_failed()) throw;
   }
-  // The first call will say what happened, and the survivors need this communicator to shrink.
+  // The communicator has failed, and its first call will report why. It must still be built,
+  // because the survivors need it to shrink.
   return os::create_shared_file();
 }
 
 void Engine::run(const call::Call& call) {
+  // Calls run in the order issued, so a blocking call queues behind any started calls.
   if (!progress_.is_idle()) [[unlikely]] {
     const std::shared_ptr<Completion> request = start(call);
     progress_.wait(*request);
@@ -71,23 +74,25 @@ std::shared_ptr<Completion> Engine::start(const call::Call& call) {
   return request;
 }
 
+/// Checks a call, numbers it and fills in `run`. Returns the cache entry that owns the program.
 inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const call::Call& call,
                                                                          exec::Run& run) {
   require_usable();
   watchdog_.throw_if_failed();
-  const bool is_message = is_point_to_point(call.collective);
+  const bool is_send_or_receive = is_point_to_point(call.collective);
   try {
     call::check_call(call, rank_, size_, run.signature, run);
   } catch (const Error&) {
-    refuse_call(call.collective);
+    record_refused_call(call.collective);
     throw;
   }
   const auto& entry = programs_.find(call, run.signature, run.in_place);
   run.program = &entry->program;
-  if (is_message) {
+  if (is_send_or_receive) {
     MessageCounts& counts = messages_[call.root];
     run.signature.sequence =
         ++(call.collective == Collective::send ? counts.sent : counts.received);
+    // A receive takes the signature of the send that it must match.
     run.signature.collective = Collective::send;
   } else {
     log_.record(run.signature);
@@ -101,13 +106,14 @@ void Engine::set_timeout(Duration timeout) {
   settings_.timeout = timeout;
 }
 
-void Engine::refuse_call(Collective collective) {
+void Engine::record_refused_call(Collective collective) {
   if (is_point_to_point(collective)) return;
   call::Signature refused{.collective = collective, .purpose = call::Purpose::refused};
   log_.record(refused);
 }
 
-/// A part is an ordinary call whose messages carry the signature of the `whole` that it serves.
+/// A *part* is one step of a larger call, such as a transfer within `all_reduce_v`. It takes no
+/// sequence number, and its messages carry the signature of the `whole` call.
 const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare_part(const call::Call& part,
                                                                        const call::Signature& whole,
                                                                        exec::Run& run) {
@@ -125,7 +131,7 @@ void Engine::run_part(const call::Call& part, const call::Signature& whole) {
 }
 
 void Engine::abort(std::string_view reason) {
-  if (is_orphan()) refuse_all_calls();
+  if (is_orphan()) throw_unusable();
   watchdog_.blame_self(ErrorCode::aborted, fmt::format("aborted{}{}", reason.empty() ? "" : ": ",
                                                        reason.substr(0, kKiB)));
   links_.wake();

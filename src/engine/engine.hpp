@@ -1,3 +1,9 @@
+// The backend of a rank that reaches its peers directly.
+//
+// A call passes through four stages: `call::check_call` checks the arguments and makes the
+// signature, `ProgramCache` finds the compiled program, the call log gives the call its sequence
+// number, and `ProgressEngine` runs the program on the executor. A repeated 8-byte call takes about
+// 100 ns in all, so every branch and every allocation on that path counts.
 #pragma once
 
 #include <memory>
@@ -10,7 +16,6 @@
 
 namespace ringway::engine {
 
-/// A rank among ranks that reach each other: it takes a call from its arguments to its end.
 class Engine final : public Backend, private Offloader {
  public:
   Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const exec::Load& load);
@@ -18,11 +23,11 @@ class Engine final : public Backend, private Offloader {
   void run(const call::Call& call) override;
   std::shared_ptr<Completion> start(const call::Call& call) override;
   void wait(const Completion& call) override { progress_.wait(call); }
-  void refuse_call(Collective collective) override;
+  void record_refused_call(Collective collective) override;
   void set_timeout(Duration timeout) override;
   Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override;
 
-  // Collective services, made of ordinary calls.
+  // These four are collective, and are built from ordinary calls (engine_services.cpp).
   std::unique_ptr<Backend> split(int color, int key) override;
   std::unique_ptr<Backend> shrink() override;
   std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) override;
@@ -39,6 +44,7 @@ class Engine final : public Backend, private Offloader {
   [[nodiscard]] std::string last_algorithm() const override;
 
  private:
+  /// The point-to-point messages between this rank and one peer.
   struct MessageCounts {
     std::uint32_t sent = 0;
     std::uint32_t received = 0;
@@ -58,13 +64,14 @@ class Engine final : public Backend, private Offloader {
   [[nodiscard]] const bootstrap::Settings& settings() const override { return settings_; }
 
   os::FileDescriptor obtain_shared_file(os::FileInbox& inbox);
-  std::unique_ptr<Engine> gather_survivors();
+  std::unique_ptr<Engine> agree_on_survivors();
   const std::shared_ptr<const ProgramCache::Entry>& prepare(const call::Call& call, exec::Run& run);
   const std::shared_ptr<const ProgramCache::Entry>& prepare_part(const call::Call& part,
                                                                  const call::Signature& whole,
                                                                  exec::Run& run);
   void run_part(const call::Call& part, const call::Signature& whole);
 
+  // Later members refer to earlier ones, so the order matters.
   bootstrap::Settings settings_;
   std::vector<bootstrap::PeerInfo> peer_infos_;
   std::vector<int> former_ranks_;
@@ -73,7 +80,7 @@ class Engine final : public Backend, private Offloader {
   exec::Layout layout_;
   ProgramCache programs_;
   control::CallLog log_;
-  std::vector<MessageCounts> messages_;  // By rank.
+  std::vector<MessageCounts> messages_;  // Indexed by the peer's rank.
   std::vector<std::shared_ptr<transport::Allocation>> allocations_;
   control::Control control_;
   control::Watchdog watchdog_;

@@ -1,4 +1,4 @@
-// An engine's all_reduce_v: payloads go up the merge tree, and the result is broadcast.
+// The engine's `all_reduce_v`: payloads go up the merge tree, and the result is broadcast.
 #include <array>
 
 #include "base/errors.hpp"
@@ -18,10 +18,10 @@ class HostPayloads final : public call::Payloads {
 
   [[nodiscard]] std::size_t size() const override { return held_.size(); }
 
-  void merge_from(int sender, std::size_t bytes, const call::Merger& merger) override {
+  void merge_from(int sender, std::size_t bytes, const call::MergeRanges& ranges) override {
     Bytes received(bytes);
     if (bytes > 0) run_({.collective = Collective::receive, .out = received, .root = sender});
-    held_ = owned_ = merge_.merge(held_, received, merger);
+    held_ = owned_ = merge_.merge(held_, received, ranges);
   }
 
   void send(int to) override {
@@ -42,7 +42,7 @@ class HostPayloads final : public call::Payloads {
   Bytes result() && { return std::move(owned_); }
 
  private:
-  ByteView held_;
+  ByteView held_;  // This views the caller's payload at first, and `owned_` after a merge.
   Bytes owned_;
   call::GuardedMerge merge_;
   Runner run_;
@@ -53,7 +53,7 @@ class HostPayloads final : public call::Payloads {
 Bytes Engine::all_reduce_v(ByteView payload, const NamedMerge& merge) {
   const call::Signature call = enter(Collective::all_reduce, [&] {
     if (!merge.merge) throw_invalid("all_reduce_v: the merge is an empty function");
-    return call::signature_of(merge.name);
+    return call::merge_signature(merge.name);
   });
   HostPayloads payloads(payload, {merge, settings_.payload_limit},
                         [&](const call::Call& part) { run_part(part, call); });
@@ -85,8 +85,8 @@ void Engine::merge_all(const call::Signature& call, call::Payloads& payloads) {
     bytes = {payloads.size()};
     run_part({.collective = Collective::broadcast, .in = bytes, .out = bytes}, call);
     payloads.broadcast(bytes[0]);
-  } catch (const DetailedError& fault) {
-    throw Error(watchdog_.blame_self(fault.code(), fault.full_text()));
+  } catch (const DetailedError& error) {
+    throw Error(watchdog_.blame_self(error.code(), error.full_text()));
   } catch (const std::bad_alloc&) {
     throw Error(watchdog_.blame_self(ErrorCode::system, "has no memory left for a payload"));
   }

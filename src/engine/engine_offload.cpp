@@ -1,4 +1,4 @@
-// An engine's side of calls that a device carries out.
+// The engine's implementation of `Offloader`, except for `merge_all`.
 #include "engine/engine.hpp"
 
 namespace ringway::engine {
@@ -12,7 +12,7 @@ call::Signature Engine::enter(Collective collective,
     log_.record(call);
     return call;
   } catch (const Error&) {
-    refuse_call(collective);
+    record_refused_call(collective);
     throw;
   }
 }

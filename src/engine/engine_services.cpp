@@ -1,4 +1,4 @@
-// The collective services of an engine: split, shrink, allocate and close.
+// The engine's collective services: split, shrink, allocate and close.
 #include <algorithm>
 #include <array>
 
@@ -8,30 +8,32 @@
 
 namespace ringway::engine {
 
+/// The subgroup needs no root listener: each rank opens a new endpoint, and the ranks exchange
+/// their peer infos over this communicator.
 std::unique_ptr<Backend> Engine::split(int color, int key) {
   bootstrap::JoinResult joined{
       .endpoint = bootstrap::Endpoint(peer_infos_[rank_].rails, settings_, peer_infos_)};
   const std::string peer_info = color < 0 ? "" : joined.endpoint.peer_info.serialize();
 
-  struct Wish {
+  struct SplitRequest {
     int color;
     int key;
-    int card_size;
+    int peer_info_size;
   };
-  const Wish mine{color, key, static_cast<int>(peer_info.size())};
-  std::vector<Wish> wishes(size_);
+  const SplitRequest mine{color, key, static_cast<int>(peer_info.size())};
+  std::vector<SplitRequest> requests(size_);
   run({.collective = Collective::all_gather,
        .in = std::as_bytes(std::span{&mine, 1}),
-       .out = std::as_writable_bytes(std::span{wishes}),
+       .out = std::as_writable_bytes(std::span{requests}),
        .purpose = call::Purpose::split});
 
   std::vector<std::size_t> sizes;
   std::vector<std::size_t> starts{0};
-  std::vector<std::pair<int, int>> members;  // Key and old rank.
+  std::vector<std::pair<int, int>> members;  // Each pair is a key and a rank in this communicator.
   for (int rank = 0; rank < size_; ++rank) {
-    sizes.push_back(wishes[rank].card_size);
+    sizes.push_back(requests[rank].peer_info_size);
     starts.push_back(starts.back() + sizes.back());
-    if (wishes[rank].color == color) members.emplace_back(wishes[rank].key, rank);
+    if (requests[rank].color == color) members.emplace_back(requests[rank].key, rank);
   }
   std::string peer_infos(starts.back(), '\0');
   run({.collective = Collective::all_gather,
@@ -43,7 +45,7 @@ std::unique_ptr<Backend> Engine::split(int color, int key) {
   if (color < 0) return nullptr;
 
   std::ranges::sort(members);
-  for (const auto& [its_key, rank] : members) {
+  for (const auto& [member_key, rank] : members) {
     if (rank == rank_) joined.rank = static_cast<int>(joined.peer_infos.size());
     joined.peer_infos.push_back(
         bootstrap::PeerInfo::parse(peer_infos.substr(starts[rank], sizes[rank])));
@@ -52,9 +54,9 @@ std::unique_ptr<Backend> Engine::split(int color, int key) {
   return std::make_unique<Engine>(std::move(joined), settings_, load_);
 }
 
-std::unique_ptr<Engine> Engine::gather_survivors() {
+std::unique_ptr<Engine> Engine::agree_on_survivors() {
   require_usable();
-  if (std::exchange(has_shrunk_, true)) throw_invalid("the communicator has been shrunk already");
+  if (std::exchange(has_shrunk_, true)) throw_invalid("the communicator has already been shrunk");
   watchdog_.blame_self(ErrorCode::aborted, "began to shrink the communicator");
   links_.wake();
   progress_.wait_until_idle();
@@ -62,11 +64,12 @@ std::unique_ptr<Engine> Engine::gather_survivors() {
       control::agree_on_survivors(rank_, peer_infos_, settings_, control_), settings_, load_);
 }
 
-/// A barrier shows that all members have heard the decision. Until then the earlier engines must
-/// stay, to answer those who have not.
+/// A barrier on the new engine shows that all members have learned the result of the agreement.
+/// Until then the earlier engines must stay, to answer the ranks that have not. If the barrier
+/// loses a rank, the survivors agree again.
 std::unique_ptr<Backend> Engine::shrink() {
   std::vector<std::unique_ptr<Engine>> attempts;
-  attempts.push_back(gather_survivors());
+  attempts.push_back(agree_on_survivors());
   const auto loses_a_member = [](Engine& engine) {
     try {
       engine.run({.collective = Collective::barrier});
@@ -76,7 +79,7 @@ std::unique_ptr<Backend> Engine::shrink() {
     }
   };
   while (loses_a_member(*attempts.back()) && std::ssize(attempts) < size_) {
-    std::unique_ptr<Engine> next = attempts.back()->gather_survivors();
+    std::unique_ptr<Engine> next = attempts.back()->agree_on_survivors();
     for (int& rank : next->former_ranks_) rank = attempts.back()->former_ranks_[rank];
     attempts.push_back(std::move(next));
   }
@@ -94,34 +97,35 @@ std::shared_ptr<transport::Allocation> Engine::allocate(std::size_t bytes) {
   local_sizes.reserve(layout_.neighbours.size());
   for (const int neighbour : layout_.neighbours) local_sizes.push_back(sizes[neighbour]);
 
-  std::shared_ptr<transport::Allocation> made;
+  std::shared_ptr<transport::Allocation> allocation;
   std::string cause;
   try {
-    made = heap_.allocate(local_sizes, layout_.context.local_of_rank[rank_]);
+    allocation = heap_.allocate(local_sizes, layout_.context.local_of_rank[rank_]);
   } catch (const Error& error) {
     cause = std::string(": ") + error.what();
   }
 
-  // One reduction finds the earlier allocations that nobody holds any more, and who failed.
-  std::vector<int> news;
-  news.reserve(allocations_.size() + 1);
-  for (const auto& earlier : allocations_) news.push_back(earlier->is_released() ? 0 : 1);
-  news.push_back(made ? -1 : rank_);
+  // One reduction finds the earlier allocations that every rank has released (their flags stay 0),
+  // and the highest rank on which this allocation failed (the last element, or -1).
+  std::vector<int> flags;
+  flags.reserve(allocations_.size() + 1);
+  for (const auto& earlier : allocations_) flags.push_back(earlier->is_released() ? 0 : 1);
+  flags.push_back(allocation ? -1 : rank_);
   run({.collective = Collective::all_reduce,
-       .in = news,
-       .out = news,
+       .in = flags,
+       .out = flags,
        .op = Op::max,
        .purpose = call::Purpose::allocate});
   for (std::size_t index = 0; index < allocations_.size(); ++index) {
-    if (news[index] == 0) heap_.forget(*std::exchange(allocations_[index], nullptr));
+    if (flags[index] == 0) heap_.forget(*std::exchange(allocations_[index], nullptr));
   }
   std::erase(allocations_, nullptr);
 
-  if (news.back() < 0) return allocations_.emplace_back(made);
-  const int failed = made ? news.back() : rank_;
-  if (made) {
-    made->release();
-    heap_.forget(*made);
+  if (flags.back() < 0) return allocations_.emplace_back(allocation);
+  const int failed = allocation ? flags.back() : rank_;
+  if (allocation) {
+    allocation->release();
+    heap_.forget(*allocation);
   }
   throw Error(
       ErrorCode::system,
@@ -130,6 +134,8 @@ std::shared_ptr<transport::Allocation> Engine::allocate(std::size_t bytes) {
       {failed});
 }
 
+/// The signature carries a digest of all earlier calls, so `close` finds any mismatch that a rank
+/// has not seen yet because it only sent data.
 void Engine::close() {
   if (closed_) return;
   std::array<std::uint32_t, 1> unreceived{};
@@ -142,7 +148,8 @@ void Engine::close() {
   closed_ = true;
   if (unreceived[0] != 0) {
     throw Error(ErrorCode::mismatch,
-                fmt::format("at close, {} sent messages had not been received", unreceived[0]));
+                fmt::format("the communicator was closed with {} messages sent but not received",
+                            unreceived[0]));
   }
 }
 

@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
+
+#include "engine/yield_time.hpp"
 
 namespace ringway::engine {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kOffloadYieldTime = 2ms;
-/// Nothing wakes a sleeper, so a nap is a small part of the wait so far, and lengthens it little.
-constexpr int kNapsInWait = 64;
+/// Nothing wakes this thread when the work ends. So each sleep lasts only 1/64 of the time waited
+/// so far, which is also the most that sleeping can add to the wait.
+constexpr int kSleepDivisor = 64;
 constexpr Duration kMaxSleep = 10ms;
 
 }  // namespace
@@ -31,15 +34,16 @@ void await_offload(control::Watchdog& watchdog, const call::Signature& call,
     if (std::exchange(before, now) != now) stall = {};
 
     const Duration waited = Clock::now() - stall.since;
-    if (now != announced && (now == control::Stage::done || waited >= kOffloadYieldTime)) {
+    // Peers ask for the stage to find the rank at fault, which matters only in a long wait.
+    if (now != announced && (now == control::Stage::done || waited >= kYieldTime)) {
       watchdog.announce(call, announced = now);
     }
     if (now == control::Stage::done) return;
     watchdog.check_offload(stall, call);
-    if (waited < kOffloadYieldTime && is_eager()) {
+    if (waited < kYieldTime && is_eager()) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::min(waited / kNapsInWait, kMaxSleep));
+      std::this_thread::sleep_for(std::min(waited / kSleepDivisor, kMaxSleep));
     }
   }
 }

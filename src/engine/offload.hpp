@@ -7,7 +7,7 @@
 
 namespace ringway::engine {
 
-/// The work of a started call. Any thread may use it.
+/// The work that another library does for a started call. Any thread may use this object.
 class OffloadedWork {
  public:
   OffloadedWork() = default;
@@ -15,14 +15,15 @@ class OffloadedWork {
   OffloadedWork& operator=(const OffloadedWork&) = delete;
   virtual ~OffloadedWork() = default;
 
-  /// Does not block, and throws if the work has failed.
+  /// Returns without blocking, and throws if the work has failed.
   virtual control::Stage stage() = 0;
   /// Returns when the work no longer touches the caller's buffers.
   virtual void cancel() noexcept = 0;
 };
 
-/// Polls until the work is done. If it throws, or the watchdog loses patience, the communicator
-/// fails. `is_eager` tells whether a caller is waiting.
+/// Polls `stage` until the work is done. The communicator fails if `stage` throws, or if the
+/// watchdog finds a timeout or a lost peer. `is_eager` returns true while a caller is blocked on
+/// the work; the thread then yields for a while before it starts to sleep.
 void await_offload(control::Watchdog& watchdog, const call::Signature& call,
                    const std::function<control::Stage()>& stage,
                    const std::function<bool()>& is_eager);

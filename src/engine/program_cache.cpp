@@ -14,7 +14,7 @@
 namespace ringway::engine {
 namespace {
 
-/// Bounds the memory of a caller whose sizes never repeat.
+/// The cache is emptied at this size, which bounds its memory when a caller's counts never repeat.
 constexpr std::size_t kMaxPrograms = 1024;
 
 std::uint64_t mix_all(std::uint64_t digest, std::span<const std::uint64_t> words) {
@@ -30,17 +30,17 @@ ProgramCache::ProgramCache(const exec::Layout& layout,
   if (!cluster) return;
   const schedule::Placement& placement = *layout.hosts;
   std::vector<int> hosts;
-  std::vector<int> strangers;
+  std::vector<int> unknown;
   for (int host = 0; host < placement.hosts(); ++host) {
     const int rank = placement.ranks_on(host).front();
     if (hosts.emplace_back(plan::find_own_host(*cluster, peer_infos[rank].host)) == fabric::kNone)
-      strangers.push_back(rank);
+      unknown.push_back(rank);
   }
-  if (!strangers.empty()) {
+  if (!unknown.empty()) {
     throw Error(ErrorCode::invalid_argument,
                 fmt::format("RINGWAY_CLUSTER, {}, does not have the host of {}", cluster->name,
-                            bootstrap::name_ranks(strangers, peer_infos)),
-                strangers);
+                            bootstrap::name_ranks(unknown, peer_infos)),
+                unknown);
   }
   if (hosts.size() > 1 && !layout.conditions.reproducible)
     tuner_ = std::make_unique<plan::Tuner>(cluster, placement, hosts);
@@ -54,8 +54,8 @@ std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(const call::Cal
   digest = mix_all(mix_all(digest, call.in_counts), call.out_counts);
   if (by_digest_.size() > kMaxPrograms) by_digest_.clear();
   std::shared_ptr<const Entry>& entry = by_digest_[digest];
-  if (!entry || !serves(*entry, call, signature, in_place)) {
-    entry = std::make_shared<const Entry>(make(call, signature, in_place));
+  if (!entry || !matches(*entry, call, signature, in_place)) {
+    entry = std::make_shared<const Entry>(compile(call, signature, in_place));
   }
   return entry;
 }
@@ -66,18 +66,18 @@ void ProgramCache::expect_shared_buffers() {
   latest_.reset();
 }
 
-ProgramCache::Entry ProgramCache::make(const call::Call& call, const call::Signature& signature,
-                                       bool in_place) {
+ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Signature& signature,
+                                          bool in_place) {
   const exec::Workload workload{.type = DataType{signature.type},
                                 .op = call.op,
                                 .count = signature.count,
                                 .input_counts = call.in_counts,
                                 .output_counts = call.out_counts,
                                 .in_place = in_place};
-  const bool counts_one_share =
+  const bool count_is_per_rank =
       has_blocks(call.collective) && call.purpose != call::Purpose::uneven;
   const std::size_t bytes =
-      signature.count * size_of(workload.type) * (counts_one_share ? layout_.hosts->ranks() : 1);
+      signature.count * size_of(workload.type) * (count_is_per_rank ? layout_.hosts->ranks() : 1);
   plan::SelectionInputs conditions = layout_.conditions;
   conditions.has_shared_buffers = has_shared_buffers_;
   conditions.widens = partial_type(workload.type, call.op) != workload.type;

@@ -1,3 +1,4 @@
+// The cache of compiled programs, which keeps planning off the path of a repeated call.
 #pragma once
 
 #include <algorithm>
@@ -11,9 +12,10 @@
 
 namespace ringway::engine {
 
-/// Chooses, makes and compiles the schedule for each kind of call, once.
+/// Chooses the algorithm, builds the schedule and compiles it, once for each distinct call.
 class ProgramCache {
  public:
+  /// A program, and the arguments for which it was compiled.
   struct Entry {
     call::Signature signature;
     int root;
@@ -23,28 +25,32 @@ class ProgramCache {
     exec::Program program;
   };
 
-  /// With a `cluster`, which must have the hosts of all `peer_infos`, it plans for that.
+  /// If `cluster` is not null, programs are planned for its fabric. Throws if the cluster lacks the
+  /// host of a rank.
   ProgramCache(const exec::Layout& layout, const std::shared_ptr<const fabric::Cluster>& cluster,
                std::span<const bootstrap::PeerInfo> peer_infos);
 
-  /// `signature` has no sequence number. The reference is valid until the next `find`.
+  /// Returns the program for a call, and compiles it if necessary. `signature` must have no
+  /// sequence number yet. The reference is valid until the next `find`.
   const std::shared_ptr<const Entry>& find(const call::Call& call, const call::Signature& signature,
                                            bool in_place) {
-    if (!latest_ || !serves(*latest_, call, signature, in_place)) [[unlikely]] {
+    if (!latest_ || !matches(*latest_, call, signature, in_place)) [[unlikely]] {
       latest_ = look_up(call, signature, in_place);
     }
     return latest_;
   }
 
-  /// Changes later choices, so all ranks must call it between the same two calls.
+  /// Makes later choices assume that buffers may come from `allocate`. All ranks must choose alike,
+  /// so they must call this function between the same two calls.
   void expect_shared_buffers();
 
-  /// Null before the first call.
+  /// Returns the entry of the latest `find`. Returns null before the first, and when
+  /// `expect_shared_buffers` has just emptied the cache.
   [[nodiscard]] const Entry* latest() const { return latest_.get(); }
 
  private:
-  static bool serves(const Entry& entry, const call::Call& call, const call::Signature& signature,
-                     bool in_place) {
+  static bool matches(const Entry& entry, const call::Call& call, const call::Signature& signature,
+                      bool in_place) {
     return entry.signature == signature && entry.root == call.root && entry.in_place == in_place &&
            (call.purpose != call::Purpose::uneven ||
             (std::ranges::equal(entry.in_counts, call.in_counts) &&
@@ -52,7 +58,8 @@ class ProgramCache {
   }
   std::shared_ptr<const Entry> look_up(const call::Call& call, const call::Signature& signature,
                                        bool in_place);
-  [[nodiscard]] Entry make(const call::Call& call, const call::Signature& signature, bool in_place);
+  [[nodiscard]] Entry compile(const call::Call& call, const call::Signature& signature,
+                              bool in_place);
 
   const exec::Layout& layout_;
   std::unique_ptr<plan::Tuner> tuner_;

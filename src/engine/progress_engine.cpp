@@ -15,6 +15,7 @@ ProgressEngine::~ProgressEngine() {
   {
     const Lock lock(mutex_);
     stopping_ = true;
+    // The destructor counts as a blocked caller, so the progress thread waits eagerly.
     ++waiting_callers_;
   }
   changed_.notify_all();
@@ -30,35 +31,36 @@ void ProgressEngine::finish(exec::Run& run) {
       backoff.pause(stuck, /*eager=*/true);
     } while (!executor_.advance(run));
   } catch (const std::exception& error) {
-    const Error& failure = failure_from(error);
+    const Error& failure = fail_communicator(error);
     executor_.abandon(run);
     throw Error(failure);
   }
 }
 
 void ProgressEngine::start(std::shared_ptr<Request> request) {
-  const bool joins_others = request->peer >= 0;
+  const bool is_send_or_receive = request->peer >= 0;
   {
     const Lock lock(mutex_);
-    if (!thread_.joinable()) thread_ = os::start_thread("ringway-driver", [this] { serve(); });
+    if (!thread_.joinable())
+      thread_ = os::start_thread("ringway-engine", [this] { progress_loop(); });
     requests_.push_back(std::move(request));
     ++unfinished_;
-    if (joins_others) has_new_request_ = true;
+    if (is_send_or_receive) has_new_request_ = true;
   }
   changed_.notify_all();
-  if (joins_others) links_.wake();
+  if (is_send_or_receive) links_.wake();
 }
 
 void ProgressEngine::wait(const Completion& request) {
   Lock lock(mutex_);
   ++waiting_callers_;
-  while (!request.done) is_driven_ ? stand_by(lock) : drive(lock);
+  while (!request.done) is_driven_ ? wait_for_driver(lock) : drive(lock);
   --waiting_callers_;
   if (!requests_.empty()) changed_.notify_all();
 }
 
-/// While another thread drives.
-void ProgressEngine::stand_by(Lock& lock) {
+/// Sleeps while another thread drives the queue, but wakes up to check for an interruption.
+void ProgressEngine::wait_for_driver(Lock& lock) {
   changed_.wait_for(lock, kInterruptionInterval);
   lock.unlock();
   watchdog_.fail_if_interrupted();
@@ -75,14 +77,15 @@ void ProgressEngine::wait_until_idle() {
   }
 }
 
-void ProgressEngine::serve() {
+void ProgressEngine::progress_loop() {
   Lock lock(mutex_);
   while (!stopping_ || !requests_.empty()) {
     is_driven_ || requests_.empty() ? changed_.wait(lock) : drive(lock);
   }
 }
 
-/// Works until an errand ends or a new one could join in.
+/// Advances the runnable requests until one ends, or a new send or receive arrives. A failure ends
+/// all unfinished requests.
 void ProgressEngine::drive(Lock& lock) {
   is_driven_ = true;
   has_new_request_ = false;
@@ -94,7 +97,7 @@ void ProgressEngine::drive(Lock& lock) {
     if (oldest.offload) finish_offload(oldest);
     advance_until_change(runs);
   } catch (const std::exception& error) {
-    failure = &failure_from(error);
+    failure = &fail_communicator(error);
   }
   if (!lock) lock.lock();
   is_driven_ = false;
@@ -112,7 +115,8 @@ void ProgressEngine::drive(Lock& lock) {
   changed_.notify_all();
 }
 
-/// The oldest errand, or all the sends and receives before the next collective, one on each link.
+/// Returns the oldest request if it is a collective. Otherwise returns the sends and receives
+/// before the next collective, but only the oldest for each peer and direction.
 std::vector<exec::Run*> ProgressEngine::runnable() const {
   if (requests_.front()->peer < 0) return {&requests_.front()->run};
   std::vector<exec::Run*> runs;
@@ -141,8 +145,9 @@ void ProgressEngine::advance_until_change(std::span<exec::Run* const> runs) {
   }
 }
 
-/// Whatever stops a call half-way leaves the links in an unknown state, and so fails all ranks.
-const Error& ProgressEngine::failure_from(const std::exception& error) {
+/// A call that stops half-way leaves the links in an unknown state, so any exception fails all
+/// ranks. Returns the communicator's first failure, which may be an earlier one.
+const Error& ProgressEngine::fail_communicator(const std::exception& error) {
   return watchdog_.blame_self(ErrorCode::system, std::string("failed: ") + error.what());
 }
 

@@ -1,3 +1,10 @@
+// Runs calls to their end, on the caller's thread or on a progress thread.
+//
+// A blocking call with nothing before it runs on the caller's thread, with no lock (`finish`). A
+// started call becomes a request in a queue. One thread at a time *drives* that queue: a caller
+// that is waiting anyway, or else the progress thread, which starts with the first request.
+// Collectives run one at a time, in order. Consecutive sends and receives advance together, so that
+// two ranks can each send before they receive.
 #pragma once
 
 #include <atomic>
@@ -13,17 +20,15 @@
 
 namespace ringway::engine {
 
-/// A call that has been started.
+/// A started call.
 struct Request : Completion {
   exec::Run run;
-  int peer = -1;  ///< Of a send or a receive.
+  int peer = -1;  ///< The other rank of a send or a receive, or -1 in a collective.
   bool is_send = false;
   std::shared_ptr<const void> keeps_program_alive;
-  std::unique_ptr<OffloadedWork> offload;  ///< To be done before the run begins.
+  std::unique_ptr<OffloadedWork> offload;  ///< If set, this work must end before `run` begins.
 };
 
-/// Decides which thread runs the executor: the caller's whenever it is waiting anyway, and
-/// otherwise a progress thread, which starts with the first errand.
 class ProgressEngine {
  public:
   ProgressEngine(exec::Executor& executor, exec::Links& links, control::Watchdog& watchdog,
@@ -31,28 +36,28 @@ class ProgressEngine {
       : executor_(executor), links_(links), watchdog_(watchdog), oversubscribed_(oversubscribed) {}
   ProgressEngine(const ProgressEngine&) = delete;
   ProgressEngine& operator=(const ProgressEngine&) = delete;
-  /// Finishes all errands first.
+  /// Finishes all requests first.
   ~ProgressEngine();
 
   [[nodiscard]] bool is_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
-  /// Runs a call to its end on this thread, with no lock. Only while idle.
+  /// Runs a call to its end on this thread, with no lock. `is_idle` must be true.
   void finish(exec::Run& run);
 
   void start(std::shared_ptr<Request> request);
-  /// Returns when the errand is done, whether or not it failed.
+  /// Returns when the request is done, whether or not it failed.
   void wait(const Completion& request);
   void wait_until_idle();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  void serve();
+  void progress_loop();
   void drive(Lock& lock);
-  void stand_by(Lock& lock);
+  void wait_for_driver(Lock& lock);
   [[nodiscard]] std::vector<exec::Run*> runnable() const;
   void finish_offload(Request& request);
   void advance_until_change(std::span<exec::Run* const> runs);
-  [[nodiscard]] const Error& failure_from(const std::exception& error);
+  [[nodiscard]] const Error& fail_communicator(const std::exception& error);
 
   exec::Executor& executor_;
   exec::Links& links_;

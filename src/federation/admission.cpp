@@ -8,11 +8,13 @@
 namespace ringway::federation {
 namespace {
 
-/// Beyond one for each party, so that callers who stay silent cannot use up the descriptors.
-constexpr std::size_t kSpareCallers = 64;
+/// At most this many connections may be pending, beyond one for each absent party. The oldest is
+/// then dropped, so that silent connections cannot use up the file descriptors.
+constexpr std::size_t kSpareConnections = 64;
 
-struct Caller {
-  transport::FramedSocket link;
+/// A connection that has been accepted, but whose first message has not arrived.
+struct PendingConnection {
+  transport::FramedSocket connection;
   std::string address;
 };
 
@@ -21,40 +23,41 @@ class Admission {
   Admission(Server& server, const Log& log) : server_(server), log_(log) {}
 
   void accept(const os::FileDescriptor& listener, transport::TlsContext& tls) {
-    for (std::size_t count = 0; count < kSpareCallers; ++count) {
+    for (std::size_t count = 0; count < kSpareConnections; ++count) {
       os::FileDescriptor socket = os::accept_from(listener);
       if (!socket) return;
-      if (callers_.size() >= server_.absent().size() + kSpareCallers) callers_.pop_front();
+      if (pending_.size() >= server_.absent().size() + kSpareConnections) pending_.pop_front();
       std::string address;
       try {
         address = os::Address::remote_end(socket).text();
       } catch (const Error&) {
-        continue;  // It has hung up already.
+        continue;  // The other end has already closed the connection.
       }
       os::keep_alive(socket);
       auto session = tls.accept(socket.get());
-      callers_.push_back({transport::FramedSocket(std::move(socket), std::move(session)), address});
+      pending_.push_back({transport::FramedSocket(std::move(socket), std::move(session)), address});
     }
   }
 
-  void attend() {
-    callers_.remove_if([&](Caller& caller) {
-      const std::optional<std::string> hello = caller.link.receive(kKiB);
-      if (hello) greet(caller, bootstrap::Json::parse(*hello, nullptr, false));
-      if (!hello && !caller.link.broken().empty()) note_refusal(caller, caller.link.broken());
-      return hello || !caller.link.broken().empty();
+  void read_hellos() {
+    pending_.remove_if([&](PendingConnection& pending) {
+      const std::optional<std::string> hello = pending.connection.receive(kKiB);
+      if (hello) admit(pending, bootstrap::Json::parse(*hello, nullptr, false));
+      if (!hello && !pending.connection.broken().empty())
+        log_refusal(pending, pending.connection.broken());
+      return hello || !pending.connection.broken().empty();
     });
   }
 
   [[nodiscard]] std::vector<os::PollEvent> events(const os::FileDescriptor& listener) const {
     std::vector<os::PollEvent> events{os::PollEvent::readable(listener.get())};
-    for (const Caller& caller : callers_) events.push_back(caller.link.event());
+    for (const PendingConnection& pending : pending_) events.push_back(pending.connection.event());
     return events;
   }
 
  private:
-  void greet(Caller& caller, const bootstrap::Json& hello) {
-    const std::string name = caller.link.tls().peer_name();
+  void admit(PendingConnection& pending, const bootstrap::Json& hello) {
+    const std::string name = pending.connection.tls().peer_name();
     const auto found = std::ranges::find(server_.names(), name);
     const int rank = static_cast<int>(found - server_.names().begin());
     const std::vector<int> absent = server_.absent();
@@ -63,57 +66,57 @@ class Admission {
 
     std::string refusal;
     if (found == server_.names().end()) {
-      refusal = fmt::format("the certificate's name, {}, is not that of a party",
+      refusal = fmt::format("the certificate's name, {}, is not in the list of parties",
                             bootstrap::encode(name));
     } else if (!timeout.is_number_unsigned() ||
                hello.value("protocol", bootstrap::Json()) != kProtocol) {
-      refusal = fmt::format("'{}' speaks another version of the protocol", name);
+      refusal = fmt::format("'{}' uses a different version of the protocol", name);
     } else if (std::ranges::count(absent, rank) == 0) {
-      refusal = fmt::format("'{}' has joined already", name);
+      refusal = fmt::format("'{}' has already joined", name);
     }
     if (!refusal.empty()) {
-      caller.link.send(bootstrap::encode_failure(
+      pending.connection.send(bootstrap::encode_failure(
           {ErrorCode::invalid_argument, "the coordinator refused this party: " + refusal}));
-      return note_refusal(caller, refusal);
+      return log_refusal(pending, refusal);
     }
     const std::uint64_t longest = milliseconds_of(server_.timeout());
-    server_.seat(rank, std::move(caller.link),
-                 std::chrono::milliseconds{std::clamp<std::uint64_t>(timeout, 1, longest)});
+    server_.add_party(rank, std::move(pending.connection),
+                      std::chrono::milliseconds{std::clamp<std::uint64_t>(timeout, 1, longest)});
     log_(fmt::format("{} joined from {}", name_parties({&rank, 1}, server_.names()),
-                     caller.address));
+                     pending.address));
   }
 
-  void note_refusal(const Caller& caller, const std::string& reason) const {
-    log_(fmt::format("turned away {}: {}", caller.address, reason));
+  void log_refusal(const PendingConnection& pending, const std::string& reason) const {
+    log_(fmt::format("refused the connection from {}: {}", pending.address, reason));
   }
 
   Server& server_;
   const Log& log_;
-  std::list<Caller> callers_;
+  std::list<PendingConnection> pending_;
 };
 
 }  // namespace
 
 void admit_parties(const os::FileDescriptor& listener, transport::TlsContext& tls, Server& server,
                    const Log& log) {
-  Admission lobby(server, log);
+  Admission admission(server, log);
   const Deadline deadline = Clock::now() + server.timeout();
-  for (std::vector<int> announced;; server.sleep(deadline, lobby.events(listener))) {
-    server.pump();
+  for (std::vector<int> announced;; server.sleep(deadline, admission.events(listener))) {
+    server.poll_connections();
     const std::vector<int> absent_before = server.absent();
-    lobby.accept(listener, tls);
-    lobby.attend();
+    admission.accept(listener, tls);
+    admission.read_hellos();
     const std::vector<int> absent = server.absent();
-    if (absent.empty()) return server.begin();
+    if (absent.empty()) return server.start_job();
     if (Clock::now() >= deadline) {
       throw server.blame(ErrorCode::timeout, absent,
                          "did not join within " + format_duration(server.timeout()));
     }
-    // A party that gives up first can then say whom it waited for.
+    // Each change is sent to the parties, so that a party that times out can name the absent ones.
     if (std::exchange(announced, absent) == absent && absent_before == absent) continue;
-    const std::string news = bootstrap::encode({{"absent", absent}, {"parties", server.names()}});
+    const std::string status = bootstrap::encode({{"absent", absent}, {"parties", server.names()}});
     for (int rank = 0; rank < server.size(); ++rank) {
-      if (!std::ranges::binary_search(absent, rank)) server.send(rank, news);
+      if (!std::ranges::binary_search(absent, rank)) server.send(rank, status);
     }
   }
 }

@@ -1,3 +1,4 @@
+// A party's side of the protocol in federation/protocol.hpp.
 #pragma once
 
 #include <atomic>
@@ -12,7 +13,7 @@
 
 namespace ringway::federation {
 
-/// A party's connection to the coordinator. Its first failure stands for good.
+/// A party's connection to the coordinator. After a failure, every call throws the same error.
 class Client {
  public:
   /// Returns when all parties have joined.
@@ -21,17 +22,19 @@ class Client {
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] const std::vector<std::string>& parties() const { return parties_; }
 
-  /// One call: sends the request and `input`, and hands the result to `take` in order. A part of
-  /// the result never comes before the same part of the input has been read.
-  void exchange(bootstrap::Json request, ByteView input, const std::function<void(ByteView)>& take);
-  /// Safe from any thread.
+  /// Makes one call: sends the request and `input`, and passes the chunks of the result to
+  /// `consume` in order. A part of the result never arrives before the same part of the input has
+  /// been read, so the call may be in place.
+  void exchange(bootstrap::Json request, ByteView input,
+                const std::function<void(ByteView)>& consume);
+  /// Ends the current call and tells the coordinator. Any thread may call this function.
   void abort(std::string_view reason);
 
  private:
   void join(Deadline deadline);
-  void converse(ByteView input, const std::function<void(ByteView)>& take);
+  void transfer(ByteView input, const std::function<void(ByteView)>& consume);
   void wait(Deadline deadline);
-  [[nodiscard]] Error aborted() const;
+  [[nodiscard]] Error abort_error() const;
 
   std::string address_;
   Duration timeout_;
@@ -40,9 +43,11 @@ class Client {
   os::WakeupFd wakeup_;
   std::atomic<bool> is_aborting_ = false;
 
-  std::recursive_mutex mutex_;  // Held for a whole exchange, whose interruption may abort.
+  // The mutex is held for a whole exchange. It is recursive because the interruption of a wait may
+  // call `abort` on the same thread.
+  std::recursive_mutex mutex_;
   std::optional<Error> failure_;
-  transport::FramedSocket link_{os::FileDescriptor()};
+  transport::FramedSocket connection_{os::FileDescriptor()};
 };
 
 }  // namespace ringway::federation

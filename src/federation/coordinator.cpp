@@ -1,3 +1,4 @@
+// The public `Coordinator`: it admits the parties, and then serves their calls until they leave.
 #include <algorithm>
 
 #include <ringway/coordinator.hpp>
@@ -11,9 +12,9 @@
 namespace ringway {
 namespace {
 
-std::vector<std::string> checked(std::vector<std::string> parties) {
+std::vector<std::string> checked_party_names(std::vector<std::string> parties) {
   if (parties.empty() || std::ssize(parties) > federation::kMaxParties) {
-    throw_invalid("a federation has from 1 to {} parties, not {}", federation::kMaxParties,
+    throw_invalid("a federation must have from 1 to {} parties, not {}", federation::kMaxParties,
                   parties.size());
   }
   for (const std::string& name : parties) {
@@ -31,7 +32,7 @@ struct Coordinator::State {
   State(std::string_view address, std::vector<std::string> parties,
         const bootstrap::Settings& settings)
       : payload_limit(settings.payload_limit),
-        server(checked(std::move(parties)), settings.timeout),
+        server(checked_party_names(std::move(parties)), settings.timeout),
         tls(transport::TlsContext::load(settings.credentials)),
         listener(
             os::listen_at(os::Address::resolve(os::HostAndPort::parse_whole(address)).front())) {}
@@ -39,7 +40,7 @@ struct Coordinator::State {
   std::size_t payload_limit;
   federation::Server server;
   std::unique_ptr<transport::TlsContext> tls;
-  os::FileDescriptor listener;  // Until the job is run.
+  os::FileDescriptor listener;  // `run` takes the listener away.
   federation::Merges merges;
 };
 
@@ -62,7 +63,8 @@ void Coordinator::add(NamedMerge merge) {
 }
 
 void Coordinator::run(const std::function<void(std::string_view)>& log) {
-  if (!state_->listener) throw_invalid("a coordinator serves one job only");
+  if (!state_->listener)
+    throw_invalid("a coordinator serves only one job, and run has already been called");
   federation::Server& server = state_->server;
   try {
     // The listener closes once all have joined.
@@ -70,9 +72,9 @@ void Coordinator::run(const std::function<void(std::string_view)>& log) {
         std::exchange(state_->listener, {}), *state_->tls, server,
         log ? log : [](std::string_view) {});
     federation::serve_calls(server, state_->merges, state_->payload_limit);
-  } catch (const DetailedError& fault) {
-    server.fail(fault);
-    throw Error(fault.code(), fault.full_text(), {fault.ranks().begin(), fault.ranks().end()});
+  } catch (const DetailedError& error) {
+    server.fail(error);
+    throw Error(error.code(), error.full_text(), {error.ranks().begin(), error.ranks().end()});
   } catch (const std::exception& error) {
     server.fail({ErrorCode::system, "the coordinator failed"});
     throw Error(ErrorCode::system, fmt::format("the coordinator failed: {}", error.what()));

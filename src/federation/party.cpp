@@ -23,11 +23,13 @@ bootstrap::Json request_for(const call::Signature& signature) {
   return {{"call", std::bit_cast<bootstrap::SignatureWords>(signature)}};
 }
 
+/// Blocking calls run on the caller's thread. Started calls run in order on a thread that the first
+/// of them starts.
 class Party final : public engine::Backend {
  public:
-  Party(std::unique_ptr<Client> uplink, std::size_t payload_limit)
-      : engine::Backend(uplink->rank(), static_cast<int>(uplink->parties().size())),
-        client_(std::move(uplink)),
+  Party(std::unique_ptr<Client> client, std::size_t payload_limit)
+      : engine::Backend(client->rank(), static_cast<int>(client->parties().size())),
+        client_(std::move(client)),
         payload_limit_(payload_limit) {}
 
   ~Party() override {
@@ -39,13 +41,14 @@ class Party final : public engine::Backend {
   void run(const call::Call& call) override {
     const Transfer transfer = prepare(call);
     wait_until_idle();
-    carry_out(transfer);
+    execute(transfer);
   }
 
   std::shared_ptr<engine::Completion> start(const call::Call& call) override {
-    const auto started = std::make_shared<Started>();
+    const auto started = std::make_shared<StartedCall>();
     started->transfer = prepare(call);
-    if (!thread_.joinable()) thread_ = os::start_thread("ringway-party", [this] { serve(); });
+    if (!thread_.joinable())
+      thread_ = os::start_thread("ringway-party", [this] { progress_loop(); });
     enqueue(started);
     return started;
   }
@@ -54,20 +57,19 @@ class Party final : public engine::Backend {
     wait_until([&] { return call.done.load(); });
   }
 
-  void refuse_call(Collective collective) override {
-    if (!is_point_to_point(collective)) ++calls_;
-  }
+  void record_refused_call(Collective collective) override { record_call(collective); }
 
   void set_timeout(Duration /*timeout*/) override {
-    refuse("a change of the timeout", "the coordinator sets it");
+    refuse("a change of the timeout", "the coordinator sets the timeout");
   }
 
   Bytes all_reduce_v(ByteView payload, const NamedMerge& merge) override {
     require_usable();
-    call::Signature signature = call::signature_of(merge.name);
+    call::Signature signature = call::merge_signature(merge.name);
     signature.sequence = ++calls_;
     if (merge.name.empty()) {
-      refuse("a merge with no name", "it would have to see other parties' payloads");
+      refuse("a merge with no name",
+             "a party must not see other parties' payloads; name a merge that the coordinator has");
     }
     call::check_merge_name(merge.name);
     bootstrap::Json request = request_for(signature);
@@ -95,6 +97,7 @@ class Party final : public engine::Backend {
 
   std::shared_ptr<transport::Allocation> allocate(std::size_t bytes) override {
     require_usable();
+    // No peer shares memory with a party, so each buffer gets a heap of its own.
     transport::SharedHeap own(std::make_shared<const os::FileDescriptor>(os::create_shared_file()),
                               0);
     return own.allocate({&bytes, 1}, 0);
@@ -107,7 +110,7 @@ class Party final : public engine::Backend {
   }
 
   void abort(std::string_view reason) override {
-    if (is_orphan()) refuse_all_calls();
+    if (is_orphan()) throw_unusable();
     client_->abort(reason);
   }
 
@@ -123,15 +126,19 @@ class Party final : public engine::Backend {
     ByteView input;
     std::span<std::byte> output;
   };
-  struct Started : engine::Completion {
+  struct StartedCall : engine::Completion {
     Transfer transfer;
   };
 
+  void record_call(Collective collective) {
+    if (!is_point_to_point(collective)) ++calls_;
+  }
+
   Transfer prepare(const call::Call& call) {
     require_usable();
-    // A refused call takes up a number too, so that no party pairs its own with the next one.
-    if (!is_point_to_point(call.collective)) ++calls_;
-    if (const std::string_view reason = refusal_of(call.collective); !reason.empty()) {
+    // A refused call uses up a sequence number too, as `Backend::record_refused_call` explains.
+    record_call(call.collective);
+    if (const std::string_view reason = reason_to_refuse(call.collective); !reason.empty()) {
       refuse(name_of(call.collective), reason);
     }
     call::Signature signature;
@@ -140,22 +147,24 @@ class Party final : public engine::Backend {
     signature.sequence = calls_;
     const std::size_t bytes = signature.count * size_of(DataType{signature.type});
     return {signature,
-            {buffers.input, gives(signature, rank_) ? bytes : 0},
-            {buffers.output, gets(signature, rank_) ? bytes : 0}};
+            {buffers.input, sends_input(signature, rank_) ? bytes : 0},
+            {buffers.output, receives_result(signature, rank_) ? bytes : 0}};
   }
 
-  void carry_out(const Transfer& transfer) {
+  void execute(const Transfer& transfer) {
     std::span<std::byte> rest = transfer.output;
     client_->exchange(request_for(transfer.signature), transfer.input, [&](ByteView chunk) {
-      if (chunk.size() > rest.size()) throw std::length_error("the coordinator sent too much");
+      if (chunk.size() > rest.size())
+        throw std::length_error("the coordinator sent more data than the result holds");
       std::ranges::copy(chunk, rest.begin());
       rest = rest.subspan(chunk.size());
     });
-    if (!rest.empty()) throw Error(ErrorCode::mismatch, "the coordinator sent too little");
+    if (!rest.empty())
+      throw Error(ErrorCode::mismatch, "the coordinator sent less data than the result holds");
   }
 
-  /// Null ends the thread.
-  void enqueue(std::shared_ptr<Started> call) {
+  /// A null `call` ends the thread after the earlier calls.
+  void enqueue(std::shared_ptr<StartedCall> call) {
     const std::scoped_lock lock(mutex_);
     started_.push_back(std::move(call));
     changed_.notify_all();
@@ -174,14 +183,14 @@ class Party final : public engine::Backend {
     wait_until([&] { return started_.empty(); });
   }
 
-  void serve() {
+  void progress_loop() {
     for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
       changed_.wait(lock, [&] { return !started_.empty(); });
-      const std::shared_ptr<Started> call = started_.front();
+      const std::shared_ptr<StartedCall> call = started_.front();
       if (!call) return;
       lock.unlock();
       try {
-        carry_out(call->transfer);
+        execute(call->transfer);
       } catch (const Error& error) {
         call->failure = error;
       }
@@ -197,7 +206,7 @@ class Party final : public engine::Backend {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::shared_ptr<Started>> started_;
+  std::deque<std::shared_ptr<StartedCall>> started_;
   std::thread thread_;
 };
 

@@ -1,3 +1,4 @@
+// The backend of a rank that is a party of a federation.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,8 @@
-// What a party and the coordinator say to each other. A message is a JSON object or a chunk of
-// data.
+// The protocol between a party and the coordinator of a federation.
+//
+// In a federation the ranks, called *parties*, never connect to each other. Each party has one TLS
+// connection to the *coordinator*, which reduces their inputs and returns only the result. A
+// message is either a JSON object, or a zero byte and then a chunk of data.
 //
 //   party                                    coordinator
 //   {protocol, timeout_ms}               ->
@@ -9,8 +12,9 @@
 //   further chunks                       ->
 //                                        <-  chunks of the result, {done}
 //
-// At any time a party may say {abort}, and the coordinator {alive} or {failure}. Waiting for {go}
-// keeps an {abort} from queueing behind data that nobody reads yet.
+// At any time a party may send {abort}, and the coordinator {alive} or {failure}. A party sends its
+// second chunk only after {go}, so that an {abort} cannot be stuck behind data that the coordinator
+// is not reading yet.
 #pragma once
 
 #include <array>
@@ -31,8 +35,8 @@ inline constexpr std::size_t kMaxPartyNameLength = 256;
 inline constexpr std::size_t kChunkBytes = 256 * kKiB;
 inline constexpr std::size_t kMaxMessageLength = kChunkBytes + 1;
 
-/// While a call advances, each party hears from the coordinator about this often.
-constexpr Duration heartbeat(Duration timeout) { return timeout / 4; }
+/// While a call advances, the coordinator sends {alive} to each party about this often.
+constexpr Duration heartbeat_interval(Duration timeout) { return timeout / 4; }
 
 inline std::string encode_chunk(ByteView bytes) {
   return std::string(1, '\0').append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
@@ -42,7 +46,7 @@ inline ByteView chunk_of(const std::string& message) {
   return std::as_bytes(std::span{message}).subspan(1);
 }
 
-/// The chunk of `bytes` that starts at `offset`.
+/// Returns the chunk of `bytes` that starts at `offset`.
 inline ByteView chunk_at(ByteView bytes, std::size_t offset) {
   return bytes.subspan(offset, std::min(kChunkBytes, bytes.size() - offset));
 }
@@ -51,24 +55,25 @@ inline std::int64_t milliseconds_of(Duration duration) {
   return std::chrono::ceil<std::chrono::milliseconds>(duration).count();
 }
 
-/// Why a federation does not offer this collective; empty if it does.
-constexpr std::string_view refusal_of(Collective collective) {
+/// Returns why a federation does not offer this collective, or an empty string if it does.
+constexpr std::string_view reason_to_refuse(Collective collective) {
   using enum Collective;
-  if (collective == reduce_scatter) return "it is not offered; use all_reduce";
+  if (collective == reduce_scatter) return "this collective is not offered; use all_reduce";
   if (reduces(collective) || collective == broadcast) return {};
-  return "it would hand one party's input to another";
+  return "this call would reveal one party's input to another";
 }
 
-/// Whether a party sends its input to the coordinator, and whether it is sent the result.
-constexpr bool gives(const call::Signature& call, std::uint64_t rank) {
+/// In a broadcast only the root sends its input to the coordinator.
+constexpr bool sends_input(const call::Signature& call, std::uint64_t rank) {
   return call.collective != Collective::broadcast || rank == call.detail;
 }
-constexpr bool gets(const call::Signature& call, std::uint64_t rank) {
+/// In a reduce only the root receives the result, and in a broadcast every party except the root.
+constexpr bool receives_result(const call::Signature& call, std::uint64_t rank) {
   if (call.purpose == call::Purpose::merge || !has_root(call.collective)) return true;
   return (rank == call.detail) == (call.collective == Collective::reduce);
 }
 
-/// Such as "rank 2 (clinic), rank 5 (bank)". `names` is by rank.
+/// Returns a text such as "rank 2 (clinic), rank 5 (bank)". `names` is indexed by rank.
 inline std::string name_parties(std::span<const int> ranks, std::span<const std::string> names) {
   std::string text;
   for (const int rank : ranks) {

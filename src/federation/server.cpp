@@ -9,13 +9,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// A request, its first chunk, and an abort behind them.
+/// The server reads this many messages ahead from each party: a request, its first chunk, and an
+/// abort that may follow them.
 constexpr std::size_t kReadAhead = 3;
+/// After a failure, the parties have this long to read the error and disconnect.
+constexpr Duration kLingerTime = 2s;
 
 }  // namespace
 
 Server::Server(std::vector<std::string> names, Duration timeout)
-    : names_(std::move(names)), timeout_(timeout), seats_(names_.size()) {}
+    : names_(std::move(names)), timeout_(timeout), slots_(names_.size()) {}
 
 DetailedError Server::blame(ErrorCode code, const std::vector<int>& ranks, std::string_view what,
                             const std::string& detail) const {
@@ -23,24 +26,24 @@ DetailedError Server::blame(ErrorCode code, const std::vector<int>& ranks, std::
                        detail);
 }
 
-std::vector<int> Server::select(const std::function<bool(const ClientSlot&)>& test) const {
+std::vector<int> Server::ranks_where(const std::function<bool(const ClientSlot&)>& test) const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size(); ++rank) {
-    if (test(seats_[rank])) ranks.push_back(rank);
+    if (test(slots_[rank])) ranks.push_back(rank);
   }
   return ranks;
 }
 
-std::vector<int> Server::absent() const { return select(&ClientSlot::is_gone); }
+std::vector<int> Server::absent() const { return ranks_where(&ClientSlot::is_gone); }
 
-void Server::seat(int rank, transport::FramedSocket link, Duration its_timeout) {
-  seats_[rank].link = std::move(link);
-  seats_[rank].inbox.clear();
-  seats_[rank].timeout = its_timeout;
+void Server::add_party(int rank, transport::FramedSocket connection, Duration party_timeout) {
+  slots_[rank].connection = std::move(connection);
+  slots_[rank].inbox.clear();
+  slots_[rank].timeout = party_timeout;
 }
 
-void Server::begin() {
-  for (const ClientSlot& seat : seats_) timeout_ = std::min(timeout_, seat.timeout);
+void Server::start_job() {
+  for (const ClientSlot& slot : slots_) timeout_ = std::min(timeout_, slot.timeout);
   for (int rank = 0; rank < size(); ++rank) {
     send(rank,
          bootstrap::encode(
@@ -49,21 +52,21 @@ void Server::begin() {
 }
 
 bool Server::await_call() {
-  const auto is_silent = [](const ClientSlot& seat) { return seat.inbox.empty(); };
+  const auto is_silent = [](const ClientSlot& slot) { return slot.inbox.empty(); };
   // Between calls nobody is kept waiting, so there is no deadline.
-  for (pump(); std::ranges::all_of(seats_, is_silent); pump()) {
+  for (poll_connections(); std::ranges::all_of(slots_, is_silent); poll_connections()) {
     if (std::ssize(absent()) == size()) return false;
     sleep(Clock::now() + 1h);
   }
-  next_heartbeat_ = Clock::now() + heartbeat(timeout_);
+  next_heartbeat_ = Clock::now() + heartbeat_interval(timeout_);
   await(is_silent, "did not enter the call");
   return true;
 }
 
-std::string Server::take(int rank) {
-  ClientSlot& sender = seats_[rank];
+std::string Server::receive(int rank) {
+  ClientSlot& sender = slots_[rank];
   if (sender.inbox.empty()) {
-    await([&](const ClientSlot& seat) { return &seat == &sender && seat.inbox.empty(); },
+    await([&](const ClientSlot& slot) { return &slot == &sender && slot.inbox.empty(); },
           "did not send its data");
   }
   std::string message = std::move(sender.inbox.front());
@@ -72,38 +75,38 @@ std::string Server::take(int rank) {
 }
 
 void Server::flush() {
-  await([](const ClientSlot& seat) { return !seat.is_gone() && !seat.link.is_flushed(); },
-        "did not take its result");
+  await([](const ClientSlot& slot) { return !slot.is_gone() && !slot.connection.is_flushed(); },
+        "did not read its result");
 }
 
-void Server::await(const std::function<bool(const ClientSlot&)>& holds_up,
-                   std::string_view omission) {
+void Server::await(const std::function<bool(const ClientSlot&)>& is_awaited,
+                   std::string_view timeout_text) {
   const Deadline deadline = Clock::now() + timeout_;
-  for (pump(); std::ranges::any_of(seats_, holds_up); pump()) {
+  for (poll_connections(); std::ranges::any_of(slots_, is_awaited); poll_connections()) {
     const auto lost =
-        select([&](const ClientSlot& seat) { return holds_up(seat) && seat.is_gone(); });
+        ranks_where([&](const ClientSlot& slot) { return is_awaited(slot) && slot.is_gone(); });
     if (!lost.empty()) {
-      throw blame(ErrorCode::peer_lost, lost, "died or left while a call still needed it");
+      throw blame(ErrorCode::peer_lost, lost, "died or left before the call was done");
     }
     if (Clock::now() >= deadline) {
-      throw blame(ErrorCode::timeout, select(holds_up),
-                  fmt::format("{} within {}", omission, format_duration(timeout_)));
+      throw blame(ErrorCode::timeout, ranks_where(is_awaited),
+                  fmt::format("{} within {}", timeout_text, format_duration(timeout_)));
     }
     sleep(deadline);
   }
   if (Clock::now() < next_heartbeat_) return;
-  next_heartbeat_ = Clock::now() + heartbeat(timeout_);
-  for (ClientSlot& seat : seats_) seat.link.send(bootstrap::encode({{"alive", true}}));
+  next_heartbeat_ = Clock::now() + heartbeat_interval(timeout_);
+  for (ClientSlot& slot : slots_) slot.connection.send(bootstrap::encode({{"alive", true}}));
 }
 
-void Server::pump() {
+void Server::poll_connections() {
   if (is_aborted_) throw DetailedError({ErrorCode::aborted, "the coordinator aborted"});
   for (int rank = 0; rank < size(); ++rank) {
-    ClientSlot& seat = seats_[rank];
-    if (seat.is_gone()) continue;
-    seat.link.flush();
-    while (seat.inbox.size() < kReadAhead) {
-      std::optional<std::string> message = seat.link.receive(kMaxMessageLength);
+    ClientSlot& slot = slots_[rank];
+    if (slot.is_gone()) continue;
+    slot.connection.flush();
+    while (slot.inbox.size() < kReadAhead) {
+      std::optional<std::string> message = slot.connection.receive(kMaxMessageLength);
       if (!message) break;
       if (message->starts_with(R"({"abort":)")) {
         const bootstrap::Json reason = bootstrap::Json::parse(*message, nullptr, false);
@@ -111,16 +114,16 @@ void Server::pump() {
         throw blame(ErrorCode::aborted, {rank}, "aborted",
                     is_text ? bootstrap::encode(reason["abort"]) : "");
       }
-      seat.inbox.push_back(std::move(*message));
+      slot.inbox.push_back(std::move(*message));
     }
   }
 }
 
 void Server::sleep(Deadline deadline, std::vector<os::PollEvent> other) {
   other.push_back(wakeup_.event());
-  for (const ClientSlot& seat : seats_) {
-    os::PollEvent event = seat.link.event();
-    if (seat.inbox.size() >= kReadAhead) event = event.without_reading();
+  for (const ClientSlot& slot : slots_) {
+    os::PollEvent event = slot.connection.event();
+    if (slot.inbox.size() >= kReadAhead) event = event.without_reading();
     if (event.is_active()) other.push_back(event);
   }
   os::wait_for(other, deadline - Clock::now());
@@ -128,22 +131,23 @@ void Server::sleep(Deadline deadline, std::vector<os::PollEvent> other) {
 
 void Server::fail(const Error& error) {
   wakeup_.clear();
-  for (ClientSlot& seat : seats_) {
-    seat.inbox.clear();
-    if (!seat.is_gone()) seat.link.send(bootstrap::encode_failure(error));
+  for (ClientSlot& slot : slots_) {
+    slot.inbox.clear();
+    if (!slot.is_gone()) slot.connection.send(bootstrap::encode_failure(error));
   }
-  // Closing with input unread would reset a connection, and might lose the message. A party leaves
-  // once it has read it.
-  for (const Deadline deadline = Clock::now() + 2s; Clock::now() < deadline; sleep(deadline)) {
-    for (ClientSlot& seat : seats_) {
-      if (seat.is_gone()) continue;
-      seat.link.flush();
-      while (seat.link.receive(kMaxMessageLength) && Clock::now() < deadline) {
+  // Closing with input unread would reset a connection, and might lose the message. A party
+  // disconnects when it has read the error.
+  for (const Deadline deadline = Clock::now() + kLingerTime; Clock::now() < deadline;
+       sleep(deadline)) {
+    for (ClientSlot& slot : slots_) {
+      if (slot.is_gone()) continue;
+      slot.connection.flush();
+      while (slot.connection.receive(kMaxMessageLength) && Clock::now() < deadline) {
       }
     }
     if (std::ssize(absent()) == size()) break;
   }
-  seats_ = std::vector<ClientSlot>(size());
+  slots_ = std::vector<ClientSlot>(size());
 }
 
 void Server::abort() {

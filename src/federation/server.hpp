@@ -1,3 +1,4 @@
+// The coordinator's connections to its parties, all served by one thread.
 #pragma once
 
 #include <atomic>
@@ -12,8 +13,8 @@
 
 namespace ringway::federation {
 
-/// The coordinator's connections. Each wait has a deadline, and throws a `DetailedError` on those
-/// who keep it waiting.
+/// Each wait within a call has a deadline. At the deadline it throws a `DetailedError` that names
+/// the parties for which it was waiting.
 class Server {
  public:
   Server(std::vector<std::string> names, Duration timeout);
@@ -21,48 +22,55 @@ class Server {
   [[nodiscard]] int size() const { return static_cast<int>(names_.size()); }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] Duration timeout() const { return timeout_; }
-  /// "<these parties> <what>".
+  /// Returns an error with the text "<these parties> <what>". The parties never see `detail`.
   [[nodiscard]] DetailedError blame(ErrorCode code, const std::vector<int>& ranks,
                                     std::string_view what, const std::string& detail = {}) const;
 
-  /// The parties that are not connected.
+  /// Returns the ranks that are not connected, in increasing order.
   [[nodiscard]] std::vector<int> absent() const;
-  void seat(int rank, transport::FramedSocket link, Duration its_timeout);
-  /// Tells each party its rank. From then on the shortest of all their timeouts holds.
-  void begin();
+  void add_party(int rank, transport::FramedSocket connection, Duration party_timeout);
+  /// Tells each party its rank. From then on the timeout is the shortest that any side has set.
+  void start_job();
 
   /// Waits for every party's next call, and returns false if instead all have left.
   bool await_call();
-  /// The party's next message.
-  std::string take(int rank);
-  void send(int rank, std::string_view message) { seats_[rank].link.send(message); }
-  /// Waits until all that was sent has left.
+  /// Waits for the party's next message.
+  std::string receive(int rank);
+  /// Queues a message without blocking.
+  void send(int rank, std::string_view message) { slots_[rank].connection.send(message); }
+  /// Waits until all queued messages have been written to the sockets.
   void flush();
-  /// Tells every party that is still there, and waits a moment for the news to leave.
+  /// Sends `error` to every connected party, waits briefly for them to leave, and disconnects.
   void fail(const Error& error);
 
-  /// Moves what can be moved without waiting.
-  void pump();
-  /// Sleeps until `pump` has work, or one of the `other` events.
+  /// Sends and receives what it can without blocking. Throws if a party or the coordinator aborted.
+  void poll_connections();
+  /// Sleeps until `poll_connections` has work, one of the `other` events occurs, or the deadline.
   void sleep(Deadline deadline, std::vector<os::PollEvent> other = {});
-  /// Makes the current or next wait throw. Safe from any thread.
+  /// Makes the current or next wait throw. Any thread may call this function.
   void abort();
 
  private:
   struct ClientSlot {
-    transport::FramedSocket link{os::FileDescriptor()};
+    transport::FramedSocket connection{os::FileDescriptor()};
     std::deque<std::string> inbox{};
     Duration timeout{};
 
-    [[nodiscard]] bool is_gone() const { return !link.socket() || !link.broken().empty(); }
+    [[nodiscard]] bool is_gone() const {
+      return !connection.socket() || !connection.broken().empty();
+    }
   };
 
-  [[nodiscard]] std::vector<int> select(const std::function<bool(const ClientSlot&)>& test) const;
-  void await(const std::function<bool(const ClientSlot&)>& holds_up, std::string_view omission);
+  [[nodiscard]] std::vector<int> ranks_where(
+      const std::function<bool(const ClientSlot&)>& test) const;
+  /// Waits until `is_awaited` is false for every party. `timeout_text` says what a late party did
+  /// not do.
+  void await(const std::function<bool(const ClientSlot&)>& is_awaited,
+             std::string_view timeout_text);
 
   std::vector<std::string> names_;
   Duration timeout_;
-  std::vector<ClientSlot> seats_;
+  std::vector<ClientSlot> slots_;
   Deadline next_heartbeat_{};
   os::WakeupFd wakeup_;
   std::atomic<bool> is_aborted_ = false;

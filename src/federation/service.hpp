@@ -1,3 +1,7 @@
+// The coordinator's second phase: it serves the parties' calls.
+//
+// The coordinator validates everything that a party sends. It sends a party only results, and error
+// texts that contain no party's data.
 #pragma once
 
 #include <map>

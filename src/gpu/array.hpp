@@ -1,3 +1,4 @@
+// An owning array in device memory, allocated and freed in stream order.
 #pragma once
 
 #include <utility>
@@ -7,7 +8,7 @@
 
 namespace ringway::gpu {
 
-/// Where work goes.
+/// A GPU and one of its streams.
 struct Queue {
   Device* device = nullptr;
   Stream stream = nullptr;
@@ -20,10 +21,11 @@ class Array {
   Array() = default;
   Array(Queue queue, std::size_t size)
       : queue_(queue),
-        data_(size == 0 ? nullptr
-                        : static_cast<T*>(queue.device->borrow(size * sizeof(T), queue.stream))),
+        data_(size == 0
+                  ? nullptr
+                  : static_cast<T*>(queue.device->allocate_async(size * sizeof(T), queue.stream))),
         size_(size) {}
-  /// With the first of the values of `other` that fit.
+  /// Copies as many leading values of `other` as fit.
   Array(Queue queue, std::size_t size, const Array& other) : Array(queue, size) {
     const std::size_t common = size < other.size_ ? size : other.size_;
     if (common > 0) queue.device->copy(data_, other.data_, common * sizeof(T), queue.stream);
@@ -34,21 +36,21 @@ class Array {
     return *this;
   }
   ~Array() {
-    if (data_ != nullptr) queue_.device->give_back(data_, queue_.stream);
+    if (data_ != nullptr) queue_.device->release_async(data_, queue_.stream);
   }
 
   [[nodiscard]] T* data() const { return data_; }
   [[nodiscard]] std::size_t size() const { return size_; }
   void truncate(std::size_t size) { size_ = size; }
 
-  /// Waits for the queue.
+  /// Copies one value to the host, and so waits for the queue.
   [[nodiscard]] T fetch(std::size_t index = 0) const {
     T value{};
     queue_.device->copy_and_wait(&value, data_ + index, sizeof value, queue_.stream);
     return value;
   }
 
-  /// Fills `values` with those from `first` on. Waits for the queue.
+  /// Fills `values` with the values from index `first` on, and so waits for the queue.
   void fetch(std::size_t first, std::vector<T>& values) const {
     queue_.device->copy_and_wait(values.data(), data_ + first, values.size() * sizeof(T),
                                  queue_.stream);

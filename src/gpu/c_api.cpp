@@ -9,22 +9,34 @@ struct ringway_device_bytes {  // NOLINT(readability-identifier-naming): the nam
 
 namespace {
 
-using namespace ringway;
-using namespace ringway::api;
+using ringway::ByteView;
+using ringway::Communicator;
+using ringway::DeviceBytes;
+using ringway::DeviceMerge;
+using ringway::Op;
+using ringway::Stream;
+using ringway::api::count_for_all_ranks;
+using ringway::api::create_with;
+using ringway::api::guarded;
+using ringway::api::payload;
+using ringway::api::required;
+using ringway::api::view;
+using ringway::api::with;
 
+/// Starts a call. If `pending` is null, it also waits for the call.
 template <class Start>
 int start_or_run(ringway_comm* comm, ringway_pending** pending, const Start& start) {
   if (pending != nullptr) return create_with(comm, pending, start);
   return with(comm, [&](Communicator& c) { start(c).wait(); });
 }
 
-DeviceMerge merge_from_c(ringway_device_merge merge, void* context) {
+DeviceMerge device_merge_from_c(ringway_device_merge merge, void* context) {
   if (merge == nullptr) return {};
   return [=](ByteView left, ByteView right, DeviceBytes& out, Stream stream) {
-    ringway_device_bytes lent{std::move(out)};
+    ringway_device_bytes handle{std::move(out)};
     const int status =
-        merge(context, left.data(), left.size(), right.data(), right.size(), &lent, stream);
-    out = std::move(lent.bytes);
+        merge(context, left.data(), left.size(), right.data(), right.size(), &handle, stream);
+    out = std::move(handle.bytes);
     if (status != 0) throw std::runtime_error(fmt::format("the merge returned {}", status));
   };
 }
@@ -43,7 +55,7 @@ int ringway_device_reduce_scatter(ringway_comm* comm, const void* in, void* out,
                                   size_t count_per_rank, ringway_dtype type, ringway_op op,
                                   ringway_stream stream, ringway_pending** pending) {
   return start_or_run(comm, pending, [&](Communicator& c) {
-    return c.start_reduce_scatter(view(in, all_shares(c, count_per_rank), type),
+    return c.start_reduce_scatter(view(in, count_for_all_ranks(c, count_per_rank), type),
                                   view(out, count_per_rank, type), Op{op}, stream);
   });
 }
@@ -53,7 +65,7 @@ int ringway_device_all_gather(ringway_comm* comm, const void* in, void* out, siz
                               ringway_pending** pending) {
   return start_or_run(comm, pending, [&](Communicator& c) {
     return c.start_all_gather(view(in, count_per_rank, type),
-                              view(out, all_shares(c, count_per_rank), type), stream);
+                              view(out, count_for_all_ranks(c, count_per_rank), type), stream);
   });
 }
 
@@ -87,6 +99,6 @@ int ringway_device_all_reduce_v(ringway_comm* comm, const void* in, size_t size,
                                 ringway_device_bytes* out, ringway_stream stream) {
   return with(comm, [&](Communicator& c) {
     c.all_reduce_v(payload(in, size), required(out, "the output").bytes,
-                   merge_from_c(merge, context), stream, name == nullptr ? "" : name);
+                   device_merge_from_c(merge, context), stream, name == nullptr ? "" : name);
   });
 }

@@ -1,4 +1,4 @@
-// The overloads of a communicator's calls that take a stream.
+// The overloads of `Communicator`'s calls that take a stream, and the choice of their `Group`.
 #include "gpu/nccl_group.hpp"
 
 namespace ringway {

@@ -6,7 +6,7 @@
 
 namespace ringway {
 
-std::shared_ptr<gpu::Device> gpu::open_device(std::optional<int> turn) {
+std::shared_ptr<gpu::Device> gpu::open_device(std::optional<int> local_rank) {
   void* entry = nullptr;
   try {
     entry =
@@ -18,7 +18,7 @@ std::shared_ptr<gpu::Device> gpu::open_device(std::optional<int> turn) {
                             error.what()));
   }
   const auto open = reinterpret_cast<decltype(&ringway_open_device)>(entry);
-  return std::shared_ptr<Device>(open(turn.value_or(-1)));
+  return std::shared_ptr<Device>(open(local_rank.value_or(-1)));
 }
 
 struct DeviceBytes::State {
@@ -43,7 +43,7 @@ void DeviceBytes::resize(std::size_t bytes) {
   if (!state_ && bytes == 0) return;
   if (!state_) state_ = std::make_unique<State>();
   if (bytes > state_->capacity) {
-    // Freeing waits for the whole GPU, so a size that creeps up should seldom cause it.
+    // Freeing waits for the whole GPU, so the capacity grows geometrically to make that rare.
     const std::size_t capacity = std::max(bytes, state_->capacity + (state_->capacity / 2));
     gpu::Device& device = *state_->device;
     state_->memory.reset(device.allocate(capacity), [&device](void* old) { device.release(old); });

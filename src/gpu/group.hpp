@@ -1,3 +1,6 @@
+// A communicator's calls on device memory.
+//
+// `NcclGroup` runs them through NCCL. A federation's party instead stages them through host memory.
 #pragma once
 
 #include <memory>
@@ -7,12 +10,11 @@
 
 namespace ringway::gpu {
 
-/// A communicator's calls on device memory.
 class Group : public api::DeviceExtension {
  public:
   static Group& of(Communicator& world);
 
-  /// This rank's GPU, from now on.
+  /// Returns this rank's GPU. The first call opens the current GPU, which the group then keeps.
   const std::shared_ptr<Device>& device();
 
   virtual void run(const call::Call& call, Stream stream) = 0;
@@ -27,7 +29,7 @@ class Group : public api::DeviceExtension {
   std::shared_ptr<Device> device_;
 };
 
-/// For a party of a federation, whose payloads go through the host.
+/// Returns the group of a federation's party, which copies device data through host memory.
 std::unique_ptr<Group> make_staged_group(engine::Backend& party);
 
 }  // namespace ringway::gpu

@@ -26,9 +26,10 @@ Api::Api(const std::string& file) {
                       error.what()));
     }
   };
+  constexpr int kVersion3 = 30000;  // A new major version may change the interface.
   Result (*get_version)(int*) = nullptr;
   load(get_version, "ncclGetVersion");
-  if (get_version(&version) != kSuccess || version < kOldestVersion || version >= 30000) {
+  if (get_version(&version) != kSuccess || version < kOldestVersion || version >= kVersion3) {
     throw Error(ErrorCode::unsupported,
                 fmt::format("{} is NCCL {}; set RINGWAY_NCCL to the path of {} or a later 2.x",
                             file, name_version(version), name_version(kOldestVersion)));

@@ -1,5 +1,5 @@
 // The part of NCCL's C interface that Ringway uses, declared here so that building needs no NCCL.
-// A test holds it to nccl.h.
+// tests/gpu/nccl_header_test.cpp checks these declarations against nccl.h.
 #pragma once
 
 #include <array>
@@ -12,7 +12,7 @@
 
 namespace ringway::gpu::nccl {
 
-/// In earlier versions, aborting after a timeout can hang.
+/// This is NCCL 2.23.4. In earlier versions, aborting after a timeout can hang.
 inline constexpr int kOldestVersion = 22304;
 
 using Result = int;
@@ -32,21 +32,22 @@ struct Config {
   unsigned magic = 0xcafebeef;
   unsigned version = kOldestVersion;
   int blocking = 0;
-  int cluster_size = INT_MIN;  ///< Undefined.
+  int cluster_size = INT_MIN;  ///< This value leaves the choice to NCCL.
 };
 
+/// Returns the `ncclDataType_t`.
 constexpr int code_of(DataType type) {
   return std::array{7, 8, 6, 9, 0, 1, 2, 3, 4, 5}.at(static_cast<std::size_t>(type));
 }
 
-/// There are no bitwise operations.
+/// Returns the `ncclRedOp_t`. NCCL has no bitwise operations, so `op` must not be one.
 constexpr int code_of(Op op) { return std::array{0, 1, 3, 2, 4}.at(static_cast<std::size_t>(op)); }
 
 /// Returns the file to load: `options.nccl`, else RINGWAY_NCCL, else "libnccl.so.2".
 std::string library_file(const Options& options);
 
 struct Api {
-  /// Throws if the file is missing, or is no NCCL of a version that will do.
+  /// Throws if the file is missing, or is not a supported version of NCCL.
   explicit Api(const std::string& file);
 
   int version = 0;
@@ -66,11 +67,11 @@ struct Api {
   Result (*send)(const void*, std::size_t, int type, int peer, Handle, Stream);
   Result (*receive)(void*, std::size_t, int type, int peer, Handle, Stream);
 
-  /// Throws unless it is success or "in progress".
+  /// Throws unless `result` is success or "in progress".
   void check(Result result) const;
 };
 
-/// Such as "2.23.4".
+/// Turns NCCL's version code into a text such as "2.23.4".
 std::string name_version(int version);
 
 }  // namespace ringway::gpu::nccl

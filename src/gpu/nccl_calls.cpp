@@ -1,4 +1,4 @@
-// The collectives that are NCCL's own.
+// The collectives that map to one NCCL call: all-reduce, reduce-scatter, all-gather and broadcast.
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/names.hpp"
@@ -8,22 +8,23 @@
 namespace ringway::gpu {
 namespace {
 
-/// One NCCL call in a stream.
-class Flight final : public engine::OffloadedWork {
+/// Tracks one NCCL call in a stream, by an event before the call and an event after it.
+class InFlightOperation final : public engine::OffloadedWork {
  public:
-  explicit Flight(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
+  explicit InFlightOperation(std::shared_ptr<nccl::Comm> comm) : comm_(std::move(comm)) {}
 
   control::Stage stage() override {
     const bool is_over = finished && finished();
-    std::ignore = comm_->is_ready();  // After the mark, since a kernel that fails ends too.
+    // NCCL's errors are checked after the event, because a kernel that fails also ends.
+    std::ignore = comm_->is_ready();
     if (is_over) return control::Stage::done;
-    return reached() ? control::Stage::running : control::Stage::queued;
+    return started() ? control::Stage::running : control::Stage::queued;
   }
 
   void cancel() noexcept override { comm_->abort(); }
 
-  Mark reached;
-  Mark finished;
+  Event started;
+  Event finished;
 
  private:
   std::shared_ptr<nccl::Comm> comm_;
@@ -37,7 +38,7 @@ void check_for_nccl(const call::Call& call, const call::Buffers& buffers) {
   const auto addresses = reinterpret_cast<std::uintptr_t>(buffers.input) |
                          reinterpret_cast<std::uintptr_t>(buffers.output);
   if (call.out.count > 0 && addresses % size_of(call.out.type) != 0) {
-    throw_invalid("{}: on a GPU, buffers must be aligned to their elements",
+    throw_invalid("{}: on a GPU, buffers must be aligned to the size of their elements",
                   name_of(call.collective));
   }
 }
@@ -80,14 +81,14 @@ std::shared_ptr<engine::Completion> NcclGroup::start(const call::Call& call, Str
 
 void NcclGroup::launch(const call::Call& call, Stream stream,
                        const std::function<void(const call::Signature&,
-                                                std::unique_ptr<engine::OffloadedWork>)>& follow) {
+                                                std::unique_ptr<engine::OffloadedWork>)>& finish) {
   if (offloader_.settings().reproducible) {
     throw Error(ErrorCode::unsupported,
-                fmt::format("{} on a GPU is refused in reproducible mode, since NCCL chooses its "
-                            "own order; unset RINGWAY_REPRODUCIBLE",
+                fmt::format("{} on a GPU is refused in reproducible mode, because NCCL chooses its "
+                            "own reduction order; unset RINGWAY_REPRODUCIBLE",
                             name_of(call.collective)));
   }
-  start_nccl();
+  ensure_initialized();
   call::Buffers buffers;
   const auto check = [&] {
     call::Signature signature;
@@ -97,24 +98,24 @@ void NcclGroup::launch(const call::Call& call, Stream stream,
     signature.purpose = call::Purpose::gpu;
     return signature;
   };
-  carry_out(call.collective, check, [&](const call::Signature& signature) {
-    // NCCL works in place only if the rank's own share is at its position. Else that takes a
-    // detour.
+  run_offloaded(call.collective, check, [&](const call::Signature& signature) {
+    // NCCL works in place only if this rank's block is at its own offset in the larger buffer.
+    // Otherwise the block goes through a staging buffer.
     Device& gpu = *device();
     const bool gathers = buffers.move_input_from != nullptr;
     const bool scatters = buffers.move_output_to != nullptr;
-    const std::size_t share = signature.count * size_of(call.out.type);
-    const Array<std::byte> detour({&gpu, stream}, gathers || scatters ? share : 0);
-    if (gathers) gpu.copy(detour.data(), call.in.data, share, stream);
+    const std::size_t block_bytes = signature.count * size_of(call.out.type);
+    const Array<std::byte> staging({&gpu, stream}, gathers || scatters ? block_bytes : 0);
+    if (gathers) gpu.copy(staging.data(), call.in.data, block_bytes, stream);
     std::unique_ptr<engine::OffloadedWork> work =
         enqueue(signature, stream,
-                operation_for(call, signature.count, gathers ? detour.data() : call.in.data,
-                              scatters ? detour.data() : call.out.data, gpu.own_stream()));
+                operation_for(call, signature.count, gathers ? staging.data() : call.in.data,
+                              scatters ? staging.data() : call.out.data, gpu.own_stream()));
     if (scatters) {
-      gpu.copy(call.out.data, detour.data(), share, stream);
-      dynamic_cast<Flight&>(*work).finished = gpu.mark(stream);
+      gpu.copy(call.out.data, staging.data(), block_bytes, stream);
+      dynamic_cast<InFlightOperation&>(*work).finished = gpu.record(stream);
     }
-    follow(signature, std::move(work));
+    finish(signature, std::move(work));
   });
 }
 
@@ -124,17 +125,17 @@ std::unique_ptr<engine::OffloadedWork> NcclGroup::enqueue(const call::Signature&
                                                           Stream stream,
                                                           const nccl::Comm::Call& operation) {
   Device& gpu = *device();
-  auto flight = std::make_unique<Flight>(comm_);
-  flight->reached = gpu.mark(stream);
-  gpu.follow(gpu.own_stream(), stream);
+  auto in_flight = std::make_unique<InFlightOperation>(comm_);
+  in_flight->started = gpu.record(stream);
+  gpu.wait_for_stream(gpu.own_stream(), stream);
   if (operation) {
     comm_->call(operation);
     offloader_.await(call,
-                     [&] { return comm_->is_ready() ? control::Stage::done : flight->stage(); });
+                     [&] { return comm_->is_ready() ? control::Stage::done : in_flight->stage(); });
   }
-  flight->finished = gpu.mark(gpu.own_stream());
-  gpu.follow(stream, gpu.own_stream());
-  return flight;
+  in_flight->finished = gpu.record(gpu.own_stream());
+  gpu.wait_for_stream(stream, gpu.own_stream());
+  return in_flight;
 }
 
 void NcclGroup::await(const call::Signature& call, engine::OffloadedWork& work) {

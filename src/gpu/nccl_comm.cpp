@@ -8,24 +8,27 @@
 namespace ringway::gpu::nccl {
 namespace {
 
-/// NCCL stops its kernels at once, but then waits for all that is before them in their streams.
-constexpr std::chrono::seconds kMaxEndLength{5};
+/// An abort stops NCCL's kernels at once, but then waits for all earlier work in their streams.
+/// After this long, the teardown thread is detached and left to finish alone.
+constexpr std::chrono::seconds kTeardownTimeout{5};
 
 }  // namespace
 
-/// Ending can block, so a thread does it. That needs the GPU current, or NCCL would make a context
-/// on GPU 0, and sees to it now, since CUDA may be blocked until the abort.
+/// An abort or a destroy can block, so a separate thread makes that call. The thread needs this GPU
+/// to be current, or NCCL would create a context on GPU 0. It makes the GPU current now, because
+/// later CUDA may be blocked until the abort.
 Comm::Comm(const Api& api, const Device& device) : api_(api) {
   const auto ready = std::make_shared<std::promise<void>>();
-  const auto ended = std::make_shared<std::promise<void>>();
+  const auto done = std::make_shared<std::promise<void>>();
   const std::future<void> is_ready = ready->get_future();
-  ended_ = ended->get_future();
-  ender_ = os::start_thread("ringway-nccl", [=, &device, ending = ending_.get_future().share()] {
-    device.make_current();
-    ready->set_value();
-    ending.get()();
-    ended->set_value();
-  });
+  teardown_done_ = done->get_future();
+  teardown_thread_ =
+      os::start_thread("ringway-nccl", [=, &device, task = teardown_task_.get_future().share()] {
+        device.make_current();
+        ready->set_value();
+        task.get()();
+        done->set_value();
+      });
   is_ready.wait();
 }
 
@@ -55,13 +58,15 @@ bool Comm::is_ready() {
   return state == kSuccess;
 }
 
-void Comm::end(Result (*how)(Handle)) noexcept {
+void Comm::tear_down(Result (*nccl_function)(Handle)) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (!ender_.joinable()) return;
-  ending_.set_value([how, handle = std::exchange(handle_, nullptr)] {
-    if (handle != nullptr) how(handle);
+  if (!teardown_thread_.joinable()) return;
+  teardown_task_.set_value([nccl_function, handle = std::exchange(handle_, nullptr)] {
+    if (handle != nullptr) nccl_function(handle);
   });
-  ended_.wait_for(kMaxEndLength) == std::future_status::ready ? ender_.join() : ender_.detach();
+  teardown_done_.wait_for(kTeardownTimeout) == std::future_status::ready
+      ? teardown_thread_.join()
+      : teardown_thread_.detach();
 }
 
 }  // namespace ringway::gpu::nccl

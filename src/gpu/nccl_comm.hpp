@@ -1,3 +1,4 @@
+// An NCCL communicator that can be aborted from any thread, within a time limit.
 #pragma once
 
 #include <functional>
@@ -10,8 +11,9 @@
 
 namespace ringway::gpu::nccl {
 
-/// A non-blocking NCCL communicator. It lets one thread at a time into NCCL, so any thread may poll
-/// or abort it. After each call, poll `is_ready` before the next, whatever that call returned.
+/// A non-blocking NCCL communicator. A mutex admits one thread at a time into NCCL, so any thread
+/// may poll or abort it. After each call, poll `is_ready` until it is true before making the next
+/// call.
 class Comm {
  public:
   using Call = std::function<Result(const Api& api, Handle handle)>;
@@ -24,27 +26,28 @@ class Comm {
   [[nodiscard]] const Api& api() const { return api_; }
 
   void init(int rank, int ranks, const UniqueId& id);
-  /// NCCL writes to `child` later, so that must exist until this one is ready or aborted.
+  /// NCCL writes to `child` later, so `child` must exist until this communicator is ready or
+  /// aborted.
   void split(int color, int key, Comm& child);
   void call(const Call& call);
-  /// Throws if it has failed.
+  /// Returns true if the latest call is complete. Throws if the communicator has failed.
   [[nodiscard]] bool is_ready();
 
-  /// Ends its kernels. It needs no other rank.
-  void abort() noexcept { end(api_.abort); }
-  /// After finalizing.
-  void destroy() noexcept { end(api_.destroy); }
+  /// Stops the communicator's kernels. This needs no other rank.
+  void abort() noexcept { tear_down(api_.abort); }
+  /// Call this only after NCCL's finalize is complete.
+  void destroy() noexcept { tear_down(api_.destroy); }
 
  private:
-  void end(Result (*how)(Handle)) noexcept;
+  void tear_down(Result (*nccl_function)(Handle)) noexcept;
 
   Api api_;
   Config config_;
   std::mutex mutex_;
   Handle handle_ = nullptr;
-  std::promise<std::function<void()>> ending_;
-  std::future<void> ended_;
-  std::thread ender_;
+  std::promise<std::function<void()>> teardown_task_;
+  std::future<void> teardown_done_;
+  std::thread teardown_thread_;
 };
 
 }  // namespace ringway::gpu::nccl

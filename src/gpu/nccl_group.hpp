@@ -1,3 +1,11 @@
+// Runs a communicator's device calls through NCCL.
+//
+// NCCL moves the data. Ringway's engine numbers each call, watches the peers and concludes the call
+// (engine/offloader.hpp), so a mismatch or a lost rank becomes an error where NCCL alone would
+// hang.
+//
+// The class is defined in three files: nccl_group.cpp (initialization, split and close),
+// nccl_calls.cpp (NCCL's collectives) and nccl_merge.cpp (`all_reduce_v`).
 #pragma once
 
 #include <array>
@@ -8,7 +16,7 @@
 
 namespace ringway::gpu {
 
-/// Carries out an engine's calls with NCCL, which it starts at the first of them.
+/// NCCL is loaded and initialized at the first call.
 class NcclGroup final : public Group {
  public:
   /// `backend` must have an offloader. Only the child of a split is given a `device` and a `comm`.
@@ -21,7 +29,8 @@ class NcclGroup final : public Group {
         comm_(std::move(comm)) {}
   NcclGroup(const NcclGroup&) = delete;
   NcclGroup& operator=(const NcclGroup&) = delete;
-  /// Every call has been concluded by then, so aborting NCCL takes nothing from any rank.
+  /// Waits until every call is concluded. No rank then needs NCCL, so `comm_` can simply be
+  /// aborted.
   ~NcclGroup() override {
     if (comm_) offloader_.wait_until_idle();
   }
@@ -42,19 +51,21 @@ class NcclGroup final : public Group {
   class DevicePayloads;
   using Work = std::function<void(const call::Signature& call)>;
 
-  void start_nccl();
+  void ensure_initialized();
   [[nodiscard]] nccl::Api agree_on_nccl(nccl::UniqueId& id);
-  /// Numbers a call and does its `work`. However the communicator fails, NCCL is then aborted.
-  void carry_out(Collective collective, const std::function<call::Signature()>& check,
-                 const Work& work);
-  /// A call that is Ringway's own.
-  void serve(call::Purpose purpose, const Work& work);
+  /// Numbers a call and does its `work`. If the communicator fails for any reason, NCCL is aborted.
+  void run_offloaded(Collective collective, const std::function<call::Signature()>& check,
+                     const Work& work);
+  /// Runs and concludes one of Ringway's own calls, after all started calls.
+  void run_internal(call::Purpose purpose, const Work& work);
   void await_ready(const call::Signature& call, nccl::Comm& comm);
 
+  /// Checks a call, enqueues it in `stream`, and passes the work in flight to `finish`.
   void launch(const call::Call& call, Stream stream,
               const std::function<void(const call::Signature&,
-                                       std::unique_ptr<engine::OffloadedWork>)>& follow);
-  /// Puts one NCCL call, or none, after the stream's work so far and before its later work.
+                                       std::unique_ptr<engine::OffloadedWork>)>& finish);
+  /// Orders `operation` after the work now in `stream`, and before its later work. An empty
+  /// `operation` only records that point in the stream.
   std::unique_ptr<engine::OffloadedWork> enqueue(const call::Signature& call, Stream stream,
                                                  const nccl::Comm::Call& operation);
   void await(const call::Signature& call, engine::OffloadedWork& work);
@@ -62,7 +73,7 @@ class NcclGroup final : public Group {
   engine::Backend& backend_;
   engine::Offloader& offloader_;
   std::string library_file_;
-  std::array<DeviceBytes, 3> scratch_;
+  std::array<DeviceBytes, 3> scratch_;  // `all_reduce_v` reuses these from call to call.
   std::shared_ptr<nccl::Comm> comm_;
 };
 

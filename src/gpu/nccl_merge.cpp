@@ -1,4 +1,5 @@
-// all_reduce_v on the device. The engine walks its tree and exchanges the lengths.
+// `all_reduce_v` on device memory. The engine walks the merge tree and exchanges the payloads'
+// lengths, and NCCL moves the payloads.
 #include "base/errors.hpp"
 #include "call/merging.hpp"
 #include "gpu/nccl_group.hpp"
@@ -6,7 +7,7 @@
 namespace ringway::gpu {
 namespace {
 
-constexpr int kBytes = nccl::code_of(DataType::uint8);
+constexpr int kByteType = nccl::code_of(DataType::uint8);
 
 }  // namespace
 
@@ -18,25 +19,25 @@ class NcclGroup::DevicePayloads final : public call::Payloads {
 
   [[nodiscard]] std::size_t size() const override { return held_.size(); }
 
-  void merge_from(int sender, std::size_t bytes, const call::Merger& merger) override {
+  void merge_from(int sender, std::size_t bytes, const call::MergeRanges& ranges) override {
     auto& [merged, received, spare] = group_.scratch_;
     received.resize(bytes);
     transfer(bytes, [&, to = received.data()](const nccl::Api& api, nccl::Handle handle) {
-      return api.receive(to, bytes, kBytes, sender, handle, nccl_stream_);
+      return api.receive(to, bytes, kByteType, sender, handle, nccl_stream_);
     });
     spare.resize(0);
-    call::attempt_merge(merger, group_.offloader_.settings().payload_limit,
-                        [&, right = received.view(), &out = spare] {
-                          merge_(held_, right, out, stream_);
-                          return out.size();
-                        });
+    call::run_merge(ranges, group_.offloader_.settings().payload_limit,
+                    [&, right = received.view(), &out = spare] {
+                      merge_(held_, right, out, stream_);
+                      return out.size();
+                    });
     std::swap(merged, spare);
     held_ = merged.view();
   }
 
   void send(int to) override {
     transfer(size(), [&](const nccl::Api& api, nccl::Handle handle) {
-      return api.send(held_.data(), size(), kBytes, to, handle, nccl_stream_);
+      return api.send(held_.data(), size(), kByteType, to, handle, nccl_stream_);
     });
   }
 
@@ -46,14 +47,14 @@ class NcclGroup::DevicePayloads final : public call::Payloads {
     result().resize(bytes);
     const std::byte* const source = group_.backend_.rank() == 0 ? held_.data() : result().data();
     transfer(bytes, [&](const nccl::Api& api, nccl::Handle handle) {
-      return api.broadcast(source, result().data(), bytes, kBytes, 0, handle, nccl_stream_);
+      return api.broadcast(source, result().data(), bytes, kByteType, 0, handle, nccl_stream_);
     });
   }
 
   DeviceBytes& result() { return group_.scratch_.back(); }
 
  private:
-  /// Returns when the stream has run dry, so that a merge or a resize cannot block on a peer.
+  /// Returns when the stream is idle, so that a merge or a resize cannot block on a peer.
   void transfer(std::size_t bytes, const nccl::Comm::Call& operation) {
     group_.await(call_, *group_.enqueue(call_, stream_, bytes == 0 ? nullptr : operation));
   }
@@ -68,15 +69,15 @@ class NcclGroup::DevicePayloads final : public call::Payloads {
 
 void NcclGroup::all_reduce_v(ByteView payload, DeviceBytes& result, const DeviceMerge& merge,
                              std::string_view name, Stream stream) {
-  start_nccl();
+  ensure_initialized();
   const auto check = [&] {
     if (!merge) throw_invalid("all_reduce_v: the merge is an empty function");
     device()->check_usable(stream);
-    call::Signature call = call::signature_of(name);
+    call::Signature call = call::merge_signature(name);
     call.purpose = call::Purpose::gpu_merge;
     return call;
   };
-  carry_out(Collective::all_reduce, check, [&](const call::Signature& call) {
+  run_offloaded(Collective::all_reduce, check, [&](const call::Signature& call) {
     DevicePayloads payloads(*this, call, payload, merge, stream);
     await(call, *enqueue(call, stream, nullptr));
     offloader_.merge_all(call, payloads);

@@ -1,4 +1,4 @@
-// A `Sketch` on a GPU.
+// The public `Sketch` and `quantiles` on a GPU, built on the module's `ResidentSketch`.
 #include "base/elements.hpp"
 #include "gpu/array.hpp"
 #include "gpu/group.hpp"
@@ -7,11 +7,11 @@
 #include "sketch/format.hpp"
 #include "sketch/table.hpp"
 
-namespace ringway {
+namespace ringway::gpu {
 namespace {
 
-using namespace gpu;
-using namespace sketch;
+using sketch::AnySketch;
+using sketch::ColumnCuts;
 
 class DeviceSketch final : public AnySketch {
  public:
@@ -29,12 +29,12 @@ class DeviceSketch final : public AnySketch {
         resident_(other.resident().clone()) {}
 
   static std::unique_ptr<DeviceSketch> deserialize(ByteView bytes, Stream stream) {
-    SketchReader reader(bytes);
+    sketch::SketchReader reader(bytes);
     auto made = std::make_unique<DeviceSketch>(
         open_device(), reader.columns(), SketchOptions{.bins = static_cast<int>(reader.bins())},
         stream);
     for (std::size_t column = 0; column < reader.columns(); ++column) {
-      made->hold_weight(reader.next().total());
+      made->record_weight(reader.next().total());
     }
     made->resident_ = made->upload(bytes);
     return made;
@@ -44,17 +44,17 @@ class DeviceSketch final : public AnySketch {
     return std::make_unique<DeviceSketch>(*this);
   }
 
-  [[nodiscard]] std::size_t most_entries() const override { return resident().most_entries(); }
+  [[nodiscard]] std::size_t max_entries() const override { return resident().max_entries(); }
 
   [[nodiscard]] std::vector<ColumnCuts> cuts() const override {
     std::vector<ColumnCuts> cuts;
-    append_cuts_of(*resident().completed(), cuts);
+    append_cuts_of(*resident().flushed(), cuts);
     return cuts;
   }
 
   [[nodiscard]] std::vector<ColumnCuts> reduce_to_cuts(Communicator& world,
                                                        std::size_t group) const override {
-    const std::unique_ptr<ResidentSketch> whole = resident().completed();
+    const std::unique_ptr<ResidentSketch> whole = resident().flushed();
     const auto merge = [&](ByteView left, ByteView right, DeviceBytes& out, Stream stream) {
       const std::unique_ptr<ResidentSketch> merged = device_->unpack(left, stream);
       merged->merge(*device_->unpack(right, stream));
@@ -69,7 +69,8 @@ class DeviceSketch final : public AnySketch {
       const Array<std::byte> own = pack(*whole, first, std::min(first + group, columns()));
       world.all_reduce_v({own.data(), own.size()}, result, merge, stream_, quantiles_merge().name);
       if (world.is_federated()) {
-        read_cuts(download(queue(), result.view()), cuts);  // The coordinator has made them.
+        sketch::read_cuts(download(queue(), result.view()),
+                          cuts);  // The coordinator chose the cuts.
       } else {
         append_cuts_of(*device_->unpack(result.view(), stream_), cuts);
       }
@@ -78,23 +79,26 @@ class DeviceSketch final : public AnySketch {
   }
 
   [[nodiscard]] Bytes serialize(std::size_t first, std::size_t end) const override {
-    const Array<std::byte> packed = pack(*resident().completed(), first, end);
+    const Array<std::byte> packed = pack(*resident().flushed(), first, end);
     return download(queue(), {packed.data(), packed.size()});
   }
 
  private:
   void append_cuts_of(const ResidentSketch& whole, std::vector<ColumnCuts>& cuts) const {
-    whole.read([&](const Summary& column) { cuts.push_back(choose_cuts(column, bins())); });
+    whole.read([&](const sketch::Summary& column) {
+      cuts.push_back(sketch::choose_cuts(column, bins()));
+    });
   }
 
-  [[nodiscard]] double weigh(const Table& batch) const override {
+  [[nodiscard]] double sum_weights(const Table& batch) const override {
     device_->check_usable(stream_);
-    const auto [total, wrong_row] = device_->weigh(batch.weights, stream_);
-    if (!wrong_row) return total;
+    const auto [total, invalid_row] = device_->sum_weights(batch.weights, stream_);
+    if (!invalid_row) return total;
     const std::size_t size = size_of(batch.weights.type);
     const auto* const weights = static_cast<const std::byte*>(batch.weights.data);
-    const Bytes wrong = download(queue(), {weights + (*wrong_row * size), size});
-    refuse_weight(*wrong_row, weight_at({.weights = {wrong.data(), 1, batch.weights.type}}, 0));
+    const Bytes invalid = download(queue(), {weights + (*invalid_row * size), size});
+    sketch::throw_invalid_weight(
+        *invalid_row, sketch::weight_at({.weights = {invalid.data(), 1, batch.weights.type}}, 0));
   }
 
   void add_rows(const Table& batch) override { resident().add(batch); }
@@ -103,10 +107,10 @@ class DeviceSketch final : public AnySketch {
   void add_sketch(const AnySketch& other) override {
     const auto* const on_gpu = dynamic_cast<const DeviceSketch*>(&other);
     if (on_gpu == nullptr) return resident().merge(*upload(other.serialize(0, columns())));
-    const std::unique_ptr<ResidentSketch> whole = on_gpu->resident().completed();
-    device_->follow(stream_, on_gpu->stream_);
+    const std::unique_ptr<ResidentSketch> whole = on_gpu->resident().flushed();
+    device_->wait_for_stream(stream_, on_gpu->stream_);
     resident().merge(*whole);
-    device_->follow(on_gpu->stream_, stream_);
+    device_->wait_for_stream(on_gpu->stream_, stream_);
   }
 
   [[nodiscard]] Array<std::byte> pack(const ResidentSketch& whole, std::size_t first,
@@ -139,21 +143,26 @@ class DeviceSketch final : public AnySketch {
 };
 
 }  // namespace
+}  // namespace ringway::gpu
+
+namespace ringway {
+
+using gpu::DeviceSketch;
 
 Sketch::Sketch(std::size_t columns, const SketchOptions& options, Stream stream)
-    : Sketch(SketchInternals::around(
-          std::make_unique<DeviceSketch>(open_device(), columns, options, stream))) {}
+    : Sketch(SketchInternals::wrap(
+          std::make_unique<DeviceSketch>(gpu::open_device(), columns, options, stream))) {}
 
 Sketch Sketch::deserialize(ByteView bytes, Stream stream) {
-  return SketchInternals::around(DeviceSketch::deserialize(bytes, stream));
+  return SketchInternals::wrap(DeviceSketch::deserialize(bytes, stream));
 }
 
 Cuts quantiles(Communicator& world, const Table& table, const SketchOptions& options,
                Stream stream) {
   // The communicator's pool keeps the sketch's scratch memory for the next call.
-  return cuts_of_tables(world, table, [&] {
-    return SketchInternals::around(
-        std::make_unique<DeviceSketch>(Group::of(world).device(), table.columns, options, stream));
+  return sketch::cuts_of_tables(world, table, [&] {
+    return SketchInternals::wrap(std::make_unique<DeviceSketch>(gpu::Group::of(world).device(),
+                                                                table.columns, options, stream));
   });
 }
 

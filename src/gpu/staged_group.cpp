@@ -1,4 +1,5 @@
-// A federation's parties reach only their coordinator, so NCCL is never loaded for them.
+// Device calls in a federation. A party reaches only its coordinator, so NCCL is never loaded. The
+// data is copied to the host, the call runs there, and the result is copied back.
 #include "base/elements.hpp"
 #include "gpu/array.hpp"
 #include "gpu/group.hpp"
@@ -16,13 +17,15 @@ class StagedGroup final : public Group {
     try {
       call::check_call(call, party_.rank(), party_.size(), signature, buffers);
     } catch (const Error&) {
-      return party_.run(call);  // It refuses the call before it reads anything, and counts it.
+      // The backend refuses the call before it reads any data, and uses up a sequence number.
+      return party_.run(call);
     }
-    if (has_blocks(call.collective)) return party_.run(call);  // Likewise.
+    if (has_blocks(call.collective)) return party_.run(call);  // It refuses these calls too.
 
     const std::size_t bytes = call.out.count * size_of(call.out.type);
-    const bool gives = input_holds(call.collective, party_.rank() == call.root) != Holds::nothing;
-    Bytes staged = fetch({buffers.input, gives ? bytes : 0}, stream);
+    const bool has_input =
+        input_holds(call.collective, party_.rank() == call.root) != Holds::nothing;
+    Bytes staged = fetch({buffers.input, has_input ? bytes : 0}, stream);
     staged.resize(bytes);
     call::Call on_host = call;
     on_host.in = on_host.out = {staged.data(), call.out.count, call.out.type};
@@ -57,7 +60,8 @@ class StagedGroup final : public Group {
   void close() override {}
 
  private:
-  /// The other parties are in the call already, so a failure here is theirs too.
+  /// Copies `bytes` to the host. A failure aborts the federation, because the other parties may
+  /// already be waiting in the call.
   Bytes fetch(ByteView bytes, Stream stream) {
     try {
       device()->check_usable(stream);

@@ -7,47 +7,51 @@
 #include "base/units.hpp"
 #include "sketch/format.hpp"
 
-namespace ringway {
+namespace ringway::sketch {
 namespace {
-
-using namespace sketch;
 
 /// Columns go up the tree in groups, so that a wide table's payloads stay small. Merged over 8,192
 /// ranks, a column has about this many entries for each bin.
 constexpr std::size_t kEntriesPerBin = 1024;
 constexpr std::size_t kGroupBytes = 128 * kMiB;
 
-/// A number and a rank that has it, which stay together under `Op::max`.
-struct Claim {
+/// A number and a rank that has it, as in MPI_MAXLOC. The number is the high half of an int64, so
+/// the two stay together under `Op::max`.
+struct RankedValue {
   std::int32_t rank;
   std::int32_t number;
 };
 
-/// What the ranks settle first. The least of a number is the negated greatest of its negation.
-struct Terms {
-  Claim withdrawn;
-  Claim columns;
-  Claim negated_columns;
-  Claim bins;
-  Claim negated_bins;
-  Claim entry_bits;  ///< Only roughly a rank's size, since in a federation all parties see it.
+/// What the ranks compare first, in one all-reduce with `Op::max`. A negated field gives a minimum.
+struct Agreement {
+  RankedValue failed;
+  RankedValue columns;
+  RankedValue negated_columns;
+  RankedValue bins;
+  RankedValue negated_bins;
+  /// The bit width of the entry count. It is only approximate, because all parties of a federation
+  /// see it.
+  RankedValue entry_bits;
 };
 
-Terms settle(Communicator& world, bool withdraws, int columns, int bins, int entry_bits) {
+Agreement agree(Communicator& world, bool has_failed, int columns, int bins, int entry_bits) {
   const int me = world.rank();
-  const Terms terms{{me, withdraws ? 1 : 0}, {me, columns}, {me, -columns}, {me, bins}, {me, -bins},
-                    {0, entry_bits}};
-  auto words = std::bit_cast<std::array<std::int64_t, sizeof terms / sizeof(Claim)>>(terms);
+  const Agreement agreement{
+      {me, has_failed ? 1 : 0}, {me, columns}, {me, -columns}, {me, bins}, {me, -bins},
+      {0, entry_bits}};
+  auto words =
+      std::bit_cast<std::array<std::int64_t, sizeof agreement / sizeof(RankedValue)>>(agreement);
   world.all_reduce(words, Op::max);
-  return std::bit_cast<Terms>(words);
+  return std::bit_cast<Agreement>(words);
 }
 
-void require_equal(std::string_view what, Claim greatest, Claim negated_least) {
+void require_equal(std::string_view what, RankedValue greatest, RankedValue negated_least) {
   if (greatest.number == -negated_least.number) return;
   throw Error(
       ErrorCode::mismatch,
-      fmt::format("ranks disagree on the {} of quantiles: rank {} has {}, and rank {} has {}", what,
-                  negated_least.rank, -negated_least.number, greatest.rank, greatest.number),
+      fmt::format(
+          "ranks disagree on the number of {} in quantiles: rank {} has {}, and rank {} has {}",
+          what, negated_least.rank, -negated_least.number, greatest.rank, greatest.number),
       {negated_least.rank, greatest.rank});
 }
 
@@ -77,43 +81,47 @@ Bytes cut_sketch(ByteView bytes) {
 
 }  // namespace
 
-NamedMerge quantiles_merge() { return {"quantiles", merge_sketches, cut_sketch}; }
-
-std::vector<ColumnCuts> sketch::cuts_across(Communicator& world, const AnySketch& sketch) {
+std::vector<ColumnCuts> cuts_across(Communicator& world, const AnySketch& sketch) {
   const std::size_t columns = sketch.columns();
-  const std::size_t most_entries = kEntriesPerBin * sketch.bins();
-  const Terms terms =
-      settle(world, /*withdraws=*/false, static_cast<int>(columns), static_cast<int>(sketch.bins()),
-             static_cast<int>(std::bit_width(std::min(sketch.most_entries(), most_entries))));
-  if (terms.withdrawn.number != 0) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("quantiles refused the table of rank {}, whose own error says why",
-                            terms.withdrawn.rank),
-                {terms.withdrawn.rank});
+  const std::size_t max_entries = kEntriesPerBin * sketch.bins();
+  const Agreement agreement =
+      agree(world, /*has_failed=*/false, static_cast<int>(columns), static_cast<int>(sketch.bins()),
+            static_cast<int>(std::bit_width(std::min(sketch.max_entries(), max_entries))));
+  if (agreement.failed.number != 0) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format(
+            "quantiles refused the table of rank {}; the error on that rank gives the reason",
+            agreement.failed.rank),
+        {agreement.failed.rank});
   }
-  require_equal("columns", terms.columns, terms.negated_columns);
-  require_equal("bins", terms.bins, terms.negated_bins);
+  require_equal("columns", agreement.columns, agreement.negated_columns);
+  require_equal("bins", agreement.bins, agreement.negated_bins);
   if (world.size() == 1 && !world.is_federated()) return sketch.cuts();
 
-  const std::size_t entries = std::min(most_entries, static_cast<std::size_t>(world.size())
-                                                         << std::min(terms.entry_bits.number, 32));
+  const std::size_t entries =
+      std::min(max_entries, static_cast<std::size_t>(world.size())
+                                << std::min(agreement.entry_bits.number, 32));
   const std::size_t group = std::max<std::size_t>(1, kGroupBytes / ((entries + 2) * sizeof(Entry)));
   return sketch.reduce_to_cuts(world, group);
 }
 
-Cuts sketch::cuts_of_tables(Communicator& world, const Table& table,
-                            const std::function<Sketch()>& make) {
+Cuts cuts_of_tables(Communicator& world, const Table& table, const std::function<Sketch()>& make) {
   const Sketch own = [&] {
     try {
       Sketch made = make();
       made.add(table);
       return made;
     } catch (const std::exception&) {
-      settle(world, /*withdraws=*/true, 0, 0, 0);
+      agree(world, /*has_failed=*/true, 0, 0, 0);
       throw;
     }
   }();
   return own.cuts(world);
 }
 
-}  // namespace ringway
+}  // namespace ringway::sketch
+
+ringway::NamedMerge ringway::quantiles_merge() {
+  return {"quantiles", sketch::merge_sketches, sketch::cut_sketch};
+}

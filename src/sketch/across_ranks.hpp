@@ -1,4 +1,8 @@
-// The collective side of `quantiles`.
+// Computes cuts over the sketches of all ranks.
+//
+// One all-reduce checks that the ranks agree on the columns and bins, and sizes the groups of
+// columns. Each group then goes through `all_reduce_v`, whose last step turns the merged sketch
+// into cuts.
 #pragma once
 
 #include <functional>
@@ -7,10 +11,11 @@
 
 namespace ringway::sketch {
 
+/// This call is collective, and every rank gets the same cuts.
 std::vector<ColumnCuts> cuts_across(Communicator& world, const AnySketch& sketch);
 
-/// The cuts of the ranks' tables, each added to the empty sketch that `make` returns. If that fails
-/// on one rank, all throw.
+/// Adds `table` to the empty sketch that `make` returns, and computes the cuts over all ranks. If
+/// making or filling the sketch fails on one rank, all ranks throw.
 Cuts cuts_of_tables(Communicator& world, const Table& table, const std::function<Sketch()>& make);
 
 }  // namespace ringway::sketch

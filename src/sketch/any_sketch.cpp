@@ -9,15 +9,16 @@ namespace ringway::sketch {
 AnySketch::AnySketch(std::size_t columns, const SketchOptions& options)
     : columns_(columns), bins_(options.bins) {
   if (columns < 1 || columns > kMaxColumns) {
-    throw_invalid("a sketch has from 1 to {} columns, not {}", kMaxColumns, columns);
+    throw_invalid("a sketch must have from 1 to {} columns, not {}", kMaxColumns, columns);
   }
   if (options.bins < 2 || bins_ > kMaxBins) {
-    throw_invalid("a sketch has from 2 to {} bins, not {}", kMaxBins, options.bins);
+    throw_invalid("a sketch must have from 2 to {} bins, not {}", kMaxBins, options.bins);
   }
-  if (options.threads < 1) throw_invalid("a sketch needs a thread, not {}", options.threads);
+  if (options.threads < 1)
+    throw_invalid("a sketch needs at least 1 thread, not {}", options.threads);
 }
 
-void AnySketch::hold_weight(double weight) {
+void AnySketch::record_weight(double weight) {
   if (weight > kMaxWeight) throw_invalid("the weights add up to more than {}", kMaxWeight);
   weight_ = std::max(weight_, weight);
 }
@@ -25,21 +26,23 @@ void AnySketch::hold_weight(double weight) {
 void AnySketch::add(const Table& batch) {
   check_table(batch, columns_);
   if (batch.rows == 0) return;
-  hold_weight(weight_ + (batch.weights.count > 0 ? weigh(batch) : static_cast<double>(batch.rows)));
+  record_weight(weight_ +
+                (batch.weights.count > 0 ? sum_weights(batch) : static_cast<double>(batch.rows)));
   add_rows(batch);
 }
 
 void AnySketch::merge(const AnySketch& other) {
   if (other.columns_ != columns_ || other.bins_ != bins_) {
-    throw_invalid("a sketch of {} columns and {} bins cannot merge one of {} and {}", columns_,
-                  bins_, other.columns_, other.bins_);
+    throw_invalid(
+        "a sketch of {} columns and {} bins cannot merge a sketch of {} columns and {} bins",
+        columns_, bins_, other.columns_, other.bins_);
   }
-  hold_weight(weight_ + other.weight_);
+  record_weight(weight_ + other.weight_);
   add_sketch(other);
 }
 
 void AnySketch::prune(std::size_t entries) {
-  if (entries < 4) throw_invalid("a sketch keeps at least 4 entries, not {}", entries);
+  if (entries < 4) throw_invalid("a pruned sketch must keep at least 4 entries, not {}", entries);
   shrink(entries);
 }
 

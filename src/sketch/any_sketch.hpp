@@ -1,3 +1,4 @@
+// The interface behind the public `Sketch`, which the host and the GPU each implement.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,7 @@
 
 namespace ringway::sketch {
 
-/// What a `Sketch` is, on the host or on a GPU. It checks all arguments.
+/// The public functions check all arguments, and then call the protected virtual ones.
 class AnySketch {
  public:
   AnySketch& operator=(const AnySketch&) = delete;
@@ -18,38 +19,38 @@ class AnySketch {
 
   [[nodiscard]] std::size_t columns() const { return columns_; }
   [[nodiscard]] std::size_t bins() const { return bins_; }
-  /// No column has more entries.
-  [[nodiscard]] virtual std::size_t most_entries() const = 0;
+  /// Returns an upper bound on the number of entries in any one column.
+  [[nodiscard]] virtual std::size_t max_entries() const = 0;
 
   void add(const Table& batch);
   void merge(const AnySketch& other);
   void prune(std::size_t entries);
 
   [[nodiscard]] virtual std::vector<ColumnCuts> cuts() const = 0;
-  /// Collective, among ranks that agree on the columns, the bins and the size of a `group` of
-  /// columns that travels together.
+  /// Merges the ranks' sketches, `group` columns at a time, and returns the cuts. The call is
+  /// collective, and the ranks must agree on the columns, the bins and `group`.
   [[nodiscard]] virtual std::vector<ColumnCuts> reduce_to_cuts(Communicator& world,
                                                                std::size_t group) const;
-  /// A sketch of the columns from `first` up to `end`.
+  /// Returns the columns in [first, end) in the stored format.
   [[nodiscard]] virtual Bytes serialize(std::size_t first, std::size_t end) const = 0;
 
  protected:
   AnySketch(std::size_t columns, const SketchOptions& options);
   AnySketch(const AnySketch&) = default;
 
-  /// The sum of the batch's weights, of which it has some. Throws if one is wrong.
-  [[nodiscard]] virtual double weigh(const Table& batch) const = 0;
+  /// Returns the sum of a weighted batch's weights. Throws if a weight is negative or not finite.
+  [[nodiscard]] virtual double sum_weights(const Table& batch) const = 0;
   virtual void add_rows(const Table& batch) = 0;
   virtual void add_sketch(const AnySketch& other) = 0;
   virtual void shrink(std::size_t entries) = 0;
 
-  /// Makes sure that a column of this weight is allowed for.
-  void hold_weight(double weight);
+  /// Notes that a column has this total weight. Throws if the weight is over `kMaxWeight`.
+  void record_weight(double weight);
 
  private:
   std::size_t columns_;
   std::size_t bins_;
-  double weight_ = 0;  // At least that of any column.
+  double weight_ = 0;  // An upper bound on the total weight of any column.
 };
 
 }  // namespace ringway::sketch
@@ -61,7 +62,7 @@ struct Sketch::State {
 };
 
 struct SketchInternals {
-  static Sketch around(std::unique_ptr<sketch::AnySketch> sketch) {
+  static Sketch wrap(std::unique_ptr<sketch::AnySketch> sketch) {
     return Sketch(std::make_unique<Sketch::State>(Sketch::State{std::move(sketch)}));
   }
 };

@@ -12,7 +12,7 @@ namespace {
 /// The exact summary of sorted rows, whose entries are made only when asked for.
 template <class ValueAt>
 struct Runs {
-  std::span<const double> below;  ///< Each distinct value, and then the total.
+  std::span<const double> below;  ///< The weight below each distinct value, and then the total.
   ValueAt value_at;
 
   [[nodiscard]] std::size_t size() const { return below.size() - 1; }
@@ -24,7 +24,7 @@ struct Runs {
 }  // namespace
 
 template <class Key>
-std::span<Key> BlockSorter::room_for(std::size_t count) {
+std::span<Key> BlockSorter::buffer_of(std::size_t count) {
   auto& buffer = std::get<std::vector<Key>>(buffers_);
   if (buffer.size() < count) buffer.resize(count);
   return {buffer.data(), count};
@@ -32,7 +32,7 @@ std::span<Key> BlockSorter::room_for(std::size_t count) {
 
 template <class Record>
 std::span<const Record> BlockSorter::sorted(std::size_t count, const auto& record_at) {
-  const std::span<Record> records = room_for<Record>(count);
+  const std::span<Record> records = buffer_of<Record>(count);
   for (std::size_t row = 0; row < count; ++row) records[row] = record_at(row);
   if (!sorter_) sorter_.emplace();
   (*sorter_)(records.data(), count, hwy::SortAscending());
@@ -40,12 +40,13 @@ std::span<const Record> BlockSorter::sorted(std::size_t count, const auto& recor
 }
 
 template <class Float, class Record>
-void BlockSorter::fold(std::span<const Record> records, const auto& key_of, const auto& weight_of,
-                       std::size_t bins) {
+void BlockSorter::summarise_sorted(std::span<const Record> records, const auto& key_of,
+                                   const auto& weight_of, std::size_t bins) {
   records = {records.begin(), std::ranges::lower_bound(records, Keys<Float>::kMissing, {}, key_of)};
-  const std::span<double> below = room_for<double>(records.size() + 1);
+  const std::span<double> below = buffer_of<double>(records.size() + 1);
   starts_.resize(std::max(starts_.size(), records.size()));
-  // Each row is noted as if it began a run, and the note is overwritten unless it does.
+  // The loop has no branch: each row is stored as if it began a run, and is overwritten unless it
+  // does.
   std::size_t runs = 0;
   decltype(weight_of(records[0])) sum = 0;
   auto previous = Keys<Float>::kMissing;
@@ -78,14 +79,14 @@ const Summary& BlockSorter::summarise(std::span<const Float> values,
 
   // Equal values must come in one order, or the sum of their weights would vary from run to run.
   if (weights.empty()) {
-    fold<Float>(
+    summarise_sorted<Float>(
         sorted<Key>(values.size(), key_at), [](Key key) { return key; }, [](Key) { return 1L; },
         bins);
   } else if constexpr (sizeof(Key) == 4) {
     const auto record_at = [&](std::size_t row) {
       return (std::uint64_t{counted_key_at(row)} << 32U) | row;
     };
-    fold<Float>(
+    summarise_sorted<Float>(
         sorted<std::uint64_t>(values.size(), record_at),
         [](std::uint64_t record) { return static_cast<Key>(record >> 32U); },
         [&](std::uint64_t record) { return weights[static_cast<std::uint32_t>(record)]; }, bins);
@@ -93,7 +94,7 @@ const Summary& BlockSorter::summarise(std::span<const Float> values,
     const auto record_at = [&](std::size_t row) {
       return hwy::uint128_t{.lo = std::bit_cast<Key>(weights[row]), .hi = counted_key_at(row)};
     };
-    fold<Float>(
+    summarise_sorted<Float>(
         sorted<hwy::uint128_t>(values.size(), record_at),
         [](const hwy::uint128_t& record) { return Key{record.hi}; },
         [](const hwy::uint128_t& record) { return std::bit_cast<double>(Key{record.lo}); }, bins);

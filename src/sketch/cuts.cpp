@@ -27,11 +27,12 @@ class Cutter {
   Cutter(const Summary& summary, std::size_t bins)
       : entries_(summary.entries), total_(summary.total), bins_(bins) {}
 
-  /// The entries at which bins begin, in order. The first bin takes all that comes before.
+  /// Returns the entries at which bins begin, in order. The first bin also takes all earlier
+  /// entries.
   [[nodiscard]] Indices starts() const {
     Indices starts = find_heavy();
     std::vector<Stretch> stretches = stretches_between(starts);
-    share_out(bins_ - starts.size(), stretches);
+    distribute_bins(bins_ - starts.size(), stretches);
     for (const Stretch& stretch : stretches) cut_evenly(stretch, starts);
     std::ranges::sort(starts);
     return starts;
@@ -42,14 +43,15 @@ class Cutter {
     return index == entries_.size() ? total_ : (entries_[index].low + entries_[index].high) / 2;
   }
 
-  /// Whether it can weigh more than an equal share of the total.
+  /// Returns true if the entry's value may weigh more than 1 / `bins` of the total.
   [[nodiscard]] bool must_stand_alone(std::size_t index) const {
     const Entry& entry = entries_[index];
     return entry.weight + (entry.high - entry.low) > total_ / static_cast<double>(bins_);
   }
 
   /// A heavy value ends the bin before it early, so bins hold more than `bin_weight` says. This
-  /// searches for the lightest bin at which they suffice, and returns the values that are heavier.
+  /// bisects for the smallest bin weight at which the bins suffice, and returns the values that are
+  /// heavier.
   [[nodiscard]] Indices find_heavy() const {
     double too_light = bin_weight(entries_, total_, bins_);
     Indices candidates;
@@ -71,7 +73,8 @@ class Cutter {
       return heavy;
     };
     double enough = total_;
-    for (int round = 0; round < 50; ++round) {
+    constexpr int kBisections = 50;  // This nearly exhausts the 53 bits of a double.
+    for (int round = 0; round < kBisections; ++round) {
       const double bin = (too_light + enough) / 2;
       const Indices heavy = heavier_than(bin);
       auto needed = static_cast<double>(heavy.size());
@@ -93,9 +96,9 @@ class Cutter {
     return stretches;
   }
 
-  /// Each further bin goes where the bins are fullest. If there are too few for every stretch to
-  /// have one, the lightest get none, and join the heavy value beside them.
-  static void share_out(std::size_t bins, std::vector<Stretch>& stretches) {
+  /// Each further bin goes where the bins are fullest. If there are too few bins for every stretch
+  /// to have one, the lightest stretches get none, and join the heavy value beside them.
+  static void distribute_bins(std::size_t bins, std::vector<Stretch>& stretches) {
     const bool each_gets_one = bins >= stretches.size();
     std::priority_queue<std::pair<double, std::size_t>> fullest;
     const auto offer = [&](std::size_t index) {

@@ -13,6 +13,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little && sizeof(Entry) == 32);
 
+// No real sketch comes near these limits, so a larger value means damage.
 constexpr std::uint64_t kMaxLevels = 128;
 constexpr std::uint64_t kMaxRoundings = std::uint64_t{1} << 40U;
 
@@ -33,7 +34,7 @@ void put(Bytes& bytes, const T& value) {
 }
 
 void take_into(ByteView& rest, std::span<std::byte> place) {
-  require(rest.size() >= place.size(), "they end too early");
+  require(rest.size() >= place.size(), "the data ends too early");
   std::ranges::copy(rest.first(place.size()), place.begin());
   rest = rest.subspan(place.size());
 }
@@ -47,7 +48,7 @@ T take(ByteView& rest) {
 
 template <class T>
 std::vector<T> take_all(ByteView& rest, std::uint64_t count) {
-  require(count <= rest.size() / sizeof(T), "they end too early");
+  require(count <= rest.size() / sizeof(T), "the data ends too early");
   std::vector<T> values(count);
   take_into(rest, std::as_writable_bytes(std::span{values}));
   return values;
@@ -62,7 +63,7 @@ std::uint64_t checksum(ByteView bytes) {
   return digest;
 }
 
-/// Each test is one that a NaN fails.
+/// Throws unless the summary is valid. Each comparison is written so that a NaN fails it.
 void check(const Summary& summary) {
   const double total = summary.total;
   require((summary.entries.empty() ? total == 0 : total > 0) && total <= kMaxWeight &&
@@ -86,14 +87,14 @@ void check(const Summary& summary) {
 
 SketchWriter::SketchWriter(std::size_t columns, std::size_t bins, std::size_t expected_bytes) {
   bytes_.reserve(expected_bytes);
-  put(bytes_,
-      Head{kMagic, kFormat, static_cast<std::uint32_t>(columns), static_cast<std::uint32_t>(bins)});
+  put(bytes_, Header{kMagic, kFormat, static_cast<std::uint32_t>(columns),
+                     static_cast<std::uint32_t>(bins)});
 }
 
 void SketchWriter::add(const Levels& column) {
   put(bytes_, std::uint64_t{column.summaries().size()});
   for (const auto& [entries, total, conceded, roundings] : column.summaries()) {
-    put(bytes_, SummaryHead{entries.size(), total, conceded, roundings});
+    put(bytes_, SummaryHeader{entries.size(), total, conceded, roundings});
     put_all(bytes_, entries);
   }
 }
@@ -104,21 +105,21 @@ Bytes SketchWriter::finish() && {
 }
 
 SketchReader::SketchReader(ByteView bytes) : rest_(bytes) {
-  const auto head = take<Head>(rest_);
-  if (head.magic != kMagic) throw_invalid("these bytes are not those of a sketch");
-  if (head.format != kFormat) {
+  const auto header = take<Header>(rest_);
+  if (header.magic != kMagic) throw_invalid("these bytes are not a serialized sketch");
+  if (header.format != kFormat) {
     throw Error(ErrorCode::unsupported,
-                fmt::format("the sketch is of format {}, and this version reads only format {}",
-                            head.format, kFormat));
+                fmt::format("the sketch has format {}, and this version reads only format {}",
+                            header.format, kFormat));
   }
   constexpr std::size_t kWord = sizeof(std::uint64_t);
-  require(rest_.size() >= kWord && rest_.size() % kWord == 0, "their length is wrong");
+  require(rest_.size() >= kWord && rest_.size() % kWord == 0, "the length is wrong");
   ByteView last = bytes.last(kWord);
   require(take<std::uint64_t>(last) == checksum(bytes.first(bytes.size() - kWord)),
           "the checksum is wrong");
   rest_ = rest_.first(rest_.size() - kWord);
-  columns_ = head.columns;
-  bins_ = head.bins;
+  columns_ = header.columns;
+  bins_ = header.bins;
   require(bins_ >= 2 && bins_ <= kMaxBins, "the number of bins is impossible");
   require(columns_ >= 1 && columns_ <= std::min(kMaxColumns, rest_.size() / kWord),
           "the number of columns is impossible");
@@ -129,12 +130,12 @@ Levels SketchReader::next() {
   require(levels <= kMaxLevels, "the number of levels is impossible");
   std::vector<Summary> summaries;
   while (summaries.size() < levels) {
-    const auto head = take<SummaryHead>(rest_);
+    const auto header = take<SummaryHeader>(rest_);
     summaries.push_back(
-        {take_all<Entry>(rest_, head.entries), head.total, head.conceded, head.roundings});
+        {take_all<Entry>(rest_, header.entries), header.total, header.conceded, header.roundings});
     check(summaries.back());
   }
-  require(++columns_read_ < columns_ || rest_.empty(), "they go on after the last column");
+  require(++columns_read_ < columns_ || rest_.empty(), "there is more data after the last column");
   return Levels(std::move(summaries));
 }
 

@@ -1,4 +1,4 @@
-// The bytes of a sketch, and of cuts on their way to the ranks.
+// Writes and reads a sketch's stored format (sketch/layout.hpp), and the cuts that go to the ranks.
 #pragma once
 
 #include <ringway/merge.hpp>
@@ -10,7 +10,7 @@ namespace ringway::sketch {
 
 class SketchWriter {
  public:
-  /// `expected_bytes` saves copies as it grows.
+  /// `expected_bytes` reserves memory, and need not be exact.
   SketchWriter(std::size_t columns, std::size_t bins, std::size_t expected_bytes = 0);
   void add(const Levels& column);
   Bytes finish() &&;
@@ -19,14 +19,15 @@ class SketchWriter {
   Bytes bytes_;
 };
 
-/// Throws on damage. Whatever it returns is a valid summary, and no larger than its bytes.
+/// Validates untrusted bytes, and throws if they are damaged. Each summary that it returns is
+/// valid, and is no larger than its part of the input.
 class SketchReader {
  public:
   explicit SketchReader(ByteView bytes);
 
   [[nodiscard]] std::size_t columns() const { return columns_; }
   [[nodiscard]] std::size_t bins() const { return bins_; }
-  /// Call it once for each column.
+  /// Returns the next column. Call this function once for each column.
   Levels next();
 
  private:

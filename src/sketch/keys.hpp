@@ -1,3 +1,4 @@
+// Maps floats to unsigned integers with the same order, for radix and SIMD sorts.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,7 @@
 
 namespace ringway::sketch {
 
-/// Unsigned numbers in the order of the floats. Both zeros get one, and every NaN the largest.
+/// Both zeros get the same key, and every NaN gets `kMissing`, which sorts last.
 template <class Float>
 struct Keys {
   using Key = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;

@@ -1,4 +1,5 @@
-// The parts of a sketch's bytes, as docs/quantiles.md describes them.
+// The headers and the checksum of a sketch's stored format, which docs/quantiles.md describes.
+// Users have stored sketches, so this layout must not change.
 #pragma once
 
 #include <cstdint>
@@ -10,21 +11,21 @@ namespace ringway::sketch {
 inline constexpr std::uint32_t kMagic = 0x53515752;  // "RWQS"
 inline constexpr std::uint32_t kFormat = 1;
 
-struct Head {
+struct Header {
   std::uint32_t magic;
   std::uint32_t format;
   std::uint32_t columns;
   std::uint32_t bins;
 };
 
-struct SummaryHead {
+struct SummaryHeader {
   std::uint64_t entries;
   double total;
   double conceded;
   std::uint64_t roundings;
 };
 
-/// The checksum is the sum of these, so that a GPU can take the words in any order.
+/// The checksum is the sum of these terms, so that a GPU can take the words in any order.
 RINGWAY_HOST_DEVICE constexpr std::uint64_t checksum_term(std::uint64_t position,
                                                           std::uint64_t word) {
   return mix(mix(mix(0, position), word), 0);

@@ -51,15 +51,15 @@ void Levels::absorb(const Summary& arrival, std::size_t level, std::size_t bins,
   }
 }
 
-void Levels::prune(std::size_t most) {
-  if (entries() <= most) return;
+void Levels::prune(std::size_t max_entries) {
+  if (entries() <= max_entries) return;
   const Summary all = whole();
   Summary pruned{.total = all.total, .roundings = all.roundings};
-  pruned.conceded = all.widest_gap() + bin_weight(all.entries, all.total, most - 3);
+  pruned.conceded = all.widest_gap() + bin_weight(all.entries, all.total, max_entries - 3);
   // Rounding can hide the weight of light values, and the first allowance is then too small.
   for (double extra = all.margin() * all.total;; extra = std::nextafter(2 * extra, HUGE_VAL)) {
     thin(all.entries, pruned.conceded, HUGE_VAL, pruned.entries);
-    if (pruned.entries.size() <= most) break;
+    if (pruned.entries.size() <= max_entries) break;
     pruned.conceded += extra;
   }
   pruned.conceded = std::min(pruned.conceded, pruned.total);

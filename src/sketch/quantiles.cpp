@@ -1,21 +1,22 @@
-// The public classes.
+// The public `Sketch`, `Cuts` and `quantiles`, on the host.
 #include <ringway/quantiles.hpp>
 
 #include "base/errors.hpp"
 #include "sketch/across_ranks.hpp"
-#include "sketch/table_sketch.hpp"
+#include "sketch/host_sketch.hpp"
 
 namespace ringway {
 
 struct Cuts::State {
   std::vector<sketch::ColumnCuts> columns;
 
-  static Cuts around(std::vector<sketch::ColumnCuts> columns) {
+  static Cuts wrap(std::vector<sketch::ColumnCuts> columns) {
     return Cuts(std::make_shared<const State>(State{std::move(columns)}));
   }
 
   static const sketch::ColumnCuts& at(const Cuts& cuts, std::size_t column) {
-    if (column >= cuts.columns()) throw_invalid("{} is no column of {}", column, cuts.columns());
+    if (column >= cuts.columns())
+      throw_invalid("column {} is out of range; there are {} columns", column, cuts.columns());
     return cuts.state_->columns[column];
   }
 };
@@ -34,15 +35,15 @@ std::span<const double> Cuts::rank_high(std::size_t column) const {
 }
 
 Sketch::Sketch(std::size_t columns, const SketchOptions& options)
-    : Sketch(SketchInternals::around(std::make_unique<sketch::TableSketch>(columns, options))) {}
+    : Sketch(SketchInternals::wrap(std::make_unique<sketch::HostSketch>(columns, options))) {}
 
 Sketch Sketch::deserialize(ByteView bytes, int threads) {
-  return SketchInternals::around(sketch::TableSketch::deserialize(bytes, threads));
+  return SketchInternals::wrap(sketch::HostSketch::deserialize(bytes, threads));
 }
 
 Sketch::Sketch(std::unique_ptr<State> state) noexcept : state_(std::move(state)) {}
 Sketch::Sketch(const Sketch& other)
-    : Sketch(SketchInternals::around(other.state_->sketch->clone())) {}
+    : Sketch(SketchInternals::wrap(other.state_->sketch->clone())) {}
 Sketch::Sketch(Sketch&& other) noexcept = default;
 Sketch::~Sketch() = default;
 
@@ -58,9 +59,9 @@ void Sketch::add(const Table& batch) { state_->sketch->add(batch); }
 void Sketch::merge(const Sketch& other) { state_->sketch->merge(*other.state_->sketch); }
 void Sketch::prune(std::size_t entries) { state_->sketch->prune(entries); }
 
-Cuts Sketch::cuts() const { return Cuts::State::around(state_->sketch->cuts()); }
+Cuts Sketch::cuts() const { return Cuts::State::wrap(state_->sketch->cuts()); }
 Cuts Sketch::cuts(Communicator& world) const {
-  return Cuts::State::around(sketch::cuts_across(world, *state_->sketch));
+  return Cuts::State::wrap(sketch::cuts_across(world, *state_->sketch));
 }
 Bytes Sketch::serialize() const { return state_->sketch->serialize(0, columns()); }
 

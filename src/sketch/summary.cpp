@@ -30,7 +30,7 @@ void merge(const Summary& left, const Summary& right, Summary& merged) {
       rest = rest.subspan(1);
       return entry;
     }
-    Entry share_of(double value) {
+    Entry bounds_of(double value) {
       return rest.front().value == value ? take() : Entry{value, reach, rest.front().high, 0};
     }
   };
@@ -40,7 +40,7 @@ void merge(const Summary& left, const Summary& right, Summary& merged) {
   Side b{right.entries};
   while (!a.rest.empty() && !b.rest.empty()) {
     const double value = std::min(a.rest.front().value, b.rest.front().value);
-    emit(a.share_of(value), b.share_of(value));
+    emit(a.bounds_of(value), b.bounds_of(value));
   }
   for (const Entry& entry : a.rest) emit(entry, {0, right.total, right.total, 0});
   for (const Entry& entry : b.rest) emit(entry, {0, left.total, left.total, 0});

@@ -14,7 +14,7 @@ void require_floats(std::string_view what, DataType type) {
 
 Table dense(ConstView values, std::size_t columns, ConstView weights) {
   if (columns == 0 || values.count % columns != 0) {
-    throw_invalid("{} values make no table of {} columns", values.count, columns);
+    throw_invalid("{} values cannot be divided into {} columns", values.count, columns);
   }
   const auto size = static_cast<std::ptrdiff_t>(size_of(values.type));
   return {values.data, values.type, values.count / columns, columns, size, size, weights};
@@ -53,7 +53,7 @@ void sketch::check_table(const Table& table, std::size_t columns) {
   if (table.weights.data == nullptr) throw_invalid("the weights are a null pointer");
 }
 
-void sketch::refuse_weight(std::size_t row, double weight) {
+void sketch::throw_invalid_weight(std::size_t row, double weight) {
   throw_invalid("row {} has the weight {}; weights must be finite and not negative", row, weight);
 }
 

@@ -1,4 +1,4 @@
-// Reading a caller's `Table`.
+// Checks and reads a caller's `Table`, which may have any strides and alignment.
 #pragma once
 
 #include <algorithm>
@@ -10,9 +10,9 @@
 
 namespace ringway::sketch {
 
-/// Throws unless it describes a table of this many columns. It reads none of the table.
+/// Throws unless `table` is well formed and has this many columns. It reads none of the data.
 void check_table(const Table& table, std::size_t columns);
-[[noreturn]] void refuse_weight(std::size_t row, double weight);
+[[noreturn]] void throw_invalid_weight(std::size_t row, double weight);
 
 template <class Float>
 Float load(const void* base, std::ptrdiff_t offset) {

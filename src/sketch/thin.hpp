@@ -1,4 +1,7 @@
-// Dropping entries. `Entries` is anything with `size()` and an `operator[]` that gives an `Entry`.
+// *Thinning* drops entries from a summary while its gaps stay within an allowance. This file has
+// the rule, and the allowance and capacity of each level.
+//
+// `Entries` is anything with `size()` and an `operator[]` that gives an `Entry`.
 #pragma once
 
 #include <algorithm>
@@ -7,9 +10,9 @@
 
 namespace ringway::sketch {
 
-/// The weight of an ordinary bin, if each value that is heavier has a bin of its own and the other
-/// bins share the rest. Of two summaries merged it is at least the sum of theirs, so a gap that is
-/// a fraction of it stays one.
+/// Returns the weight of an ordinary bin, when each heavier value has a bin of its own and the
+/// other bins share the rest. For two merged summaries this weight is at least the sum of theirs,
+/// so a gap within some fraction of a bin stays within that fraction after a merge.
 template <class Entries>
 double bin_weight(const Entries& entries, double total, std::size_t bins) {
   double level = total / static_cast<double>(bins);
@@ -33,10 +36,11 @@ double bin_weight(const Entries& entries, double total, std::size_t bins) {
   return level;
 }
 
-/// Keeps an entry only if dropping it would open a gap over `allowed`, or if it may have to end a
-/// heavy value's bin: it follows one that weighs more than `heavy`, or the minimum, which in sorted
-/// rows can be the last of one. With gaps of at most g before, there remain fewer than
-/// total / (`allowed` - g) + 2 entries besides those.
+/// Keeps an entry only if dropping it would open a gap over `allowed`, or if the entry may have to
+/// end a heavy value's bin. The second case covers an entry after one that weighs more than
+/// `heavy`. It also covers the entry after the minimum, because in sorted rows the minimum can be
+/// the tail of a heavy value. If the gaps were at most g before, fewer than total / (`allowed` - g)
+/// + 2 other entries remain.
 template <class Entries>
 void thin(const Entries& entries, double allowed, double heavy, std::vector<Entry>& kept) {
   kept.clear();
@@ -49,22 +53,22 @@ void thin(const Entries& entries, double allowed, double heavy, std::vector<Entr
   }
 }
 
-/// The gaps that a sketch allows at a level, in bins. They grow towards an eighth, and never reach
-/// it.
+/// Returns the gap that a level allows, in bins. It grows towards one eighth, and never reaches
+/// that.
 constexpr double allowance_at(std::size_t level) {
   return (1 - (0.75 / static_cast<double>(level + 1))) / 8;
 }
 
-/// Level 0 keeps 32 entries for each bin, so blocks of 256 rows for each shrink to an eighth.
+/// Level 0 keeps 32 entries for each bin, so a block of 256 rows for each bin shrinks to an eighth.
 constexpr std::size_t block_rows(std::size_t bins) { return 256 * std::max<std::size_t>(bins, 16); }
 
-/// A level holds two arrivals from the one below.
+/// Returns the number of entries that a level may hold: two arrivals from the level below.
 constexpr double capacity_at(std::size_t level, std::size_t bins) {
   const double arrival_per_bin = (1 / (allowance_at(level) - allowance_at(level - 1))) + 1;
   return 2 * ((arrival_per_bin * static_cast<double>(bins)) + 3);
 }
 
-/// `thinned` has the entries' other figures already.
+/// Sets `thinned.entries`. The other fields of `thinned` must already describe `entries`.
 template <class Entries>
 void thin_for_level(const Entries& entries, std::size_t level, std::size_t bins, Summary& thinned) {
   // A column with no more values than bins is cut exactly.

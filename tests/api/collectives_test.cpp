@@ -1,4 +1,4 @@
-// The one suite that every transport and algorithm must pass.
+// Checks every collective against a serial reference, on every transport and with every algorithm.
 #include <sys/socket.h>
 
 #include <rapidcheck.h>
@@ -26,15 +26,16 @@ rc::Gen<T> below(T end) {
   return rc::gen::resize(rc::kNominalSize, rc::gen::inRange<T>(0, end));
 }
 
-rc::Gen<CallKind> call_kinds(int ranks, std::size_t most) {
+rc::Gen<CallKind> call_kinds(int ranks, std::size_t max_count) {
   using namespace rc::gen;
   return build<CallKind>(
       set(&CallKind::collective,
           oneOf(just(all_reduce), elementOf(kCollectives), elementOf(kCollectives))),
       set(&CallKind::type, elementOf(kDataTypes)), set(&CallKind::op, elementOf(kOps)),
-      set(&CallKind::count, oneOf(below<std::size_t>(4), below<std::size_t>(200), below(most))),
+      set(&CallKind::count,
+          oneOf(below<std::size_t>(4), below<std::size_t>(200), below(max_count))),
       set(&CallKind::root, below(ranks)), set(&CallKind::uneven),
-      set(&CallKind::overlap, element(Overlap::apart, Overlap::at_own_share, Overlap::at_start)),
+      set(&CallKind::overlap, element(Overlap::apart, Overlap::at_own_block, Overlap::at_start)),
       set(&CallKind::started),
       set(&CallKind::allocated, oneOf(just(0U), just(0U), just(0xFFFFU), below(0x10000U))),
       set(&CallKind::misalignment, oneOf(just<std::size_t>(0), below<std::size_t>(64))),
@@ -65,9 +66,9 @@ std::string fault_in(
 void check_random_calls(Job job) {
   // Small chunks take small data through the paths of large data.
   job.options.chunk_bytes = *rc::gen::element<std::size_t>(0, 64, 1000, 16 * kKiB);
-  const std::size_t most = job.options.chunk_bytes == 0 ? 40'000 : 2 * job.options.chunk_bytes;
-  const auto kinds =
-      *rc::gen::resize(16, rc::gen::container<std::vector<CallKind>>(call_kinds(job.ranks, most)));
+  const std::size_t max_count = job.options.chunk_bytes == 0 ? 40'000 : 2 * job.options.chunk_bytes;
+  const auto kinds = *rc::gen::resize(
+      16, rc::gen::container<std::vector<CallKind>>(call_kinds(job.ranks, max_count)));
   RC_ASSERT(fault_in(job, kinds) == "");
 }
 
@@ -97,7 +98,7 @@ TEST_P(Collectives, WorkWithEveryAlgorithm) {
   std::vector<CallKind> kinds;
   for (const Collective collective : kCollectives) {
     for (const std::size_t count : {0, 1, 9001}) {
-      for (const Overlap overlap : {Overlap::apart, Overlap::at_own_share}) {
+      for (const Overlap overlap : {Overlap::apart, Overlap::at_own_block}) {
         kinds.push_back({.collective = collective,
                          .type = DataType::bfloat16,
                          .op = Op::average,
@@ -152,11 +153,12 @@ INSTANTIATE_TEST_SUITE_P(On, LargeCollectives, testing::ValuesIn(on_every_fabric
 
 class FullSockets : public testing::TestWithParam<Job> {};
 
-/// Loopback takes a whole message at once. A real network leaves most of it with the sender, whose
-/// later steps must not touch it.
+/// Loopback accepts a whole message at once. On a real network most of a message stays in the
+/// sender's buffer for a while, and the sender's later steps must not overwrite it.
 TEST_P(FullSockets, ChangeNoResult) {
   const auto narrow_all_sockets = [] {
-    const int bytes = 96 * 1024;  // Under two of loopback's packets, each waits for a late ACK.
+    // With room for fewer than two loopback packets, each packet would wait for a delayed ACK.
+    const int bytes = 96 * 1024;
     for (int descriptor = 0; descriptor < 256; ++descriptor) {
       setsockopt(descriptor, SOL_SOCKET, SO_SNDBUF, &bytes, sizeof bytes);
     }
@@ -166,7 +168,7 @@ TEST_P(FullSockets, ChangeNoResult) {
   job.options.connections = 2;
   std::vector<CallKind> kinds;
   for (const Collective collective : kCollectives) {
-    for (const Overlap overlap : {Overlap::apart, Overlap::at_own_share}) {
+    for (const Overlap overlap : {Overlap::apart, Overlap::at_own_block}) {
       kinds.push_back({.collective = collective,
                        .count = 800'001U / (has_blocks(collective) ? job.ranks : 1U),
                        .overlap = overlap});

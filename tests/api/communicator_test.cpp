@@ -1,3 +1,5 @@
+// Tests a communicator's services (split, allocate, barrier), its argument checks and its
+// resources.
 #include <atomic>
 #include <filesystem>
 #include <thread>
@@ -28,7 +30,7 @@ TEST_P(Communicators, SplitByColourAndKey) {
       EXPECT_EQ(group->host(group->rank()), world.host(world.rank()));
     }
     world.barrier();
-    if (group) group->abort();  // Which is no concern of the world's.
+    if (group) group->abort();  // This must not affect the parent communicator.
     world.close();
   });
 }
@@ -98,17 +100,19 @@ TEST(Communicator, RefusesWrongArgumentsAndStaysUsable) {
       EXPECT_THAT(error_of(call), fails_with(ErrorCode::invalid_argument, cause));
     };
     refuses("needs integers", [&] { world.all_reduce(four, Op::bit_xor); });
-    refuses("99 is no operation", [&] { world.all_reduce(four, Op{99}); });
-    refuses("-1 is no element type", [&] { world.all_reduce({four.data(), 4, DataType{-1}}); });
+    refuses("99 is not a valid reduction operation", [&] { world.all_reduce(four, Op{99}); });
+    refuses("-1 is not a valid element type",
+            [&] { world.all_reduce({four.data(), 4, DataType{-1}}); });
     refuses("null pointer", [&] { world.all_reduce({nullptr, 4, DataType::int8}); });
     refuses("over the limit", [&] { world.all_reduce({four.data(), ~0UL, DataType::int8}); });
     refuses("has 3 elements, not 4", [&] { world.all_reduce(four, std::vector<float>(3)); });
     refuses("different element types", [&] { world.all_reduce(four, std::vector<int>(4)); });
     refuses("overlap in part", [&] { world.all_reduce(all.first(3), all.last(3)); });
     refuses("the root is 2", [&] { world.broadcast(four, 2); });
-    refuses("no 2 equal shares", [&] { world.all_to_all(all.first(3), all.first(3)); });
+    refuses("cannot be divided into 2 equal blocks",
+            [&] { world.all_to_all(all.first(3), all.first(3)); });
     refuses("1 counts for 2 ranks", [&] { world.all_gather(four, four, std::array{4UL}); });
-    refuses("the caller itself", [&] { world.send(four, world.rank()); });
+    refuses("the calling rank itself", [&] { world.send(four, world.rank()); });
 
     std::array one{1};
     world.all_reduce(one);

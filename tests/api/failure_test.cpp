@@ -1,4 +1,4 @@
-// One rank's fault must become an error on all of them, and name that rank.
+// Tests that a fault on one rank becomes an error on all ranks, and that the error names that rank.
 #include <csignal>
 #include <latch>
 #include <numeric>
@@ -17,8 +17,8 @@ constexpr int kOdd = 2;  // The rank that differs.
 
 class Failure : public testing::TestWithParam<Job> {
  protected:
-  /// The outcomes of all ranks but the victim, which is a process of its own.
-  static std::vector<Outcome> beside_process(
+  /// Runs the victim as a process and the other ranks as threads, and returns the others' outcomes.
+  static std::vector<Outcome> run_with_victim(
       const Job& job, int victim, const std::function<void(Communicator&, const Child*)>& body) {
     const Port port;
     const std::string address = port.address();
@@ -32,7 +32,7 @@ class Failure : public testing::TestWithParam<Job> {
     });
   }
 
-  static Job impatient() {
+  static Job with_short_timeout() {
     Job job = GetParam();
     job.options.timeout = 1s;
     return job;
@@ -78,7 +78,7 @@ TEST_P(Failure, DifferentUnevenCountsAreAMismatch) {
   EXPECT_THAT(outcomes, Each(blames(ErrorCode::mismatch, {kOdd})));
 }
 
-TEST_P(Failure, WaitingForALateRankWithOtherSharesIsNone) {
+TEST_P(Failure, ALateRankWithOtherAllToAllCountsIsNoMismatch) {
   run(GetParam(), [](Communicator& world) {
     if (world.rank() == kOdd) std::this_thread::sleep_for(std::chrono::milliseconds{400});
     std::vector<std::size_t> counts(world.size());
@@ -108,7 +108,7 @@ TEST_P(Failure, AMessageThatNobodyReceivesFailsTheClose) {
 }
 
 TEST_P(Failure, AnAbsentRankIsNamedAtTheDeadline) {
-  std::vector<Outcome> outcomes = outcomes_together(impatient(), [](Communicator& world) {
+  std::vector<Outcome> outcomes = outcomes_together(with_short_timeout(), [](Communicator& world) {
     world.barrier();
     if (world.rank() != kOdd) world.all_reduce(std::vector<float>(10));
   });
@@ -118,7 +118,7 @@ TEST_P(Failure, AnAbsentRankIsNamedAtTheDeadline) {
 }
 
 TEST_P(Failure, ARankThatWaitsForTheAbsentOneInAnEarlierCallIsNotBlamed) {
-  std::vector<Outcome> outcomes = outcomes_together(impatient(), [](Communicator& world) {
+  std::vector<Outcome> outcomes = outcomes_together(with_short_timeout(), [](Communicator& world) {
     world.barrier();
     if (world.rank() == kOdd) return;
     if (world.rank() == 0) {
@@ -133,7 +133,7 @@ TEST_P(Failure, ARankThatWaitsForTheAbsentOneInAnEarlierCallIsNotBlamed) {
 
 TEST_P(Failure, AFrozenRankIsNamedAtTheDeadline) {
   const auto outcomes =
-      beside_process(impatient(), kOdd, [](Communicator& world, const Child* child) {
+      run_with_victim(with_short_timeout(), kOdd, [](Communicator& world, const Child* child) {
         world.barrier();
         if (child != nullptr) child->signal(SIGSTOP);
         for (int call = 0; call < 100'000; ++call) world.barrier();
@@ -144,7 +144,7 @@ TEST_P(Failure, AFrozenRankIsNamedAtTheDeadline) {
 TEST_P(Failure, AKilledRankIsNamedLongBeforeTheDeadline) {
   for (const int victim : {0, kOdd}) {
     const auto outcomes =
-        beside_process(GetParam(), victim, [](Communicator& world, const Child* child) {
+        run_with_victim(GetParam(), victim, [](Communicator& world, const Child* child) {
           std::vector<float> data(kMiB);
           world.all_reduce(data);
           const Pending under_way = world.start_all_reduce(data);
@@ -155,7 +155,7 @@ TEST_P(Failure, AKilledRankIsNamedLongBeforeTheDeadline) {
   }
 }
 
-TEST_P(Failure, AbortFromAnotherThreadEndsAllWaitsForGood) {
+TEST_P(Failure, AbortFromAnotherThreadEndsAllWaitsPermanently) {
   const auto outcomes = outcomes_together(GetParam(), [](Communicator& world) {
     std::jthread other;
     if (world.rank() == kOdd) {
@@ -175,7 +175,7 @@ TEST_P(Failure, ARankThatLeavesAfterItsPartFailsNobody) {
   run(GetParam(), [](Communicator& world) {
     std::vector data(500, world.rank());
     world.barrier();
-    world.broadcast(data, 0);  // Makes the connections.
+    world.broadcast(data, 0);  // This call makes the connections.
     data.assign(500, world.rank() + 5);
     if (world.rank() != 0) std::this_thread::sleep_for(400ms);
     world.broadcast(data, 0);
@@ -188,9 +188,9 @@ TEST_P(Failure, NoPeerTouchesAnAllocatedBufferAfterAnError) {
   run(GetParam(), [&](Communicator& world) {
     const Buffer buffer = world.allocate(4 * kMiB);
     const std::span<int> data = buffer.as<int>();
-    std::jthread saboteur;
+    std::jthread aborter;
     if (world.rank() == kOdd) {
-      saboteur = std::jthread([&] {
+      aborter = std::jthread([&] {
         std::this_thread::sleep_for(30ms);
         world.abort();
       });

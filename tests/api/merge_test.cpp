@@ -1,4 +1,4 @@
-// all_reduce_v among ranks that reach each other.
+// Tests `all_reduce_v` among ranks that reach each other.
 #include <algorithm>
 #include <map>
 #include <random>
@@ -57,7 +57,7 @@ TEST(Merging40, UnequalAndEmptyListsGiveAllRanksTheSameBytes) {
     std::ranges::sort(list);
     return list;
   };
-  // It keeps 256 entries, and favours the left.
+  // This merge keeps 256 entries and favours the left operand, so its result depends on the order.
   const Merge thinning = [](ByteView left, ByteView right) {
     Bytes all(left.size() + right.size());
     std::ranges::merge(left, right, all.begin());
@@ -104,9 +104,9 @@ TEST_P(MergingAmongFive, ThousandsOfCallsMixWithOtherCollectives) {
       Bytes mine;
       Bytes expected;
       for (int rank = 0; rank < world.size(); ++rank) {
-        const Bytes its = pattern(same_on_all_ranks() % 4 * (same_on_all_ranks() % 200), call);
-        if (rank == world.rank()) mine = its;
-        expected = concatenate(expected, its);
+        const Bytes payload = pattern(same_on_all_ranks() % 4 * (same_on_all_ranks() % 200), call);
+        if (rank == world.rank()) mine = payload;
+        expected = concatenate(expected, payload);
       }
       ASSERT_TRUE(world.all_reduce_v(mine, concatenate) == expected) << call;
       ASSERT_TRUE(pending.done());
@@ -138,7 +138,9 @@ TEST_P(MergingAmongFive, APayloadOverTheLimitFailsEverywhere) {
   EXPECT_THAT(with_sizes({200, 200, 200, 200, 200}), Each(testing::Eq(std::nullopt)));
   EXPECT_THAT(with_sizes({0, 0, 1001, 0, 0}), Each(blames(ErrorCode::too_large, {2})));
   EXPECT_THAT(with_sizes({200, 200, 200, 200, 201}),
-              Each(fails_with(ErrorCode::too_large, "ranks 0-2 and 3-4, a result over the limit")));
+              Each(fails_with(ErrorCode::too_large,
+                              "a result over the limit of 1000 B (RINGWAY_PAYLOAD_LIMIT) from "
+                              "merging the payloads of ranks 0-2 and 3-4")));
 }
 
 TEST_P(MergingAmongFive, AnotherCallOrNameIsAMismatch) {
@@ -149,7 +151,7 @@ TEST_P(MergingAmongFive, AnotherCallOrNameIsAMismatch) {
   for (const Body& odd_call : odd_calls) {
     EXPECT_THAT(outcomes([&](Communicator& world) {
                   if (world.rank() == 2) return odd_call(world);
-                  std::ignore = world.all_reduce_v({}, {"usual", concatenate});
+                  std::ignore = world.all_reduce_v({}, {"common", concatenate});
                 }),
                 Each(blames(ErrorCode::mismatch, {2})));
   }

@@ -1,4 +1,5 @@
-// What calls cost, apart from time. It is a program of its own, since it replaces operator new.
+// Tests what calls cost in allocations, system calls and memory. This is a separate program,
+// because it replaces operator new.
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -46,7 +47,7 @@ TEST(Resources, ARepeatedCallWhosePeerIsReadyNeedsNoAllocationSystemCallOrClock)
     }
     sent.wait();
     std::jthread([&] {
-      // From here a system call, or a look at the time-stamp counter, is the end of the thread.
+      // From here a system call, or a read of the time-stamp counter, kills the thread.
       confined = prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0;
       for (int done = 0; done < kCalls; ++done) {
         call();

@@ -1,3 +1,4 @@
+// Tests the calls that start now and finish later: their progress, their order and their lifetime.
 #include <numeric>
 #include <thread>
 
@@ -16,7 +17,8 @@ TEST_P(StartedCalls, AdvanceWithoutTheCaller) {
   run(GetParam(), [](Communicator& world) {
     std::vector data(kMiB, 1);
     const Pending pending = world.start_all_reduce(data);
-    for (int nap = 0; nap < 30'000 && !pending.done(); ++nap) std::this_thread::sleep_for(1ms);
+    for (int attempt = 0; attempt < 30'000 && !pending.done(); ++attempt)
+      std::this_thread::sleep_for(1ms);
     ASSERT_TRUE(pending.done());
     EXPECT_EQ(std::ranges::count(data, world.size()), data.size());
   });

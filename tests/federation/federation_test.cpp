@@ -1,4 +1,4 @@
-// A coordinator and its parties as threads, over TLS on loopback.
+// Tests a federation. The coordinator and its parties run as threads, over TLS on loopback.
 #include <unistd.h>
 
 #include <filesystem>
@@ -39,7 +39,7 @@ class Federation : public testing::Test {
     ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(*-mt-unsafe, *-command-processor)
   }
 
-  /// `who` is such as "ours/north". It always trusts our authority.
+  /// `who` is a path such as "ours/north". The credentials always trust the authority "ours".
   [[nodiscard]] transport::Credentials credentials_of(const std::string& who) const {
     return {folder + "/" + who + ".pem", folder + "/" + who + ".key",
             folder + "/ours/authority.pem"};
@@ -69,12 +69,12 @@ class Federation : public testing::Test {
                         throw std::runtime_error(text_of(right));
                       }});
     coordinator->add(quantiles_merge());
-    verdict =
+    coordinator_outcome =
         std::async(std::launch::async, [this] { return error_of([&] { coordinator->run(); }); });
   }
 
-  /// None leaves before all have their outcome.
-  std::vector<Outcome> take_part(int parties, const Body& body) {
+  /// Runs `body` on each party. No party disconnects before all have their outcome.
+  std::vector<Outcome> run_parties(int parties, const Body& body) {
     std::vector<Outcome> outcomes(parties);
     std::latch all_done(parties);
     on_threads(parties, [&](int rank) {
@@ -88,8 +88,8 @@ class Federation : public testing::Test {
 
   void expect_success(int parties, const Body& body) {
     start(parties);
-    EXPECT_THAT(take_part(parties, body), Each(testing::Eq(std::nullopt)));
-    EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+    EXPECT_THAT(run_parties(parties, body), Each(testing::Eq(std::nullopt)));
+    EXPECT_THAT(coordinator_outcome.get(), testing::Eq(std::nullopt));
   }
 
   std::string folder = fmt::format("{}ringway-federation-{}", testing::TempDir(), getpid());
@@ -98,7 +98,7 @@ class Federation : public testing::Test {
   std::chrono::milliseconds timeout = 60s;
   const char* nccl = nullptr;
   std::unique_ptr<Coordinator> coordinator;
-  std::future<Outcome> verdict;
+  std::future<Outcome> coordinator_outcome;
 };
 
 class GpuFederation : public Federation, public testing::WithParamInterface<Place> {
@@ -146,7 +146,7 @@ TEST_F(Federation, TheCertificateDecidesTheRank) {
     EXPECT_EQ(world.size(), 3);
     EXPECT_EQ(world.host(2), "south");
   });
-  EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+  EXPECT_THAT(coordinator_outcome.get(), testing::Eq(std::nullopt));
 }
 
 TEST_F(Federation, ReducesAndBroadcastsAnyCount) {
@@ -180,7 +180,7 @@ TEST_F(Federation, ReducesAndBroadcastsAnyCount) {
   }
 }
 
-TEST_F(Federation, MergesByNameInTheUsualTree) {
+TEST_F(Federation, MergesByNameInTheDocumentedTree) {
   expect_success(5, [](Communicator& world) {
     const Bytes merged =
         world.all_reduce_v(bytes_of(std::to_string(world.rank())), NamedMerge{"bracket"});
@@ -206,7 +206,7 @@ TEST_F(Federation, QuantilesGiveCutsAndNeverTheSummary) {
   });
 }
 
-TEST_F(Federation, RefusesWhatWouldHandOnAnInput) {
+TEST_F(Federation, RefusesCallsThatWouldRevealAnInput) {
   expect_success(2, [](Communicator& world) {
     std::array one{0};
     std::array two{0, 0};
@@ -241,12 +241,13 @@ TEST_F(Federation, OnlyTheCoordinatorLearnsTheDetailsOfAFailure) {
   };
   const std::vector<Case> cases{
       {merging("complain", bytes_of("secret")), ErrorCode::merge_failed, "ranks 0 and 1", "secret"},
-      {merging("secret", {}), ErrorCode::unsupported, "it has bracket, complain", "secret"},
+      {merging("secret", {}), ErrorCode::unsupported, "its merges are: bracket, complain",
+       "secret"},
       {merging("bracket", Bytes(4'000'001)), ErrorCode::too_large, "rank 1 (east)", "4000001"},
       {[](Communicator& world) {
          world.all_reduce(std::vector<int>(world.rank() == 1 ? 7777 : 1));
        },
-       ErrorCode::mismatch, "rank 1 (east) made another call", "7777"},
+       ErrorCode::mismatch, "rank 1 (east) made a different call", "7777"},
       {[](Communicator& world) {
          if (world.rank() == 1) world.abort("secret");
          world.barrier();
@@ -254,16 +255,16 @@ TEST_F(Federation, OnlyTheCoordinatorLearnsTheDetailsOfAFailure) {
        ErrorCode::aborted, "rank 1 (east) aborted", "secret"}};
   for (const auto& [call, code, for_all, secret] : cases) {
     start(3);
-    EXPECT_THAT(take_part(3, call),
+    EXPECT_THAT(run_parties(3, call),
                 Each(AllOf(fails_with(code, for_all), Not(fails_with(code, secret)))));
-    EXPECT_THAT(verdict.get(), fails_with(code, secret));
+    EXPECT_THAT(coordinator_outcome.get(), fails_with(code, secret));
   }
 }
 
 TEST_F(Federation, AnAbortEndsALargeCallThatStillWaitsForAnother) {
   start(3);
   std::latch aborted(2);
-  const auto outcomes = take_part(3, [&](Communicator& world) {
+  const auto outcomes = run_parties(3, [&](Communicator& world) {
     std::vector<float> data(4'000'000);
     if (world.rank() == 2) aborted.wait();
     Pending pending = world.start_all_reduce(data);
@@ -281,39 +282,39 @@ TEST_F(Federation, AnAbortEndsALargeCallThatStillWaitsForAnother) {
 TEST_F(Federation, APartyThatLeavesOrStallsIsNamed) {
   start(3);
   const auto others = [](const std::vector<Outcome>& all) { return std::vector{all[0], all[2]}; };
-  EXPECT_THAT(others(take_part(3,
-                               [](Communicator& world) {
-                                 if (world.rank() != 1) return world.barrier();
-                                 const Communicator leaving = std::move(world);
-                               })),
+  EXPECT_THAT(others(run_parties(3,
+                                 [](Communicator& world) {
+                                   if (world.rank() != 1) return world.barrier();
+                                   const Communicator leaving = std::move(world);
+                                 })),
               Each(blames(ErrorCode::peer_lost, {1})));
-  EXPECT_THAT(verdict.get(), blames(ErrorCode::peer_lost, {1}));
+  EXPECT_THAT(coordinator_outcome.get(), blames(ErrorCode::peer_lost, {1}));
 
   timeout = 2s;
   start(3);
-  EXPECT_THAT(others(take_part(3,
-                               [](Communicator& world) {
-                                 if (world.rank() != 1) world.barrier();
-                               })),
+  EXPECT_THAT(others(run_parties(3,
+                                 [](Communicator& world) {
+                                   if (world.rank() != 1) world.barrier();
+                                 })),
               Each(blames(ErrorCode::timeout, {1})));
-  EXPECT_THAT(verdict.get(), blames(ErrorCode::timeout, {1}));
+  EXPECT_THAT(coordinator_outcome.get(), blames(ErrorCode::timeout, {1}));
 
   start(3);
-  EXPECT_THAT(take_part(2, [](Communicator&) {}), Each(blames(ErrorCode::timeout, {2})));
+  EXPECT_THAT(run_parties(2, [](Communicator&) {}), Each(blames(ErrorCode::timeout, {2})));
 }
 
 TEST_F(Federation, APartyThatWasIdleLearnsOfAFailureAfterTheCoordinatorHasGone) {
   start(1);
   Communicator world = join("ours/north");
   coordinator->abort();
-  EXPECT_THAT(verdict.get(), fails_with(ErrorCode::aborted, "the coordinator aborted"));
+  EXPECT_THAT(coordinator_outcome.get(), fails_with(ErrorCode::aborted, "the coordinator aborted"));
   for (int call = 0; call < 2; ++call) {
     EXPECT_THAT(error_of([&] { world.all_reduce(std::vector<int>(100'000)); }),
                 fails_with(ErrorCode::aborted, "the coordinator aborted"));
   }
 }
 
-TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
+TEST_F(Federation, UnauthorizedConnectionsAreRefusedWithoutHarm) {
   certify("theirs", "127.0.0.1", "north");
   start(2);
   const auto joining = [&](const char* who) { return error_of([&] { std::ignore = join(who); }); };
@@ -321,11 +322,11 @@ TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
   transport::FramedSocket plain(os::start_connect(os::Address::parse(address)));
   plain.send("no TLS at all");
   EXPECT_THAT(joining("ours/stranger"),
-              fails_with(ErrorCode::invalid_argument, "not that of a party"));
+              fails_with(ErrorCode::invalid_argument, "not in the list of parties"));
   EXPECT_THAT(joining("theirs/north"), fails_with(ErrorCode::peer_lost, "TLS"));
   EXPECT_THAT(joining("ours/coordinator"), fails_with(ErrorCode::peer_lost, "TLS"));
 
-  // Whichever comes second is refused, and only then does the other party come.
+  // Two threads join as "north". The second is refused, and only then does "east" join.
   std::promise<Outcome> second;
   std::future<Outcome> refusal = second.get_future();
   on_threads(3, [&](int index) {
@@ -333,8 +334,8 @@ TEST_F(Federation, StrangersAreTurnedAwayAndDoNoHarm) {
     if (const Outcome outcome = joining(index == 2 ? "ours/east" : "ours/north"))
       second.set_value(outcome);
   });
-  EXPECT_THAT(refusal.get(), fails_with(ErrorCode::invalid_argument, "joined already"));
-  EXPECT_THAT(verdict.get(), testing::Eq(std::nullopt));
+  EXPECT_THAT(refusal.get(), fails_with(ErrorCode::invalid_argument, "has already joined"));
+  EXPECT_THAT(coordinator_outcome.get(), testing::Eq(std::nullopt));
 }
 
 TEST_F(Federation, APartyChecksTheCoordinator) {
@@ -344,7 +345,7 @@ TEST_F(Federation, APartyChecksTheCoordinator) {
     EXPECT_THAT(error_of([&] { std::ignore = join("ours/north"); }),
                 fails_with(ErrorCode::peer_lost, "certificate verify failed"));
     coordinator->abort();
-    verdict.wait();
+    coordinator_outcome.wait();
   }
   start(1);
   address.replace(0, address.find(':'), "localhost");
@@ -369,19 +370,20 @@ TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
     const auto tls = transport::TlsContext::load(credentials_of("ours/north"));
     os::FileDescriptor socket = os::start_connect(os::Address::parse(address));
     auto session = tls->connect(socket.get(), "127.0.0.1");
-    transport::FramedSocket link(std::move(socket), std::move(session));
-    link.send(bootstrap::encode({{"protocol", federation::kProtocol}, {"timeout_ms", 60'000}}));
-    link.send(message);
-    std::string heard;
-    for (int round = 0; round < 3000 && heard.find("failure") == std::string::npos; ++round) {
-      os::PollEvent event = link.event();
+    transport::FramedSocket connection(std::move(socket), std::move(session));
+    connection.send(
+        bootstrap::encode({{"protocol", federation::kProtocol}, {"timeout_ms", 60'000}}));
+    connection.send(message);
+    std::string replies;
+    for (int round = 0; round < 3000 && replies.find("failure") == std::string::npos; ++round) {
+      os::PollEvent event = connection.event();
       os::wait_for({&event, 1}, 10ms);
-      link.flush();
-      heard += link.receive(kMiB).value_or("");
+      connection.flush();
+      replies += connection.receive(kMiB).value_or("");
     }
-    EXPECT_THAT(heard, HasSubstr("broke the protocol"));
-    link.release();
-    EXPECT_THAT(verdict.get(), blames(ErrorCode::mismatch, {0}));
+    EXPECT_THAT(replies, HasSubstr("violated the protocol"));
+    connection.release();
+    EXPECT_THAT(coordinator_outcome.get(), blames(ErrorCode::mismatch, {0}));
   }
 }
 

@@ -1,4 +1,4 @@
-"""What one party gives never reaches another, unless the result holds it."""
+"""Tests that one party's input never reaches another party, unless the result contains it."""
 
 import json
 import struct
@@ -25,7 +25,7 @@ def federate(run, root, build, tmp_path, monkeypatch):
 
     def federate(commands):
         parties = json.dumps(dict(zip(NAMES, commands, strict=True)))
-        script = root / "tests/federation/islands.py"
+        script = root / "tests/federation/isolated_job.py"
         result = run(*UNSHARE, sys.executable, script, parties, *merges, RINGWAY_TIMEOUT="60s")
         report = json.loads(result.stdout)
         for party in report["parties"]:

@@ -1,3 +1,4 @@
+// Tests the results of the calls on device memory, through the C++ and the C API.
 #include <cmath>
 #include <set>
 
@@ -21,7 +22,7 @@ class GpuCalls : public testing::TestWithParam<std::tuple<Place, int>> {
   }
 };
 
-/// `count` multiples of `factor`, from the `first`.
+/// Returns `count` consecutive multiples of `factor`, starting at `first * factor`.
 std::vector<int> multiples(int factor, std::size_t count, std::size_t first = 0) {
   std::vector<int> values(count);
   for (std::size_t index = 0; index < count; ++index)
@@ -35,14 +36,14 @@ void check_collectives(Communicator& world, const Gpu& gpu, std::size_t count) {
   const int sum = ranks * (ranks + 1) / 2;
   const OnGpu in(gpu, multiples(rank + 1, count * ranks));
   const OnGpu out(gpu, multiples(0, count * ranks));
-  const OnGpu share(gpu, multiples(0, count));
+  const OnGpu block(gpu, multiples(0, count));
 
   world.all_reduce(in.span(), out.span(), Op::sum, gpu.stream());
   EXPECT_TRUE(out.values() == multiples(sum, count * ranks));
   EXPECT_EQ(world.last_algorithm(), "nccl");
-  world.reduce_scatter(in.span(), share.span(), Op::max, gpu.stream());
-  EXPECT_TRUE(share.values() == multiples(ranks, count, count * rank));
-  world.all_gather(share.span(), out.span(), gpu.stream());
+  world.reduce_scatter(in.span(), block.span(), Op::max, gpu.stream());
+  EXPECT_TRUE(block.values() == multiples(ranks, count, count * rank));
+  world.all_gather(block.span(), out.span(), gpu.stream());
   EXPECT_TRUE(out.values() == multiples(ranks, count * ranks));
   world.broadcast(in.span(), ranks - 1, gpu.stream());
   EXPECT_TRUE(in.values() == multiples(ranks, count * ranks));
@@ -124,7 +125,7 @@ void check_tree(Communicator& world, const Gpu& gpu) {
   for (int round = 0; round < 12; ++round) {
     const std::array<std::size_t, 5> sizes{0, 1, 700'001, 0, 33};
     const Bytes own = pattern(round == 0 ? 0 : sizes.at((round + world.rank()) % 5), world.rank());
-    // In the first round all is empty, and in every other the payload lies in the result.
+    // In the first round all payloads are empty. In odd rounds the result replaces the payload.
     DeviceBytes payload = gpu.upload(own);
     DeviceBytes& out = round % 2 == 0 ? result : payload;
     world.all_reduce_v(payload.view(), out, gpu.joining(round == 0 ? ByteView() : brackets.view()),
@@ -144,7 +145,8 @@ void check_repeated_trees(Communicator& world, const Gpu& gpu) {
     seen.insert({right.data(), out.data()});
   };
   DeviceBytes result;
-  std::vector<DeviceBytes> in_the_way;  // Or freed memory would come back at the same address.
+  // These allocations keep freed memory from coming back at the same address.
+  std::vector<DeviceBytes> in_the_way;
   for (int round = 0; round < 40; ++round) {
     if (round == 8) seen.clear();
     world.all_reduce_v(payload.view(), result, merge, gpu.stream());

@@ -1,3 +1,5 @@
+// Tests that a failure in a device call becomes an error on all ranks, and leaves no kernel
+// waiting.
 #include <csignal>
 #include <thread>
 
@@ -15,7 +17,8 @@ void all_reduce(Communicator& world, const Gpu& gpu, std::span<float> data) {
   world.all_reduce(data, Op::sum, gpu.stream());
 }
 
-/// It waits for the stream, as CUDA programs do, which only an abort of NCCL can end.
+/// Waits for the stream, as CUDA programs do. After a failure, only an abort of NCCL ends that
+/// wait.
 void start_all_reduce(Communicator& world, const Gpu& gpu, std::span<float> data) {
   Pending pending = world.start_all_reduce(data, Op::sum, gpu.stream());
   gpu.device().synchronize(gpu.stream());
@@ -41,9 +44,9 @@ void all_reduce_v(Communicator& world, const Gpu& gpu, std::span<float> data) {
   world.all_reduce_v(std::as_bytes(data), result, gpu.joining(), gpu.stream());
 }
 
-/// After one good call, `odd` misbehaves in its own way, and all ranks must get the same verdict.
+/// After one good call, `odd` misbehaves in its own way, and all ranks must get the expected error.
 void expect_failure(std::chrono::milliseconds timeout, int odd, const GpuCall& misbehave,
-                    const GpuCall& call, const testing::Matcher<Outcome>& verdict,
+                    const GpuCall& call, const testing::Matcher<Outcome>& expected,
                     bool dies = false) {
   const auto body = [&](Communicator& world, const Gpu& gpu) {
     const OnGpu data(gpu, std::vector<float>(1000, 1));
@@ -54,9 +57,9 @@ void expect_failure(std::chrono::milliseconds timeout, int odd, const GpuCall& m
                   own(world, gpu, data.span());
                   world.barrier();
                 }),
-                verdict);
+                expected);
     gpu.device().synchronize(gpu.stream());  // No kernel is left waiting.
-    EXPECT_THAT(error_of([&] { call(world, gpu, data.span()); }), verdict);
+    EXPECT_THAT(error_of([&] { call(world, gpu, data.span()); }), expected);
   };
   run_on_gpus({.ranks = 4, .fabric = Fabric::mixed, .options = {.timeout = timeout}}, body,
               dies ? odd : -1);
@@ -64,7 +67,7 @@ void expect_failure(std::chrono::milliseconds timeout, int odd, const GpuCall& m
 
 class GpuFailure : public OnPlace {
  protected:
-  /// Starting a real NCCL must fit in.
+  /// On a real GPU the timeout must cover NCCL's initialization.
   static std::chrono::milliseconds timeout() { return GetParam() == Place::cuda ? 15s : 1s; }
 };
 
@@ -86,7 +89,7 @@ TEST_P(GpuFailure, ADeadRankIsNamed) {
 }
 
 TEST_P(GpuFailure, RanksThatDisagreeGetNoResult) {
-  // NCCL would hang in the first case, and return rubbish in the second.
+  // NCCL would hang in the first case, and return garbage in the second.
   const auto on_host = [](Communicator& world, const Gpu&, std::span<float> data) {
     std::vector<float> own(data.size());
     world.all_reduce(own);
@@ -122,7 +125,7 @@ TEST_P(GpuFailure, AMergeThatThrowsFailsAllRanks) {
 
 INSTANTIATE_TEST_SUITE_P(On, GpuFailure, gpu_places(), testing::PrintToStringParamName());
 
-/// Faults that only the double can be made to have.
+/// These tests inject faults, so they run only on the test double.
 class NcclFault : public testing::Test {
  protected:
   void SetUp() override { choose(Place::emulated); }

@@ -1,4 +1,4 @@
-// Holds Ringway's declarations of NCCL to NCCL's own, where its header is installed.
+// Checks Ringway's declarations of NCCL against nccl.h, where that header is installed.
 #include <gtest/gtest.h>
 
 #include "gpu/nccl_api.hpp"

@@ -1,4 +1,5 @@
-// What tests/sketch/sketch_test.cpp, which runs on GPUs too, does not cover.
+// Tests the GPU sketch against the host's, across ranks, and when device memory runs out. The tests
+// in tests/sketch/sketch_test.cpp run on GPUs too.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -33,7 +34,7 @@ TEST_P(GpuSketch, MergesOfTwoAndOfManyGiveTheHostsBytes) {
     for (int part = 0; part < parts; ++part) {
       const Sketch other = host_sketch(random, bins);
       on_host.merge(other);
-      // From the host, and from another stream.
+      // The parts come in turn from the host and from another stream.
       on_gpu.merge(part % 2 == 0 ? other : Sketch::deserialize(other.serialize(), Stream{}));
     }
     ASSERT_TRUE(on_gpu.serialize() == on_host.serialize()) << parts << ' ' << bins;
@@ -89,7 +90,7 @@ TEST_P(GpuSketch, ColumnsDoNotAffectEachOther) {
   }
 }
 
-/// Summaries of every size, from none to more than comes to the host at once.
+/// The summaries range from empty to larger than the window in which they are copied to the host.
 TEST_P(GpuSketch, CutsAreThoseThatTheHostFindsInItsBytes) {
   constexpr std::size_t kRows = 40'000;
   const std::array<std::size_t, 9> distinct{0, 1, kRows, 0, 9000, 7000, 500, kRows, 0};
@@ -111,7 +112,7 @@ TEST_P(GpuSketch, CutsAreThoseThatTheHostFindsInItsBytes) {
   }
 }
 
-/// Long enough to fill a real GPU's blocks, whose columns are then sorted one by one.
+/// The table is long enough to fill a real GPU's blocks, whose columns are then sorted one by one.
 TEST_P(GpuSketch, LongWeightedColumnsHoldTheirBounds) {
   const Gpu gpu;
   std::mt19937_64 random(4);
@@ -170,7 +171,7 @@ void check_bounds(Communicator& world, const Gpu& gpu) {
   std::mt19937_64 random(world.size());
   for (const auto& [bins, rows] : {std::pair{4, 50'000}, {16, 100'000}, {256, 100'000}, {256, 3}}) {
     const Column column = random_column(random, rows);
-    // Of several ranks the first has no rows.
+    // If there are several ranks, the first has no rows.
     const auto row_at = [&, all = rows](int rank) {
       return world.size() == 1 ? all * rank : all * std::max(rank - 1, 0) / (world.size() - 1);
     };

@@ -1,3 +1,5 @@
+"""Tests `ringway bench --device cuda` on the test doubles of a GPU and of NCCL."""
+
 import json
 import shutil
 

@@ -1,3 +1,4 @@
+// Tests `quantiles` over several ranks: its bounds, its groups of columns and its errors.
 #include <algorithm>
 
 #include "support/columns.hpp"
@@ -8,7 +9,8 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Every third rank has no rows, and the others have unequal runs of them.
+/// Returns each rank's cuts. Every third rank has no rows, and the others have unequal numbers of
+/// rows.
 std::vector<Cuts> cuts_on(const Job& job, const Column& column, int bins) {
   std::vector<std::size_t> ends{0};
   for (int rank = 0; rank < job.ranks; ++rank) {

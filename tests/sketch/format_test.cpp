@@ -1,3 +1,4 @@
+// Tests the stored format of a sketch: its stability, and the refusal of damaged bytes.
 #include <cmath>
 #include <cstring>
 
@@ -10,7 +11,7 @@ namespace {
 
 using testing::ElementsAre;
 
-/// Two columns, several levels, and sums that were rounded.
+/// Returns a serialized sketch with two columns, several levels, and sums that were rounded.
 Bytes sample() {
   std::mt19937_64 random(1);
   std::uniform_real_distribution<double> uniform;
@@ -27,8 +28,8 @@ Bytes sample() {
   return sketch.serialize();
 }
 
-/// Gives changed words the checksum that lets them past the first guard.
-Bytes sealed(std::vector<std::uint64_t> words) {
+/// Recomputes the checksum, so that changed words reach the checks that follow it.
+Bytes with_checksum(std::vector<std::uint64_t> words) {
   words.back() = 0;
   for (std::size_t position = 0; position + 1 < words.size(); ++position) {
     words.back() += sketch::checksum_term(position, words[position]);
@@ -82,7 +83,8 @@ TEST(SketchFormat, ReadsWhatItWrote) {
 TEST(SketchFormat, ALaterVersionIsNamed) {
   std::vector<std::uint64_t> words = words_of(sample());
   words[0] += std::uint64_t{1} << 32U;
-  EXPECT_THAT(outcome_of_reading(sealed(words)), fails_with(ErrorCode::unsupported, "format 2"));
+  EXPECT_THAT(outcome_of_reading(with_checksum(words)),
+              fails_with(ErrorCode::unsupported, "format 2"));
 }
 
 TEST(SketchFormat, AnyDamagedByteOrWrongLengthIsRefused) {
@@ -107,7 +109,7 @@ TEST(SketchFormat, FuzzedBytesWithARightChecksumAreRefusedOrUsable) {
   for (int round = 0; round < kRounds; ++round) {
     std::vector<std::uint64_t> words = original;
     for (auto changes = 1 + (random() % 3); changes > 0; --changes) {
-      // Half of the changes hit the heads at the start.
+      // Half of the changes hit the headers at the start.
       std::uint64_t& word = words[random() % (random() % 2 == 0 ? 12 : words.size())];
       word = std::array{word ^ (std::uint64_t{1} << (random() % 64)), random() % 300, random(),
                         words[random() % words.size()],
@@ -115,7 +117,7 @@ TEST(SketchFormat, FuzzedBytesWithARightChecksumAreRefusedOrUsable) {
                  .at(random() % 5);
     }
     if (random() % 8 == 0) words.resize(1 + (random() % (words.size() + 8)));
-    const Bytes bytes = sealed(words);
+    const Bytes bytes = with_checksum(words);
     if (outcome_of_reading(bytes)) {
       ++refused;
       continue;

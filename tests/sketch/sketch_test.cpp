@@ -1,3 +1,4 @@
+// Tests one `Sketch` against an exact sort, on the host and on a GPU.
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -15,7 +16,6 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-/// Every test holds on the host and on a GPU.
 class Sketches : public OnPlace {
  protected:
   void SetUp() override {
@@ -53,7 +53,7 @@ class Sketches : public OnPlace {
 
 INSTANTIATE_TEST_SUITE_P(On, Sketches, all_places(), testing::PrintToStringParamName());
 
-/// Normal values, of which the share `zeros` is replaced by 0.
+/// Returns normal values, of which the fraction `zeros` is replaced by 0.
 Column mostly_zeros(std::size_t rows, double zeros) {
   std::mt19937_64 random(1);
   std::normal_distribution<double> normal;
@@ -215,11 +215,11 @@ TEST_P(Sketches, AHeavyValueHasItsOwnBinAndTheOthersShareTheRest) {
       std::vector<double> fills = exact.fills(cuts);
       ASSERT_EQ(fills.size(), 256);
       std::ranges::sort(fills);
-      const double share = static_cast<double>(std::ranges::count(column.values, 0)) /
-                           static_cast<double>(column.values.size());
-      EXPECT_NEAR(fills[255], share, 1e-12);
-      EXPECT_GT(fills[0], 0.85 * (1 - share) / 255);
-      EXPECT_LT(fills[254], 1.15 * (1 - share) / 255);
+      const double fraction = static_cast<double>(std::ranges::count(column.values, 0)) /
+                              static_cast<double>(column.values.size());
+      EXPECT_NEAR(fills[255], fraction, 1e-12);
+      EXPECT_GT(fills[0], 0.85 * (1 - fraction) / 255);
+      EXPECT_LT(fills[254], 1.15 * (1 - fraction) / 255);
     }
   }
 }
@@ -294,13 +294,15 @@ TEST_P(Sketches, RefusesBadArgumentsAndStaysAsItWas) {
       {[&] { add(sketch, Table::row_major(values, 1, std::array{1, 1})); }, "not int32"},
       {[&] { add(sketch, Table::row_major(std::array{1, 2}, 1)); }, "not int32"},
       {[&] { add(sketch, Table::row_major(values, 2)); }, "2 columns, but the sketch has 1"},
-      {[&] { add(sketch, Table::row_major(values, 3)); }, "2 values make no table of 3"},
+      {[&] { add(sketch, Table::row_major(values, 3)); },
+       "2 values cannot be divided into 3 columns"},
       {[&] { add(sketch, {.data = values.data(), .rows = 2, .columns = 1}); }, "no strides"},
       {[&] { add(sketch, {.rows = 2, .columns = 1}); }, "null pointer"},
-      {[&] { sketch.merge(empty(2)); }, "cannot merge one of 2 and 256"},
-      {[&] { sketch.merge(empty(1, {.bins = 8})); }, "cannot merge one of 1 and 8"},
+      {[&] { sketch.merge(empty(2)); }, "cannot merge a sketch of 2 columns and 256 bins"},
+      {[&] { sketch.merge(empty(1, {.bins = 8})); },
+       "cannot merge a sketch of 1 columns and 8 bins"},
       {[&] { sketch.prune(3); }, "at least 4"},
-      {[&] { std::ignore = sketch.cuts().values(1); }, "1 is no column"},
+      {[&] { std::ignore = sketch.cuts().values(1); }, "column 1 is out of range"},
       {[&] { const Sketch none = empty(0); }, "columns, not 0"},
       {[&] { const Sketch one_bin = empty(1, {.bins = 1}); }, "bins, not 1"}};
   for (const auto& [mistake, text] : mistakes) {

@@ -41,7 +41,7 @@ Column random_column(std::mt19937_64& random, std::size_t rows) {
                       [](double a, double b) { return std::is_lt(std::strong_order(a, b)); });
   }
   if (order == 2) std::ranges::reverse(column.values);
-  // From both ends to the middle.
+  // Order 3 alternates between both ends, and moves towards the middle.
   for (std::size_t row = 0; order == 3 && row < rows / 2; row += 2) {
     std::swap(column.values[row], column.values[rows - 1 - row]);
   }
@@ -70,7 +70,7 @@ ExactRanks::ExactRanks(const Column& column) {
   below_.push_back(sum);
 }
 
-double ExactRanks::share_below(double value) const {
+double ExactRanks::fraction_below(double value) const {
   const auto index = std::ranges::lower_bound(distinct_, value) - distinct_.begin();
   return static_cast<double>(below_[index]) / static_cast<double>(below_.back());
 }
@@ -91,12 +91,12 @@ std::string ExactRanks::fault_in(const Cuts& cuts, int bins, std::size_t column,
     const double low = cuts.rank_low(column)[cut];
     const double high = cuts.rank_high(column)[cut];
     if (!std::ranges::binary_search(distinct_, value) || value == distinct_.front()) {
-      return fmt::format("{} is no value of the data, or is its minimum", value);
+      return fmt::format("{} is not a value of the data, or is its minimum", value);
     }
     const bool holds =
-        low <= share_below(value) && share_below(value) <= high && high - low <= width / bins;
+        low <= fraction_below(value) && fraction_below(value) <= high && high - low <= width / bins;
     if (!holds) {
-      return fmt::format("{} has the rank {} and the bounds {} to {}", value, share_below(value),
+      return fmt::format("{} has the rank {} and the bounds {} to {}", value, fraction_below(value),
                          low, high);
     }
   }
@@ -107,8 +107,8 @@ std::vector<double> ExactRanks::fills(const Cuts& cuts, std::size_t column) cons
   std::vector<double> fills;
   double before = 0;
   for (const double cut : cuts.values(column)) {
-    fills.push_back(share_below(cut) - before);
-    before = share_below(cut);
+    fills.push_back(fraction_below(cut) - before);
+    before = fraction_below(cut);
   }
   fills.push_back(1 - before);
   return fills;

@@ -16,7 +16,7 @@ using enum Collective;
 constexpr std::size_t kGuardBytes = 128;
 constexpr std::byte kGuard{0xA5};
 
-/// Plain or allocated memory, with guards on both sides. Making one is collective.
+/// Plain or allocated memory, with guards on both sides. The constructor is collective.
 class Guarded {
  public:
   Guarded(Communicator& world, const CallKind& kind, int bit, std::size_t bytes) {
@@ -98,11 +98,11 @@ void Exercise::draw_counts(std::mt19937_64& random) {
 std::vector<std::size_t> Exercise::counts_for(int rank) const {
   std::vector<std::size_t> counts;
   counts.reserve(ranks_);
-  for (const auto& givers : counts_) counts.push_back(givers[rank]);
+  for (const auto& senders : counts_) counts.push_back(senders[rank]);
   return counts;
 }
 
-Bytes Exercise::share(const Bytes& whole, const std::vector<std::size_t>& counts, int owner) const {
+Bytes Exercise::block(const Bytes& whole, const std::vector<std::size_t>& counts, int owner) const {
   const auto part = std::span{whole}.subspan(sum_before(counts, owner) * element_bytes_,
                                              counts[owner] * element_bytes_);
   return {part.begin(), part.end()};
@@ -111,14 +111,14 @@ Bytes Exercise::share(const Bytes& whole, const std::vector<std::size_t>& counts
 Bytes Exercise::expected_output(int rank) const {
   const Collective collective = kind_.collective;
   if ((collective == reduce || collective == gather) && rank != kind_.root) return {};
-  if (collective == reduce_scatter) return share(reduced_, counts_[rank], rank);
+  if (collective == reduce_scatter) return block(reduced_, counts_[rank], rank);
   if (reduces(collective)) return reduced_;
   if (collective == broadcast) return inputs_[kind_.root];
-  if (collective == scatter) return share(inputs_[kind_.root], counts_[rank], rank);
+  if (collective == scatter) return block(inputs_[kind_.root], counts_[rank], rank);
   Bytes gathered;
-  for (int giver = 0; giver < ranks_; ++giver) {
-    const Bytes& input = inputs_[giver];
-    const Bytes part = collective == all_to_all ? share(input, counts_[giver], rank) : input;
+  for (int sender = 0; sender < ranks_; ++sender) {
+    const Bytes& input = inputs_[sender];
+    const Bytes part = collective == all_to_all ? block(input, counts_[sender], rank) : input;
     gathered.insert(gathered.end(), part.begin(), part.end());
   }
   return gathered;
@@ -158,8 +158,8 @@ std::string Exercise::perform(Communicator& world) const {
   const Guarded second(world, kind_, (2 * rank) + 1, expected.size());
 
   const auto place = [&](std::size_t bytes) {
-    const bool is_share = has_blocks(kind_.collective) && bytes > 0 && bytes < larger;
-    const bool moved = is_share && kind_.overlap == Overlap::at_own_share;
+    const bool is_block = has_blocks(kind_.collective) && bytes > 0 && bytes < larger;
+    const bool moved = is_block && kind_.overlap == Overlap::at_own_block;
     return first.bytes().subspan(moved ? sum_before(counts_[rank], rank) * element_bytes_ : 0,
                                  bytes);
   };

@@ -11,18 +11,21 @@
 
 namespace ringway::test {
 
-enum class Overlap { apart, at_own_share, at_start };
+/// Where the smaller of a call's two buffers lies in relation to the larger.
+enum class Overlap { apart, at_own_block, at_start };
 
 struct CallKind {
   Collective collective = Collective::all_reduce;
   DataType type = DataType::float32;
   Op op = Op::sum;
-  std::size_t count = 0;  ///< Of the vector or of a share; for uneven shares, the most.
+  /// The elements in the vector or in one block. With uneven blocks, this is the maximum.
+  std::size_t count = 0;
   int root = 0;
   bool uneven = false;
   Overlap overlap = Overlap::apart;
   bool started = false;
-  unsigned allocated = 0;  ///< Bits 2r and 2r + 1: rank r's input and output are from `allocate`.
+  /// Bits 2r and 2r + 1 are set if rank r's input and output come from `allocate`.
+  unsigned allocated = 0;
   std::size_t misalignment = 0;
   std::uint64_t seed = 0;
 };
@@ -33,13 +36,13 @@ class Exercise {
  public:
   Exercise(const CallKind& kind, int ranks, Values values);
 
-  /// Makes the call, and says what was wrong afterwards; nothing if all is well.
+  /// Makes the call. Returns what was wrong with its result, or an empty string.
   [[nodiscard]] std::string perform(Communicator& world) const;
 
  private:
   void draw_counts(std::mt19937_64& random);
   [[nodiscard]] Bytes expected_output(int rank) const;
-  [[nodiscard]] Bytes share(const Bytes& whole, const std::vector<std::size_t>& counts,
+  [[nodiscard]] Bytes block(const Bytes& whole, const std::vector<std::size_t>& counts,
                             int owner) const;
   [[nodiscard]] std::vector<std::size_t> counts_for(int rank) const;
   void call(Communicator& world, ConstView in, View out) const;
@@ -47,7 +50,8 @@ class Exercise {
   CallKind kind_;
   int ranks_;
   std::size_t element_bytes_;
-  std::vector<std::vector<std::size_t>> counts_;  // Each rank's shares; equal but in an all-to-all.
+  // Each rank's list of block sizes. The lists differ only in an all-to-all.
+  std::vector<std::vector<std::size_t>> counts_;
   std::vector<Bytes> inputs_;
   Bytes reduced_;
 };

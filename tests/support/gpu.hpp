@@ -1,4 +1,4 @@
-// Tests that run on the host, on the doubles of a GPU and of NCCL, or on real ones.
+// Helpers for tests that run on the host, on test doubles of a GPU and of NCCL, or on a real GPU.
 #pragma once
 
 #include <cstring>
@@ -12,8 +12,9 @@ enum class Place { host, emulated, cuda };
 
 std::ostream& operator<<(std::ostream& stream, Place place);
 
-/// Makes this process use the doubles, or not. Without a GPU, `Place::cuda` skips the test, unless
-/// RINGWAY_TEST_GPU is set. A process that has used a real GPU cannot fork ranks that do.
+/// Makes this process load either the test doubles or the real libraries. Without a GPU,
+/// `Place::cuda` skips the test, unless RINGWAY_TEST_GPU is set. A process that has used a real GPU
+/// cannot fork ranks that do.
 void choose(Place place);
 
 void set_variable(const char* name, const std::string& value);
@@ -32,14 +33,16 @@ class Gpu {
   [[nodiscard]] Stream stream() const { return stream_; }
   [[nodiscard]] gpu::Device& device() const { return *device_; }
 
-  /// The copy begins at `offset`.
+  /// Copies `bytes` to `offset` in a new device buffer.
   [[nodiscard]] DeviceBytes upload(ByteView bytes, std::size_t offset = 0) const;
   [[nodiscard]] Bytes download(ByteView bytes) const {
     return gpu::download({device_.get(), stream_}, bytes);
   }
-  /// Calls `use` with a copy of the table, which is as misaligned, and as wrong, as it.
+  /// Calls `use` with a device copy of the table. The copy keeps any misalignment and invalid
+  /// fields.
   void with_copy(const Table& table, const std::function<void(const Table&)>& use) const;
-  /// Puts `left` and then `right` in `out`, between the two `brackets` if there are any.
+  /// Returns a merge that puts `left` and then `right` in `out`, between the two `brackets` if
+  /// there are any.
   [[nodiscard]] DeviceMerge joining(ByteView brackets = {}) const;
 
  private:
@@ -70,7 +73,8 @@ class OnGpu {
 
 using GpuBody = std::function<void(Communicator& world, const Gpu& gpu)>;
 
-/// Runs each rank as a process, and expects all to succeed but `victim`. They may share one GPU.
+/// Runs each rank as a process, and expects all to succeed but `victim`. The ranks may share one
+/// GPU.
 void run_on_gpus(const Job& job, const GpuBody& body, int victim = -1);
 
 }  // namespace ringway::test

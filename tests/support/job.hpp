@@ -1,4 +1,4 @@
-// Jobs on loopback for tests: ranks as threads for speed, or as processes where one must die.
+// Runs test jobs on loopback. Ranks are threads for speed, or processes where a rank must die.
 #pragma once
 
 #include <sys/types.h>
@@ -23,7 +23,8 @@ enum class Fabric {
   mixed,  ///< Hosts of unequal size, whose rank numbers interleave.
 };
 
-/// RINGWAY_TEST_UCX, `tcp` or `sm`, puts that back end of UCX in the place of TCP, in every job.
+/// Returns true if RINGWAY_TEST_UCX is set, to `tcp` or `sm`. Every job then uses that back end of
+/// UCX instead of Ringway's TCP transport.
 bool tests_ucx();
 
 struct Job {
@@ -36,7 +37,7 @@ struct Job {
 
 std::ostream& operator<<(std::ostream& stream, const Job& job);
 
-/// Every fabric at each of the rank counts.
+/// Returns a job for each combination of a fabric and a rank count.
 std::vector<Job> on_every_fabric(std::initializer_list<int> rank_counts);
 
 /// A loopback address that no other program can take while this exists.
@@ -50,13 +51,15 @@ class Port {
 };
 
 using Body = std::function<void(Communicator&)>;
+/// The error that a rank threw, or nothing if the rank succeeded.
 using Outcome = std::optional<Error>;
 
 Outcome error_of(const std::function<void()>& action);
 /// Runs `action(rank)` on a thread for each rank, and returns what each threw.
 std::vector<Outcome> on_threads(int ranks, const std::function<void(int)>& action);
+/// Runs `body` on each rank of the job, and returns what each rank threw.
 std::vector<Outcome> outcomes_of(const Job& job, const Body& body);
-/// The same, but no rank leaves before all have their outcome.
+/// Does the same, but no rank leaves before all have their outcome.
 std::vector<Outcome> outcomes_together(const Job& job, const Body& body);
 /// Fails the test if a rank throws.
 void run(const Job& job, const Body& body);
@@ -70,15 +73,16 @@ class Child {
   ~Child();
 
   void signal(int number) const;
-  /// Waits for its end, and returns whether the body ran through with no failure.
+  /// Waits for the process to end. Returns true if the body finished with no error or test failure.
   [[nodiscard]] bool succeeds();
 
  private:
   pid_t process_;
 };
 
-/// Matches an `Outcome`.
+/// Matches an error with this code whose message contains `text`.
 testing::Matcher<Outcome> fails_with(ErrorCode code, const std::string& text);
+/// Matches an error with this code that lists exactly `ranks`, and names the first in its message.
 testing::Matcher<Outcome> blames(ErrorCode code, const std::vector<int>& ranks);
 
 }  // namespace ringway::test

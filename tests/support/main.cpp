@@ -1,3 +1,4 @@
+// The entry point of every test program. It seeds the property tests and selects UCX's back end.
 #include <cstdlib>
 #include <string_view>
 

@@ -1,3 +1,4 @@
+// Payloads and merge functions for tests of `all_reduce_v`.
 #pragma once
 
 #include <string>
@@ -19,12 +20,12 @@ inline Bytes concatenate(ByteView left, ByteView right) {
   return bytes_of(text_of(left) + text_of(right));
 }
 
-/// Neither commutes nor associates, so its result shows the whole tree.
+/// This merge is neither commutative nor associative, so its result shows the whole tree.
 inline Bytes bracket(ByteView left, ByteView right) {
   return bytes_of("(" + text_of(left) + "+" + text_of(right) + ")");
 }
 
-/// Bytes that depend on their position and on `seed`.
+/// Returns bytes that depend on their position and on `seed`.
 inline Bytes pattern(std::size_t size, std::size_t seed) {
   Bytes bytes(size);
   for (std::size_t index = 0; index < size; ++index) {

@@ -1,4 +1,6 @@
-# The latter with PTX, for newer GPUs.
+# Builds the CUDA module, which the library loads at run time.
+
+# Architecture 90 includes PTX, so that newer GPUs can run the module too.
 set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to compile for")
 enable_language(CUDA)
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
@@ -12,8 +14,8 @@ set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
-# It links CUDA's runtime statically, and so needs only the driver.
-add_library(ringway_cuda MODULE cuda_device.cpp observer.cpp sketch.cu sort.cu
+# The module links CUDA's runtime statically, and so needs only the driver.
+add_library(ringway_cuda MODULE cuda_device.cpp event_poller.cpp sketch.cu sort.cu
             ../../base/errors.cpp)
 target_include_directories(ringway_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(ringway_cuda SYSTEM PRIVATE ${cuda_headers})

@@ -13,21 +13,22 @@ void fail(cudaError_t status, const char* action) {
 
 void check(cudaError_t status, const char* action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or a later launch would report it again.
+  cudaGetLastError();  // This clears the error, which a later launch would report again.
   fail(status, action);
 }
 
 std::shared_ptr<CUevent_st> record_event(Stream stream, unsigned flags) {
   cudaEvent_t made = nullptr;
-  check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming | flags), "make an event");
+  check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming | flags), "create a CUDA event");
   std::shared_ptr<CUevent_st> event(made, cudaEventDestroy);
-  check(cudaEventRecord(made, stream), "record an event");
+  check(cudaEventRecord(made, stream), "record a CUDA event");
   return event;
 }
 
 namespace {
 
-/// Each pool takes much address space, so a GPU has one, for as long as anything uses it.
+/// Each pool takes much address space, so all users of a GPU share one pool while any of them
+/// exists.
 std::shared_ptr<CUmemPoolHandle_st> pool_of(int gpu) {
   static std::mutex mutex;
   static std::map<int, std::weak_ptr<CUmemPoolHandle_st>> pools;
@@ -39,16 +40,17 @@ std::shared_ptr<CUmemPoolHandle_st> pool_of(int gpu) {
   properties.location.type = cudaMemLocationTypeDevice;
   properties.location.id = gpu;
   cudaMemPool_t made = nullptr;
-  check(cudaMemPoolCreate(&made, &properties), "make a pool of GPU memory");
+  check(cudaMemPoolCreate(&made, &properties), "create a GPU memory pool");
   std::shared_ptr<CUmemPoolHandle_st> pool(made, cudaMemPoolDestroy);
   // By default a pool gives its memory up at each synchronisation.
   std::uint64_t kept = std::numeric_limits<std::uint64_t>::max();
-  check(cudaMemPoolSetAttribute(made, cudaMemPoolAttrReleaseThreshold, &kept), "set up a pool");
+  check(cudaMemPoolSetAttribute(made, cudaMemPoolAttrReleaseThreshold, &kept),
+        "configure the GPU memory pool");
   pools[gpu] = pool;
   return pool;
 }
 
-int choose_gpu(int turn) {
+int choose_gpu(int local_rank) {
   int count = 0;
   if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
     int driver = 0;
@@ -56,7 +58,7 @@ int choose_gpu(int turn) {
     throw Error(ErrorCode::unsupported,
                 driver == 0 ? "no NVIDIA driver is installed" : cudaGetErrorString(status));
   }
-  if (turn >= 0) check(cudaSetDevice(turn % count), "choose a GPU");
+  if (local_rank >= 0) check(cudaSetDevice(local_rank % count), "choose a GPU");
   int current = 0;
   check(cudaGetDevice(&current), "find the current GPU");
   return current;
@@ -68,7 +70,9 @@ CudaDevice::~CudaDevice() {
   if (stream_ != nullptr) cudaStreamDestroy(stream_);
 }
 
-std::shared_ptr<Device> CudaDevice::sibling() const { return std::make_shared<CudaDevice>(index_); }
+std::shared_ptr<Device> CudaDevice::with_new_stream() const {
+  return std::make_shared<CudaDevice>(index_);
+}
 
 void CudaDevice::make_current() const noexcept { cudaSetDevice(index_); }
 
@@ -92,15 +96,17 @@ void* CudaDevice::allocate(std::size_t bytes) {
 
 void CudaDevice::release(void* memory) noexcept { cudaFree(memory); }
 
-void* CudaDevice::borrow(std::size_t bytes, Stream stream) {
+void* CudaDevice::allocate_async(std::size_t bytes, Stream stream) {
   if (const std::scoped_lock lock(mutex_); !pool_) pool_ = pool_of(index_);
   void* memory = nullptr;
   check(cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream),
-        "allocate scratch on the GPU");
+        "allocate scratch memory on the GPU");
   return memory;
 }
 
-void CudaDevice::give_back(void* memory, Stream stream) noexcept { cudaFreeAsync(memory, stream); }
+void CudaDevice::release_async(void* memory, Stream stream) noexcept {
+  cudaFreeAsync(memory, stream);
+}
 
 void CudaDevice::copy(void* to, const void* from, std::size_t bytes, Stream stream) {
   check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy GPU memory");
@@ -110,17 +116,18 @@ Stream CudaDevice::own_stream() {
   if (stream_ != nullptr) return stream_;
   int highest = 0;
   check(cudaDeviceGetStreamPriorityRange(nullptr, &highest), "find the streams' priorities");
-  check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest), "make a stream");
+  check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking, highest),
+        "create a CUDA stream");
   return stream_;
 }
 
-void CudaDevice::follow(Stream stream, Stream other) {
+void CudaDevice::wait_for_stream(Stream stream, Stream other) {
   check(cudaStreamWaitEvent(stream, record_event(other).get(), 0), "make a stream wait");
 }
 
-Mark CudaDevice::mark(Stream stream) {
-  if (!observer_) observer_ = std::make_unique<Observer>(index_);
-  return observer_->mark(stream);
+Event CudaDevice::record(Stream stream) {
+  if (!poller_) poller_ = std::make_unique<EventPoller>(index_);
+  return poller_->record(stream);
 }
 
 void CudaDevice::synchronize(Stream stream) {
@@ -129,6 +136,6 @@ void CudaDevice::synchronize(Stream stream) {
 
 }  // namespace ringway::gpu
 
-ringway::gpu::Device* ringway_open_device(int turn) {
-  return new ringway::gpu::CudaDevice(ringway::gpu::choose_gpu(turn));
+ringway::gpu::Device* ringway_open_device(int local_rank) {
+  return new ringway::gpu::CudaDevice(ringway::gpu::choose_gpu(local_rank));
 }

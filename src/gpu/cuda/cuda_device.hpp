@@ -1,14 +1,15 @@
+// The `Device` that calls the CUDA runtime.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <mutex>
 
-#include "gpu/cuda/observer.hpp"
+#include "gpu/cuda/event_poller.hpp"
 
 namespace ringway::gpu {
 
-/// Throws what went wrong in trying to do `action`.
+/// Throws "cannot <action>: <CUDA's text for status>".
 [[noreturn]] void fail(cudaError_t status, const char* action);
 void check(cudaError_t status, const char* action);
 
@@ -21,25 +22,25 @@ class CudaDevice final : public Device {
   CudaDevice& operator=(const CudaDevice&) = delete;
   ~CudaDevice() override;
 
-  [[nodiscard]] std::shared_ptr<Device> sibling() const override;
+  [[nodiscard]] std::shared_ptr<Device> with_new_stream() const override;
   [[nodiscard]] int index() const override { return index_; }
   void make_current() const noexcept override;
   void check_usable(Stream stream) const override;
 
   void* allocate(std::size_t bytes) override;
   void release(void* memory) noexcept override;
-  void* borrow(std::size_t bytes, Stream stream) override;
-  void give_back(void* memory, Stream stream) noexcept override;
+  void* allocate_async(std::size_t bytes, Stream stream) override;
+  void release_async(void* memory, Stream stream) noexcept override;
 
   void copy(void* to, const void* from, std::size_t bytes, Stream stream) override;
 
   Stream own_stream() override;
-  void follow(Stream stream, Stream other) override;
-  Mark mark(Stream stream) override;
+  void wait_for_stream(Stream stream, Stream other) override;
+  Event record(Stream stream) override;
   void synchronize(Stream stream) override;
 
   // These three are in sketch.cu.
-  Weighing weigh(ConstView weights, Stream stream) override;
+  WeightSum sum_weights(ConstView weights, Stream stream) override;
   std::unique_ptr<ResidentSketch> new_sketch(std::size_t columns, std::size_t bins,
                                              Stream stream) override;
   std::unique_ptr<ResidentSketch> unpack(ByteView payload, Stream stream) override;
@@ -49,7 +50,7 @@ class CudaDevice final : public Device {
   std::shared_ptr<CUmemPoolHandle_st> pool_;
   cudaStream_t stream_ = nullptr;
   std::mutex mutex_;
-  std::unique_ptr<Observer> observer_;
+  std::unique_ptr<EventPoller> poller_;
 };
 
 }  // namespace ringway::gpu

@@ -1,3 +1,4 @@
+// Launches the device sketch's kernels: `for_each`, and CUB's algorithms with their scratch memory.
 #pragma once
 
 #include "gpu/cuda/cuda_device.hpp"
@@ -25,7 +26,8 @@ template <class Algorithm>
 Array<std::byte> scratch_for(Queue queue, const Algorithm& algorithm) {
   std::size_t bytes = 0;
   check(algorithm(nullptr, bytes), "plan a kernel");
-  return {queue, bytes + 1};  // To CUB, a null pointer would mean the same question again.
+  // The size is never zero, because CUB treats a null pointer as another size query.
+  return {queue, bytes + 1};
 }
 
 template <class Algorithm>

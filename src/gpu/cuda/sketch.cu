@@ -8,7 +8,7 @@
 
 namespace ringway::gpu {
 
-/// Gives 4M rows at 256 bins, which a GPU sorts at its full rate.
+/// With 256 bins, a block then has 4M rows, which a GPU sorts at its full rate.
 constexpr std::size_t kBlockScale = 64;
 
 template <class Test>
@@ -25,8 +25,8 @@ Array<Index> select(Queue queue, std::size_t count, Test test) {
   return picks;
 }
 
-Weighing CudaDevice::weigh(ConstView weights, Stream stream) {
-  return weigh_rows({this, stream}, weights);
+WeightSum CudaDevice::sum_weights(ConstView weights, Stream stream) {
+  return sum_row_weights({this, stream}, weights);
 }
 
 std::unique_ptr<ResidentSketch> CudaDevice::new_sketch(std::size_t columns, std::size_t bins,

@@ -1,3 +1,4 @@
+// Defines `sort_columns` with CUB's radix sorts.
 #include <algorithm>
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_segmented_radix_sort.cuh>
@@ -6,8 +7,9 @@
 
 namespace ringway::gpu {
 
-/// A segmented sort gives each column one block of threads, and a sort of its own the whole GPU,
-/// at the price of a dozen launches. One block sorts about this many rows in that time.
+/// CUB's segmented sort gives each column one thread block. A separate sort for each column uses
+/// the whole GPU, but costs a dozen launches. One thread block sorts about this many rows in that
+/// time.
 constexpr std::size_t kRowsForOwnSort = 4096;
 constexpr std::size_t kBlocksAtOnce = 128;
 

@@ -1,4 +1,4 @@
-// From a block of rows to its summaries: sort each column, sum its weights, and thin it for level
+// Turns a block of rows into summaries: sorts each column, sums its weights, and thins it for level
 // 0.
 #pragma once
 
@@ -10,15 +10,16 @@ namespace ringway::gpu {
 
 inline constexpr Index kWarp = 32;
 
-/// Each column has `length` places, and the last at least is a missing value's.
+/// A block's sort keys, in column-major order. Each column has `length` places, and ends with at
+/// least one key of a missing value.
 template <class Float>
 struct Sorted {
   using Key = typename sketch::Keys<Float>::Key;
 
   Index length;
   Array<Key> keys;
-  Array<double> weights;         ///< Empty if each is 1.
-  Array<Counter> has_fractions;  ///< One, for all columns.
+  Array<double> weights;         ///< An empty array means that each weight is 1.
+  Array<Counter> has_fractions;  ///< This one flag covers all columns.
 };
 
 /// A warp takes 32 rows of 8 columns, so that it reads and writes whole sectors in either layout.
@@ -86,10 +87,10 @@ inline void sum_before(Queue queue, const Array<double>& weights, Index length) 
   });
 }
 
-/// The runs of equal keys. Each column's last is that of the missing values, and weighs nothing.
+/// The runs of equal keys. Each column's last run holds the missing values, and has no weight.
 struct Runs : Columns {
   const Index* starts;
-  const double* sums;  ///< Null if each weight is 1.
+  const double* sums;  ///< Null means that each weight is 1.
   Index length;
 
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): this one needs no search.
@@ -123,8 +124,8 @@ inline Array<Index> heavier_than(Queue queue, Runs runs, Index count, const doub
   });
 }
 
-/// Exact ranks need no search for a successor: it keeps the runs that hold a multiple of the
-/// allowed gap, and those that `sketch::thin` never drops.
+/// Thins a block. Its ranks are exact, so no search for a successor is needed: this keeps the runs
+/// that hold a multiple of the allowed gap, and those that `sketch::thin` never drops.
 inline Array<Index> pick_runs(Queue queue, Runs runs, Index count, Index bins) {
   const Array<Rule> rules = rules_for_level(queue, runs, count, 0, bins, /*exact=*/bins + 1);
   const Rule* const rule = rules.data();

@@ -6,7 +6,7 @@
 
 namespace ringway::gpu {
 
-/// Each column's entries on all levels.
+/// Returns each column's number of entries, over all levels.
 inline Array<Counter> count_entries(Queue queue, const Levels& levels, std::size_t columns) {
   Array<Counter> counts = zeros<Counter>(queue, columns);
   Counter* const count = counts.data();
@@ -20,10 +20,10 @@ inline Array<Counter> count_entries(Queue queue, const Levels& levels, std::size
 
 inline std::size_t largest(Queue queue, const Array<Counter>& counts) {
   const Array<Counter> result = zeros<Counter>(queue, 1);
-  Counter* const most = result.data();
+  Counter* const maximum = result.data();
   const Counter* const count = counts.data();
   for_each(queue, counts.size(),
-           [=] RINGWAY_HOST_DEVICE(Index column) { raise_at(most, count[column]); });
+           [=] RINGWAY_HOST_DEVICE(Index column) { raise_at(maximum, count[column]); });
   return result.fetch();
 }
 
@@ -35,7 +35,7 @@ inline Array<bool> mark_over(Queue queue, const Array<Counter>& counts, Counter 
 
 class LevelSketch final : public ResidentSketch {
  public:
-  /// A block is `scale` times as long as the host's, where the columns leave memory for that.
+  /// A block has `scale` times as many rows as on the host, but no more than `kBlockValues` values.
   LevelSketch(Queue queue, std::size_t columns, std::size_t bins, std::size_t scale,
               Levels levels = {})
       : device_(queue.device->shared_from_this()),
@@ -46,30 +46,32 @@ class LevelSketch final : public ResidentSketch {
         levels_(std::move(levels)) {}
 
   static std::unique_ptr<LevelSketch> unpack(Queue queue, ByteView payload, std::size_t scale) {
-    Head head{};
-    Levels levels = unpack_levels(queue, payload, head);
-    return std::make_unique<LevelSketch>(queue, head.columns, head.bins, scale, std::move(levels));
+    Header header{};
+    Levels levels = unpack_levels(queue, payload, header);
+    return std::make_unique<LevelSketch>(queue, header.columns, header.bins, scale,
+                                         std::move(levels));
   }
 
   [[nodiscard]] std::unique_ptr<ResidentSketch> clone() const override {
     auto copy = std::make_unique<LevelSketch>(queue_, columns_, bins_, scale_, levels_);
-    copy->narrow_ = narrow_.copy(queue_);
-    copy->wide_ = wide_.copy(queue_);
+    copy->float_rows_ = float_rows_.copy(queue_);
+    copy->double_rows_ = double_rows_.copy(queue_);
     return copy;
   }
 
-  [[nodiscard]] std::unique_ptr<ResidentSketch> completed() const override {
+  [[nodiscard]] std::unique_ptr<ResidentSketch> flushed() const override {
     return std::make_unique<LevelSketch>(queue_, columns_, bins_, scale_, all_levels());
   }
 
   [[nodiscard]] std::size_t columns() const override { return columns_; }
 
-  [[nodiscard]] std::size_t most_entries() const override {
-    return largest(queue_, count_entries(queue_, levels_, columns_)) + narrow_.count + wide_.count;
+  [[nodiscard]] std::size_t max_entries() const override {
+    return largest(queue_, count_entries(queue_, levels_, columns_)) + float_rows_.count +
+           double_rows_.count;
   }
 
   void add(const Table& batch) override {
-    batch.type == DataType::float32 ? add_to(narrow_, batch) : add_to(wide_, batch);
+    batch.type == DataType::float32 ? add_to(float_rows_, batch) : add_to(double_rows_, batch);
   }
 
   void merge(const ResidentSketch& other) override {
@@ -83,12 +85,12 @@ class LevelSketch final : public ResidentSketch {
 
   void prune(std::size_t entries) override {
     levels_ = pruned(all_levels(), entries);
-    narrow_ = {};
-    wide_ = {};
+    float_rows_ = {};
+    double_rows_ = {};
   }
 
-  void pack(std::size_t first, std::size_t end, const Place& place) const override {
-    gpu::pack(queue_, levels_, first, end - first, bins_, place);
+  void pack(std::size_t first, std::size_t end, const Allocator& allocate) const override {
+    gpu::pack(queue_, levels_, first, end - first, bins_, allocate);
   }
 
   void read(const Reader& reader) const override {
@@ -100,27 +102,27 @@ class LevelSketch final : public ResidentSketch {
  private:
   static constexpr std::size_t kBlockValues = std::size_t{1} << 27U;
 
-  static std::shared_ptr<const Summaries> share(Summaries summaries) {
+  static std::shared_ptr<const Summaries> make_level(Summaries summaries) {
     return std::make_shared<const Summaries>(std::move(summaries));
   }
 
   template <class Float>
-  void add_to(WaitingRows<Float>& waiting, const Table& batch) {
+  void add_to(BufferedRows<Float>& buffered, const Table& batch) {
     const std::size_t full = std::min(scale_ * sketch::block_rows(bins_), kBlockValues / columns_);
     Levels levels = levels_;
     std::size_t first = 0;
-    if (waiting.count > 0 && waiting.count + batch.rows >= full) {
-      first = full - waiting.count;
-      WaitingRows<Float> block = waiting.copy(queue_);
+    if (buffered.count > 0 && buffered.count + batch.rows >= full) {
+      first = full - buffered.count;
+      BufferedRows<Float> block = buffered.copy(queue_);
       append(queue_, Rows<Float>::of(batch, 0, first), full, block);
       absorb(block.rows(columns_), levels);
     }
     for (; batch.rows - first >= full; first += full)
       absorb(Rows<Float>::of(batch, first, full), levels);
-    WaitingRows<Float> rest;
+    BufferedRows<Float> rest;
     append(queue_, Rows<Float>::of(batch, first, batch.rows - first), full,
-           first == 0 ? waiting : rest);
-    if (first > 0) waiting = std::move(rest);
+           first == 0 ? buffered : rest);
+    if (first > 0) buffered = std::move(rest);
     levels_ = std::move(levels);
   }
 
@@ -132,17 +134,18 @@ class LevelSketch final : public ResidentSketch {
     Levels rest;
     for (const auto& level : levels) {
       whole = gpu::merge(queue_, whole, only_columns(queue_, *level, is_long, /*wanted=*/true));
-      rest.push_back(share(only_columns(queue_, *level, is_long, /*wanted=*/false)));
+      rest.push_back(make_level(only_columns(queue_, *level, is_long, /*wanted=*/false)));
     }
-    rest.front() = share(gpu::merge(queue_, *rest.front(), gpu::prune(queue_, whole, entries)));
+    rest.front() =
+        make_level(gpu::merge(queue_, *rest.front(), gpu::prune(queue_, whole, entries)));
     while (rest.back()->size() == 0) rest.pop_back();
     return rest;
   }
 
   [[nodiscard]] Levels all_levels() const {
     Levels levels = levels_;
-    absorb(narrow_.rows(columns_), levels);
-    absorb(wide_.rows(columns_), levels);
+    absorb(float_rows_.rows(columns_), levels);
+    absorb(double_rows_.rows(columns_), levels);
     return levels;
   }
 
@@ -153,17 +156,17 @@ class LevelSketch final : public ResidentSketch {
 
   void absorb(const Summaries& arrival, std::size_t level, Levels& levels) const {
     if (arrival.size() == 0) return;
-    while (levels.size() < level) levels.push_back(share(no_summaries(queue_, columns_)));
+    while (levels.size() < level) levels.push_back(make_level(no_summaries(queue_, columns_)));
     const Summaries merged = gpu::merge(queue_, *levels[level - 1], arrival);
     const Array<Rule> rules =
         rules_for_level(queue_, merged.view(), merged.size(), level, bins_, bins_);
-    const auto thinned = levels[level - 1] = share(thin(queue_, merged, rules));
+    const auto thinned = levels[level - 1] = make_level(thin(queue_, merged, rules));
 
     const auto capacity = static_cast<std::size_t>(sketch::capacity_at(level, bins_));
     const Array<Counter> counts = count_entries(queue_, {thinned}, columns_);
     if (largest(queue_, counts) <= capacity) return;
     const Array<bool> moves = mark_over(queue_, counts, capacity);
-    levels[level - 1] = share(only_columns(queue_, *thinned, moves, /*wanted=*/false));
+    levels[level - 1] = make_level(only_columns(queue_, *thinned, moves, /*wanted=*/false));
     absorb(only_columns(queue_, *thinned, moves, /*wanted=*/true), level + 1, levels);
   }
 
@@ -173,8 +176,8 @@ class LevelSketch final : public ResidentSketch {
   Index bins_;
   std::size_t scale_;
   Levels levels_;
-  WaitingRows<float> narrow_;
-  WaitingRows<double> wide_;
+  BufferedRows<float> float_rows_;
+  BufferedRows<double> double_rows_;
 };
 
 }  // namespace ringway::gpu

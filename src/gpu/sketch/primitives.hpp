@@ -1,5 +1,6 @@
-// The parallel steps that the device sketch is made of. Whoever compiles it defines them: the CUDA
-// module with CUB, and the tests with loops.
+// The parallel primitives of which the device sketch is made. This header only declares `for_each`,
+// `select` and `sort_columns`. The CUDA module defines them with kernels and CUB, and the test
+// double with loops, so the same sketch code runs in both.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,7 @@ inline constexpr std::size_t kMaxItems = (std::size_t{1} << 31U) - 1;
 template <class Body>
 void for_each(Queue queue, std::size_t count, Body body);
 
-/// The indices below `count` that pass the test, in order. It waits for the queue.
+/// Returns the indices below `count` that pass the test, in order. It waits for the queue.
 template <class Test>
 Array<Index> select(Queue queue, std::size_t count, Test test);
 
@@ -53,7 +54,8 @@ RINGWAY_HOST_DEVICE inline void raise_at(Counter* place, Counter value) {
 #endif
 }
 
-/// The first index from `low` up to `high` that fails a test which only the first ones pass.
+/// Returns the first index in [low, high) that fails `test`, or `high`. The range must be
+/// partitioned, with the passing indices first.
 template <class Test>
 RINGWAY_HOST_DEVICE Index first_failing(Index low, Index high, const Test& test) {
   while (low < high) {
@@ -63,12 +65,12 @@ RINGWAY_HOST_DEVICE Index first_failing(Index low, Index high, const Test& test)
   return low;
 }
 
-/// How many of the increasing `indices` are below `bound`.
+/// Returns how many of the increasing `indices` are below `bound`.
 RINGWAY_HOST_DEVICE inline Index count_below(const Index* indices, Index count, Index bound) {
   return first_failing(0, count, [&](Index at) { return indices[at] < bound; });
 }
 
-/// An array of `value_at(index)`.
+/// Returns the array of `value_at(index)` for each index below `count`.
 template <class T, class ValueAt>
 Array<T> tabulate(Queue queue, std::size_t count, ValueAt value_at) {
   Array<T> values(queue, count);
@@ -77,8 +79,9 @@ Array<T> tabulate(Queue queue, std::size_t count, ValueAt value_at) {
   return values;
 }
 
-/// As `select`, but quick where few pass, since it rules out whole groups first. `test(first, end)`
-/// is exact for a range of one index, and holds for every range in which an index passes.
+/// Works like `select`, but is faster where few indices pass, because it rules out whole groups
+/// first. `test(first, end)` must be exact for a range of one index, and true for every range in
+/// which some index passes.
 template <class Test>
 Array<Index> select_few(Queue queue, Index count, Test test) {
   constexpr Index kGroup = 32;
@@ -86,9 +89,9 @@ Array<Index> select_few(Queue queue, Index count, Test test) {
       select(queue, (count + kGroup - 1) / kGroup, [=] RINGWAY_HOST_DEVICE(Index group) {
         return test(group * kGroup, smaller((group + 1) * kGroup, count));
       });
-  const Index* const suspects = groups.data();
+  const Index* const candidates = groups.data();
   const auto index_at = [=] RINGWAY_HOST_DEVICE(Index at) {
-    return (suspects[at / kGroup] * kGroup) + (at % kGroup);
+    return (candidates[at / kGroup] * kGroup) + (at % kGroup);
   };
   const Array<Index> picks =
       select(queue, groups.size() * kGroup, [=] RINGWAY_HOST_DEVICE(Index at) {

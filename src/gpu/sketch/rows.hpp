@@ -1,4 +1,4 @@
-// Reading a caller's table on the device.
+// Reads a caller's table on the device, and buffers rows until they fill a block.
 #pragma once
 
 #include <algorithm>
@@ -9,7 +9,7 @@
 
 namespace ringway::gpu {
 
-/// A GPU cannot load what is not aligned, other than byte by byte.
+/// Loads a value at any address. A GPU can load a misaligned value only byte by byte.
 template <class Float>
 RINGWAY_HOST_DEVICE Float load(const char* address) {
   if (reinterpret_cast<std::uintptr_t>(address) % sizeof(Float) == 0) {
@@ -21,7 +21,7 @@ RINGWAY_HOST_DEVICE Float load(const char* address) {
 }
 
 struct Weights {
-  const char* data = nullptr;  ///< Null if each is 1.
+  const char* data = nullptr;  ///< Null means that each weight is 1.
   bool is_wide = true;
 
   static Weights of(ConstView view) {
@@ -36,7 +36,7 @@ struct Weights {
   }
 };
 
-/// A run of a table's rows.
+/// A range of a table's rows.
 template <class Float>
 struct Rows {
   const char* data;
@@ -66,25 +66,25 @@ struct Rows {
   }
 };
 
-/// Enough threads to fill a GPU, where each takes every so-manyth item of any number.
-inline constexpr std::size_t kLanes = std::size_t{1} << 16U;
+/// The number of threads in a grid-stride loop, which is enough to fill a GPU.
+inline constexpr std::size_t kGridThreads = std::size_t{1} << 16U;
 
-struct Tally {
+struct WeightTotals {
   double total;
-  Counter from_end;  ///< Of the first wrong row.
+  Counter from_end;  ///< The row count minus the index of the first invalid row, or 0.
 };
 
-inline Weighing weigh_rows(Queue queue, ConstView view) {
-  const Array<Tally> outcomes = zeros<Tally>(queue, 1);
-  Tally* const outcome = outcomes.data();
+inline WeightSum sum_row_weights(Queue queue, ConstView view) {
+  const Array<WeightTotals> outcomes = zeros<WeightTotals>(queue, 1);
+  WeightTotals* const outcome = outcomes.data();
   const Weights weights = Weights::of(view);
   const std::size_t rows = view.count;
-  for_each(queue, std::min(rows, kLanes), [=] RINGWAY_HOST_DEVICE(Index lane) {
+  for_each(queue, std::min(rows, kGridThreads), [=] RINGWAY_HOST_DEVICE(Index thread) {
     double sum = 0;
-    for (std::size_t row = lane; row < rows; row += kLanes) {
+    for (std::size_t row = thread; row < rows; row += kGridThreads) {
       const double weight = weights.at(row);
-      const bool is_right = weight >= 0 && weight < HUGE_VAL;
-      if (!is_right) raise_at(&outcome->from_end, rows - row);
+      const bool is_valid = weight >= 0 && weight < HUGE_VAL;
+      if (!is_valid) raise_at(&outcome->from_end, rows - row);
       sum += weight;
     }
     add_at(&outcome->total, sum);
@@ -95,10 +95,10 @@ inline Weighing weigh_rows(Queue queue, ConstView view) {
 
 /// The rows that do not yet fill a block.
 template <class Float>
-struct WaitingRows {
+struct BufferedRows {
   std::size_t count = 0;
   bool is_weighted = false;
-  Array<Float> values{};  ///< By row.
+  Array<Float> values{};  ///< The values are in row-major order.
   Array<double> weights{};
 
   [[nodiscard]] Rows<Float> rows(std::size_t columns) const {
@@ -111,24 +111,24 @@ struct WaitingRows {
             static_cast<Index>(columns)};
   }
 
-  [[nodiscard]] WaitingRows copy(Queue queue) const {
+  [[nodiscard]] BufferedRows copy(Queue queue) const {
     return {count, is_weighted, {queue, values.size(), values}, {queue, weights.size(), weights}};
   }
 };
 
-/// `full` is the most rows that will ever wait.
+/// `full` is the number of rows in a full block, which the buffer never exceeds.
 template <class Float>
-void append(Queue queue, Rows<Float> rows, std::size_t full, WaitingRows<Float>& waiting) {
-  const std::size_t before = waiting.count;
-  if (waiting.weights.size() < before + rows.count) {
+void append(Queue queue, Rows<Float> rows, std::size_t full, BufferedRows<Float>& buffered) {
+  const std::size_t before = buffered.count;
+  if (buffered.weights.size() < before + rows.count) {
     const std::size_t room = std::clamp(2 * before, before + rows.count, full);
-    waiting.values = {queue, room * rows.columns, waiting.values};
-    waiting.weights = {queue, room, waiting.weights};
+    buffered.values = {queue, room * rows.columns, buffered.values};
+    buffered.weights = {queue, room, buffered.weights};
   }
-  waiting.count += rows.count;
-  waiting.is_weighted = waiting.is_weighted || rows.weights.data != nullptr;
-  Float* const values = waiting.values.data() + (before * rows.columns);
-  double* const weights = waiting.weights.data() + before;
+  buffered.count += rows.count;
+  buffered.is_weighted = buffered.is_weighted || rows.weights.data != nullptr;
+  Float* const values = buffered.values.data() + (before * rows.columns);
+  double* const weights = buffered.weights.data() + before;
   for_each(queue, std::size_t{rows.count} * rows.columns, [=] RINGWAY_HOST_DEVICE(Index at) {
     const Index row = at / rows.columns;
     const Index column = at % rows.columns;

@@ -1,4 +1,5 @@
-// One summary for each column, and their merge. See sketch/summary.hpp for what they mean.
+// The summaries of all columns in one set of device arrays, and their merge. sketch/summary.hpp
+// explains summaries.
 #pragma once
 
 #include <algorithm>
@@ -22,7 +23,7 @@ struct Totals {
   }
 };
 
-/// Items of all columns, end to end.
+/// A view of the items of all columns, stored one column after another.
 struct Columns {
   const Index* first;  ///< Where each column begins, and where the last ends.
   const Totals* totals;
@@ -66,8 +67,8 @@ inline void check_entry_count(std::size_t entries) {
   }
 }
 
-/// The entries of `source` with the increasing indices `picks`. A column that is left with none has
-/// no weight either.
+/// Returns the entries of `source` with the increasing indices `picks`. A column that is left with
+/// none has no weight either.
 template <class Source>
 Summaries gather(Queue queue, Source source, const Array<Index>& picks) {
   const Index* const picked = picks.data();
@@ -85,7 +86,8 @@ Summaries gather(Queue queue, Source source, const Array<Index>& picks) {
   return kept;
 }
 
-/// Those that are marked. One kind of selection serves all, since each takes long to compile.
+/// Returns the marked entries. Callers share this one `select`, because each instance of that
+/// template takes long to compile.
 inline Summaries keep(Queue queue, const Summaries& summaries, const Array<bool>& marks) {
   const bool* const marked = marks.data();
   return gather(
@@ -93,7 +95,7 @@ inline Summaries keep(Queue queue, const Summaries& summaries, const Array<bool>
       select(queue, marks.size(), [=] RINGWAY_HOST_DEVICE(Index at) { return marked[at]; }));
 }
 
-/// The columns whose mark is `wanted`. The others become empty.
+/// Keeps the columns whose mark is `wanted`. The others become empty.
 inline Summaries only_columns(Queue queue, const Summaries& summaries, const Array<bool>& marks,
                               bool wanted) {
   const Entries all = summaries.view();
@@ -104,7 +106,9 @@ inline Summaries only_columns(Queue queue, const Summaries& summaries, const Arr
               }));
 }
 
-/// Each entry finds its place in the other side. A value that both have comes out twice.
+/// Writes the entries of one side of a merge. Each entry finds its position by a binary search in
+/// the other side. A value that both sides have is written twice, and the second copy is not
+/// needed.
 inline void place_side(Queue queue, const Summaries& side, Entries other, bool is_left, Entry* out,
                        bool* is_needed) {
   const Entries own = side.view();
@@ -114,19 +118,20 @@ inline void place_side(Queue queue, const Summaries& side, Entries other, bool i
     const Index begin = other.first[column];
     const Index end = other.first[column + 1];
     const Index next = first_failing(
-        begin, end, [&](Index its) { return other.entries[its].value < entry.value; });
-    const bool is_shared = next < end && other.entries[next].value == entry.value;
+        begin, end, [&](Index index) { return other.entries[index].value < entry.value; });
+    const bool is_in_both = next < end && other.entries[next].value == entry.value;
 
-    Entry share{0, other.totals[column].total, other.totals[column].total, 0};
-    if (is_shared) {
-      share = other.entries[next];
+    Entry other_bounds{0, other.totals[column].total, other.totals[column].total, 0};
+    if (is_in_both) {
+      other_bounds = other.entries[next];
     } else if (next < end) {
-      share = {0, next == begin ? 0 : other.entries[next - 1].reach(), other.entries[next].high, 0};
+      other_bounds = {0, next == begin ? 0 : other.entries[next - 1].reach(),
+                      other.entries[next].high, 0};
     }
-    const bool is_twin = is_shared && !is_left;
-    const Index place = at + next + (is_twin ? 1 : 0);
-    out[place] = entry + share;
-    is_needed[place] = !is_twin;
+    const bool is_duplicate = is_in_both && !is_left;
+    const Index place = at + next + (is_duplicate ? 1 : 0);
+    out[place] = entry + other_bounds;
+    is_needed[place] = !is_duplicate;
   });
 }
 
@@ -153,7 +158,7 @@ inline Summaries merge(Queue queue, const Summaries& left, const Summaries& righ
   return keep(queue, both, needed);
 }
 
-/// The entries come through a window that stays in the host's cache.
+/// Copies the entries to the host through a window that is small enough to stay in the CPU's cache.
 inline void read_columns(const Summaries& summaries, const ResidentSketch::Reader& reader) {
   constexpr std::size_t kWindow = std::size_t{1} << 14U;
   std::vector<Index> first(summaries.first.size());

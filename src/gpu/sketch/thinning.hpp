@@ -1,4 +1,4 @@
-// Dropping entries of all columns at once, by the rules of sketch/thin.hpp.
+// Drops entries of all columns at once, by the rules of sketch/thin.hpp.
 #pragma once
 
 #include <cmath>
@@ -8,15 +8,16 @@
 
 namespace ringway::gpu {
 
-/// The entries that weigh more than their column's `bin`.
+/// Returns the entries that weigh more than their column's `bin`.
 inline Array<Index> heavier_than(Queue queue, Entries all, Index count, const double* bin) {
   return select(queue, count, [=] RINGWAY_HOST_DEVICE(Index at) {
     return all.entries[at].weight > bin[all.column_of(at)];
   });
 }
 
-/// Each column's `sketch::bin_weight`, or infinity where it has no more than `exact` items. Taking
-/// heavy values out makes the bins lighter, so this repeats until it finds no more of them.
+/// Returns each column's `sketch::bin_weight`, or infinity where a column has no more than `exact`
+/// items. Taking heavy values out makes the bins lighter, so this repeats until it finds no more of
+/// them.
 template <class Items>
 Array<double> bin_weights(Queue queue, Items items, std::size_t count, Index bins, Index exact) {
   Array<double> weights =
@@ -59,8 +60,8 @@ Array<Rule> rules_for_level(Queue queue, Items items, std::size_t count, std::si
   });
 }
 
-/// Every entry finds the one that would be kept after it. Those that a column's first entry leads
-/// to are then marked, by jumps that double in length.
+/// Does `sketch::thin` in parallel. Every entry finds the entry that would be kept after it.
+/// Pointer jumping then marks the entries that can be reached from a column's first entry.
 inline Summaries thin(Queue queue, const Summaries& summaries, const Array<Rule>& rules) {
   const Entries all = summaries.view();
   const Rule* const rule = rules.data();
@@ -92,10 +93,11 @@ inline Summaries thin(Queue queue, const Summaries& summaries, const Array<Rule>
   return keep(queue, summaries, marks);
 }
 
-/// As `sketch::Levels::prune` does it, for columns that are empty or have more than `most` entries.
-inline Summaries prune(Queue queue, const Summaries& summaries, Index most) {
+/// Works like `sketch::Levels::prune`. Each column must be empty or have more than `max_entries`
+/// entries.
+inline Summaries prune(Queue queue, const Summaries& summaries, Index max_entries) {
   const Entries all = summaries.view();
-  const Array<double> weights = bin_weights(queue, all, summaries.size(), most - 3, 0);
+  const Array<double> weights = bin_weights(queue, all, summaries.size(), max_entries - 3, 0);
   const double* const bin = weights.data();
   const Array<Rule> rules =
       tabulate<Rule>(queue, all.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
@@ -117,7 +119,7 @@ inline Summaries prune(Queue queue, const Summaries& summaries, Index most) {
     const double growth = std::ldexp(1.0, round);
     for_each(queue, all.columns, [=] RINGWAY_HOST_DEVICE(Index column) {
       totals[column].conceded = smaller(rule[column].allowed, totals[column].total);
-      if (kept.size_of(column) <= most) return;
+      if (kept.size_of(column) <= max_entries) return;
       rule[column].allowed += growth * larger(totals[column].noise(), 0x1p-1074);
       add_at(columns_too_long, Counter{1});
     });

@@ -1,4 +1,4 @@
-// Stands in for the CUDA module, and runs the same sketch code in loops.
+// The test double of the CUDA module. It runs the same sketch code in loops.
 #include <algorithm>
 #include <atomic>
 #include <numeric>
@@ -10,7 +10,7 @@
 namespace ringway::gpu {
 namespace {
 
-void later(Stream stream, std::function<void()> work) {
+void enqueue_work(Stream stream, std::function<void()> work) {
   test::enqueue(stream, [work = std::move(work)] {
     work();
     return true;
@@ -19,12 +19,12 @@ void later(Stream stream, std::function<void()> work) {
 
 std::shared_ptr<std::atomic<bool>> flag_in(Stream stream) {
   auto flag = std::make_shared<std::atomic<bool>>();
-  later(stream, [flag] { *flag = true; });
+  enqueue_work(stream, [flag] { *flag = true; });
   return flag;
 }
 
 /// If RINGWAY_TEST_STARVE is set to n, every n-th request for scratch fails.
-void starve_now_and_then() {
+void maybe_fail_allocation() {
   static std::atomic<long> requests = 0;
   const char* const period = std::getenv("RINGWAY_TEST_STARVE");  // NOLINT(concurrency-mt-unsafe)
   if (period == nullptr || *period == '\0') {
@@ -36,7 +36,7 @@ void starve_now_and_then() {
 
 class HostDevice final : public Device {
  public:
-  [[nodiscard]] std::shared_ptr<Device> sibling() const override {
+  [[nodiscard]] std::shared_ptr<Device> with_new_stream() const override {
     return std::make_shared<HostDevice>();
   }
   [[nodiscard]] int index() const override { return 0; }
@@ -50,23 +50,23 @@ class HostDevice final : public Device {
     test::drain_all();
     test::unmap_device_memory(memory);
   }
-  void* borrow(std::size_t bytes, Stream /*stream*/) override {
-    starve_now_and_then();
+  void* allocate_async(std::size_t bytes, Stream /*stream*/) override {
+    maybe_fail_allocation();
     return test::map_device_memory(bytes);
   }
-  void give_back(void* memory, Stream stream) noexcept override {
-    later(stream, [=] { test::unmap_device_memory(memory); });
+  void release_async(void* memory, Stream stream) noexcept override {
+    enqueue_work(stream, [=] { test::unmap_device_memory(memory); });
   }
 
   void copy(void* to, const void* from, std::size_t bytes, Stream stream) override {
-    later(stream, [=] { std::memcpy(to, from, bytes); });
+    enqueue_work(stream, [=] { std::memcpy(to, from, bytes); });
   }
 
   Stream own_stream() override { return reinterpret_cast<Stream>(this); }
-  void follow(Stream stream, Stream other) override {
+  void wait_for_stream(Stream stream, Stream other) override {
     test::enqueue(stream, [flag = flag_in(other)] { return flag->load(); });
   }
-  Mark mark(Stream stream) override {
+  Event record(Stream stream) override {
     return [flag = flag_in(stream)] {
       test::pump();
       return flag->load();
@@ -74,8 +74,8 @@ class HostDevice final : public Device {
   }
   void synchronize(Stream stream) override { test::drain(stream); }
 
-  Weighing weigh(ConstView weights, Stream stream) override {
-    return weigh_rows({this, stream}, weights);
+  WeightSum sum_weights(ConstView weights, Stream stream) override {
+    return sum_row_weights({this, stream}, weights);
   }
   // Blocks are as short as the host's, so that small tests fill them.
   std::unique_ptr<ResidentSketch> new_sketch(std::size_t columns, std::size_t bins,
@@ -89,10 +89,10 @@ class HostDevice final : public Device {
 
 }  // namespace
 
-/// Up or down, since no kernel may rely on an order.
+/// Runs the indices upwards or downwards, because no kernel may rely on an order.
 template <class Body>
 void for_each(Queue queue, std::size_t count, Body body) {
-  later(queue.stream, [=] {
+  enqueue_work(queue.stream, [=] {
     for (std::size_t step = 0; step < count; ++step) body(count % 2 == 0 ? step : count - 1 - step);
   });
 }
@@ -101,7 +101,7 @@ template <class Test>
 Array<Index> select(Queue queue, std::size_t count, Test test) {
   Array<Index> picks(queue, count);
   std::size_t picked = 0;
-  later(queue.stream, [&] {
+  enqueue_work(queue.stream, [&] {
     for (Index index = 0; index < count; ++index) {
       if (test(index)) picks.data()[picked++] = index;
     }
@@ -128,4 +128,6 @@ void sort_columns(Queue queue, Array<Key>& keys, Array<double>& weights, std::si
 
 }  // namespace ringway::gpu
 
-ringway::gpu::Device* ringway_open_device(int /*turn*/) { return new ringway::gpu::HostDevice; }
+ringway::gpu::Device* ringway_open_device(int /*local_rank*/) {
+  return new ringway::gpu::HostDevice;
+}

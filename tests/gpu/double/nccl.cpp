@@ -1,4 +1,5 @@
-// Stands in for a non-blocking NCCL, and ends the process if one of its rules is broken.
+// The test double of a non-blocking NCCL. It ends the process if a caller breaks one of NCCL's
+// rules.
 //
 // RINGWAY_TEST_NCCL, read at each call, makes it misbehave. `old` and `other` are versions. With
 // `refuse` a call fails at once, and with `hang` it stays in progress. With `stall` its kernel
@@ -10,8 +11,8 @@
 #include <set>
 
 #include "base/elements.hpp"
+#include "gpu/double/mock_transport.hpp"
 #include "gpu/double/streams.hpp"
-#include "gpu/double/wires.hpp"
 
 namespace ringway::test {
 namespace {
@@ -37,7 +38,7 @@ bool is_over(const std::shared_future<void>& job) {
 }
 
 struct Comm {
-  std::shared_ptr<Wires> wires;
+  std::shared_ptr<MockTransport> transport;
   std::shared_ptr<std::atomic<Result>> error = std::make_shared<std::atomic<Result>>(kSuccess);
   std::shared_future<void> job{};  ///< What the latest call is still doing.
   std::function<void()> effect{};  ///< It happens only when a poll finds the job done.
@@ -50,7 +51,7 @@ class Entered {
  public:
   explicit Entered(Handle handle) : comm(*reinterpret_cast<Comm*>(handle)) {
     require(!comm.is_entered.exchange(true), "one thread at a time");
-    require(!comm.wires->aborted, "no call after an abort or a destroy");
+    require(!comm.transport->aborted, "no call after an abort or a destroy");
   }
   Entered(const Entered&) = delete;
   Entered& operator=(const Entered&) = delete;
@@ -59,42 +60,43 @@ class Entered {
   Comm& comm;
 };
 
-/// A communicator is never freed, so that a use after its end can be told.
+/// A communicator is never freed, so that a use after an abort or a destroy can be detected.
 Handle new_comm(const UniqueId& id, int rank, int ranks, const Config* config) {
   require(config != nullptr && config->blocking == 0, "this double is non-blocking only");
   static std::mutex mutex;
   static std::vector<std::unique_ptr<Comm>> all;
   const std::scoped_lock lock(mutex);
   all.push_back(std::make_unique<Comm>());
-  all.back()->wires = std::make_shared<Wires>(id, rank, ranks);
+  all.back()->transport = std::make_shared<MockTransport>(id, rank, ranks);
   return reinterpret_cast<Handle>(all.back().get());
 }
 
-Result begin(Handle handle, std::function<void(const Wires&)> job, std::function<void()> effect) {
+Result begin(Handle handle, std::function<void(const MockTransport&)> job,
+             std::function<void()> effect) {
   const Entered entered(handle);
   Comm& comm = entered.comm;
   require(!comm.job.valid(), "poll until the last call is no longer in progress");
   require(!comm.is_finalized, "no call after a finalize");
   if (has_fault("refuse")) return kSystemError;
-  comm.job = std::async(std::launch::async,
-                        [job = std::move(job), wires = comm.wires, hangs = has_fault("hang")] {
-                          wires->wait_until([&] { return !hangs; });
-                          if (job) job(*wires);
-                        });
+  comm.job = std::async(std::launch::async, [job = std::move(job), transport = comm.transport,
+                                             hangs = has_fault("hang")] {
+    transport->wait_until([&] { return !hangs; });
+    if (job) job(*transport);
+  });
   comm.effect = std::move(effect);
   comm.polls = 0;
   return kInProgress;
 }
 
-Result launch(Handle handle, Stream stream, std::function<void(const Wires&)> kernel) {
+Result launch(Handle handle, Stream stream, std::function<void(const MockTransport&)> kernel) {
   const Comm& comm = *reinterpret_cast<Comm*>(handle);
-  const auto body = [kernel = std::move(kernel), wires = comm.wires, error = comm.error,
+  const auto body = [kernel = std::move(kernel), transport = comm.transport, error = comm.error,
                      stalls = has_fault("stall"), fails = has_fault("fail"),
                      dies = has_fault("die")] {
     if (dies) raise(SIGKILL);
     if (fails) return error->store(kSystemError);
-    wires->wait_until([&] { return !stalls; });
-    if (!wires->aborted) kernel(*wires);
+    transport->wait_until([&] { return !stalls; });
+    if (!transport->aborted) kernel(*transport);
   };
   return begin(handle, {}, [=] {
     enqueue(stream, [=, running = std::shared_future<void>()]() mutable {
@@ -104,7 +106,7 @@ Result launch(Handle handle, Stream stream, std::function<void(const Wires&)> ke
   });
 }
 
-void meet(const Wires& wires) { std::ignore = wires.all_gather(Bytes(1)); }
+void barrier(const MockTransport& transport) { std::ignore = transport.all_gather(Bytes(1)); }
 
 DataType type_of(int code) {
   return *std::ranges::find(kDataTypes, code, [](DataType type) { return code_of(type); });
@@ -118,12 +120,12 @@ Span output(void* data, std::size_t count, int type) {
   return {static_cast<std::byte*>(data), count * size_of(type_of(type))};
 }
 
-void require_in_place_or_apart(ByteView whole, ByteView share, int rank) {
+void require_in_place_or_apart(ByteView whole, ByteView block, int rank) {
   const std::less_equal<> up_to;
-  require(share.data() == whole.data() + (rank * share.size()) ||
-              up_to(whole.data() + whole.size(), share.data()) ||
-              up_to(share.data() + share.size(), whole.data()),
-          "in place, a share is at its rank's position");
+  require(block.data() == whole.data() + (rank * block.size()) ||
+              up_to(whole.data() + whole.size(), block.data()) ||
+              up_to(block.data() + block.size(), whole.data()),
+          "in place, a block is at its rank's offset");
 }
 
 template <class T>
@@ -153,9 +155,10 @@ T reciprocal(int ranks) {
 }
 
 /// Like NCCL it rounds each step to the element's type, and averages floats by scaling them first.
-void reduce(const Wires& wires, ByteView in, Span out, std::size_t offset, int type, int op) {
-  const Bytes all = wires.all_gather(in);
-  const int counted = wires.ranks - (has_fault("forget") ? 1 : 0);
+void reduce(const MockTransport& transport, ByteView in, Span out, std::size_t offset, int type,
+            int op) {
+  const Bytes all = transport.all_gather(in);
+  const int counted = transport.ranks - (has_fault("forget") ? 1 : 0);
   const bool averages = op == code_of(Op::average);
   visit_type(type_of(type), [&]<class T>(T result) {
     for (std::size_t at = 0; at < out.size(); at += sizeof(T)) {
@@ -163,11 +166,11 @@ void reduce(const Wires& wires, ByteView in, Span out, std::size_t offset, int t
         T value{};
         std::memcpy(&value, &all[(rank * in.size()) + offset + at], sizeof value);
         if (!std::integral<T> && averages)
-          value = combine(code_of(Op::product), value, reciprocal<T>(wires.ranks));
+          value = combine(code_of(Op::product), value, reciprocal<T>(transport.ranks));
         result = rank == 0 ? value : combine(op, result, value);
       }
       if constexpr (std::integral<T>) {
-        if (averages) result /= static_cast<T>(wires.ranks);
+        if (averages) result /= static_cast<T>(transport.ranks);
       }
       std::memcpy(&out[at], &result, sizeof result);
     }
@@ -177,7 +180,7 @@ void reduce(const Wires& wires, ByteView in, Span out, std::size_t offset, int t
 Result end(Handle handle) {
   require(has_current_gpu, "end on a thread whose GPU is current");
   const Entered entered(handle);
-  entered.comm.wires->aborted = true;
+  entered.comm.transport->aborted = true;
   entered.comm.job = {};
   pump();
   return kSuccess;
@@ -198,36 +201,36 @@ const char* ncclGetErrorString(Result /*result*/) { return "unhandled system err
 const char* ncclGetLastError(Handle /*handle*/) { return "a test asked for it"; }
 
 Result ncclGetUniqueId(UniqueId* id) {
-  *id = Wires::new_id();
+  *id = MockTransport::new_id();
   return kSuccess;
 }
 
 Result ncclCommInitRankConfig(Handle* handle, int ranks, UniqueId id, int rank, Config* config) {
   *handle = new_comm(id, rank, ranks, config);
-  return begin(*handle, meet, {});
+  return begin(*handle, barrier, {});
 }
 
 Result ncclCommSplit(Handle handle, int color, int key, Handle* child, Config* config) {
-  struct Wish {
+  struct SplitRequest {
     int color;
     int key;
     UniqueId id;
   };
   *child = nullptr;
   const auto made = std::make_shared<Handle>();
-  const auto job = [=](const Wires& wires) {
-    const Wish own{color, key, Wires::new_id()};
-    const Bytes bytes = wires.all_gather(std::as_bytes(std::span{&own, 1}));
-    std::vector<Wish> wishes(wires.ranks);
-    std::memcpy(wishes.data(), bytes.data(), bytes.size());
+  const auto job = [=](const MockTransport& transport) {
+    const SplitRequest own{color, key, MockTransport::new_id()};
+    const Bytes bytes = transport.all_gather(std::as_bytes(std::span{&own, 1}));
+    std::vector<SplitRequest> requests(transport.ranks);
+    std::memcpy(requests.data(), bytes.data(), bytes.size());
     std::set<std::pair<int, int>> members;
-    for (int rank = 0; rank < wires.ranks; ++rank) {
-      if (wishes[rank].color == color) members.emplace(wishes[rank].key, rank);
+    for (int rank = 0; rank < transport.ranks; ++rank) {
+      if (requests[rank].color == color) members.emplace(requests[rank].key, rank);
     }
-    const auto rank = std::distance(members.begin(), members.find({key, wires.rank}));
+    const auto rank = std::distance(members.begin(), members.find({key, transport.rank}));
     if (color != kNoColor)
-      *made = new_comm(wishes[members.begin()->second].id, rank, members.size(), config);
-    meet(wires);
+      *made = new_comm(requests[members.begin()->second].id, rank, members.size(), config);
+    barrier(transport);
   };
   const Result result = begin(handle, job, [=] { *child = *made; });
   return result == kInProgress ? kSuccess : result;  // As NCCL's does, with the work still to do.
@@ -245,7 +248,7 @@ Result ncclCommGetAsyncError(Handle handle, Result* state) {
 }
 
 Result ncclCommFinalize(Handle handle) {
-  return begin(handle, meet, [=] { reinterpret_cast<Comm*>(handle)->is_finalized = true; });
+  return begin(handle, barrier, [=] { reinterpret_cast<Comm*>(handle)->is_finalized = true; });
 }
 
 Result ncclCommDestroy(Handle handle) {
@@ -257,47 +260,49 @@ Result ncclCommAbort(Handle handle) { return end(handle); }
 
 Result ncclAllReduce(const void* in, void* out, std::size_t count, int type, int op, Handle handle,
                      Stream stream) {
-  return launch(handle, stream, [=](const Wires& wires) {
-    reduce(wires, input(in, count, type), output(out, count, type), 0, type, op);
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    reduce(transport, input(in, count, type), output(out, count, type), 0, type, op);
   });
 }
 
 Result ncclReduceScatter(const void* in, void* out, std::size_t count, int type, int op,
                          Handle handle, Stream stream) {
-  return launch(handle, stream, [=](const Wires& wires) {
-    const ByteView whole = input(in, count * wires.ranks, type);
-    const Span share = output(out, count, type);
-    require_in_place_or_apart(whole, share, wires.rank);
-    reduce(wires, whole, share, wires.rank * share.size(), type, op);
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    const ByteView whole = input(in, count * transport.ranks, type);
+    const Span block = output(out, count, type);
+    require_in_place_or_apart(whole, block, transport.rank);
+    reduce(transport, whole, block, transport.rank * block.size(), type, op);
   });
 }
 
 Result ncclAllGather(const void* in, void* out, std::size_t count, int type, Handle handle,
                      Stream stream) {
-  return launch(handle, stream, [=](const Wires& wires) {
-    const Span whole = output(out, count * wires.ranks, type);
-    require_in_place_or_apart(whole, input(in, count, type), wires.rank);
-    std::ranges::copy(wires.all_gather(input(in, count, type)), whole.begin());
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    const Span whole = output(out, count * transport.ranks, type);
+    require_in_place_or_apart(whole, input(in, count, type), transport.rank);
+    std::ranges::copy(transport.all_gather(input(in, count, type)), whole.begin());
   });
 }
 
 Result ncclBroadcast(const void* in, void* out, std::size_t count, int type, int root,
                      Handle handle, Stream stream) {
-  return launch(handle, stream, [=](const Wires& wires) {
-    if (wires.rank == root) std::memmove(out, in, input(in, count, type).size());
-    wires.broadcast(output(out, count, type), root);
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    if (transport.rank == root) std::memmove(out, in, input(in, count, type).size());
+    transport.broadcast(output(out, count, type), root);
   });
 }
 
 Result ncclSend(const void* in, std::size_t count, int type, int peer, Handle handle,
                 Stream stream) {
-  return launch(handle, stream,
-                [=](const Wires& wires) { wires.send(input(in, count, type), peer); });
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    transport.send(input(in, count, type), peer);
+  });
 }
 
 Result ncclRecv(void* out, std::size_t count, int type, int peer, Handle handle, Stream stream) {
-  return launch(handle, stream,
-                [=](const Wires& wires) { wires.receive(output(out, count, type), peer); });
+  return launch(handle, stream, [=](const MockTransport& transport) {
+    transport.receive(output(out, count, type), peer);
+  });
 }
 
 }  // extern "C"

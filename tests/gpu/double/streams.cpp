@@ -17,7 +17,7 @@ namespace {
 
 struct Machine {
   std::recursive_mutex mutex;
-  std::map<Stream, std::deque<Task>> streams;  // None is empty.
+  std::map<Stream, std::deque<StreamTask>> streams;  // A stream is erased when it is empty.
   std::map<void*, std::span<std::byte>> mappings;
   int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
 
@@ -41,7 +41,7 @@ void pump_until(const std::function<bool()>& is_done) {
 
 }  // namespace
 
-void enqueue(Stream stream, Task task) {
+void enqueue(Stream stream, StreamTask task) {
   const std::scoped_lock lock(machine().mutex);
   machine().streams[stream].push_back(std::move(task));
 }

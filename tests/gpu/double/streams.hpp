@@ -10,18 +10,18 @@ namespace ringway::test {
 
 inline thread_local bool has_current_gpu = false;
 
-/// Does not block, and returns whether it is done.
-using Task = std::function<bool()>;
+/// A task does not block, and returns true when it is done.
+using StreamTask = std::function<bool()>;
 
-/// Any value of `stream` names one.
-void enqueue(Stream stream, Task task);
+/// Any value of `stream` is a valid stream.
+void enqueue(Stream stream, StreamTask task);
 /// Advances all streams as far as they go.
 void pump();
 void drain(Stream stream);
 void drain_all();
 
-/// Memory that ends at a guard page and begins as rubbish. Where the processor has protection keys,
-/// only tasks can touch it.
+/// Returns memory that ends at a guard page and is filled with garbage. Where the processor has
+/// protection keys, only tasks can touch it.
 void* map_device_memory(std::size_t bytes);
 void unmap_device_memory(void* memory);
 

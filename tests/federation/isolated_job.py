@@ -1,8 +1,8 @@
-"""Runs a federation whose parties are on islands, and prints as JSON what each one received.
+"""Runs a federation of network-isolated parties, and prints as JSON what each party received.
 
-Start it in a network namespace of its own, where the coordinator then runs. Each party gets
-another, joined to that one alone. Beside each party a tap, which holds the party's key, ends the
-TLS connection and records all that the coordinator sends, decrypted.
+Start this script in a new network namespace, where the coordinator then runs. Each party gets a
+namespace of its own, with a link to the coordinator's namespace only. Beside each party runs a tap:
+a TLS proxy that holds the party's key and records, decrypted, all that the coordinator sends.
 """
 
 import asyncio
@@ -40,18 +40,21 @@ async def copy(reader, writer, record):
             writer.write(data)
 
 
-async def take_part_through_tap(name, command):
+async def run_through_tap(name, command):
     received = bytearray()
 
     async def tap(from_party, to_party):
         as_party = context(ssl.PROTOCOL_TLS_CLIENT, "real", name)
-        from_centre, to_centre = await asyncio.open_connection(COORDINATOR, PORT, ssl=as_party)
+        from_coordinator, to_coordinator = await asyncio.open_connection(
+            COORDINATOR, PORT, ssl=as_party
+        )
         await asyncio.gather(
-            copy(from_party, to_centre, bytearray()), copy(from_centre, to_party, received)
+            copy(from_party, to_coordinator, bytearray()),
+            copy(from_coordinator, to_party, received),
         )
 
-    as_centre = context(ssl.PROTOCOL_TLS_SERVER, "tap", "coordinator")
-    async with await asyncio.start_server(tap, "127.0.0.1", PORT, ssl=as_centre):
+    as_coordinator = context(ssl.PROTOCOL_TLS_SERVER, "tap", "coordinator")
+    async with await asyncio.start_server(tap, "127.0.0.1", PORT, ssl=as_coordinator):
         variables = {
             "RINGWAY_COORDINATOR": f"127.0.0.1:{PORT}",
             "RINGWAY_CERTIFICATE": f"real/{name}.pem",
@@ -73,9 +76,9 @@ def attempt(address):
     return "connected"
 
 
-def island(rank, parties):
+def run_party(rank, parties):
     print("ready", flush=True)
-    sys.stdin.readline()  # Its link has come.
+    sys.stdin.readline()  # The coordinator's side has now created this party's link.
     ip(
         "link set lo up",
         f"address add {address_of(rank)} peer {COORDINATOR} dev uplink",
@@ -83,19 +86,19 @@ def island(rank, parties):
     )
     others = [attempt(address_of(other)) for other in range(len(parties)) if other != rank]
     name = list(parties)[rank]
-    report = asyncio.run(take_part_through_tap(name, parties[name]))
+    report = asyncio.run(run_through_tap(name, parties[name]))
     print(json.dumps(report | {"others": others}))
 
 
-def centre(parties, merges):
+def run_coordinator(parties, merges):
     ip("link set lo up", f"address add {COORDINATOR}/32 dev lo")
     command = ["ringway", "coordinator", "--listen", f"{COORDINATOR}:{PORT}"]
     command += ["--parties", ",".join(parties), "--authority", "real/authority.pem"]
     command += ["--certificate", "real/coordinator.pem", "--key", "real/coordinator.key"]
     command += [f"--merge={merge}" for merge in merges]
     coordinator = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-    log = coordinator.stderr.readline()  # It listens.
-    islands = []
+    log = coordinator.stderr.readline()  # The first line says that it is listening.
+    processes = []
     for rank in range(len(parties)):
         process = subprocess.Popen(
             ["unshare", "--net", sys.executable, __file__, json.dumps(parties), str(rank)],
@@ -103,7 +106,7 @@ def centre(parties, merges):
             stdout=subprocess.PIPE,
             text=True,
         )
-        islands.append(process)
+        processes.append(process)
         process.stdout.readline()
         ip(
             f"link add to{rank} type veth peer name uplink netns {process.pid}",
@@ -111,12 +114,12 @@ def centre(parties, merges):
             f"route add {address_of(rank)} dev to{rank}",
         )
         print(file=process.stdin, flush=True)
-    reports = [json.loads(process.communicate()[0]) for process in islands]
+    reports = [json.loads(process.communicate()[0]) for process in processes]
     print(json.dumps({"parties": reports, "coordinator": log + coordinator.communicate()[1]}))
 
 
 if __name__ == "__main__":
     if sys.argv[2].isdigit():
-        island(int(sys.argv[2]), json.loads(sys.argv[1]))
+        run_party(int(sys.argv[2]), json.loads(sys.argv[1]))
     else:
-        centre(json.loads(sys.argv[1]), sys.argv[2:])
+        run_coordinator(json.loads(sys.argv[1]), sys.argv[2:])

@@ -1,4 +1,4 @@
-#include "sketch/table_sketch.hpp"
+#include "sketch/host_sketch.hpp"
 
 #include <atomic>
 #include <cmath>
@@ -19,51 +19,49 @@ constexpr std::size_t kValuesForThreads = 1U << 18U;
 
 }  // namespace
 
-struct TableSketch::Workspace {
+struct HostSketch::Workspace {
   BlockSorter sorter;
   Summary scratch;
 };
 
-TableSketch::TableSketch(std::size_t columns, const SketchOptions& options)
+HostSketch::HostSketch(std::size_t columns, const SketchOptions& options)
     : AnySketch(columns, options), threads_(options.threads), levels_(columns) {}
 
-std::unique_ptr<TableSketch> TableSketch::deserialize(ByteView bytes, int threads) {
+std::unique_ptr<HostSketch> HostSketch::deserialize(ByteView bytes, int threads) {
   SketchReader reader(bytes);
-  auto sketch = std::make_unique<TableSketch>(
+  auto sketch = std::make_unique<HostSketch>(
       reader.columns(), SketchOptions{.bins = static_cast<int>(reader.bins()), .threads = threads});
   for (Levels& column : sketch->levels_) {
     column = reader.next();
-    sketch->hold_weight(column.total());
+    sketch->record_weight(column.total());
   }
   return sketch;
 }
 
-std::unique_ptr<AnySketch> TableSketch::clone() const {
-  return std::make_unique<TableSketch>(*this);
+std::unique_ptr<AnySketch> HostSketch::clone() const { return std::make_unique<HostSketch>(*this); }
+
+std::size_t HostSketch::max_entries() const {
+  std::size_t largest = 0;
+  for (const Levels& column : levels_) largest = std::max(largest, column.entries());
+  return largest + float_rows_.rows + double_rows_.rows;
 }
 
-std::size_t TableSketch::most_entries() const {
-  std::size_t most = 0;
-  for (const Levels& column : levels_) most = std::max(most, column.entries());
-  return most + narrow_.rows + wide_.rows;
-}
-
-double TableSketch::weigh(const Table& batch) const {
+double HostSketch::sum_weights(const Table& batch) const {
   double total = 0;
   for (std::size_t row = 0; row < batch.rows; ++row) {
     const double weight = weight_at(batch, row);
-    if (weight < 0 || !std::isfinite(weight)) refuse_weight(row, weight);
+    if (weight < 0 || !std::isfinite(weight)) throw_invalid_weight(row, weight);
     total += weight;
   }
   return total;
 }
 
-void TableSketch::add_rows(const Table& batch) {
-  batch.type == DataType::float32 ? add_to(narrow_, batch) : add_to(wide_, batch);
+void HostSketch::add_rows(const Table& batch) {
+  batch.type == DataType::float32 ? add_to(float_rows_, batch) : add_to(double_rows_, batch);
 }
 
 template <class Float>
-void TableSketch::add_to(Block<Float>& block, const Table& batch) {
+void HostSketch::add_to(Block<Float>& block, const Table& batch) {
   constexpr std::size_t kLine = kCacheLine / sizeof(Float);
   const std::size_t full = block_rows(bins());
   for (std::size_t first_row = 0; first_row < batch.rows;) {
@@ -99,7 +97,7 @@ void TableSketch::add_to(Block<Float>& block, const Table& batch) {
     };
     const std::size_t tasks = divide_up(columns(), width);
     if (block.rows == full || rows * columns() >= kValuesForThreads) {
-      in_parallel(tasks, take_columns);
+      parallel_for(tasks, take_columns);
     } else {
       Workspace unused;
       for (std::size_t task = 0; task < tasks; ++task) take_columns(task, unused);
@@ -113,68 +111,68 @@ void TableSketch::add_to(Block<Float>& block, const Table& batch) {
 }
 
 template <class Float>
-void TableSketch::absorb(const Block<Float>& block, std::size_t column, Levels& levels,
-                         Workspace& workspace) const {
+void HostSketch::absorb(const Block<Float>& block, std::size_t column, Levels& levels,
+                        Workspace& workspace) const {
   if (block.rows == 0) return;
   const std::span<const Float> values{block.columns[column].data(), block.rows};
   levels.add_block(workspace.sorter.summarise(values, block.weights, bins()), bins(),
                    workspace.scratch);
 }
 
-Levels TableSketch::completed(std::size_t column, Workspace& workspace) const {
+Levels HostSketch::flushed(std::size_t column, Workspace& workspace) const {
   Levels levels = levels_[column];
-  absorb(narrow_, column, levels, workspace);
-  absorb(wide_, column, levels, workspace);
+  absorb(float_rows_, column, levels, workspace);
+  absorb(double_rows_, column, levels, workspace);
   return levels;
 }
 
-void TableSketch::add_sketch(const AnySketch& other) {
-  const auto* const on_host = dynamic_cast<const TableSketch*>(&other);
+void HostSketch::add_sketch(const AnySketch& other) {
+  const auto* const on_host = dynamic_cast<const HostSketch*>(&other);
   if (on_host == nullptr) return add_sketch(*deserialize(other.serialize(0, columns()), 1));
-  in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    levels_[column].add(on_host->completed(column, workspace), bins());
+  parallel_for(columns(), [&](std::size_t column, Workspace& workspace) {
+    levels_[column].add(on_host->flushed(column, workspace), bins());
   });
 }
 
-void TableSketch::shrink(std::size_t entries) {
-  in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    levels_[column] = completed(column, workspace);
+void HostSketch::shrink(std::size_t entries) {
+  parallel_for(columns(), [&](std::size_t column, Workspace& workspace) {
+    levels_[column] = flushed(column, workspace);
     levels_[column].prune(entries);
   });
-  narrow_ = {};
-  wide_ = {};
+  float_rows_ = {};
+  double_rows_ = {};
 }
 
-std::vector<ColumnCuts> TableSketch::cuts() const {
+std::vector<ColumnCuts> HostSketch::cuts() const {
   std::vector<ColumnCuts> cuts(columns());
-  in_parallel(columns(), [&](std::size_t column, Workspace& workspace) {
-    cuts[column] = choose_cuts(completed(column, workspace).whole(), bins());
+  parallel_for(columns(), [&](std::size_t column, Workspace& workspace) {
+    cuts[column] = choose_cuts(flushed(column, workspace).whole(), bins());
   });
   return cuts;
 }
 
-Bytes TableSketch::serialize(std::size_t first, std::size_t end) const {
+Bytes HostSketch::serialize(std::size_t first, std::size_t end) const {
   std::vector<Levels> parts(end - first);
-  in_parallel(parts.size(), [&](std::size_t index, Workspace& workspace) {
-    parts[index] = completed(first + index, workspace);
+  parallel_for(parts.size(), [&](std::size_t index, Workspace& workspace) {
+    parts[index] = flushed(first + index, workspace);
   });
   SketchWriter writer(parts.size(), bins());
   for (Levels& part : parts) writer.add(std::exchange(part, {}));
   return std::move(writer).finish();
 }
 
-void TableSketch::in_parallel(std::size_t tasks, const Task& task) const {
+void HostSketch::parallel_for(std::size_t count, const LoopBody& body) const {
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
     Workspace workspace;
-    for (std::size_t index = next++; index < tasks; index = next++) task(index, workspace);
+    for (std::size_t index = next++; index < count; index = next++) body(index, workspace);
   };
-  std::vector<std::future<void>> helpers;
-  while (helpers.size() + 1 < std::min(threads_, tasks)) {
-    helpers.push_back(std::async(std::launch::async, work));
+  std::vector<std::future<void>> workers;
+  while (workers.size() + 1 < std::min(threads_, count)) {
+    workers.push_back(std::async(std::launch::async, work));
   }
   work();
-  for (std::future<void>& helper : helpers) helper.get();
+  for (std::future<void>& worker : workers) worker.get();
 }
 
 }  // namespace ringway::sketch

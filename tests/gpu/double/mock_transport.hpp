@@ -18,21 +18,22 @@ namespace ringway::test {
 struct Aborted : std::exception {};
 
 /// Every function blocks, until it is done or `aborted` is set.
-class Wires {
+class MockTransport {
  public:
   static gpu::nccl::UniqueId new_id() {
     const int file = memfd_create("nccl-double", MFD_CLOEXEC);
-    if (file < 0 || ftruncate(file, sizeof(Rings)) != 0) throw_errno("make the wires");
+    if (file < 0 || ftruncate(file, sizeof(Rings)) != 0)
+      throw_errno("create the mock transport's file");
     gpu::nccl::UniqueId id{};
     fmt::format_to(id.bytes.data(), "/proc/{}/fd/{}", getpid(), file);
     return id;
   }
 
-  Wires(const gpu::nccl::UniqueId& id, int own_rank, int rank_count)
+  MockTransport(const gpu::nccl::UniqueId& id, int own_rank, int rank_count)
       : rank(own_rank), ranks(rank_count) {
     const int file = open(id.bytes.data(), O_RDWR | O_CLOEXEC);
     void* const address = mmap(nullptr, sizeof(Rings), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (address == MAP_FAILED) throw_errno("map the wires");
+    if (address == MAP_FAILED) throw_errno("map the mock transport's file");
     close(file);
     rings_.reset(static_cast<Rings*>(address), [](Rings* all) { munmap(all, sizeof(Rings)); });
   }

@@ -1,4 +1,4 @@
-#include "gpu/cuda/observer.hpp"
+#include "gpu/cuda/event_poller.hpp"
 
 #include <atomic>
 #include <condition_variable>
@@ -11,10 +11,10 @@
 namespace ringway::gpu {
 namespace {
 
-/// Waking from sleep takes tens of microseconds, which is nothing against a wait this long.
+/// Waking from sleep takes tens of microseconds, which is negligible after a wait this long.
 constexpr Duration kPollingTime = std::chrono::milliseconds{2};
 
-struct Watch {
+struct PendingEvent {
   std::shared_ptr<CUevent_st> event;
   std::shared_ptr<std::atomic<cudaError_t>> status;
 };
@@ -30,45 +30,47 @@ cudaError_t wait_for(cudaEvent_t event) {
 
 }  // namespace
 
-struct Observer::Shared {
+struct EventPoller::Shared {
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<Watch> watches;
+  std::deque<PendingEvent> events;
   bool stopping = false;
 
   void serve(int gpu) {
     cudaSetDevice(gpu);
-    // Or waiting would spoil a graph that the program captures in another stream.
+    // In the default mode, waiting would invalidate a graph that is being captured in another
+    // stream.
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaThreadExchangeStreamCaptureMode(&mode);
     for (std::unique_lock lock(mutex);; lock.lock()) {
-      changed.wait(lock, [this] { return stopping || !watches.empty(); });
+      changed.wait(lock, [this] { return stopping || !events.empty(); });
       if (stopping) return;
-      Watch watch = std::move(watches.front());
-      watches.pop_front();
+      PendingEvent pending = std::move(events.front());
+      events.pop_front();
       lock.unlock();
-      const cudaError_t status = wait_for(watch.event.get());
-      watch.event.reset();  // First, since the program may end as soon as it sees the status.
-      *watch.status = status;
+      const cudaError_t status = wait_for(pending.event.get());
+      // The event is destroyed first, because the program may exit as soon as it sees the status.
+      pending.event.reset();
+      *pending.status = status;
     }
   }
 };
 
-Observer::Observer(int gpu) : shared_(std::make_shared<Shared>()) {
+EventPoller::EventPoller(int gpu) : shared_(std::make_shared<Shared>()) {
   os::start_thread("ringway-gpu", [gpu, shared = shared_] { shared->serve(gpu); }).detach();
 }
 
-Observer::~Observer() {
+EventPoller::~EventPoller() {
   const std::scoped_lock lock(shared_->mutex);
   shared_->stopping = true;
   shared_->changed.notify_one();
 }
 
-Mark Observer::mark(Stream stream) {
+Event EventPoller::record(Stream stream) {
   const auto status = std::make_shared<std::atomic<cudaError_t>>(cudaErrorNotReady);
-  Watch watch{record_event(stream, cudaEventBlockingSync), status};
+  PendingEvent pending{record_event(stream, cudaEventBlockingSync), status};
   const std::scoped_lock lock(shared_->mutex);
-  shared_->watches.push_back(std::move(watch));
+  shared_->events.push_back(std::move(pending));
   shared_->changed.notify_one();
   return [status] {
     const cudaError_t now = *status;
