@@ -10,7 +10,7 @@ namespace {
 using testing::HasSubstr;
 using Steps = std::vector<schedule::Step>;
 
-schedule::Schedule all_reduce(Algorithm algorithm, int ranks) {
+schedule::Schedule all_reduce_schedule(Algorithm algorithm, int ranks) {
   return schedule::make_schedule(
       Collective::all_reduce, {algorithm},
       std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks)));
@@ -28,7 +28,7 @@ std::string fault_after(schedule::Schedule schedule,
 }
 
 TEST(Verifier, RejectsALostPiece) {
-  const schedule::Schedule sound = all_reduce(Algorithm::one_shot, 3);
+  const schedule::Schedule sound = all_reduce_schedule(Algorithm::one_shot, 3);
   EXPECT_THAT(
       fault_after(sound,
                   [](int, Steps& steps) { std::erase(steps.back().sources, schedule::kInput); }),
@@ -38,19 +38,19 @@ TEST(Verifier, RejectsALostPiece) {
 
 TEST(Verifier, RejectsADoubledPiece) {
   EXPECT_THAT(
-      fault_after(all_reduce(Algorithm::one_shot, 3),
+      fault_after(all_reduce_schedule(Algorithm::one_shot, 3),
                   [](int, Steps& steps) { steps.back().sources.push_back(schedule::kInput); }),
       HasSubstr("is doubled"));
 }
 
 TEST(Verifier, RejectsADeadlock) {
-  EXPECT_THAT(fault_after(all_reduce(Algorithm::one_shot, 2),
+  EXPECT_THAT(fault_after(all_reduce_schedule(Algorithm::one_shot, 2),
                           [](int, Steps& steps) { std::ranges::reverse(steps); }),
               HasSubstr("deadlock"));
 }
 
 TEST(Verifier, RejectsRanksThatAddInDifferentOrders) {
-  EXPECT_THAT(fault_after(all_reduce(Algorithm::one_shot, 3),
+  EXPECT_THAT(fault_after(all_reduce_schedule(Algorithm::one_shot, 3),
                           [](int rank, Steps& steps) {
                             if (rank == 1) std::ranges::reverse(steps.back().sources);
                           }),
@@ -59,7 +59,7 @@ TEST(Verifier, RejectsRanksThatAddInDifferentOrders) {
 
 TEST(Verifier, RejectsRoundingOnTheWay) {
   EXPECT_THAT(
-      fault_after(all_reduce(Algorithm::ring, 3),
+      fault_after(all_reduce_schedule(Algorithm::ring, 3),
                   [](int, Steps& steps) { steps[1].targets[0].form = schedule::Form::original; }),
       HasSubstr("rounds"));
 }
@@ -67,7 +67,7 @@ TEST(Verifier, RejectsRoundingOnTheWay) {
 TEST(Verifier, MissesNoDroppedOrRepeatedStep) {
   for (const Algorithm algorithm :
        {Algorithm::ring, Algorithm::tree, Algorithm::halving_doubling}) {
-    const schedule::Schedule sound = all_reduce(algorithm, 5);
+    const schedule::Schedule sound = all_reduce_schedule(algorithm, 5);
     for (int victim = 0; victim < sound.ranks; ++victim) {
       for (std::ptrdiff_t at = 0; at < std::ssize(schedule::unrolled(sound.steps(victim))); ++at) {
         const auto drop = [&](int rank, Steps& steps) {

@@ -30,7 +30,7 @@ std::string read(const std::string& text, char decimal_mark = 0) {
   }
 }
 
-TEST(tables::CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
+TEST(CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
   for (const char* text : {
            "a,b\n1.5,2\n-3,4000\n",
            "a,b\r\n1.5,2\r\n-3,4000",
@@ -52,7 +52,7 @@ TEST(tables::CsvReader, GivesTheCleanResultForFilesAsPeopleSaveThem) {
   }
 }
 
-TEST(tables::CsvReader, NamesColumnsWithoutAHeader) {
+TEST(CsvReader, NamesColumnsWithoutAHeader) {
   EXPECT_EQ(read("1,2\n3,4\n"), "column 0 column 1: 1 2; 3 4");
   EXPECT_EQ(read("0,1,2\n5,9,7\n0,1,2\n"), "0 1 2: 5 9 7; 0 1 2");
   EXPECT_EQ(read("0,1,2\n3,4,5\n"), "column 0 column 1 column 2: 0 1 2; 3 4 5");
@@ -60,11 +60,11 @@ TEST(tables::CsvReader, NamesColumnsWithoutAHeader) {
   EXPECT_EQ(read("Title\nx\n1.5\n2\n"), "x: 1.5; 2");
 }
 
-TEST(tables::CsvReader, ReadsMissingValuesAsNan) {
+TEST(CsvReader, ReadsMissingValuesAsNan) {
   EXPECT_EQ(read("a,b,c\n1,,\nN/A,2,\n"), "a b c: 1 nan nan; nan 2 nan");
 }
 
-TEST(tables::CsvReader, AsksWhereItCannotBeSure) {
+TEST(CsvReader, AsksWhereItCannotBeSure) {
   EXPECT_THAT(read("a;b\n1.234;2\n"), HasSubstr("line 2: '1.234' has decimals or thousands"));
   EXPECT_EQ(read("a;b\n1.234;2\n", ','), "a b: 1234 2");
   EXPECT_EQ(read("a;b\n1.234;2\n", '.'), "a b: 1.234 2");
@@ -72,7 +72,7 @@ TEST(tables::CsvReader, AsksWhereItCannotBeSure) {
   EXPECT_EQ(read("x\n1,5\n2,5\n", ','), "x: 1.5; 2.5");
 }
 
-TEST(tables::CsvReader, NamesTheLineOfAFault) {
+TEST(CsvReader, NamesTheLineOfAFault) {
   EXPECT_EQ(read("a,b\r\n\r\n1,x\r\n3,4\r\n5,6\r\n"), "line 3, b: 'x' is not a number");
   EXPECT_EQ(read("t,a,b\n\"x\ny\",1,2\nz,3,4\nz,5\n"),
             "line 5: the table has 3 columns, but this row has 2");
@@ -85,7 +85,7 @@ TEST(tables::CsvReader, NamesTheLineOfAFault) {
   EXPECT_THAT(read("1,\"" + std::string(17 << 20, 'x')), HasSubstr("longer than 16 MiB"));
 }
 
-TEST(tables::CsvReader, ReadsOnPastItsSample) {
+TEST(CsvReader, ReadsOnPastItsSample) {
   std::stringstream text;
   for (int row = 0; row < 50'000; ++row) text << row << ";" << row << ",5\r\n";
   tables::CsvReader reader(text);

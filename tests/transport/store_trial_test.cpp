@@ -17,7 +17,7 @@ double streamed_share(transport::StoreTrial& trial, int ordinary_cost, int strea
   return static_cast<double>(streamed) / kFills;
 }
 
-TEST(transport::StoreTrial, FollowsWhicheverIsClearlyFaster) {
+TEST(StoreTrial, FollowsWhicheverIsClearlyFaster) {
   transport::StoreTrial trial;
   EXPECT_LT(streamed_share(trial, 500, 900), 0.03);
   EXPECT_GT(streamed_share(trial, 1300, 700), 0.97);
