@@ -1,3 +1,4 @@
+# The training examples. They use Ringway's internal CSV reader, and its public API for the rest.
 add_library(example_model STATIC dataset.cpp network.cpp)
 target_link_libraries(example_model PUBLIC ringway::ringway ringway_tables ringway_os ringway_base)
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Makes an authority, and certificates for a trial federation, in a new folder. In a real one each
-# party makes its own key, and sends the authority only a signing request.
+# Creates a certificate authority and all certificates for a trial federation, in a new folder.
+# In a real federation, each party creates its own key and sends the authority only a signing request.
 set -euo pipefail
 if (($# < 3)); then
   echo "usage: $0 FOLDER COORDINATOR_HOST PARTY..." >&2

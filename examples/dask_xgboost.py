@@ -1,4 +1,4 @@
-"""Finds bins across Dask workers with Ringway, and has XGBoost train on exactly those.
+"""Finds bins across Dask workers with Ringway, and makes XGBoost train on exactly those bins.
 
 python examples/dask_xgboost.py
 """
@@ -34,8 +34,12 @@ class SchedulerStore:
 
 
 def reference_for(cuts: ringway.Cuts) -> xgboost.QuantileDMatrix:
-    """XGBoost cannot be given cuts, but it copies another matrix's. And it cuts a column of few
-    values at each of them but the least."""
+    """Returns a matrix from which XGBoost copies exactly these cuts.
+
+    XGBoost does not accept cuts directly, but it can copy them from a reference matrix. If a column
+    has few values, XGBoost cuts at every value except the smallest. So each column here holds the
+    cuts and one smaller value. This works for numeric columns only, not for categorical ones.
+    """
     table = np.full((BINS, len(cuts)), np.nan, np.float32)
     for column, values in enumerate(cuts):
         first = np.float32(values[0] if len(values) else 0)
@@ -56,9 +60,10 @@ def train_as_rank(
 
 
 def train(client: Client, parts: dict[str, Future]) -> tuple[ringway.Cuts, xgboost.Booster]:
-    """`parts` has each worker's rows and labels, by the worker's address."""
+    """Trains one model. `parts` maps each worker's address to its rows and labels."""
     store = SchedulerStore()
-    tracker = RabitTracker(len(parts), host_ip="127.0.0.1")  # On a cluster, this host's address.
+    # On a real cluster, pass an address of this host that the workers can reach.
+    tracker = RabitTracker(len(parts), host_ip="127.0.0.1")
     tracker.start()
     ranks = [
         client.submit(
@@ -72,7 +77,7 @@ def train(client: Client, parts: dict[str, Future]) -> tuple[ringway.Cuts, xgboo
 
 
 def make_part(seed: int) -> tuple[Table, Table]:
-    """Each worker's rows lie elsewhere, so none could find the bins alone."""
+    """Generates rows with a different mean on each worker, so none could find the bins alone."""
     rows = np.random.default_rng(seed).normal(seed, size=(50_000, 4)).astype(np.float32)
     return rows, np.sin(rows[:, 0]) + rows[:, 1] * rows[:, 2]
 

@@ -15,34 +15,42 @@ namespace {
 
 using Row = std::vector<double>;
 
+/// A target of whole numbers with a wider range than this is fitted by regression.
 constexpr double kMaxClasses = 32;
+/// The variance sums squares, which must not overflow a double.
+constexpr double kMaxMagnitude = 1e150;
+/// A column counts as constant if its standard deviation is below this fraction of its mean,
+/// because rounding errors in the mean give even a constant column a small deviation.
+constexpr double kMinRelativeDeviation = 1e-9;
 
 std::size_t find_target(const std::vector<std::string>& names, const std::string& wanted) {
-  if (names.size() < 2) ringway::throw_invalid("two columns of numbers are needed");
+  if (names.size() < 2) ringway::throw_invalid("the table needs at least two numeric columns");
   if (wanted.empty()) return names.size() - 1;
   for (std::size_t column = 0; column < names.size(); ++column) {
     if (ringway::same_word(names[column], wanted)) return column;
   }
-  ringway::throw_invalid("'{}' is none of the columns of numbers: {}", wanted,
+  ringway::throw_invalid("the target '{}' is not a numeric column; choose from {}", wanted,
                          fmt::join(names, ", "));
 }
 
-/// A target of a few whole numbers is a class: subtracts the lowest and returns their count.
+/// If the targets are a few whole numbers, this renumbers them from 0 and returns the number of
+/// classes. Otherwise it returns 0.
 std::size_t number_classes(ringway::Communicator& world, std::vector<Sample>& samples) {
-  std::array<double, 3> most{-HUGE_VAL, -HUGE_VAL, 0};
-  auto& [highest, negated_lowest, fraction] = most;
+  // The minimum is negated, so that one all-reduce with max finds all three values.
+  std::array<double, 3> maxima{-HUGE_VAL, -HUGE_VAL, 0};
+  auto& [highest, negated_lowest, fraction] = maxima;
   for (const Sample& sample : samples) {
     highest = std::max(highest, sample.target);
     negated_lowest = std::max(negated_lowest, -sample.target);
     fraction = std::max(fraction, sample.target - std::floor(sample.target));
   }
-  world.all_reduce(most, ringway::Op::max);
+  world.all_reduce(maxima, ringway::Op::max);
   if (fraction > 0 || highest + negated_lowest >= kMaxClasses) return 0;
   for (Sample& sample : samples) sample.target += negated_lowest;
   return static_cast<std::size_t>(highest + negated_lowest) + 1;
 }
 
-/// Gives each of the columns mean 0 and variance 1. `cell(sample, column)` refers to a value.
+/// Scales each column to mean 0 and variance 1. `cell(sample, column)` returns a reference.
 template <class Cell>
 void standardise(ringway::Communicator& world, std::vector<Sample>& samples, std::size_t columns,
                  const Cell& cell) {
@@ -64,17 +72,16 @@ void standardise(ringway::Communicator& world, std::vector<Sample>& samples, std
   for (Sample& sample : samples) {
     for (std::size_t column = 0; column < columns; ++column) {
       double& x = cell(sample, column);
-      const double spread = std::sqrt(variances[column]);
-      // A constant column's spread is the rounding error of its mean.
-      const bool varies = spread > 1e-9 * std::abs(means[column]);
-      x = varies && !std::isnan(x) ? (x - means[column]) / spread : 0;
+      const double deviation = std::sqrt(variances[column]);
+      const bool varies = deviation > kMinRelativeDeviation * std::abs(means[column]);
+      x = varies && !std::isnan(x) ? (x - means[column]) / deviation : 0;
     }
   }
 }
 
-Dataset read_share(std::size_t rank, std::size_t ranks, const TableFile& file) {
+Dataset read_shard(std::size_t rank, std::size_t ranks, const TableFile& file) {
   std::ifstream text(file.path, std::ios::binary);
-  if (!text) ringway::throw_invalid("it cannot be opened");
+  if (!text) ringway::throw_invalid("the file cannot be opened");
   ringway::tables::CsvReader reader(text, file.decimal_mark);
   const std::vector<std::string> names = reader.number_columns();
   const std::size_t target = find_target(names, file.target);
@@ -87,7 +94,7 @@ Dataset read_share(std::size_t rank, std::size_t ranks, const TableFile& file) {
     if (std::isnan(value)) {
       ringway::throw_invalid("line {}: the target, {}, is missing", reader.line(), names[target]);
     }
-    if (std::ranges::any_of(row, [](double x) { return std::abs(x) > 1e150; })) {
+    if (std::ranges::any_of(row, [](double x) { return std::abs(x) > kMaxMagnitude; })) {
       ringway::throw_invalid("line {}: a value is too large to train on", reader.line());
     }
     row.erase(row.begin() + static_cast<std::ptrdiff_t>(target));
@@ -98,10 +105,10 @@ Dataset read_share(std::size_t rank, std::size_t ranks, const TableFile& file) {
 
 }  // namespace
 
-Dataset load_share(ringway::Communicator& world, const TableFile& file) {
+Dataset load_shard(ringway::Communicator& world, const TableFile& file) {
   Dataset data;
   try {
-    data = read_share(world.rank(), world.size(), file);
+    data = read_shard(world.rank(), world.size(), file);
   } catch (const ringway::Error& error) {
     ringway::throw_invalid("{}: {}", file.path, error.what());
   }

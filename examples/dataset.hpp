@@ -1,3 +1,4 @@
+// Loads a CSV table for the training examples, and distributes its rows over the ranks.
 #pragma once
 
 #include <cstddef>
@@ -7,25 +8,27 @@
 #include <ringway/ringway.hpp>
 
 struct Sample {
-  std::vector<double> features;  ///< Standardised over all ranks' rows. Missing ones are the mean.
-  double target;                 ///< The index of a class, or a standardised value.
+  /// The features are standardised over all ranks' rows. A missing value is replaced by the mean.
+  std::vector<double> features;
+  double target;  ///< The target is the index of a class, or a standardised value.
 };
 
-/// One rank's share of a table's rows.
+/// One rank's shard of a table.
 struct Dataset {
   std::vector<Sample> samples;
-  std::size_t total_rows = 0;
+  std::size_t total_rows = 0;  ///< This counts the rows of all ranks.
   std::size_t features = 0;
-  std::size_t classes = 0;  ///< 0 for regression.
+  std::size_t classes = 0;  ///< This is 0 for regression.
   std::string target_name;
   std::vector<std::string> ignored_columns;
 };
 
 struct TableFile {
   std::string path;
-  std::string target;  ///< Empty for the last column of numbers.
-  char decimal_mark = 0;
+  std::string target;     ///< If this is empty, the target is the last numeric column.
+  char decimal_mark = 0;  ///< If this is 0, the reader detects the mark.
 };
 
-/// Collective. Rank r keeps every row whose number is r modulo the rank count.
-Dataset load_share(ringway::Communicator& world, const TableFile& file);
+/// Reads the table on every rank. Rank r keeps the rows whose index modulo the number of ranks is
+/// r. This call is collective.
+Dataset load_shard(ringway::Communicator& world, const TableFile& file);

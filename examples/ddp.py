@@ -9,11 +9,11 @@ import torch
 import torch.distributed as dist
 from torch import nn
 
-import ringway.torch  # noqa: F401 - makes "ringway" a backend
+import ringway.torch  # noqa: F401 - the import registers the backend "ringway"
 
 
 def spirals(count: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Points on two arms that wind round each other, and which arm each is on."""
+    """Returns points on the two arms of a spiral, and the arm of each point as its label."""
     arm, radius = torch.randint(2, (count,)), torch.rand(count) + 0.1
     angle = 6 * radius + torch.pi * arm
     return 3 * radius[:, None] * torch.stack([angle.cos(), angle.sin()], dim=1), arm

@@ -25,7 +25,7 @@ void add_gradient(Values gradient, ConstValues in, ConstValues errors) {
   }
 }
 
-// Both losses replace the outputs with the loss's derivatives.
+// Both loss functions overwrite the outputs with the derivatives of the loss.
 
 Network::Score cross_entropy(Values outputs, std::size_t label) {
   const auto likeliest = std::ranges::max_element(outputs);
@@ -50,7 +50,7 @@ Network::Network(std::size_t features, std::size_t classes)
       classes_(classes),
       weights_((kHidden * (features + 1)) + (std::max<std::size_t>(classes, 1) * (kHidden + 1))),
       velocity_(weights_.size()) {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): all ranks start alike.
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): ranks need equal weights.
   std::normal_distribution<double> normal(0, 1 / std::sqrt(features + kHidden));
   for (double& weight : weights_) weight = normal(random);
 }
@@ -86,7 +86,7 @@ Network::Score Network::differentiate(std::span<const Sample> samples, Values gr
 
 void Network::descend(ConstValues gradient, double rate) {
   for (std::size_t index = 0; index < weights_.size(); ++index) {
-    velocity_[index] = (0.9 * velocity_[index]) - (rate * gradient[index]);
+    velocity_[index] = (kMomentum * velocity_[index]) - (rate * gradient[index]);
     weights_[index] += velocity_[index];
   }
 }

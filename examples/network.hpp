@@ -1,3 +1,4 @@
+// The model of the training examples. It does no communication.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,8 @@
 
 #include "dataset.hpp"
 
-/// One hidden layer, with cross-entropy over classes or else squared error.
+/// A neural network with one hidden layer. Its loss is the cross-entropy for classification, and
+/// the squared error for regression.
 class Network {
  public:
   struct Score {
@@ -17,22 +19,24 @@ class Network {
   /// The weights are random, and the same in every process.
   Network(std::size_t features, std::size_t classes);
 
+  /// Returns the number of weights.
   [[nodiscard]] std::size_t size() const { return weights_.size(); }
-  /// Sums the samples' scores, and writes the gradient of that loss.
+  /// Returns the sum of the samples' scores, and writes the gradient of the summed loss.
   [[nodiscard]] Score differentiate(std::span<const Sample> samples,
                                     std::span<double> gradient) const;
-  /// One step of gradient descent with momentum.
+  /// Takes one step of gradient descent with momentum.
   void descend(std::span<const double> gradient, double rate);
 
-  /// All that training changes.
+  /// Returns everything that training changes, in the form that `restore` takes.
   [[nodiscard]] std::vector<double> state() const;
   void restore(std::span<const double> state);
 
  private:
   static constexpr std::size_t kHidden = 32;
+  static constexpr double kMomentum = 0.9;
 
   std::size_t features_;
   std::size_t classes_;
-  std::vector<double> weights_;  // For each unit its inputs' weights and then its bias.
+  std::vector<double> weights_;  // Each unit has the weights of its inputs, and then its bias.
   std::vector<double> velocity_;
 };

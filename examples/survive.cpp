@@ -1,8 +1,8 @@
-// Training that goes on when a worker is killed, and ends where it would have ended anyway:
+// Fault-tolerant training. It continues when a rank is killed, and reaches the same final loss:
 //
 //   ringway run -n 4 --keep-going -- survive table.csv [STEP]
 //
-// Kill any worker by hand. Given a step, the first worker kills itself there.
+// Kill any rank by hand, or give a STEP at which rank 0 kills itself.
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -22,19 +22,20 @@ namespace {
 constexpr int kSteps = 200;
 constexpr double kRate = 0.05;
 
+/// The state that a rank keeps across a failure.
 struct Progress {
   std::optional<Network> network;
   int step = 0;
 };
 
-/// Shares out the rows, and trains on from wherever rank 0 is.
-void train(ringway::Communicator& world, const TableFile& file, Progress& progress, int last_step) {
-  const Dataset data = load_share(world, file);
-  auto& [kept, step] = progress;
-  Network& network = kept ? *kept : kept.emplace(data.features, data.classes);
+/// Distributes the rows over the current ranks, and resumes training from the state of rank 0.
+void train(ringway::Communicator& world, const TableFile& file, Progress& progress, int kill_step) {
+  const Dataset data = load_shard(world, file);
+  auto& [saved, step] = progress;
+  Network& network = saved ? *saved : saved.emplace(data.features, data.classes);
 
-  // Some survivors may have finished the call that failed on others, and so be a step ahead. A
-  // call that fails leaves its output unspecified, so this one works on a copy.
+  // The call that failed on some survivors may have finished on others, which are then a step
+  // ahead. The broadcast works on a copy, because it leaves its output unspecified if it fails too.
   std::vector<double> state = network.state();
   state.push_back(step);
   world.broadcast(state, 0);
@@ -44,7 +45,7 @@ void train(ringway::Communicator& world, const TableFile& file, Progress& progre
   const auto rows = static_cast<double>(data.total_rows);
   std::vector<double> gradient(network.size());
   for (; step < kSteps; ++step) {
-    if (step == last_step) std::raise(SIGKILL);
+    if (step == kill_step) std::raise(SIGKILL);
     static_cast<void>(network.differentiate(data.samples, gradient));
     world.all_reduce(gradient);
     network.descend(gradient, kRate / rows);
@@ -61,10 +62,10 @@ int main(int argc, char** argv) {
   if (argc < 2 || argc > 3) return std::fputs("usage: survive TABLE [STEP]\n", stderr), 2;
   try {
     auto world = ringway::Communicator::from_environment();
-    const int last_step = argc == 3 && world.rank() == 0 ? std::stoi(argv[2]) : -1;
+    const int kill_step = argc == 3 && world.rank() == 0 ? std::stoi(argv[2]) : -1;
     for (Progress progress;; world = world.shrink()) {
       try {
-        train(world, {argv[1], "", 0}, progress, last_step);
+        train(world, {argv[1], "", 0}, progress, kill_step);
         return 0;
       } catch (const ringway::Error& error) {
         using enum ringway::ErrorCode;

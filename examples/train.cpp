@@ -1,4 +1,4 @@
-// Data-parallel training: each rank differentiates the loss on its share of a table's rows, and
+// Data-parallel training: each rank computes the gradient on its shard of a table's rows, and
 // all_reduce adds up the gradients. Run it as `ringway run -n 4 -- train table.csv`.
 #include <array>
 #include <cstdio>
@@ -19,7 +19,8 @@ void describe(const Dataset& data, int ranks) {
              ranks == 1 ? "rank" : "ranks", data.features, data.target_name,
              data.classes > 0 ? fmt::format("{} classes", data.classes) : "regression");
   if (data.ignored_columns.empty()) return;
-  fmt::print(stderr, "train: ignoring text in {}\n", fmt::join(data.ignored_columns, ", "));
+  fmt::print(stderr, "train: ignoring the text columns: {}\n",
+             fmt::join(data.ignored_columns, ", "));
 }
 
 void train(ringway::Communicator& world, const Dataset& data, int steps, double rate) {
@@ -52,12 +53,17 @@ int main(int argc, char** argv) {
     int steps = 200;
     double rate = 0.05;
     CLI::App app("Trains a small neural network on a CSV table of numbers.");
-    app.add_option("table", file.path)->required();
-    app.add_option("--target", file.target, "The column to predict; else the last");
-    app.add_option("--decimal", file.decimal_mark, "The decimal mark")
+    app.add_option("table", file.path, "The CSV file")->required();
+    app.add_option("--target", file.target,
+                   "The column to predict (default: the last numeric column)");
+    app.add_option("--decimal", file.decimal_mark, "The decimal mark (default: detected)")
         ->check(CLI::IsMember({".", ","}));
-    app.add_option("--steps", steps)->check(CLI::Range(0, 1'000'000'000))->capture_default_str();
-    app.add_option("--rate", rate)->check(CLI::PositiveNumber)->capture_default_str();
+    app.add_option("--steps", steps, "The number of training steps")
+        ->check(CLI::Range(0, 1'000'000'000))
+        ->capture_default_str();
+    app.add_option("--rate", rate, "The learning rate")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
     try {
       app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -65,7 +71,7 @@ int main(int argc, char** argv) {
       return error.get_exit_code() == 0 ? 0 : 2;
     }
 
-    const Dataset data = load_share(world, file);
+    const Dataset data = load_shard(world, file);
     if (rank == 0) describe(data, world.size());
     train(world, data, steps, rate);
   } catch (const ringway::Error& error) {

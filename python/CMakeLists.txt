@@ -1,9 +1,10 @@
+# Builds the extension module ringway._core, and lays out the Python package around it.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind 3 CONFIG REQUIRED)
 
-# Like the command, it holds the library's code, and so never meets another version's.
+# Like the command, the module links the library statically, so it never loads another version.
 file(GLOB binding_sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(ringway_python NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
 target_include_directories(ringway_python PRIVATE .)
@@ -18,7 +19,7 @@ if(SKBUILD)
   return()
 endif()
 
-# Links make this folder of the build importable, with the layout of an installed package.
+# Symbolic links give this build folder the layout of an installed package, so Python can import it.
 file(MAKE_DIRECTORY ${package})
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${package}/bin SYMBOLIC)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/ringway ringway/*)

@@ -24,39 +24,42 @@ constexpr auto kTypes = std::to_array<std::pair<nb::dlpack::dtype, DataType>>({
     {element_of(Kind::Int, 64), DataType::int64},     {element_of(Kind::UInt, 64), DataType::uint64}});
 // clang-format on
 
-/// Of a format of the `struct` module, if it is one number in this machine's byte order.
+/// Parses a format string of Python's `struct` module. Returns nothing unless the format is a
+/// single number in this machine's byte order.
 std::optional<Kind> kind_of(std::string_view format) {
   if (format.starts_with('@') || format.starts_with('=') || format.starts_with('<')) {
     format.remove_prefix(1);
   }
   if (format == "Zf" || format == "Zd") return Kind::Complex;
   if (format.size() != 1) return std::nullopt;
-  const auto is_among = [&](const char* codes) { return std::strchr(codes, format[0]) != nullptr; };
-  if (is_among("fde")) return Kind::Float;
-  if (is_among("bhilqn")) return Kind::Int;
-  if (is_among("BHILQNc")) return Kind::UInt;
-  return is_among("?") ? std::optional(Kind::Bool) : std::nullopt;
+  const auto is_one_of = [&](const char* codes) {
+    return std::strchr(codes, format[0]) != nullptr;
+  };
+  if (is_one_of("fde")) return Kind::Float;
+  if (is_one_of("bhilqn")) return Kind::Int;
+  if (is_one_of("BHILQNc")) return Kind::UInt;
+  return is_one_of("?") ? std::optional(Kind::Bool) : std::nullopt;
 }
 
 bool is_gpu(int device) {
   return device == nb::device::cuda::value || device == nb::device::cuda_managed::value;
 }
 
-nb::object capsule_of(nb::handle object, Stream stream) {
-  const nb::dict how;
+nb::object export_capsule(nb::handle object, Stream stream) {
+  const nb::dict keywords;
   if (is_gpu(nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0])))) {
-    how["stream"] = reinterpret_cast<std::uintptr_t>(stream);
+    keywords["stream"] = reinterpret_cast<std::uintptr_t>(stream);
   }
-  const nb::object export_as = object.attr("__dlpack__");
+  const nb::object export_dlpack = object.attr("__dlpack__");
   try {
-    return export_as("max_version"_a = nb::make_tuple(1, 0), "copy"_a = false, **how);
+    return export_dlpack("max_version"_a = nb::make_tuple(1, 0), "copy"_a = false, **keywords);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return export_as(**how);  // A producer from before DLPack 1.0.
+  return export_dlpack(**keywords);  // Producers older than DLPack 1.0 reject those keywords.
 }
 
-std::string name_place(std::optional<int> gpu) {
+std::string describe_device(std::optional<int> gpu) {
   return gpu ? fmt::format("on GPU {}", *gpu) : "in host memory";
 }
 
@@ -69,13 +72,15 @@ Array::Array(const char* name, nb::handle object, Stream stream) : name_(name) {
 bool Array::borrow_buffer(nb::handle object) {
   if (PyObject_CheckBuffer(object.ptr()) == 0) return false;
   if (PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
-    PyErr_Clear();  // An array on a GPU may have the protocol, and refuse it.
+    PyErr_Clear();  // An array on a GPU may declare the protocol, but reject every request.
     return false;
   }
-  lease_.reset(&buffer_);
+  buffer_guard_.reset(&buffer_);
+  // Masked arrays are defined in Python, so built-in types skip the lookup of the attribute.
   if (PyType_HasFeature(Py_TYPE(object.ptr()), Py_TPFLAGS_HEAPTYPE) != 0 &&
       nb::hasattr(object, "mask")) {
-    throw_invalid("{} is a masked array, whose mask would be lost; use its filled()", name_);
+    throw_invalid(
+        "{} is a masked array, and its mask would be ignored; pass array.filled() instead", name_);
   }
   const char* const format = buffer_.format == nullptr ? "B" : buffer_.format;
   const std::optional<Kind> kind = kind_of(format);
@@ -86,7 +91,7 @@ bool Array::borrow_buffer(nb::handle object) {
   data_ = buffer_.buf;
   element_ = element_of(*kind, 8 * buffer_.itemsize);
   is_writable_ = buffer_.readonly == 0;
-  measure(buffer_.ndim, buffer_.shape, buffer_.strides, 1);
+  read_layout(buffer_.ndim, buffer_.shape, buffer_.strides, 1);
   return true;
 }
 
@@ -98,14 +103,14 @@ void Array::import_tensor(nb::handle object, Stream stream) {
                     nb::inst_name(object).c_str());
     }
     try {
-      capsule = capsule_of(object, stream);
+      capsule = export_capsule(object, stream);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw;
-      throw_invalid("{} does not share its memory ({})", name_, describe(error));
+      throw_invalid("{} cannot export its memory through DLPack ({})", name_, describe(error));
     }
-    // PyTorch exports such a tensor with the wrong sign.
+    // PyTorch exports a lazily negated tensor without the negation.
     if (nb::hasattr(object, "is_neg") && nb::cast<bool>(object.attr("is_neg")())) {
-      throw_invalid("{} is a negated view; use its resolve_neg()", name_);
+      throw_invalid("{} is a negated view; pass tensor.resolve_neg() instead", name_);
     }
   }
   nb::ndarray<> writable;
@@ -113,29 +118,31 @@ void Array::import_tensor(nb::handle object, Stream stream) {
   if (is_writable_) {
     tensor_ = nb::ndarray<nb::ro>(writable);
   } else if (!nb::try_cast(capsule, tensor_, /*convert=*/false)) {
-    throw_invalid("{} gave no valid DLPack capsule", name_);
+    throw_invalid("{} did not export a valid DLPack capsule", name_);
   }
 
   const int device = tensor_.device_type();
   if (is_gpu(device)) {
     gpu_ = tensor_.device_id();
   } else if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
-    throw Error(ErrorCode::unsupported,
-                fmt::format("{} is on DLPack's device type {}, which is neither the host nor CUDA",
-                            name_, device));
+    throw Error(
+        ErrorCode::unsupported,
+        fmt::format("{} has DLPack device type {}, but only host and CUDA memory are supported",
+                    name_, device));
   }
   element_ = tensor_.dtype();
   if (element_.lanes != 1 || element_.bits == 0 || element_.bits % 8 != 0) {
     throw_invalid("{} has packed elements; view them as uint8", name_);
   }
   data_ = const_cast<void*>(tensor_.data());
-  measure(static_cast<int>(tensor_.ndim()), tensor_.shape_ptr(), tensor_.stride_ptr(),
-          element_bytes());
+  read_layout(static_cast<int>(tensor_.ndim()), tensor_.shape_ptr(), tensor_.stride_ptr(),
+              element_bytes());
 }
 
-/// `unit` is the bytes in which the strides count. Without strides the array is contiguous.
+/// The strides count in units of `unit` bytes. Null strides mean that the array is contiguous.
 template <class Number>
-void Array::measure(int dimensions, const Number* shape, const Number* strides, std::size_t unit) {
+void Array::read_layout(int dimensions, const Number* shape, const Number* strides,
+                        std::size_t unit) {
   dimensions_ = dimensions;
   for (int axis = dimensions - 1; axis >= 0; --axis) {
     const auto dense = static_cast<std::ptrdiff_t>(count_ * element_bytes());
@@ -181,7 +188,7 @@ View Array::view(DataType type) const {
 }
 
 ByteView Array::bytes() const {
-  require_place(std::nullopt);
+  require_device(std::nullopt);
   return {static_cast<const std::byte*>(data_), view(DataType::uint8).count};
 }
 
@@ -194,9 +201,9 @@ Table Array::table() const {
   return {data_, *known, shape_[0], shape_[1], strides_[0], strides_[1]};
 }
 
-void Array::require_place(std::optional<int> gpu) const {
+void Array::require_device(std::optional<int> gpu) const {
   if (gpu_ != gpu)
-    throw_invalid("{} is {}, but must be {}", name_, name_place(gpu_), name_place(gpu));
+    throw_invalid("{} is {}, but must be {}", name_, describe_device(gpu_), describe_device(gpu));
 }
 
 }  // namespace ringway::python

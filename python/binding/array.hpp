@@ -1,3 +1,4 @@
+// Access to the memory of a Python array, through the buffer protocol or DLPack.
 #pragma once
 
 #include <nanobind/ndarray.h>
@@ -11,12 +12,12 @@
 
 namespace ringway::python {
 
-/// Holds on to the memory of an object with the buffer protocol or DLPack, and never copies it.
-/// Making and destroying it need the GIL.
+/// A reference to a Python array, which keeps the array's memory alive and never copies it. The
+/// constructor and the destructor need the GIL.
 class Array {
  public:
-  /// `name` is the array's in errors. The producer of a GPU's array orders its work before
-  /// `stream`.
+  /// `name` is what error messages call the array. For an array on a GPU, DLPack makes `stream`
+  /// wait for the work that produces the array.
   Array(const char* name, nb::handle object, Stream stream = stream_from(nb::none()));
   Array(const Array&) = delete;
   Array& operator=(const Array&) = delete;
@@ -24,32 +25,33 @@ class Array {
 
   [[nodiscard]] nb::dlpack::dtype element() const { return element_; }
   [[nodiscard]] std::size_t element_bytes() const { return element_.bits / 8U; }
-  /// Such as "int16".
+  /// Returns the name of the element type, such as "int16".
   [[nodiscard]] std::string element_name() const;
-  /// The library's name for the elements, if it has one.
+  /// Returns the element type, or nothing if the library does not support that type.
   [[nodiscard]] std::optional<DataType> type() const;
-  /// Nothing for host memory.
+  /// Returns the index of the GPU that holds the array, or nothing for host memory.
   [[nodiscard]] std::optional<int> gpu() const { return gpu_; }
 
   void require_writable() const;
-  /// On that GPU, or with none in host memory.
-  void require_place(std::optional<int> gpu) const;
-  /// All its bytes as elements of `type`. It must be contiguous.
+  /// Throws unless the array is on the given GPU, or in host memory if `gpu` is empty.
+  void require_device(std::optional<int> gpu) const;
+  /// Returns all of the array's bytes as elements of `type`. Throws unless it is contiguous.
   [[nodiscard]] View view(DataType type) const;
-  /// The same as plain bytes, which must be in host memory.
+  /// Returns the array's bytes. Throws unless it is contiguous and in host memory.
   [[nodiscard]] ByteView bytes() const;
-  /// With any strides. One dimension is one column.
+  /// Returns the array as a table with its own strides. A 1-D array is a single column.
   [[nodiscard]] Table table() const;
 
  private:
+  /// Returns false if the object does not offer its memory through the buffer protocol.
   bool borrow_buffer(nb::handle object);
   void import_tensor(nb::handle object, Stream stream);
   template <class Number>
-  void measure(int dimensions, const Number* shape, const Number* strides, std::size_t unit);
+  void read_layout(int dimensions, const Number* shape, const Number* strides, std::size_t unit);
 
   const char* name_;
   Py_buffer buffer_{};
-  std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> lease_{nullptr, PyBuffer_Release};
+  std::unique_ptr<Py_buffer, decltype(&PyBuffer_Release)> buffer_guard_{nullptr, PyBuffer_Release};
   nb::ndarray<nb::ro> tensor_;
 
   void* data_ = nullptr;
@@ -57,8 +59,8 @@ class Array {
   std::optional<int> gpu_;
   std::size_t count_ = 1;
   int dimensions_ = 0;
-  std::array<std::size_t, 2> shape_{1, 1};  // Of the first two dimensions.
-  std::array<std::ptrdiff_t, 2> strides_{};
+  std::array<std::size_t, 2> shape_{1, 1};   // Only the first two dimensions are kept.
+  std::array<std::ptrdiff_t, 2> strides_{};  // The strides are in bytes.
   bool is_contiguous_ = true;
   bool is_writable_ = false;
 };

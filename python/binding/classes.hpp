@@ -1,17 +1,19 @@
-// The module's classes. The package's Python code gives them their public form.
+// The classes of the extension module `ringway._core`. They are private: the Python code in
+// python/ringway wraps them in the public API.
 #pragma once
 
 #include <ringway/communicator.hpp>
 
-#include "binding/threads.hpp"
+#include "binding/gil.hpp"
 
 namespace ringway::python {
 
+/// A communicator that several Python threads may use.
 struct SharedCommunicator {
-  explicit SharedCommunicator(Communicator joined) : world(std::move(joined)) {}
+  explicit SharedCommunicator(Communicator communicator) : world(std::move(communicator)) {}
 
   Communicator world;
-  Turns turns;
+  ObjectMutex mutex;
 };
 
 void add_communicator(nb::module_& module);

@@ -1,27 +1,31 @@
+// The binding of the communicator. It has just two methods for calls on arrays, the blocking `run`
+// and the non-blocking `start`. Both take the collective as an argument, and the Python class
+// `ringway.Communicator` gives each collective its own name and signature.
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 
 #include "base/names.hpp"
 #include "binding/arguments.hpp"
 #include "binding/classes.hpp"
-#include "binding/request.hpp"
+#include "binding/prepared_call.hpp"
 #include "gpu/group.hpp"
 
 namespace ringway::python {
 namespace {
 
 using namespace nb::literals;
-using Owned = std::unique_ptr<SharedCommunicator>;
+using CommunicatorPtr = std::unique_ptr<SharedCommunicator>;
 
 engine::Backend& backend_of(SharedCommunicator& self) { return *Internals::of(self.world).backend; }
 
 void refuse_call(SharedCommunicator& self, Collective collective) {
-  self.turns.take([&] { backend_of(self).record_refused_call(collective); });
+  self.mutex.run_locked([&] { backend_of(self).record_refused_call(collective); });
 }
 
-/// What the binding refuses counts as a call, like what the library refuses.
+/// Runs `check` on a call's arguments. If it throws, the call still uses up its sequence number, as
+/// a call that the library rejects does. Otherwise the peers would match this rank's next call.
 template <class Check>
-void check_or_refuse(SharedCommunicator& self, Collective collective, const Check& check) {
+void check_arguments(SharedCommunicator& self, Collective collective, const Check& check) {
   try {
     check();
   } catch (const Error& error) {
@@ -33,38 +37,42 @@ void check_or_refuse(SharedCommunicator& self, Collective collective, const Chec
   }
 }
 
-void prepare(SharedCommunicator& self, const Arguments& given, std::optional<Request>& request) {
-  check_or_refuse(self, given.collective, [&] {
-    if (!request.emplace(given, self.world.rank()).is_on_gpu()) return;
+/// Converts the arguments, and checks that any GPU arrays are on the communicator's GPU.
+void prepare(SharedCommunicator& self, const Arguments& given,
+             std::optional<PreparedCall>& prepared) {
+  check_arguments(self, given.collective, [&] {
+    if (!prepared.emplace(given, self.world.rank()).is_on_gpu()) return;
     int gpu = 0;
-    self.turns.take([&] { gpu = gpu::Group::of(self.world).device()->index(); });
-    request->array()->require_place(gpu);
+    self.mutex.run_locked([&] { gpu = gpu::Group::of(self.world).device()->index(); });
+    prepared->array()->require_device(gpu);
   });
 }
 
 void run(SharedCommunicator& self, const Arguments& given) {
-  std::optional<Request> prepared;
-  prepare(self, given, prepared);
-  const Request& request = prepared.value();
-  self.turns.take([&] {
-    if (request.is_on_gpu())
-      return gpu::Group::of(self.world).run(request.call(), request.stream());
-    backend_of(self).run(request.call());
+  std::optional<PreparedCall> storage;
+  prepare(self, given, storage);
+  const PreparedCall& prepared = storage.value();
+  self.mutex.run_locked([&] {
+    if (prepared.is_on_gpu())
+      return gpu::Group::of(self.world).run(prepared.call(), prepared.stream());
+    backend_of(self).run(prepared.call());
   });
 }
 
-/// It keeps its communicator and its arrays alive.
+/// The Python handle of a non-blocking call. It keeps the communicator and the arrays alive, and
+/// its destructor waits for the call.
 class StartedCall {
  public:
   StartedCall(SharedCommunicator& self, const Arguments& given)
       : world_(self.world), owner_(nb::find(self)) {
-    prepare(self, given, request_);
-    const Request& request = request_.value();
-    self.turns.take([&] {
+    prepare(self, given, prepared_);
+    const PreparedCall& prepared = prepared_.value();
+    self.mutex.run_locked([&] {
       auto& state = Internals::of(world_);
-      pending_ = request.is_on_gpu()
-                     ? state.pending(gpu::Group::of(world_).start(request.call(), request.stream()))
-                     : state.start(request.call());
+      pending_ =
+          prepared.is_on_gpu()
+              ? state.pending(gpu::Group::of(world_).start(prepared.call(), prepared.stream()))
+              : state.start(prepared.call());
     });
   }
   StartedCall(const StartedCall&) = delete;
@@ -74,18 +82,19 @@ class StartedCall {
     if (pending_.done()) return;
     const nb::error_scope earlier_error;
     try {
-      // Signals no longer reach an interpreter that is shutting down.
+      // Ctrl-C cannot interrupt an interpreter that is shutting down, so the wait must not block.
       if (is_finalizing()) world_.abort("the interpreter exited during a started call");
       without_gil([this] { pending_ = {}; });
     } catch (nb::python_error& interruption) {
-      interruption.discard_as_unraisable("waiting for a started call of Ringway's");
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a forked child's copy.
+      interruption.discard_as_unraisable("waiting for a started Ringway call");
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // A forked child cannot wait for its parent's call, and has nothing to clean up.
     }
   }
 
   void wait() {
     without_gil([this] { pending_.wait(); });
-    request_.reset();
+    prepared_.reset();
   }
 
   [[nodiscard]] bool done() const { return pending_.done(); }
@@ -101,12 +110,12 @@ class StartedCall {
 
   Communicator& world_;
   nb::object owner_;
-  std::optional<Request> request_;
+  std::optional<PreparedCall> prepared_;
   Pending pending_;
 };
 
-/// Defines a method that takes the fields of `Arguments`.
-template <auto kAct>
+/// Defines a Python method that collects its arguments in an `Arguments` and calls `kFunction`.
+template <auto kFunction>
 void define_call(nb::class_<SharedCommunicator>& type, const char* name) {
   using nb::handle;
   const auto none = [](const char* argument) { return nb::arg(argument).none() = nb::none(); };
@@ -114,7 +123,7 @@ void define_call(nb::class_<SharedCommunicator>& type, const char* name) {
       name,
       [](SharedCommunicator& self, Collective collective, handle in, handle out, handle op,
          handle stream, handle peer, handle tag, handle in_counts, handle out_counts) {
-        return kAct(self, {collective, in, out, op, peer, tag, in_counts, out_counts, stream});
+        return kFunction(self, {collective, in, out, op, peer, tag, in_counts, out_counts, stream});
       },
       "collective"_a, none("data"), none("out"), none("op"), none("stream"), none("peer"),
       none("tag"), none("in_counts"), none("out_counts"));
@@ -124,12 +133,12 @@ std::unique_ptr<StartedCall> start(SharedCommunicator& self, const Arguments& gi
   return std::make_unique<StartedCall>(self, given);
 }
 
-/// The function gets copies, since it may keep them.
-Merge merge_through(nb::handle function) {
+/// Wraps a Python function as a merge. The function gets copies, because it may keep its arguments.
+Merge wrap_merge(nb::handle function) {
   return [function](ByteView left, ByteView right) {
     const nb::gil_scoped_acquire gil;
     try {
-      const Array merged("its result", function(to_python(left), to_python(right)));
+      const Array merged("the result of the merge", function(to_python(left), to_python(right)));
       const ByteView bytes = merged.bytes();
       return Bytes(bytes.begin(), bytes.end());
     } catch (const nb::python_error& error) {
@@ -142,27 +151,29 @@ nb::bytes all_reduce_v(SharedCommunicator& self, nb::handle data, nb::handle fun
                        const std::string& name) {
   std::optional<Array> array;
   ByteView payload;
-  check_or_refuse(self, Collective::all_reduce, [&] {
+  check_arguments(self, Collective::all_reduce, [&] {
     payload = array.emplace("the payload", data).bytes();
     if (function.is_none() && !self.world.is_federated()) {
-      refuse_value("the merge", "a function", function);
+      throw_invalid_value("the merge", "a function", function);
     }
   });
   Bytes merged;
-  self.turns.take(
-      [&] { merged = self.world.all_reduce_v(payload, {name, merge_through(function)}); });
+  self.mutex.run_locked(
+      [&] { merged = self.world.all_reduce_v(payload, {name, wrap_merge(function)}); });
   return to_python(merged);
 }
 
+/// Converts the options, and calls `join` with them while the GIL is released.
 template <class Join>
-Owned joined(const nb::dict& given, const Join& join) {
-  const KeptOptions options(given);
-  Owned made;
-  without_gil([&] { made = std::make_unique<SharedCommunicator>(join(options)); });
-  return made;
+CommunicatorPtr create_communicator(const nb::dict& given, const Join& join) {
+  const OwningOptions options(given);
+  CommunicatorPtr result;
+  without_gil([&] { result = std::make_unique<SharedCommunicator>(join(options)); });
+  return result;
 }
 
-Store store_through(nb::handle store) {
+/// Wraps a Python object that has the methods `set` and `get`.
+Store wrap_store(nb::handle store) {
   const auto text = [](std::string_view view) { return nb::str(view.data(), view.size()); };
   return {.set =
               [=](std::string_view key, std::string_view value) {
@@ -178,42 +189,43 @@ Store store_through(nb::handle store) {
           }};
 }
 
-Owned connect(int rank, int size, nb::handle where, const nb::dict& given) {
+CommunicatorPtr connect(int rank, int size, nb::handle where, const nb::dict& given) {
   if (std::string address; nb::try_cast(where, address)) {
-    return joined(given, [&](const Options& options) {
+    return create_communicator(given, [&](const Options& options) {
       return Communicator::connect(rank, size, address, options);
     });
   }
   if (!nb::hasattr(where, "set") || !nb::hasattr(where, "get")) {
-    refuse_value("the meeting point", "\"host:port\" or a store with set and get", where);
+    throw_invalid_value("the argument 'at'", "\"host:port\" or a store with set and get", where);
   }
-  return joined(given, [&](const Options& options) {
-    return Communicator::connect(rank, size, store_through(where), options);
+  return create_communicator(given, [&](const Options& options) {
+    return Communicator::connect(rank, size, wrap_store(where), options);
   });
 }
 
-Owned split(SharedCommunicator& self, int color, int key) {
-  Owned made;
-  self.turns.take([&] {
+CommunicatorPtr split(SharedCommunicator& self, int color, int key) {
+  CommunicatorPtr result;
+  self.mutex.run_locked([&] {
     if (auto group = self.world.split(color, key)) {
-      made = std::make_unique<SharedCommunicator>(std::move(*group));
+      result = std::make_unique<SharedCommunicator>(std::move(*group));
     }
   });
-  return made;
+  return result;
 }
 
-Owned shrink(SharedCommunicator& self) {
-  Owned made;
-  self.turns.take([&] { made = std::make_unique<SharedCommunicator>(self.world.shrink()); });
-  return made;
+CommunicatorPtr shrink(SharedCommunicator& self) {
+  CommunicatorPtr result;
+  self.mutex.run_locked(
+      [&] { result = std::make_unique<SharedCommunicator>(self.world.shrink()); });
+  return result;
 }
 
 auto allocate(SharedCommunicator& self, nb::handle size) {
   std::size_t bytes = 0;
-  check_or_refuse(self, Collective::all_gather,
+  check_arguments(self, Collective::all_gather,
                   [&] { bytes = integer_from<std::size_t>("the size to allocate", size); });
   auto buffer = std::make_unique<Buffer>();
-  self.turns.take([&] { *buffer = self.world.allocate(bytes); });
+  self.mutex.run_locked([&] { *buffer = self.world.allocate(bytes); });
   std::byte* const data = buffer->data();
   const nb::capsule owner(buffer.release(),
                           [](void* held) noexcept { delete static_cast<Buffer*>(held); });
@@ -233,7 +245,7 @@ void add_communicator(nb::module_& module) {
       .def("done", &StartedCall::done);
 
   module.def("connect", connect).def("from_environment", [](const nb::dict& given) {
-    return joined(given, Communicator::from_environment);
+    return create_communicator(given, Communicator::from_environment);
   });
   nb::class_<Self> type(module, "Communicator");
   define_call<run>(type, "run");
@@ -253,15 +265,15 @@ void add_communicator(nb::module_& module) {
       .def("last_algorithm",
            [](Self& self) {
              std::string name;
-             self.turns.take([&] { name = self.world.last_algorithm(); });
+             self.mutex.run_locked([&] { name = self.world.last_algorithm(); });
              return name;
            })
       .def("set_timeout",
            [](Self& self, nb::handle value) {
              const Duration timeout = duration_from("the timeout", value);
-             self.turns.take([&] { backend_of(self).set_timeout(timeout); });
+             self.mutex.run_locked([&] { backend_of(self).set_timeout(timeout); });
            })
-      .def("close", [](Self& self) { self.turns.take([&] { self.world.close(); }); })
+      .def("close", [](Self& self) { self.mutex.run_locked([&] { self.world.close(); }); })
       .def("abort", [](Self& self, const std::string& reason) {
         without_gil([&] { self.world.abort(reason); });
       });

@@ -1,17 +1,19 @@
+// The entry point of the extension module `ringway._core`.
 #include "binding/classes.hpp"
 
 namespace ringway::python {
 namespace {
 
+/// Raises the Python exception that `make_error` creates for a `ringway::Error`.
 void translate(const std::exception_ptr& thrown, void* make_error) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     nb::list ranks;
     for (const int rank : error.ranks()) ranks.append(rank);
-    const nb::object made = nb::handle(static_cast<PyObject*>(make_error))(
+    const nb::object result = nb::handle(static_cast<PyObject*>(make_error))(
         static_cast<int>(error.code()), nb::bytes(error.what()), ranks);
-    PyErr_SetObject(made.type().ptr(), made.ptr());
+    PyErr_SetObject(result.type().ptr(), result.ptr());
   }
 }
 
@@ -20,7 +22,7 @@ void translate(const std::exception_ptr& thrown, void* make_error) {
 
 NB_MODULE(_core, module) {
   namespace python = ringway::python;
-  nanobind::set_leak_warnings(false);  // A daemon thread may hold a communicator to the end.
+  nanobind::set_leak_warnings(false);  // A daemon thread may still hold a communicator at exit.
   nanobind::object make_error = nanobind::module_::import_("ringway._errors").attr("error_from");
   nanobind::register_exception_translator(python::translate, make_error.release().ptr());
   module.attr("version") = ringway::version();

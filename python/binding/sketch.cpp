@@ -1,3 +1,4 @@
+// The binding of the quantile sketch, and of `quantiles`.
 #include <nanobind/stl/unique_ptr.h>
 
 #include "binding/arguments.hpp"
@@ -11,16 +12,16 @@ namespace {
 
 using namespace nb::literals;
 
-/// A table, with the arrays that it points to.
-class Rows {
+/// A `Table`, together with the Python arrays that it points to.
+class TableArgument {
  public:
-  Rows(nb::handle values, nb::handle weights, Stream stream)
+  TableArgument(nb::handle values, nb::handle weights, Stream stream)
       : values_("the table", values, stream), table_(values_.table()) {
     if (weights.is_none()) return;
     const Array& array = weights_.emplace("the array of weights", weights, stream);
-    array.require_place(values_.gpu());
+    array.require_device(values_.gpu());
     table_.weights = array.view(array.table().type);
-    // To the library, no weights mean that all are 1.
+    // The library would take an empty array to mean that every weight is 1.
     if (table_.weights.count != table_.rows) {
       throw_invalid("there are {} weights for {} rows", table_.weights.count, table_.rows);
     }
@@ -35,17 +36,18 @@ class Rows {
   Table table_;
 };
 
+/// A sketch that several Python threads may use.
 struct SharedSketch {
-  /// With a stream, the sketch is on the current GPU.
-  SharedSketch(Sketch made, nb::handle given_stream)
-      : sketch(std::move(made)), stream(stream_from(given_stream)) {
+  /// If a stream is given, the sketch is on the current GPU.
+  SharedSketch(Sketch initial, nb::handle given_stream)
+      : sketch(std::move(initial)), stream(stream_from(given_stream)) {
     if (!given_stream.is_none()) gpu = gpu::open_device()->index();
   }
 
   Sketch sketch;
   Stream stream;
   std::optional<int> gpu;
-  Turns turns;
+  ObjectMutex mutex;
 };
 
 SketchOptions options_from(nb::handle bins, nb::handle threads) {
@@ -53,7 +55,7 @@ SketchOptions options_from(nb::handle bins, nb::handle threads) {
           .threads = integer_from<int>("threads", threads)};
 }
 
-/// For each column: the bytes of its values, of their lower bounds and of their upper bounds.
+/// Returns one tuple per column, with the raw bytes of the cuts, the lower and the upper bounds.
 nb::list list_of(const Cuts& cuts) {
   nb::list columns;
   for (std::size_t column = 0; column < cuts.columns(); ++column) {
@@ -66,25 +68,25 @@ nb::list list_of(const Cuts& cuts) {
 
 nb::list quantiles_across(SharedCommunicator& self, nb::handle values, nb::handle weights,
                           nb::handle bins, nb::handle threads, nb::handle given_stream) {
-  std::optional<Rows> rows;
+  std::optional<TableArgument> rows;
   SketchOptions options;
   Stream stream = nullptr;
   try {
     options = options_from(bins, threads);
     stream = stream_from(given_stream);
     if (rows.emplace(values, weights, stream).values().gpu()) {
-      rows->values().require_place(gpu::open_device()->index());
+      rows->values().require_device(gpu::open_device()->index());
     } else if (!given_stream.is_none()) {
       throw_invalid("a stream is given, but the table is in host memory");
     }
   } catch (const Error& error) {
-    // The other ranks must hear of it.
-    self.turns.take(
+    // This rank still joins the collective, so that the other ranks raise the error too.
+    self.mutex.run_locked(
         [&] { sketch::cuts_of_tables(self.world, {}, [&]() -> Sketch { throw error; }); });
     throw;
   }
   Cuts cuts;
-  self.turns.take([&] {
+  self.mutex.run_locked([&] {
     cuts = rows->values().gpu() ? quantiles(self.world, rows->table(), options, stream)
                                 : quantiles(self.world, rows->table(), options);
   });
@@ -109,24 +111,24 @@ std::unique_ptr<SharedSketch> read_sketch(nb::handle data, int threads, nb::hand
 }
 
 void add(SharedSketch& self, nb::handle values, nb::handle weights) {
-  const Rows rows(values, weights, self.stream);
-  rows.values().require_place(self.gpu);
-  self.turns.take([&] { self.sketch.add(rows.table()); });
+  const TableArgument rows(values, weights, self.stream);
+  rows.values().require_device(self.gpu);
+  self.mutex.run_locked([&] { self.sketch.add(rows.table()); });
 }
 
-/// Through a copy, so that no thread waits for one sketch while it holds another.
+/// Merges a copy of `other`, so that no thread holds two sketches' locks and can deadlock.
 void merge(SharedSketch& self, SharedSketch& other) {
   std::optional<Sketch> copy;
-  other.turns.take([&] { copy = other.sketch; });
-  self.turns.take([&] { self.sketch.merge(*copy); });
+  other.mutex.run_locked([&] { copy = other.sketch; });
+  self.mutex.run_locked([&] { self.sketch.merge(*copy); });
 }
 
-nb::list cuts_of(SharedSketch& self, SharedCommunicator* ranks) {
+nb::list cuts_of(SharedSketch& self, SharedCommunicator* comm) {
   Cuts cuts;
-  self.turns.take([&] {
-    if (ranks == nullptr) return void(cuts = self.sketch.cuts());
-    const std::scoped_lock turn(ranks->turns);
-    cuts = self.sketch.cuts(ranks->world);
+  self.mutex.run_locked([&] {
+    if (comm == nullptr) return void(cuts = self.sketch.cuts());
+    const std::scoped_lock lock(comm->mutex);
+    cuts = self.sketch.cuts(comm->world);
   });
   return list_of(cuts);
 }
@@ -147,11 +149,11 @@ void add_sketch(nb::module_& module) {
       .def("prune",
            [](SharedSketch& self, nb::handle value) {
              const auto entries = integer_from<std::size_t>("entries", value);
-             self.turns.take([&] { self.sketch.prune(entries); });
+             self.mutex.run_locked([&] { self.sketch.prune(entries); });
            })
       .def("serialize", [](SharedSketch& self) {
         Bytes bytes;
-        self.turns.take([&] { bytes = self.sketch.serialize(); });
+        self.mutex.run_locked([&] { bytes = self.sketch.serialize(); });
         return to_python(bytes);
       });
 }

@@ -1,4 +1,10 @@
-"""Collective communication between processes. `ringway.torch` has the backend for PyTorch."""
+"""Collective communication between processes.
+
+- `Communicator` runs collectives on arrays.
+- `quantiles` and `Sketch` divide the columns of a table into bins of equal weight.
+- `explain`, `simulate` and `plan` run the `ringway` command, and return its results.
+- Importing `ringway.torch` registers the backend "ringway" with `torch.distributed`.
+"""
 
 from ringway._answers import Answer, explain, plan, simulate
 from ringway._communicator import Communicator, Pending

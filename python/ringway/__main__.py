@@ -1,4 +1,4 @@
-"""The `ringway` command: this process becomes the program that the package holds."""
+"""The entry point of the `ringway` command. It executes the binary bundled in the package."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from ringway._answers import COMMAND
 
 
 def main() -> NoReturn:
-    # Python ignores these, and the command and its ranks would inherit that.
+    # Python ignores these signals, and the command and its ranks would inherit that setting.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(COMMAND, ["ringway", *sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""The command's answers, for programs and notebooks."""
+"""Functions that run the `ringway` command, for programs and notebooks."""
 
 import html
 import json
@@ -15,57 +15,61 @@ from ringway._errors import Error, InvalidArgument
 from ringway._types import Path
 
 COMMAND = os.path.join(os.path.dirname(__file__), "bin", "ringway")
-_WRONG_USAGE = 2
+_USAGE_ERROR_STATUS = 2
 
 Flag: TypeAlias = "Path | float | Sequence[str | float] | None"
 
 
 @dataclass(frozen=True)
-class _Question:
-    words: tuple[str, ...]
-    stdin: str
-    folder: str
+class _Invocation:
+    """A command line with its input and working directory, which can be run repeatedly."""
 
-    def ask(self, *more: str) -> tuple[str, list[str]]:
-        """Returns the standard output, and what the command said beside it."""
+    arguments: tuple[str, ...]
+    stdin: str
+    cwd: str
+
+    def run(self, *extra: str) -> tuple[str, list[str]]:
+        """Returns the standard output and the lines of standard error. Raises on a failure."""
         result = subprocess.run(
-            [COMMAND, *self.words, *more],
+            [COMMAND, *self.arguments, *extra],
             input=self.stdin,
-            cwd=self.folder,
+            cwd=self.cwd,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
             check=False,
         )
-        remarks = [line.removeprefix("ringway: ") for line in result.stderr.splitlines()]
+        messages = [line.removeprefix("ringway: ") for line in result.stderr.splitlines()]
         if result.returncode != 0:
-            kind = InvalidArgument if result.returncode == _WRONG_USAGE else Error
-            raise kind("\n".join(remarks) or f"the command ended with status {result.returncode}")
-        return result.stdout, remarks
+            kind = InvalidArgument if result.returncode == _USAGE_ERROR_STATUS else Error
+            raise kind("\n".join(messages) or f"the command ended with status {result.returncode}")
+        return result.stdout, messages
 
 
 class Answer(dict[str, Any]):
-    """The command's JSON object. It shows as the command's text, or in a notebook as its page.
+    """The JSON output of a command, as a dict.
 
-    The command runs once more for each of those, when it is first needed.
+    Printing it shows the text report, and a notebook displays the HTML report. The command runs
+    again the first time that each report is needed.
     """
 
-    def __init__(self, question: _Question, *outputs: str) -> None:
-        self._question = question
-        text, remarks = question.ask("--json", *outputs)
+    def __init__(self, invocation: _Invocation, *outputs: str) -> None:
+        self._invocation = invocation
+        text, messages = invocation.run("--json", *outputs)
         super().__init__(json.loads(text))
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=4)
+        for message in messages:
+            warnings.warn(message, stacklevel=4)
 
     @cached_property
     def text(self) -> str:
-        return self._question.ask()[0]
+        """The report that the command prints in a terminal."""
+        return self._invocation.run()[0]
 
     @cached_property
     def html(self) -> str:
-        """A whole page, which needs no other file."""
+        """The report as one self-contained HTML page."""
         with tempfile.TemporaryDirectory() as folder:
-            self._question.ask(f"--html={folder}/page.html")
+            self._invocation.run(f"--html={folder}/page.html")
             with open(f"{folder}/page.html", encoding="utf-8") as page:
                 return page.read()
 
@@ -73,40 +77,44 @@ class Answer(dict[str, Any]):
         return self.text.rstrip()
 
     def _repr_html_(self) -> str:
-        # A page quotes its inputs, so it is kept from the notebook and its kernel.
+        # The page quotes untrusted input, so a sandbox isolates it from the notebook.
         return (
             f'<iframe sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 48em; border: 0; resize: vertical"></iframe>'
         )
 
 
-def _words_for(flags: Mapping[str, Flag]) -> list[str]:
-    words = []
+def _flag_arguments(flags: Mapping[str, Flag]) -> list[str]:
+    arguments = []
     for name, value in flags.items():
         flag = "--" + name.replace("_", "-")
         if value is True:
-            words.append(flag)
+            arguments.append(flag)
         elif isinstance(value, os.PathLike):
-            words.append(f"{flag}={os.fspath(value)}")
+            arguments.append(f"{flag}={os.fspath(value)}")
         elif isinstance(value, Sequence) and not isinstance(value, str):
-            words.append(f"{flag}={','.join(map(str, value))}")
+            arguments.append(f"{flag}={','.join(map(str, value))}")
         elif value is not None and value is not False:
-            words.append(f"{flag}={value}")
-    return words
+            arguments.append(f"{flag}={value}")
+    return arguments
 
 
-def _answer(
-    command: str, inputs: Sequence[Path], words: Sequence[str], flags: dict[str, Flag]
+def _run_command(
+    command: str, inputs: Sequence[Path], arguments: Sequence[str], flags: dict[str, Flag]
 ) -> Answer:
-    texts = [each for each in inputs if isinstance(each, str) and "\n" in each]
+    texts = [item for item in inputs if isinstance(item, str) and "\n" in item]
     if len(texts) > 1:
-        raise InvalidArgument("only one input can be a text; give the others as files")
-    paths = ["-" if each in texts else os.fspath(each) for each in inputs]
+        raise InvalidArgument("only one input can be given as text; pass the others as file paths")
+    paths = ["-" if item in texts else os.fspath(item) for item in inputs]
     paths = [f"./{path}" if path != "-" and path.startswith("-") else path for path in paths]
-    # Files are written by the first run alone.
-    outputs = _words_for({name: flags.pop(name, None) for name in ("html", "hostfile", "launcher")})
-    question = _Question((command, *paths, *words, *_words_for(flags)), "".join(texts), os.getcwd())
-    return Answer(question, *outputs)
+    # Only the first run writes output files, not the later runs for `text` and `html`.
+    outputs = _flag_arguments(
+        {name: flags.pop(name, None) for name in ("html", "hostfile", "launcher")}
+    )
+    invocation = _Invocation(
+        (command, *paths, *arguments, *_flag_arguments(flags)), "".join(texts), os.getcwd()
+    )
+    return Answer(invocation, *outputs)
 
 
 def simulate(
@@ -118,13 +126,14 @@ def simulate(
     order: Sequence[str] | None = None,
     **flags: Flag,
 ) -> Answer:
-    """Lays a collective on a fabric, and finds the cut that binds, as `ringway simulate` does.
+    """Predicts the time and the bottleneck of a collective, as `ringway simulate` does.
 
-    `cluster` is a file or its text, and `size` bytes or such as "16MiB". Any other keyword is a
-    flag of the command: `no_traffic=True` is `--no-traffic`.
+    `cluster` is the path or the contents of a cluster file. `size` is a number of bytes, or a
+    string such as "16MiB". Any other keyword is a flag of the command: `no_traffic=True` passes
+    `--no-traffic`.
     """
     flags |= {"size": size, "algorithm": algorithm, "order": order}
-    return _answer("simulate", [cluster], [collective], flags)
+    return _run_command("simulate", [cluster], [collective], flags)
 
 
 def plan(
@@ -136,9 +145,12 @@ def plan(
     order: Sequence[str] | None = None,
     **flags: Flag,
 ) -> Answer:
-    """Chooses the algorithm and the order of hosts, as `ringway plan` does. See `simulate`."""
+    """Chooses the algorithm and the order of hosts, as `ringway plan` does.
+
+    The arguments are the same as for `simulate`.
+    """
     flags |= {"size": size, "algorithm": algorithm, "order": order}
-    return _answer("plan", [cluster], [collective], flags)
+    return _run_command("plan", [cluster], [collective], flags)
 
 
 def explain(
@@ -153,8 +165,9 @@ def explain(
 ) -> Answer:
     """Says whether a measurement is normal and what limits it, as `ringway explain` does.
 
-    An input is a file, a folder or a log's text. Any other keyword is a flag of the command.
+    Each input is the path of a file or folder. One input may be the contents of a log instead. Any
+    other keyword is a flag of the command.
     """
     flags |= {"gpu": gpu, "hosts": hosts, "gpus_per_host": gpus_per_host, "network": network}
     flags |= {"topology": topology, "cluster": cluster}
-    return _answer("explain", inputs, [], flags)
+    return _run_command("explain", inputs, [], flags)

@@ -1,4 +1,4 @@
-"""The communicator: the public form of the binding's two calls, `run` and `start`."""
+"""The public communicator. Its collectives wrap the binding's two methods, `run` and `start`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ringway._types import Array, Duration, Op, Options, Store
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# Looking a member up in its enumeration would slow the shortest calls.
+# These are constants because an enum lookup in each call would slow down small collectives.
 _ALL_REDUCE = _core.Collective.all_reduce
 _REDUCE_SCATTER = _core.Collective.reduce_scatter
 _ALL_GATHER = _core.Collective.all_gather
@@ -27,49 +27,64 @@ _RECEIVE = _core.Collective.receive
 
 
 class Pending(Protocol):
-    """A started call. Its arrays belong to Ringway until it is done. Dropping it waits for it."""
+    """The handle of a non-blocking call.
+
+    Until the call is done, do not write its input or touch its output. Dropping the handle waits
+    for the call.
+    """
 
     def wait(self) -> None:
         """Blocks until the call is done, and raises its error if it failed."""
 
     def done(self) -> bool:
-        """Whether `wait` would return, or raise, at once."""
+        """Returns True if the call has finished or failed, so that `wait` would not block."""
 
 
 class Communicator:
     """A group of processes that make the same collective calls in the same order.
 
-    An array is anything contiguous with DLPack or the buffer protocol, and is never copied. Calls
-    release the GIL. A `stream` is the number of a CUDA stream, for arrays on a GPU.
+    An array is any C-contiguous object that supports DLPack or the buffer protocol, and calls use
+    it in place. A block is the part of an array that belongs to one rank. Blocks lie in rank order,
+    and are equal in size unless `counts` gives the number of elements in each. For arrays on a GPU,
+    `stream` is the handle of a CUDA stream as an integer.
+
+    Calls release the GIL, and raise a subclass of `ringway.Error` if they fail. Each `start_`
+    method is the non-blocking form of the method with the same name, and returns a `Pending`.
     """
 
     __slots__ = ("__weakref__", "_native")
 
     def __init__(self, native: _core.Communicator) -> None:
-        """Use `from_environment` or `connect`."""
+        """This constructor is private. Use `from_environment` or `connect`."""
         self._native = native
 
     @staticmethod
     def from_environment(**options: Unpack[Options]) -> Communicator:
-        """Joins the job in the launcher's variables. With no launcher it has one rank."""
+        """Joins the job that a launcher started. Without a launcher, the job has one rank."""
         return Communicator(_core.from_environment(options))
 
     @staticmethod
     def connect(rank: int, size: int, at: str | Store, **options: Unpack[Options]) -> Communicator:
-        """Joins a job whose rank 0 listens at "host:port", or leaves its address in a store."""
+        """Joins a job without a launcher.
+
+        `at` is the "host:port" where rank 0 listens, or a store in which rank 0 publishes its
+        address.
+        """
         return Communicator(_core.connect(rank, size, at, options))
 
     @property
     def rank(self) -> int:
+        """This process's number in the group, from 0 to `size` - 1."""
         return self._native.rank()
 
     @property
     def size(self) -> int:
+        """The number of ranks."""
         return self._native.size()
 
     @property
     def is_federated(self) -> bool:
-        """Whether the ranks are parties that talk only to a coordinator."""
+        """True if the ranks are the parties of a federation, which talk only to a coordinator."""
         return self._native.is_federated()
 
     @property
@@ -78,20 +93,21 @@ class Communicator:
         return self._native.last_algorithm()
 
     def host(self, rank: int) -> str:
+        """Returns the host name of `rank`, or its party name in a federation."""
         return self._native.host(rank)
 
     def transport(self, rank: int, other: int) -> str:
-        """What carries data between two ranks: "shared-memory", "tcp", "ucx" or "tls"."""
+        """Returns the transport between two ranks: "shared-memory", "tcp", "ucx" or "tls"."""
         return self._native.transport(rank, other)
 
     def former_rank(self, rank: int) -> int:
-        """A rank's number in the communicator that this one was split or shrunk from."""
+        """Returns the number that `rank` had before the latest `split` or `shrink`."""
         return self._native.former_rank(rank)
 
     def all_reduce(
         self, data: Array, op: Op = "sum", *, out: Array | None = None, stream: int | None = None
     ) -> None:
-        """Every rank gets the reduction of all ranks' elements, in `out` or else in place."""
+        """Gives every rank the element-wise reduction, in `out` if given and in place otherwise."""
         self._native.run(_ALL_REDUCE, data, data if out is None else out, op, stream)
 
     def reduce_scatter(
@@ -103,7 +119,7 @@ class Communicator:
         counts: Iterable[int] | None = None,
         stream: int | None = None,
     ) -> None:
-        """Rank r gets share r of the reduction. `counts` has each share's elements, if unequal."""
+        """Gives rank r block r of the element-wise reduction."""
         self._native.run(_REDUCE_SCATTER, data, out, op, stream, None, None, counts, counts)
 
     def all_gather(
@@ -114,7 +130,7 @@ class Communicator:
         counts: Iterable[int] | None = None,
         stream: int | None = None,
     ) -> None:
-        """Share r of every rank's `out` is rank r's `data`."""
+        """Copies rank r's `data` to block r of every rank's `out`."""
         self._native.run(_ALL_GATHER, data, out, None, stream, None, None, counts, counts)
 
     def all_to_all(
@@ -125,38 +141,38 @@ class Communicator:
         in_counts: Iterable[int] | None = None,
         out_counts: Iterable[int] | None = None,
     ) -> None:
-        """Share j of rank r's `data` becomes share r of rank j's `out`."""
+        """Copies block j of rank r's `data` to block r of rank j's `out`."""
         self._native.run(_ALL_TO_ALL, data, out, None, None, None, None, in_counts, out_counts)
 
     def broadcast(self, data: Array, root: int, *, stream: int | None = None) -> None:
-        """Every rank gets the root's `data`."""
+        """Copies the root's `data` to every other rank's `data`."""
         self._native.run(_BROADCAST, data, data, None, stream, root)
 
     def reduce(self, data: Array, root: int, op: Op = "sum", *, out: Array | None = None) -> None:
-        """The root gets the reduction, in `out` or else in place."""
+        """Gives the root the element-wise reduction, in `out` if given and in place otherwise."""
         self._native.run(_REDUCE, data, data if out is None else out, op, None, root)
 
     def gather(self, data: Array, out: Array | None, root: int) -> None:
-        """Share r of the root's `out` is rank r's `data`."""
+        """Copies rank r's `data` to block r of the root's `out`. Other ranks ignore `out`."""
         self._native.run(_GATHER, data, out, None, None, root)
 
     def scatter(self, data: Array | None, out: Array, root: int) -> None:
-        """Rank r gets share r of the root's `data`."""
+        """Copies block r of the root's `data` to rank r's `out`. Other ranks ignore `data`."""
         self._native.run(_SCATTER, data, out, None, None, root)
 
     def barrier(self) -> None:
-        """Returns once all ranks have called it."""
+        """Returns when all ranks have entered the barrier."""
         self._native.run(_BARRIER)
 
     def send(self, data: Array, to: int, tag: int = 0) -> None:
-        """May wait for the receive, whose count, type and tag must be the same."""
+        """Sends one message to rank `to`. The call may block until that rank receives it."""
         self._native.run(_SEND, data, None, None, None, to, tag)
 
     def receive(self, out: Array, source: int, tag: int = 0) -> None:
-        """Takes the next message from `source`."""
+        """Receives the next message from `source`, which must have the same count, type and tag."""
         self._native.run(_RECEIVE, None, out, None, None, source, tag)
 
-    # The same calls, advanced by a thread of the communicator while the caller goes on.
+    # The communicator's progress thread runs the following calls while the caller continues.
 
     def start_all_reduce(
         self, data: Array, op: Op = "sum", *, out: Array | None = None, stream: int | None = None
@@ -224,10 +240,11 @@ class Communicator:
     def all_reduce_v(
         self, data: Array, merge: Callable[[bytes, bytes], Array] | None, *, name: str = ""
     ) -> bytes:
-        """Every rank gets the merge of all ranks' payloads, which may have any sizes.
+        """Returns the merge of all ranks' payloads, which may differ in size.
 
-        `merge(left, right)` need not commute: `left` stands for the lower ranks. The ranks must
-        agree on the `name`. In a federation the coordinator's merge of that name runs instead.
+        In `merge(left, right)`, `left` always comes from lower ranks, so the function does not have
+        to be commutative. `name` must be the same on all ranks. In a federation, the coordinator's
+        merge with that name runs instead, and `merge` may be None.
         """
         raised: list[BaseException] = []
 
@@ -244,47 +261,55 @@ class Communicator:
                 data, merge_and_remember if callable(merge) else None, name
             )
         except MergeFailed as failure:
+            # SystemExit and KeyboardInterrupt keep their type, so that they still end the program.
             if raised and not isinstance(raised[0], Exception):
                 raise raised.pop() from None
             raise failure from (raised.pop() if raised else None)
 
     def split(self, color: int, key: int = 0) -> Communicator | None:
-        """Collective. Ranks of one colour form a new communicator; a negative one joins none."""
+        """Returns a new communicator of the ranks with the same `color`, ordered by `key`.
+
+        This call is collective. A rank that passes a negative `color` gets None.
+        """
         group = self._native.split(color, key)
         return None if group is None else Communicator(group)
 
     def shrink(self) -> Communicator:
-        """Collective over the survivors of a failure: gives them a new communicator."""
+        """Returns a new communicator of the ranks that survived a failure. All must call it."""
         return Communicator(self._native.shrink())
 
     def allocate(self, size: int) -> memoryview:
-        """Collective. Zeroed bytes that ranks on this host use in place, which saves the copies."""
+        """Returns a zero-copy buffer of `size` bytes, filled with zeros.
+
+        During calls on the buffer, the other ranks on this host read and write it directly. This
+        call is collective, but the ranks may ask for different sizes.
+        """
         return self._native.allocate(size)
 
     def set_timeout(self, timeout: Duration) -> None:
-        """Changes how long this rank waits without progress, once its started calls are done."""
+        """Sets how long this rank waits without progress. Started calls are finished first."""
         self._native.set_timeout(timeout)
 
     def close(self) -> None:
-        """Collective, and optional. Confirms that all ranks made the same calls."""
+        """Checks that all ranks made the same calls. This call is collective, and optional."""
         self._native.close()
 
     def abort(self, reason: str = "") -> None:
-        """Fails the communicator on every rank, waiting calls included. Safe from any thread."""
+        """Fails the communicator and its waiting calls on every rank. Any thread may call this."""
         self._native.abort(reason)
 
     def __enter__(self) -> Communicator:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """Closes it; or, on an exception, tells the other ranks of that."""
+        """Calls `close`, or `abort` if the block raised an exception."""
         if error is None:
             self.close()
         else:
             self.abort(ascii(error))
 
     def __reduce__(self) -> NoReturn:
-        raise Unsupported("a communicator stays in its process; each rank must join by itself")
+        raise Unsupported("a communicator cannot be pickled; each rank must join the job itself")
 
     def __repr__(self) -> str:
         return f"<ringway.Communicator, rank {self.rank} of {self.size}>"

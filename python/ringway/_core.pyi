@@ -1,3 +1,5 @@
+"""Type stubs for the private extension module that python/binding implements."""
+
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 

@@ -4,7 +4,10 @@ from collections.abc import Iterable
 
 
 class Error(RuntimeError):
-    """What Ringway raises. `ranks` are those at fault; it is empty if the fault is this rank's."""
+    """The base class of Ringway's exceptions.
+
+    `ranks` lists the ranks at fault. It is empty for a local error, such as an invalid argument.
+    """
 
     def __init__(self, message: str, ranks: Iterable[int] = ()) -> None:
         super().__init__(message)
@@ -24,15 +27,15 @@ class Timeout(Error):
 
 
 class PeerLost(Error):
-    """A rank died, or left while it was needed."""
+    """A rank died, or left while it was still needed."""
 
 
 class Unsupported(Error, NotImplementedError):
-    """The request is well formed, but Ringway cannot serve it."""
+    """The request is valid, but Ringway does not support it."""
 
 
 class SystemFailure(Error):
-    """The operating system, CUDA or NCCL refused something."""
+    """A call to the operating system, CUDA or NCCL failed."""
 
 
 class Aborted(Error):
@@ -40,13 +43,14 @@ class Aborted(Error):
 
 
 class MergeFailed(Error):
-    """The merge of an `all_reduce_v` raised."""
+    """The merge function of an `all_reduce_v` raised an exception."""
 
 
 class TooLarge(Error):
-    """A payload is over the limit."""
+    """A payload exceeds the setting `payload_limit`."""
 
 
+# The keys are the values of `ringway::ErrorCode`.
 _BY_CODE: dict[int, type[Error]] = {
     1: InvalidArgument,
     2: Mismatch,
@@ -60,9 +64,9 @@ _BY_CODE: dict[int, type[Error]] = {
 }
 
 for _kind in (Error, *_BY_CODE.values()):
-    _kind.__module__ = "ringway"  # As tracebacks show it.
+    _kind.__module__ = "ringway"  # Tracebacks then show the public name.
 
 
 def error_from(code: int, message: bytes, ranks: list[int]) -> Error:
-    """For the binding. A message may have been cut in the middle of a character."""
+    """Creates an exception for the binding. `message` may end in the middle of a character."""
     return _BY_CODE[code](message.decode(errors="replace"), ranks)

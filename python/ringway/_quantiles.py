@@ -1,4 +1,4 @@
-"""Weighted quantiles of a table's columns, each with proven bounds on its rank."""
+"""Weighted quantiles of a table's columns, with guaranteed bounds on the position of each cut."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cuts(Sequence["Column"]):
-    """Where each column's bins begin: `cuts[c]` has increasing values of column c.
+    """The boundaries between bins. `cuts[c]` is an array of increasing values from column c.
 
-    A bin holds the values from one cut up to, but not including, the next. The share of the weight
-    strictly below `cuts[c][i]` lies between `rank_low[c][i]` and `rank_high[c][i]`.
+    A bin holds the values from one cut up to, but not including, the next cut. The fraction of the
+    weight that lies strictly below `cuts[c][i]` is between `rank_low[c][i]` and `rank_high[c][i]`.
     """
 
     values: tuple[Column, ...]
@@ -40,12 +40,12 @@ class Cuts(Sequence["Column"]):
         return self.values[column]
 
     def __repr__(self) -> str:
-        most = max(map(len, self), default=0)
-        return f"<ringway.Cuts of {len(self)} columns, with up to {most} cuts each>"
+        longest = max(map(len, self), default=0)
+        return f"<ringway.Cuts of {len(self)} columns, with up to {longest} cuts each>"
 
 
 def _cuts_from(columns: list[tuple[bytes, bytes, bytes]]) -> Cuts:
-    import numpy as np  # noqa: PLC0415 - it would slow each start of the command
+    import numpy as np  # noqa: PLC0415 - a top-level import slows the command's start
 
     return Cuts(*(tuple(np.frombuffer(column[part]) for column in columns) for part in range(3)))
 
@@ -59,16 +59,21 @@ def quantiles(
     threads: int = 1,
     stream: int | None = None,
 ) -> Cuts:
-    """Collective: the cuts of all ranks' rows together. Every rank gets the same.
+    """Returns the cuts of all ranks' rows together, the same on every rank.
 
-    `array` is rows by columns, or one column, of float32 or float64 with any strides. NaN is a
-    missing value. If one rank's table is refused, all raise, and `comm` stays usable.
+    This call is collective. `array` holds float32 or float64 with any strides. Its shape is
+    (rows, columns), or (rows,) for a single column. NaN is a missing value. `weights` has one
+    non-negative float for each row. If one rank's table is invalid, all ranks raise an exception,
+    and `comm` stays usable.
     """
     return _cuts_from(_core.quantiles(comm._native, array, weights, bins, threads, stream))
 
 
 class Sketch:
-    """A summary of any number of rows. With a `stream` it lies on the current GPU, as must they."""
+    """A mergeable summary of any number of rows, which can be pickled.
+
+    With a `stream`, the sketch is on the current GPU, and its tables must be on that GPU too.
+    """
 
     def __init__(
         self, columns: int, bins: int = 256, *, threads: int = 1, stream: int | None = None
@@ -77,7 +82,7 @@ class Sketch:
 
     @staticmethod
     def deserialize(data: Array, *, threads: int = 1, stream: int | None = None) -> Sketch:
-        """Reads what `serialize` wrote, in this or an earlier version. Refuses damaged bytes."""
+        """Reads the output of `serialize` from this or an earlier version. Rejects corrupt data."""
         sketch = Sketch.__new__(Sketch)
         sketch._native = _core.read_sketch(data, threads, stream)
         return sketch
@@ -91,22 +96,23 @@ class Sketch:
         return self._native.bins()
 
     def add(self, array: Array, weights: Array | None = None) -> None:
-        """How the same rows are cut into batches does not change the result."""
+        """Adds a batch of rows. The result does not depend on how rows are split into batches."""
         self._native.add(array, weights)
 
     def merge(self, other: Sketch) -> None:
-        """Adds the other's rows. Both must have the same columns and bins."""
+        """Adds the rows of `other`, which must have the same numbers of columns and bins."""
         self._native.merge(other._native)
 
     def prune(self, entries: int) -> None:
-        """Keeps at most `entries` values of each column. The bounds stay true, but move apart."""
+        """Keeps at most `entries` values per column. The bounds stay correct, but widen."""
         self._native.prune(entries)
 
     def cuts(self, comm: Communicator | None = None) -> Cuts:
-        """Of this sketch; or, as a collective call, of all ranks' sketches together."""
+        """Returns this sketch's cuts. With `comm`, it is a collective over all ranks' sketches."""
         return _cuts_from(self._native.cuts(None if comm is None else comm._native))
 
     def serialize(self) -> bytes:
+        """Returns the sketch in its stored format, which every later version can read."""
         return self._native.serialize()
 
     def __reduce__(self) -> tuple[Callable[[bytes], Sketch], tuple[bytes]]:

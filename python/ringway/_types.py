@@ -1,4 +1,4 @@
-"""What the package's functions take."""
+"""The argument types of the package's functions."""
 
 from array import array
 from datetime import timedelta
@@ -18,22 +18,22 @@ Array: TypeAlias = "SupportsDLPack | SupportsBuffer | bytes | bytearray | memory
 Op: TypeAlias = Literal[
     "sum", "product", "prod", "min", "max", "average", "avg", "and", "or", "xor"
 ]
-Duration: TypeAlias = timedelta | float | str  # A number is seconds, and a text such as "2s".
+Duration: TypeAlias = timedelta | float | str  # A number means seconds. A string is like "2s".
 Path: TypeAlias = str | PathLike[str]
 
 
 class Store(Protocol):
-    """A program's own key-value store, through which ranks find each other."""
+    """A key-value store that all ranks can reach. Rank 0 publishes its address there."""
 
     def set(self, key: str, value: str, /) -> object:
-        """Replaces any earlier value."""
+        """Stores `value` under `key`, and replaces any earlier value."""
 
     def get(self, key: str, /) -> str | bytes | None:
-        """Gives None if the key is not there yet, and is then called again."""
+        """Returns the value, or None if the key is not set yet. Ringway then calls it again."""
 
 
 class Options(TypedDict, total=False):
-    """A communicator's settings. One that is left out comes from its RINGWAY_ variable."""
+    """A communicator's settings. An omitted setting is read from its environment variable."""
 
     timeout: Duration | None
     host_timeout: Duration | None

@@ -1,3 +1,5 @@
+"""The training examples reach the same loss on any number of ranks, even if one is killed."""
+
 import os
 import random
 import re
@@ -42,7 +44,7 @@ def test_four_ranks_learn_the_digits_as_one_does(train):
     assert float(four.stdout.split()[-1]) > 0.97
 
 
-def test_training_goes_on_through_a_killed_worker_to_the_same_loss(train, run, tmp_path):
+def test_training_survives_a_killed_rank_and_reaches_the_same_loss(train, run, tmp_path):
     table = write_table(tmp_path / "table.csv", lambda x, y: x * y)
     result = run("ringway", "run", "-n", 4, "--keep-going", "--", "survive", table, 70, status=137)
     assert result.stderr.count("survive: at step 70, rank 0 (host") >= 1
@@ -54,7 +56,7 @@ def test_ranks_may_have_no_rows(train, tmp_path):
     (table := tmp_path / "table.csv").write_text("name;Y;x\nA;0;1,5\nB;1;\nC;1;2,5\n")
     one, five = (train(ranks, table, "--target", "y") for ranks in (1, 5))
     assert losses(five) == pytest.approx(losses(one), abs=2e-8)
-    assert five.stderr == "train: ignoring text in name\n"
+    assert five.stderr == "train: ignoring the text columns: name\n"
 
 
 @pytest.mark.parametrize(
@@ -63,9 +65,9 @@ def test_ranks_may_have_no_rows(train, tmp_path):
         ("x,y\n1,2\n3,4\n5,six\n", "line 4, y: 'six' is not a number"),
         ("x,y\n1,2\n3,\n", "line 3: the target, y, is missing"),
         ("x,y\n1,2\ninf,4\n", "line 3: a value is too large to train on"),
-        ("x\n1\n", "two columns of numbers are needed"),
+        ("x\n1\n", "the table needs at least two numeric columns"),
     ],
 )
-def test_a_bad_table_is_explained_once(train, tmp_path, text, cause):
+def test_a_bad_table_is_reported_once(train, tmp_path, text, cause):
     (table := tmp_path / "table.csv").write_text(text)
     assert train(4, table, status=2).stderr == f"train: {table}: {cause}\n"

@@ -1,3 +1,5 @@
+"""C and C++ programs can build against an installed Ringway, even after it has been moved."""
+
 from pathlib import Path
 
 import pytest
@@ -23,7 +25,7 @@ def test_programs_run_in_the_build_tree(run, program):
     assert_runs(run, "ringway", program)
 
 
-def test_a_cmake_project_finds_it(run, prefix, tmp_path):
+def test_a_cmake_project_finds_the_library(run, prefix, tmp_path):
     run("cmake", "-G", "Ninja", "-S", HERE, "-B", tmp_path / "user", CMAKE_PREFIX_PATH=prefix)
     run("cmake", "--build", tmp_path / "user")
     for program in ["use_from_c", "use_from_cpp"]:
@@ -34,7 +36,7 @@ def test_a_cmake_project_finds_it(run, prefix, tmp_path):
     ("compiler", "standard", "source"),
     [("cc", "c99", "use_from_c.c"), ("c++", "c++20", "use_from_cpp.cpp")],
 )
-def test_pkg_config_finds_it(run, prefix, tmp_path, compiler, standard, source):
+def test_pkg_config_finds_the_library(run, prefix, tmp_path, compiler, standard, source):
     folder = next(prefix.rglob("ringway.pc")).parent
     flags = run(
         "pkg-config", "--cflags", "--libs", "ringway", PKG_CONFIG_PATH=folder

@@ -1,4 +1,5 @@
-/* Calls all of the C API, blocking and started, as any number of ranks up to 8. */
+/* Uses the C API's calls on host memory, both blocking and non-blocking. It runs on up to 8 ranks.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,7 +47,7 @@ static void use_calls(ringway_comm* comm, int started) {
   CHECK(out[0] == last);
   CALL(barrier, comm);
 
-  /* In place, with `in == out`. */
+  /* These calls work in place, with `in == out`. */
   out[0] = rank;
   CALL(all_gather, comm, out, out, 1, type);
   CHECK(out[0] == 0 && out[last] == last);
@@ -71,7 +72,8 @@ static void use_calls(ringway_comm* comm, int started) {
   }
 }
 
-/* The longer payload, or of equals the left one. `context` holds its status. */
+/* Keeps the longer payload, or the left one if they are equally long. `context` points to the
+ * status to return. */
 static int keep_longer(void* context, const void* left, size_t left_size, const void* right,
                        size_t right_size, ringway_bytes* out) {
   const size_t size = left_size < right_size ? right_size : left_size;
@@ -125,11 +127,11 @@ int main(void) {
   CHECK(ringway_comm_close(world) == RINGWAY_OK);
   ringway_comm_destroy(world);
 
-  int guilty = -1;
+  int blamed = -1;
   if (ringway_comm_rank(group) == 0) CHECK(ringway_comm_abort(group, "enough") == RINGWAY_OK);
   CHECK(ringway_barrier(group) == RINGWAY_ABORTED);
   CHECK(strstr(ringway_last_error(), "rank 0") != NULL);
-  CHECK(ringway_last_error_ranks(&guilty, 1) == 1 && guilty == 0);
+  CHECK(ringway_last_error_ranks(&blamed, 1) == 1 && blamed == 0);
   ringway_comm_destroy(group);
 
   printf("rank %d of %d\n", rank, size);

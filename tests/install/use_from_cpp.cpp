@@ -1,3 +1,4 @@
+// A minimal user of the C++ API, which test_install.py builds against an installed Ringway.
 #include <array>
 #include <cstdio>
 
@@ -9,7 +10,7 @@ int main() {
   world.all_reduce(std::span{ones});
   try {
     world.broadcast(ones, -1);
-  } catch (const ringway::Error&) {  // Its type must be visible across the library's boundary.
+  } catch (const ringway::Error&) {  // The library must export the exception's type.
     std::printf("rank %d of %g\n", world.rank(), ones[1]);
   }
 }

@@ -1,4 +1,4 @@
-"""The tests of the Python package. CTest puts the build's copy on the path, if it has one."""
+"""Fixtures for the Python package's tests. CTest puts the built package on PYTHONPATH."""
 
 from functools import partial
 
@@ -13,10 +13,10 @@ def only_loopback(clean_environment, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
 
 
-@pytest.fixture(params=["ringway", "cpu:ringway,cuda:gloo"], ids=["alone", "beside-another"])
+@pytest.fixture(params=["ringway", "cpu:ringway,cuda:gloo"], ids=["alone", "with-another-backend"])
 def backend(request):
     if request.param != "ringway" and not hasattr(require_torch().distributed, "BackendBase"):
-        pytest.skip("this PyTorch lets Python stand only for a whole process group")
+        pytest.skip("this PyTorch release does not let Python code subclass a backend")
     return request.param
 
 

@@ -1,4 +1,4 @@
-"""Jobs whose ranks are forked from the test, so that they need not import anything again."""
+"""Helpers that run a function on several ranks. Ranks are forked, so they import nothing again."""
 
 import importlib.util
 import multiprocessing
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 KILLED = "killed"
 
 
@@ -30,12 +30,14 @@ def require_torch():
     require_package()
     torch = require("torch", "scripts/setup --torch installs it")
     torch.set_num_threads(1)  # A forked child would wait for its parent's threads.
-    # Otherwise each child would import what this needs, for a second.
+    # The first call imports modules for a second, which each child would otherwise repeat.
     torch.testing.assert_close(torch.ones(1), torch.ones(1))
     return torch
 
 
 class FolderStore:
+    """A key-value store that keeps each key in a file."""
+
     def __init__(self, folder):
         self.folder = Path(folder)
 
@@ -69,7 +71,7 @@ def in_processes(count, body):
                 processes[-1][0].start()
                 writer.close()
             for rank, (_, reader) in enumerate(processes):
-                assert reader.poll(PATIENCE_SECONDS), f"rank {rank} hangs"
+                assert reader.poll(TIMEOUT_SECONDS), f"rank {rank} hangs"
                 try:
                     outcomes.append(reader.recv())
                 except EOFError:
@@ -127,7 +129,7 @@ def press_ctrl_c_soon():
 
 
 class Flag:
-    """By which one rank tells another that it may go on. Make it before the job."""
+    """An event by which one rank tells another to continue. Create it before the ranks fork."""
 
     def __init__(self):
         self._value = multiprocessing.get_context("fork").RawValue("b", 0)
@@ -136,7 +138,7 @@ class Flag:
         self._value.value = 1
 
     def wait(self):
-        deadline = time.monotonic() + PATIENCE_SECONDS / 4
+        deadline = time.monotonic() + TIMEOUT_SECONDS / 4
         while not self._value.value:
             assert time.monotonic() < deadline, "the other rank did not get that far"
             time.sleep(0.005)

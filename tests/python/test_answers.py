@@ -1,4 +1,4 @@
-"""The command that the package holds, and the functions that ask it."""
+"""The command that is bundled in the package, and the functions that run it."""
 
 import html
 import json
@@ -22,7 +22,7 @@ def cluster(root):
 
 
 @pytest.mark.parametrize("name", ["simulate", "plan"])
-def test_an_answer_is_the_commands(name, cluster, ask, run):
+def test_an_answer_equals_the_output_of_the_command(name, cluster, ask, run):
     words = name, cluster, "allgather", "--size", "16MiB", "--order", ",".join(ORDER), "--exact"
     answer = getattr(ringway, name)(
         cluster, "allgather", 16 << 20, order=ORDER, exact=True, no_traffic=False
@@ -75,7 +75,7 @@ def test_a_notebook_gets_the_page_in_a_sandbox(cluster, run, tmp_path):
     assert (before, html.unescape(page)) == (" srcdoc=", (tmp_path / "page").read_text())
 
 
-def test_explain_takes_a_logs_text_beside_files(ask, tmp_path):
+def test_explain_takes_log_text_together_with_files(ask, tmp_path):
     (tmp_path / "good.log").write_text(log(480, hosts=1))
     slow = log(20, hosts=2)
     answer = ringway.explain(tmp_path / "good.log", slow, network="8x400Gbit/s")
@@ -83,7 +83,7 @@ def test_explain_takes_a_logs_text_beside_files(ask, tmp_path):
     assert sorted(table["verdict"] for table in answer["tables"]) == ["healthy", "slow"]
     assert "slow" in answer.text.lower()
     assert "<svg" in answer.html
-    with pytest.raises(ringway.InvalidArgument, match="only one input can be a text"):
+    with pytest.raises(ringway.InvalidArgument, match="only one input can be given as text"):
         ringway.explain(slow, slow)
     with pytest.raises(ringway.InvalidArgument, match="no table"):
         ringway.explain("nothing\nhere")

@@ -1,3 +1,5 @@
+"""The Python communicator: its calls, the arrays that it accepts, errors, threads and Ctrl-C."""
+
 import array
 import ctypes
 import datetime
@@ -89,9 +91,9 @@ def test_every_call(started, transport):
         assert_array_equal(result(18, "all_gather", mine), every.ravel())
         assert_array_equal(result(6, "all_gather", total[own], counts=np.array(counts)), total)
         assert_array_equal(result(6, "all_to_all", mine), every[:, pair].ravel())
-        shares = {"in_counts": counts, "out_counts": [counts[rank]] * 3}
+        blocks = {"in_counts": counts, "out_counts": [counts[rank]] * 3}
         assert_array_equal(
-            result(3 * counts[rank], "all_to_all", mine, **shares), every[:, own].ravel()
+            result(3 * counts[rank], "all_to_all", mine, **blocks), every[:, own].ravel()
         )
         assert_array_equal(result(18, "gather", mine, 1), every.ravel() * (rank == 1))
         assert_array_equal(result(2, "scatter", mine if rank == 2 else None, 2), every[2, pair])
@@ -166,7 +168,7 @@ def read_only():
         (np.ones(2, object), {}, "must hold numbers"),
         (np.array(["a"]), {}, "must hold numbers"),
         (np.ones(2, np.longdouble), {}, "must hold numbers"),
-        (np.ones(2, "datetime64[s]"), {}, "does not share its memory"),
+        (np.ones(2, "datetime64[s]"), {}, "cannot export its memory"),
         (np.ma.masked_array([1.0, 2.0], [0, 1]), {}, "masked"),
         (np.ones(2, "int16"), {}, "int16 cannot be reduced"),
         (np.ones(2, "complex64"), {"op": "max"}, "complex64 cannot be reduced with 'max'"),
@@ -181,19 +183,19 @@ def read_only():
         (np.ones(2), {"stream": 5}, "host memory"),
     ],
 )
-def test_what_could_be_misread_is_refused(alone, data, how, cause):
+def test_arrays_that_could_be_misread_are_rejected(alone, data, how, cause):
     for call in (alone.all_reduce, alone.start_all_reduce):
         with pytest.raises((ringway.InvalidArgument, ringway.Unsupported), match=cause):
             call(data, **how)
     alone.barrier()
 
 
-def test_wrong_numbers_are_refused(alone):
+def test_wrong_numbers_are_rejected(alone):
     data = np.ones(1)
     for cause, call in {
         "the root must be a 32-bit integer, not 0.5": lambda: alone.broadcast(data, 0.5),
         "the root is 1, but ranks go from 0 to 0": lambda: alone.broadcast(data, 1),
-        "a count must be an integer from 0, not -1": lambda: alone.all_gather(
+        "a count must be a non-negative integer, not -1": lambda: alone.all_gather(
             data, data, counts=[-1]
         ),
         "counts must be a sequence, not None": lambda: alone.all_to_all(data, data, in_counts=[1]),
@@ -215,20 +217,20 @@ def test_wrong_numbers_are_refused(alone):
         ({"reproducible": "no"}, "True or False"),
     ],
 )
-def test_wrong_options_are_refused(options, cause):
+def test_wrong_options_are_rejected(options, cause):
     with pytest.raises(ringway.InvalidArgument, match=cause):
         ringway.Communicator.from_environment(**options)
 
 
 def test_every_option_is_known_and_takes_effect(tmp_path):
-    federal = {"coordinator", "certificate", "key", "authority", "cluster"}
+    untested = {"coordinator", "certificate", "key", "authority", "cluster"}
     options = {
         **{"timeout": datetime.timedelta(minutes=1), "host_timeout": "5s", "host": "here"},
         **{"secret": "s", "interfaces": "=lo", "ports": "20000-29000", "connections": 1},
         **{"transport": "tcp", "algorithm": "halving-doubling", "chunk_bytes": 4096},
         **{"reproducible": True, "payload_limit": 4, "trace": tmp_path, "nccl": "none"},
     }
-    assert set(options) | federal == set(ringway.Options.__annotations__)
+    assert set(options) | untested == set(ringway.Options.__annotations__)
 
     def body(world):
         world.all_reduce(np.ones(4))
@@ -239,7 +241,7 @@ def test_every_option_is_known_and_takes_effect(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_a_call_refused_on_one_rank_does_not_pair_with_its_next():
+def test_a_call_rejected_on_one_rank_is_not_matched_with_its_next_call():
     def body(world):
         if world.rank == 1:
             with pytest.raises(ringway.InvalidArgument):
@@ -254,14 +256,14 @@ def test_errors_carry_the_ranks_at_fault():
     def body(world):
         with pytest.raises(ringway.Mismatch, match="3 float64") as caught:
             world.all_reduce(np.ones(3 if world.rank == 1 else 2))
-        return caught.value  # Through pickle, as from a Dask worker.
+        return caught.value  # The error is pickled, as it would be by a Dask worker.
 
     assert [(type(error), error.ranks) for error in on_ranks(3, body)] == [
         (ringway.Mismatch, (1,))
     ] * 3
 
 
-def test_survivors_name_a_killed_rank_and_go_on():
+def test_survivors_name_a_killed_rank_and_continue():
     def body(world):
         world.barrier()
         if world.rank == 1:
@@ -323,7 +325,7 @@ def test_other_threads_run_during_a_wait_and_may_abort_it():
     on_ranks(2, body)
 
 
-def test_threads_take_turns_at_one_communicator():
+def test_calls_from_several_threads_are_serialised():
     def body(world):
         arrays = np.ones((4, 200, 100))
         threads = [
@@ -366,7 +368,7 @@ def test_ctrl_c_ends_a_wait_and_tells_the_others(wait, transport):
         if world.rank != 1:
             return heard.wait()
         interrupted.wait()
-        # From the idle rank, since rank 0's own messages may be here before the news.
+        # This receives from the idle rank, because rank 0's data may arrive before its abort.
         with pytest.raises(ringway.Aborted, match=r"rank 0 .* (was interrupted|began to shrink)"):
             world.receive(np.ones(1), 2)
         heard.set()
@@ -437,7 +439,7 @@ def test_payloads_merge_in_rank_order():
     ("merge", "text", "cause"),
     [
         (lambda *_: int("x"), "ValueError: invalid literal", ValueError),
-        (lambda *_: "text", "its result must be an array .* not str", type(None)),
+        (lambda *_: "text", "the result of the merge must be an array .* not str", type(None)),
     ],
 )
 def test_a_failed_merge_fails_every_rank(merge, text, cause):
@@ -449,7 +451,7 @@ def test_a_failed_merge_fails_every_rank(merge, text, cause):
     assert on_ranks(2, body) == [((0,), cause), ((0,), type(None))]
 
 
-def test_an_exit_from_a_merge_stays_an_exit():
+def test_system_exit_in_a_merge_keeps_its_type():
     def body(world):
         with pytest.raises(SystemExit if world.rank == 0 else ringway.MergeFailed):
             world.all_reduce_v(b"a", lambda *_: sys.exit(3))
@@ -457,7 +459,7 @@ def test_an_exit_from_a_merge_stays_an_exit():
     on_ranks(2, body)
 
 
-def test_a_communicator_refuses_to_be_pickled(alone):
+def test_a_communicator_cannot_be_pickled(alone):
     with pytest.raises(ringway.Unsupported, match="each rank must join"):
         pickle.dumps(alone)
 

@@ -1,4 +1,4 @@
-"""Arrays that claim to be on a GPU, with the doubles of CUDA and NCCL behind the library."""
+"""GPU arrays. The arrays only claim to be on a GPU, and CUDA and NCCL are test doubles."""
 
 import ctypes
 
@@ -13,7 +13,7 @@ CUDA, ROCM = 2, 10
 
 
 class DeviceArray:
-    """A NumPy array, whose DLPack capsule names another device."""
+    """A NumPy array whose DLPack capsule claims that it is on another device."""
 
     def __init__(self, values, device=(CUDA, 0)):
         self.values = np.array(values, "float32")
@@ -40,15 +40,15 @@ def doubles(only_loopback, build, monkeypatch):
 
 def test_calls_go_through_nccl_in_the_stream():
     def body(world):
-        data, share, whole = DeviceArray([world.rank, 2]), DeviceArray([0]), DeviceArray([0, 0])
+        data, block, whole = DeviceArray([world.rank, 2]), DeviceArray([0]), DeviceArray([0, 0])
         world.all_reduce(data)
         assert (data.values.tolist(), world.last_algorithm) == ([1, 4], "nccl")
-        world.start_reduce_scatter(data, share, stream=4096).wait()
-        world.all_gather(share, whole, stream=0)
+        world.start_reduce_scatter(data, block, stream=4096).wait()
+        world.all_gather(block, whole, stream=0)
         assert whole.values.tolist() == [2, 8]
-        world.broadcast(share, 1)
-        assert share.values.tolist() == [8]
-        assert share.streams == [4096, 1, 1]
+        world.broadcast(block, 1)
+        assert block.values.tolist() == [8]
+        assert block.streams == [4096, 1, 1]
 
     on_ranks(2, body)
 
@@ -76,9 +76,9 @@ def test_device_memory_is_never_taken_for_other_memory():
                 data, data.values
             ),
             "on GPU 1, but must be on GPU 0": lambda: world.all_reduce(DeviceArray([1], (CUDA, 1))),
-            "neither the host nor CUDA": lambda: world.all_reduce(DeviceArray([1], (ROCM, 0))),
-            "on a GPU there are only": lambda: world.reduce(data, 0),
-            "with equal shares": lambda: world.all_gather(data, data, counts=[1]),
+            "only host and CUDA memory": lambda: world.all_reduce(DeviceArray([1], (ROCM, 0))),
+            "GPU arrays support only": lambda: world.reduce(data, 0),
+            "with equal blocks": lambda: world.all_gather(data, data, counts=[1]),
             "payload is on GPU 0, but must be in host": lambda: world.all_reduce_v(data, max),
             "table is on GPU 0, but must be in host": lambda: ringway.Sketch(1).add(data),
         }.items():

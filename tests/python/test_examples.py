@@ -1,3 +1,5 @@
+"""The Python examples, under torchrun and on Dask workers."""
+
 import importlib.util
 import re
 import subprocess
@@ -43,7 +45,7 @@ assert numpy.mean((booster.inplace_predict(rows) - labels) ** 2) < 0.05 * labels
 
 @pytest.fixture
 def python_with(run):
-    """Runs Python in a network of its own, if the modules are there."""
+    """Runs Python in its own network namespace. Skips the test if a module is missing."""
 
     def python_with(modules, *arguments, **variables):
         for module in modules:

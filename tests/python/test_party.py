@@ -1,4 +1,4 @@
-"""A federation's parties in Python."""
+"""Python programs as the parties of a federation."""
 
 import socket
 import subprocess
@@ -57,7 +57,7 @@ def test_ctrl_c_ends_a_partys_wait(join, wait):
             interrupted.wait()
         with pytest.raises(ringway.Error if rank else KeyboardInterrupt) as caught:
             wait(world)
-            wait(world)  # Rank 0 did enter the first, which may therefore end well on rank 1.
+            wait(world)  # Rank 0 entered the first barrier, so that one may succeed on rank 1.
         interrupted.set()
         assert rank == 0 or caught.value.ranks == (0,)
 

@@ -1,3 +1,5 @@
+"""The Python API of the quantile sketch. tests/sketch tests the algorithm itself."""
+
 import pickle
 
 import numpy as np
@@ -79,7 +81,7 @@ def test_sketches_merge_and_pickle():
         (TABLE, {"bins": 2.5}, "bins must be a 32-bit integer"),
     ],
 )
-def test_a_table_refused_on_one_rank_raises_on_all(table, how, cause):
+def test_a_table_rejected_on_one_rank_raises_on_all(table, how, cause):
     def body(world):
         if world.rank == 1:
             with pytest.raises(ringway.InvalidArgument, match=cause):

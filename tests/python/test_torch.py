@@ -1,4 +1,4 @@
-"""The backend of torch.distributed, and tensors given to a communicator."""
+"""The torch.distributed backend, and tensors that are passed directly to a communicator."""
 
 import sys
 from datetime import timedelta
@@ -30,7 +30,7 @@ reduce_scatter_single = getattr(dist, "reduce_scatter_single", dist.reduce_scatt
 
 
 def every_rank(dtype=torch.float32):
-    """Row r is rank r's."""
+    """Returns the inputs of three ranks. Row r belongs to rank r."""
     return (torch.arange(18).view(3, 6) * 7 % 5 + 1).to(dtype)
 
 
@@ -52,10 +52,10 @@ def by_future(collective, *arguments, **keywords):
     collective(*arguments, **keywords, async_op=True).get_future().wait()
 
 
-each_way = pytest.mark.parametrize("call", [blocking, by_wait, by_future])
+each_call_style = pytest.mark.parametrize("call", [blocking, by_wait, by_future])
 
 
-@each_way
+@each_call_style
 def test_every_reduction_on_every_collective(in_group, call):
     def body(rank):
         for dtype in [torch.float32, torch.bfloat16, torch.float16, torch.float64, torch.int64]:
@@ -67,13 +67,13 @@ def test_every_reduction_on_every_collective(in_group, call):
                 same(data, expected)
                 call(dist.reduce, to_root, 1, op)
                 same(to_root, expected if rank == 1 else every[rank])
-                share = torch.zeros(2, dtype=dtype)
-                call(reduce_scatter_single, share, every[rank], op)
-                same(share, expected.split(2)[rank])
+                block = torch.zeros(2, dtype=dtype)
+                call(reduce_scatter_single, block, every[rank], op)
+                same(block, expected.split(2)[rank])
                 for sizes in ([2, 2, 2], [1, 0, 5]):
-                    share = torch.zeros(sizes[rank], dtype=dtype)
-                    call(dist.reduce_scatter, share, list(every[rank].split(sizes)), op)
-                    same(share, expected.split(sizes)[rank])
+                    block = torch.zeros(sizes[rank], dtype=dtype)
+                    call(dist.reduce_scatter, block, list(every[rank].split(sizes)), op)
+                    same(block, expected.split(sizes)[rank])
                 same(every, every_rank(dtype))
         for op, expected in [(Op.BAND, 8), (Op.BOR, 15), (Op.BXOR, 15)]:
             bits = torch.tensor(8 + (1 << rank))
@@ -86,7 +86,7 @@ def test_every_reduction_on_every_collective(in_group, call):
     in_group(3, body)
 
 
-@each_way
+@each_call_style
 def test_every_collective_that_moves_data(in_group, call):
     def body(rank):
         for dtype in [torch.float32, torch.bfloat16, torch.int16, torch.complex64]:
@@ -126,13 +126,13 @@ def test_every_collective_that_moves_data(in_group, call):
     in_group(3, body)
 
 
-@each_way
+@each_call_style
 def test_tensors_of_any_layout(in_group, call):
     def body(rank):
         base = every_rank()
         call(dist.all_reduce, base[:, ::2])
         same(base, every_rank() * torch.tensor([2, 1] * 3))
-        # The ranks' memory is in different orders.
+        # One rank's tensor is row-major, and the other's is column-major.
         data = every_rank() if rank == 0 else every_rank().T.contiguous().T
         call(dist.all_reduce, data)
         same(data, 2 * every_rank())
@@ -140,9 +140,9 @@ def test_tensors_of_any_layout(in_group, call):
         call(dist.broadcast, parameter, 1)
         same(parameter.data, 2 * every_rank().T)
         with torch.inference_mode():
-            shares = list(torch.zeros(2, 2))
-            call(dist.all_gather, shares, torch.tensor(rank + 1.0).expand(2))
-        same(torch.stack(shares), torch.tensor([[1.0, 1], [2, 2]]))
+            blocks = list(torch.zeros(2, 2))
+            call(dist.all_gather, blocks, torch.tensor(rank + 1.0).expand(2))
+        same(torch.stack(blocks), torch.tensor([[1.0, 1], [2, 2]]))
         out = torch.zeros(2)
         call(all_gather_single, out, torch.tensor([1j]).conj().imag)
         assert out.tolist() == [-1, -1]
@@ -170,15 +170,15 @@ def test_coalesced_and_functional_collectives(in_group):
             for tensor in tensors:
                 dist.all_reduce(tensor)
         assert [tensor.tolist() for tensor in tensors] == [[3] * 2, [3] * 3]
-        shares = torch.zeros(3, 6)
+        blocks = torch.zeros(3, 6)
         world.allgather_coalesced(
-            [list(row.split(3)) for row in shares], list(every[rank].split(3))
+            [list(row.split(3)) for row in blocks], list(every[rank].split(3))
         ).wait()
-        same(shares, every)
+        same(blocks, every)
         same(functional.all_reduce(every[rank], "max", world) + 0, every.amax(0))
         same(functional.all_gather_tensor(every[rank], 0, world) + 0, every.flatten())
-        share = functional.reduce_scatter_tensor(every[rank], "sum", 0, world)
-        same(share + 0, every.sum(0).split(2)[rank])
+        block = functional.reduce_scatter_tensor(every[rank], "sum", 0, world)
+        same(block + 0, every.sum(0).split(2)[rank])
         halved = torch.ones(2)
         dist.all_reduce(halved, dist._make_nccl_premul_sum(0.5))
         assert halved.tolist() == [1.5, 1.5]
@@ -215,7 +215,7 @@ def test_objects_and_subgroups(in_group):
     in_group(3, body)
 
 
-def test_messages(in_group):
+def test_point_to_point(in_group):
     def body(rank):
         ahead, behind = (rank + 1) % 3, (rank - 1) % 3
         mine, out = torch.full([1 << 20], float(rank)), torch.zeros(1 << 20)
@@ -224,7 +224,7 @@ def test_messages(in_group):
             work.wait()
         assert (out == behind).all()
 
-        # A posted receive holds up no collective, and a dropped send goes on.
+        # A posted receive does not block a collective, and a send continues if its Work is dropped.
         strided = torch.zeros(4)[::2]
         receive = dist.irecv(strided, behind, tag=5)
         assert not receive.is_completed()
@@ -248,10 +248,10 @@ def test_asynchronous_work_does_not_wait_for_the_others(in_group):
     def body(rank):
         if rank == 1:
             started.wait()
-        data, shares = torch.ones(4), list(torch.zeros(2, 1))
+        data, blocks = torch.ones(4), list(torch.zeros(2, 1))
         work = dist.all_reduce(data, async_op=True)
         chained = work.get_future().then(lambda future: future.value()[0].sum())
-        dist.all_gather(shares, torch.ones(1), async_op=True)
+        dist.all_gather(blocks, torch.ones(1), async_op=True)
         if rank == 0:
             assert not work.is_completed()
             with pytest.raises(ringway.Timeout):
@@ -259,7 +259,7 @@ def test_asynchronous_work_does_not_wait_for_the_others(in_group):
             started.set()
         assert chained.wait() == 8
         dist.barrier()
-        assert shares == [1, 1]
+        assert blocks == [1, 1]
 
         def once_more(future):
             return dist.all_reduce(future.value()[0], async_op=True).get_future().wait()[0]
@@ -270,7 +270,7 @@ def test_asynchronous_work_does_not_wait_for_the_others(in_group):
     in_group(2, body)
 
 
-def test_what_is_unsupported_raises_and_leaves_the_group_usable(in_group):
+def test_unsupported_operations_raise_and_leave_the_group_usable(in_group):
     def body(rank):
         one, two = torch.ones(1), torch.ones(2)
         refused = {
@@ -281,7 +281,7 @@ def test_what_is_unsupported_raises_and_leaves_the_group_usable(in_group):
             "has 1 elements, not 2": lambda: all_gather_single(one.clone(), one),
             "float32, but the output is float64": lambda: all_gather_single(two.double(), one),
             "1 tensors for 2 ranks": lambda: dist.all_gather([one], one),
-            "no 2 equal shares": lambda: dist.all_to_all_single(one.clone(), one),
+            "cannot be split into 2 equal blocks": lambda: dist.all_to_all_single(one.clone(), one),
             "one tensor or list": lambda: dist.group.WORLD.allreduce([one, two]),
         }
         if hasattr(dist.AllreduceOptions, "config"):
@@ -295,7 +295,7 @@ def test_what_is_unsupported_raises_and_leaves_the_group_usable(in_group):
     in_group(2, body)
 
 
-def test_an_operation_refused_on_one_rank_does_not_pair_with_its_next(in_group):
+def test_an_operation_rejected_on_one_rank_is_not_matched_with_its_next(in_group):
     def body(rank):
         if rank == 1:
             with pytest.raises(ringway.Unsupported):
@@ -306,7 +306,7 @@ def test_an_operation_refused_on_one_rank_does_not_pair_with_its_next(in_group):
     in_group(3, body)
 
 
-@each_way
+@each_call_style
 def test_a_killed_rank_is_named(in_group, call):
     ready = Flag()
 
@@ -326,7 +326,7 @@ def test_a_killed_rank_is_named(in_group, call):
 def test_a_timeout_names_the_absent_rank(in_group, how, monkeypatch):
     short, timed_out = timedelta(seconds=1), Flag()
     if how in ("set_timeout", "barrier", "monitored") and not hasattr(dist, "BackendBase"):
-        pytest.skip("this PyTorch offers that to its own backends only")
+        pytest.skip("this PyTorch release supports that only for its built-in backends")
     if how == "variable":
         monkeypatch.setenv("RINGWAY_TIMEOUT", "1s")
 
@@ -358,7 +358,7 @@ def test_ctrl_c_ends_a_wait(in_group, call):
     in_group(2, body)
 
 
-def test_it_leaves_other_devices_to_their_backends(in_group, backend):
+def test_other_devices_keep_their_own_backends(in_group, backend):
     def body(rank):
         try:
             return dist.group.WORLD._get_backend(torch.device("cuda")).name()
@@ -396,7 +396,7 @@ def test_a_communicator_takes_tensors_in_place():
             "conjugate": torch.tensor([1j]).conj(),
             "negated": torch.tensor([1j]).conj().imag,
             "layout": torch.ones(2).to_sparse(),
-            "does not share its memory": torch.ones(2, device="meta"),
+            "cannot export its memory": torch.ones(2, device="meta"),
         }.items():
             with pytest.raises(ringway.InvalidArgument, match=cause):
                 world.all_reduce(tensor)

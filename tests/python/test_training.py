@@ -16,14 +16,14 @@ ROWS, STEPS = 24, 3
 
 def new_model(seed=0):
     torch.manual_seed(seed)
-    # Sizes that no rank count divides.
+    # The sizes are odd, so that the shards on 2 and 4 ranks are uneven.
     return nn.Sequential(
         nn.Linear(7, 33), nn.Tanh(), nn.Linear(33, 301), nn.Tanh(), nn.Linear(301, 3)
     )
 
 
 def gradients_in_training(model, rank=0, size=1):
-    """Each step's, as whole tensors."""
+    """Trains the model, and returns the gradients of every step as unsharded tensors."""
     generator = torch.Generator().manual_seed(5)
     history = []
     for _ in range(STEPS):
@@ -62,7 +62,7 @@ def sharded(shape, **how):
     [{"bucket_cap_mb": 0.002}, {"find_unused_parameters": True, "gradient_as_bucket_view": True}],
 )
 def test_ddp(in_group, ranks, how):
-    # Each rank starts from other weights, and must get rank 0's.
+    # Each rank starts with different weights, and must receive those of rank 0.
     assert_trains_as_one_process(
         in_group, ranks, lambda rank: DistributedDataParallel(new_model(rank), **how)
     )

@@ -1,4 +1,4 @@
-"""What pip installs, used outside the checkout. Each way builds the whole project."""
+"""The package as pip installs it, from a wheel and from git. Each builds the whole project."""
 
 import os
 import shutil
@@ -54,7 +54,7 @@ def installed(request, tmp_path_factory):
                 name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(source).namelist()
             } == {"ringway"}
         elif not (ROOT / ".git").exists():
-            pytest.skip("this is no git checkout")
+            pytest.skip("this is not a git checkout")
         pip(folder / "user", "install", source)
     return folder / "user"
 
@@ -72,7 +72,7 @@ def test_the_package_and_the_command_work(run, installed):
     )
 
 
-def test_it_needs_only_the_runtimes_of_the_system(run, installed):
+def test_the_package_needs_only_the_runtimes_of_the_system(run, installed):
     (package,) = installed.glob("lib/*/site-packages/ringway")
     assert (package / "py.typed").exists()
     for program in [package / "bin/ringway", *package.glob("_core.*.so")]:
@@ -82,7 +82,7 @@ def test_it_needs_only_the_runtimes_of_the_system(run, installed):
         assert all((package / f"lib/{name}.copyright").exists() for name in bundled)
 
 
-def test_it_finds_its_modules(run, installed, build):
+def test_the_package_finds_its_modules(run, installed, build):
     if not any(build.glob("lib/libringway-ucx-*")):
         pytest.skip("there is no UCX")
     command, python = installed / "bin/ringway", installed / "bin/python"

@@ -1,4 +1,12 @@
-"""Importing this makes "ringway" a backend of `torch.distributed`, for CPU tensors."""
+"""Importing this module registers "ringway" as a `torch.distributed` backend for CPU tensors.
+
+An operation passes through these private modules:
+
+- `_group` creates the object that PyTorch calls, and joins the job.
+- `_collectives` has one method for each PyTorch operation.
+- `_operation` converts an operation's tensors and options into calls of a communicator.
+- `_work` tracks asynchronous operations, and completes their futures.
+"""
 
 import torch.distributed as dist
 
@@ -9,7 +17,7 @@ __all__ = ["register"]
 
 
 def register() -> None:
-    """PyTorch calls this by itself, if it is new enough to look for the package's entry point."""
+    """Registers the backend. PyTorch 2.16 calls this through the package's entry point."""
     dist.Backend.register_backend(NAME, create, extended_api=True, devices=["cpu"])
 
 

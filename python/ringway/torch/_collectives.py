@@ -12,15 +12,15 @@ from torch import Tensor
 
 from ringway import _core
 from ringway._errors import InvalidArgument, Unsupported
-from ringway.torch._operation import Operation, all_reduce_directly, only
-from ringway.torch._work import Lane, Work, leave
+from ringway.torch._operation import Operation, only, try_fast_all_reduce
+from ringway.torch._work import Work, WorkQueue, close_queues
 
 NAME = "ringway"
 Tensors = Sequence[Tensor]
 _Call = _core.Collective
 _ALL_REDUCE = _Call.all_reduce
-_MESSAGES = (_Call.send, _Call.receive)
-LONGEST_TIMEOUT = timedelta(days=365)
+_POINT_TO_POINT = (_Call.send, _Call.receive)
+MAX_TIMEOUT = timedelta(days=365)  # The library rejects a timeout of more than a year.
 
 
 def _counts(tensors: Tensors) -> list[int]:
@@ -34,54 +34,59 @@ def _counts_if_uneven(tensors: Tensors) -> list[int] | None:
 
 def _require_even(tensors: Tensors) -> Tensors:
     if counts := _counts_if_uneven(tensors):
-        raise Unsupported(f"gather and scatter need tensors of one size, not of {counts} elements")
+        raise Unsupported(f"gather and scatter need tensors of equal size, not of sizes {counts}")
     return tensors
 
 
 def _counts_of_rows(tensor: Tensor, rows: Sequence[int], ranks: int) -> list[int]:
+    """Converts block sizes from rows to elements. Empty `rows` means equal blocks."""
     if not rows:
         if tensor.dim() == 0 or len(tensor) % ranks != 0:
-            raise InvalidArgument(f"the shape {list(tensor.shape)} makes no {ranks} equal shares")
+            raise InvalidArgument(
+                f"a tensor of shape {list(tensor.shape)} cannot be split into {ranks} equal blocks"
+            )
         rows = [len(tensor) // ranks] * ranks
     return [count * math.prod(tensor.shape[1:]) for count in rows]
 
 
 class Collectives:
-    """What a backend and a whole process group have in common."""
+    """The methods that `_Group` and `_Backend` both inherit."""
 
     _size: int
-    _lanes: list[Lane]  # For collectives and for messages; none once it has been destroyed.
+    # The first queue is for collectives, and the second is for sends and receives. The list is
+    # empty once the group has been destroyed.
+    _queues: list[WorkQueue]
 
-    def _collective(self, collective: _core.Collective, opts: Any) -> Operation:
-        if not self._lanes:
+    def _operation(self, collective: _core.Collective, opts: Any) -> Operation:
+        if not self._queues:
             raise InvalidArgument("the process group has been destroyed")
-        return Operation(self._lanes[collective in _MESSAGES], collective, opts)
+        return Operation(self._queues[collective in _POINT_TO_POINT], collective, opts)
 
     def getBackendName(self) -> str:
         return NAME
 
     def allreduce(self, tensors: Tensors, opts: Any = None) -> Work | None:
-        if self._lanes and all_reduce_directly(self._lanes[0], tensors, opts):
+        if self._queues and try_fast_all_reduce(self._queues[0], tensors, opts):
             return None
-        with self._collective(_ALL_REDUCE, opts) as operation:
+        with self._operation(_ALL_REDUCE, opts) as operation:
             data = operation.output(only(tensors))
             operation.reduce(data, data)
         return operation.end(tensors)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work | None:
-        with self._collective(_ALL_REDUCE, opts) as operation:
+        with self._operation(_ALL_REDUCE, opts) as operation:
             for data in [operation.output(tensor) for tensor in tensors]:
                 operation.reduce(data, data)
         return operation.end(tensors)
 
     def reduce(self, tensors: Tensors, opts: Any) -> Work | None:
-        with self._collective(_Call.reduce, opts) as operation:
+        with self._operation(_Call.reduce, opts) as operation:
             data = operation.output(only(tensors))
             operation.reduce(data, data, root=opts.rootRank)
         return operation.end(tensors)
 
     def broadcast(self, tensors: Tensors, opts: Any = None) -> Work | None:
-        with self._collective(_Call.broadcast, opts) as operation:
+        with self._operation(_Call.broadcast, opts) as operation:
             data = operation.output(only(tensors))
             operation.call(data, data, peer=0 if opts is None else opts.rootRank)
         return operation.end(tensors)
@@ -89,21 +94,21 @@ class Collectives:
     def allgather(
         self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any = None
     ) -> Work | None:
-        with self._collective(_Call.all_gather, opts) as operation:
-            data, shares = only(inputs), only(outputs)
-            out, counts = operation.joined_output(shares, data), _counts_if_uneven(shares)
+        with self._operation(_Call.all_gather, opts) as operation:
+            data, blocks = only(inputs), only(outputs)
+            out, counts = operation.concatenated_output(blocks, data), _counts_if_uneven(blocks)
             operation.call(data, out, in_counts=counts, out_counts=counts)
-        return operation.end(shares)
+        return operation.end(blocks)
 
     def allgather_coalesced(
         self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any = None
     ) -> Work | None:
         """`outputs[r][i]` gets rank r's `inputs[i]`."""
-        with self._collective(_Call.all_gather, opts) as operation:
-            for data, *shares in zip(inputs, *outputs, strict=True):
-                out, counts = operation.joined_output(shares, data), _counts_if_uneven(shares)
+        with self._operation(_Call.all_gather, opts) as operation:
+            for data, *blocks in zip(inputs, *outputs, strict=True):
+                out, counts = operation.concatenated_output(blocks, data), _counts_if_uneven(blocks)
                 operation.call(data, out, in_counts=counts, out_counts=counts)
-        return operation.end([share for shares in outputs for share in shares])
+        return operation.end([block for blocks in outputs for block in blocks])
 
     def all_gather_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work | None:
         return self.all_gather_single_coalesced([output], [input], opts)
@@ -111,7 +116,7 @@ class Collectives:
     def all_gather_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> Work | None:
-        with self._collective(_Call.all_gather, opts) as operation:
+        with self._operation(_Call.all_gather, opts) as operation:
             for data, output in zip(inputs, outputs, strict=True):
                 operation.call(data, operation.output(output))
         return operation.end(outputs)
@@ -119,10 +124,10 @@ class Collectives:
     def reduce_scatter(
         self, outputs: Tensors, inputs: Sequence[Tensors], opts: Any = None
     ) -> Work | None:
-        with self._collective(_Call.reduce_scatter, opts) as operation:
-            out, shares = operation.output(only(outputs)), only(inputs)
-            data = operation.joined_input(shares, out)
-            operation.reduce(data, out, counts=_counts_if_uneven(shares))
+        with self._operation(_Call.reduce_scatter, opts) as operation:
+            out, blocks = operation.output(only(outputs)), only(inputs)
+            data = operation.concatenated_input(blocks, out)
+            operation.reduce(data, out, counts=_counts_if_uneven(blocks))
         return operation.end(outputs)
 
     def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work | None:
@@ -131,34 +136,34 @@ class Collectives:
     def reduce_scatter_single_coalesced(
         self, outputs: Tensors, inputs: Tensors, opts: Any = None
     ) -> Work | None:
-        with self._collective(_Call.reduce_scatter, opts) as operation:
+        with self._operation(_Call.reduce_scatter, opts) as operation:
             for data, output in zip(inputs, outputs, strict=True):
                 operation.reduce(data, operation.output(output))
         return operation.end(outputs)
 
     def gather(self, outputs: Sequence[Tensors], inputs: Tensors, opts: Any) -> Work | None:
-        with self._collective(_Call.gather, opts) as operation:
-            data, shares = only(inputs), only(outputs) if outputs else []
-            out = operation.joined_output(_require_even(shares), data) if shares else None
+        with self._operation(_Call.gather, opts) as operation:
+            data, blocks = only(inputs), only(outputs) if outputs else []
+            out = operation.concatenated_output(_require_even(blocks), data) if blocks else None
             operation.call(data, out, peer=opts.rootRank)
-        return operation.end(shares)
+        return operation.end(blocks)
 
     def gather_single(self, output: Tensor, input: Tensor, opts: Any) -> Work | None:
-        with self._collective(_Call.gather, opts) as operation:
+        with self._operation(_Call.gather, opts) as operation:
             operation.call(input, operation.output(output), peer=opts.rootRank)
         return operation.end([output])
 
     def scatter(self, outputs: Tensors, inputs: Sequence[Tensors], opts: Any) -> Work | None:
-        with self._collective(_Call.scatter, opts) as operation:
-            out, shares = operation.output(only(outputs)), only(inputs) if inputs else []
-            data = operation.joined_input(_require_even(shares), out) if shares else None
+        with self._operation(_Call.scatter, opts) as operation:
+            out, blocks = operation.output(only(outputs)), only(inputs) if inputs else []
+            data = operation.concatenated_input(_require_even(blocks), out) if blocks else None
             operation.call(data, out, peer=opts.rootRank)
         return operation.end(outputs)
 
     def alltoall(self, outputs: Tensors, inputs: Tensors, opts: Any = None) -> Work | None:
-        with self._collective(_Call.all_to_all, opts) as operation:
-            data = operation.joined_input(inputs, inputs[0])
-            out = operation.joined_output(outputs, data)
+        with self._operation(_Call.all_to_all, opts) as operation:
+            data = operation.concatenated_input(inputs, inputs[0])
+            out = operation.concatenated_output(outputs, data)
             operation.call(data, out, in_counts=_counts(inputs), out_counts=_counts(outputs))
         return operation.end(outputs)
 
@@ -170,8 +175,8 @@ class Collectives:
         input_rows: Sequence[int],
         opts: Any = None,
     ) -> Work | None:
-        with self._collective(_Call.all_to_all, opts) as operation:
-            # Always with counts, since a rank whose own shares are equal cannot tell that all are.
+        with self._operation(_Call.all_to_all, opts) as operation:
+            # Counts are always passed, because this rank cannot know if other ranks' are equal.
             in_counts = _counts_of_rows(input, input_rows, self._size)
             out_counts = _counts_of_rows(output, output_rows, self._size)
             out = operation.output(output)
@@ -179,24 +184,24 @@ class Collectives:
         return operation.end([output])
 
     def barrier(self, opts: Any = None) -> Work | None:
-        with self._collective(_Call.barrier, opts) as operation:
+        with self._operation(_Call.barrier, opts) as operation:
             operation.call(None, None)
         return operation.end([])
 
     def monitored_barrier(self, opts: Any, wait_all_ranks: bool = False) -> None:
-        """Any barrier names all the ranks that are missing."""
+        """Runs an ordinary blocking barrier, whose timeout already names every missing rank."""
         blocking = dist.BarrierOptions()
         blocking.asyncOp = False
         blocking.timeout = getattr(opts, "timeout", opts)
         self.barrier(blocking)
 
     def send(self, tensors: Tensors, to: int, tag: int) -> Work | None:
-        with self._collective(_Call.send, None) as operation:
+        with self._operation(_Call.send, None) as operation:
             operation.call(only(tensors), None, peer=to, tag=tag)
         return operation.end(tensors)
 
     def recv(self, tensors: Tensors, source: int, tag: int) -> Work | None:
-        with self._collective(_Call.receive, None) as operation:
+        with self._operation(_Call.receive, None) as operation:
             operation.call(None, operation.output(only(tensors)), peer=source, tag=tag)
         return operation.end(tensors)
 
@@ -204,25 +209,25 @@ class Collectives:
         raise Unsupported("ringway cannot receive from any source; name the sender with src")
 
     def set_timeout(self, timeout: timedelta) -> None:
-        for lane in self._lanes:
-            lane.set_timeout(min(timeout, LONGEST_TIMEOUT))
+        for queue in self._queues:
+            queue.set_timeout(min(timeout, MAX_TIMEOUT))
 
     def abort(self) -> None:
-        for lane in self._lanes:
-            lane.world.abort("its process group was aborted")
-        leave(self._lanes)
+        for queue in self._queues:
+            queue.world.abort("its process group was aborted")
+        close_queues(self._queues)
 
     def shutdown(self) -> None:
-        """Finishes the collectives and sends. Like Gloo's, it waits for no rank to do the same."""
-        for lane in self._lanes:
-            for work in lane.unfinished.copy():
+        """Finishes pending collectives and sends. As in Gloo, it does not wait for other ranks."""
+        for queue in self._queues:
+            for work in queue.unfinished.copy():
                 if work.collective is not _Call.receive:
-                    work.settle()
-        leave(self._lanes)
+                    work.finish()
+        close_queues(self._queues)
 
     allreduce_sparse = allreduce
 
-    # Their names in earlier releases of PyTorch.
+    # Earlier releases of PyTorch call the same methods by these names.
     _allgather_base = all_gather_single
     allgather_into_tensor_coalesced = all_gather_single_coalesced
     _reduce_scatter_base = reduce_scatter_single

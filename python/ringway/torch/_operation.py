@@ -1,4 +1,4 @@
-"""One operation of torch.distributed: from its tensors and options to calls of a communicator."""
+"""Converts the tensors and options of one PyTorch operation into calls of a communicator."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from torch.utils.dlpack import to_dlpack
 
 from ringway import _core
 from ringway._errors import InvalidArgument, Unsupported
-from ringway.torch._work import Copies, Lane, Work, copy_back
+from ringway.torch._work import Copies, Work, WorkQueue, copy_back
 
 Item = TypeVar("Item")
 
-# A reduction hashes to its kind, which is quicker than asking it for that.
+# The hash of a ReduceOp identifies its kind, and is faster to get than its attribute `op`.
 _OPS = {
     hash(dist.ReduceOp(dist.ReduceOp.SUM)): "sum",
     hash(dist.ReduceOp(dist.ReduceOp.AVG)): "avg",
@@ -29,12 +29,12 @@ _OPS = {
     hash(dist.ReduceOp(dist.ReduceOp.BXOR)): "xor",
 }
 _ALL_REDUCE = _core.Collective.all_reduce
-_NO_TIME = timedelta(0)
+_NO_TIMEOUT = timedelta(0)
 
 
 def only(items: Sequence[Item]) -> Item:
     if len(items) != 1:
-        raise Unsupported(f"a rank gives one tensor or list to an operation, not {len(items)}")
+        raise Unsupported(f"an operation takes one tensor or list per rank, not {len(items)}")
     return items[0]
 
 
@@ -45,11 +45,11 @@ def _is_dense(tensor: Tensor) -> bool:
 def _require_dense(tensor: Tensor) -> None:
     if not _is_dense(tensor):
         kind = "nested" if tensor.is_nested else tensor.layout
-        raise Unsupported(f"ringway takes dense CPU tensors, not {kind} on {tensor.device}")
+        raise Unsupported(f"ringway supports only dense CPU tensors, not {kind} on {tensor.device}")
 
 
 def _is_plain(tensor: Tensor) -> bool:
-    """Whether its memory holds just its values, in order."""
+    """Returns True if the tensor's memory holds exactly its values, in order."""
     return (
         _is_dense(tensor) and tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg())
     )
@@ -62,68 +62,84 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.detach().resolve_conj().resolve_neg().contiguous()
 
 
-def all_reduce_directly(lane: Lane, tensors: Sequence[Tensor], options: Any) -> bool:
-    """Makes the commonest call, a blocking all-reduce that needs nothing more, in half the time of
-    an `Operation`. Returns False, and does nothing, for any other."""
-    if options is None or options.asyncOp or lane.unfinished or len(tensors) != 1:
+def try_fast_all_reduce(queue: WorkQueue, tensors: Sequence[Tensor], options: Any) -> bool:
+    """Runs the most common call, a blocking all-reduce of one plain tensor, and returns True.
+
+    This takes half the time of an `Operation`. Any other call is not run, and gives False.
+    """
+    if options is None or options.asyncOp or queue.unfinished or len(tensors) != 1:
         return False
-    if options.timeout > _NO_TIME or getattr(options, "config", None) is not None:
+    if options.timeout > _NO_TIMEOUT or getattr(options, "config", None) is not None:
         return False
     op = _OPS.get(hash(options.reduceOp))
     if op is None or not _is_plain(tensor := tensors[0]):
         return False
     capsule = to_dlpack(tensor)
-    lane.world.run(_ALL_REDUCE, capsule, capsule, op)
+    queue.world.run(_ALL_REDUCE, capsule, capsule, op)
     return True
 
 
 class Operation:
-    """A context. Tensors that are not plain, and lists of them, go through a copy."""
+    """One PyTorch operation, which makes one or more calls of a communicator.
 
-    __slots__ = ("_calls", "_collective", "_copies", "_in_library", "_lane", "_options", "_timeout")
+    Make the calls inside a `with` block, and then return `end(...)` to PyTorch. The library needs
+    contiguous memory, so other tensors and lists of tensors are copied in and out.
+    """
 
-    def __init__(self, lane: Lane, collective: _core.Collective, options: Any = None) -> None:
-        """Without options it is asynchronous, as in PyTorch."""
-        self._lane = lane
+    __slots__ = (
+        "_calls",
+        "_collective",
+        "_copies",
+        "_in_library",
+        "_options",
+        "_queue",
+        "_timeout",
+    )
+
+    def __init__(self, queue: WorkQueue, collective: _core.Collective, options: Any = None) -> None:
+        """As in PyTorch, an operation without options is asynchronous."""
+        self._queue = queue
         self._collective = collective
         self._options = options
+        # This holds the started calls, or None if the operation is blocking.
         self._calls: list[_core.Pending] | None = [] if getattr(options, "asyncOp", True) else None
         self._copies: Copies = []
         self._in_library = False
-        timeout = _NO_TIME if options is None else options.timeout
-        self._timeout = timeout if timeout > _NO_TIME else None
+        timeout = _NO_TIMEOUT if options is None else options.timeout
+        self._timeout = timeout if timeout > _NO_TIMEOUT else None
 
     def __enter__(self) -> Operation:
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> None:
-        # Otherwise this rank's next call could pair with the other ranks' present one.
+        # A call that was rejected before it reached the library must still use up its sequence
+        # number. Otherwise the other ranks' current call could match this rank's next call.
         if kind is not None and not self._in_library:
-            self._lane.world.refuse_call(self._collective)
+            self._queue.world.refuse_call(self._collective)
 
     def output(self, tensor: Tensor) -> Tensor:
-        """Where the result for `tensor` is to go. It starts with the tensor's values."""
+        """Returns the buffer for `tensor`'s result, which initially holds `tensor`'s values."""
         plain = _plain(tensor)
         if plain is not tensor:
             self._copies.append((tensor, plain))
         return plain
 
-    def joined_input(self, tensors: Sequence[Tensor], like: Tensor) -> Tensor:
+    def concatenated_input(self, tensors: Sequence[Tensor], like: Tensor) -> Tensor:
         self._check_list(tensors, like)
         return torch.cat([_plain(tensor).detach().view(-1) for tensor in tensors])
 
-    def joined_output(self, tensors: Sequence[Tensor], like: Tensor) -> Tensor:
+    def concatenated_output(self, tensors: Sequence[Tensor], like: Tensor) -> Tensor:
         self._check_list(tensors, like)
         counts = [tensor.numel() for tensor in tensors]
-        joined = torch.empty(sum(counts), dtype=like.dtype, device="cpu")
-        for tensor, share in zip(tensors, joined.split(counts), strict=True):
+        concatenated = torch.empty(sum(counts), dtype=like.dtype, device="cpu")
+        for tensor, block in zip(tensors, concatenated.split(counts), strict=True):
             _require_dense(tensor)
-            self._copies.append((tensor, share.view(tensor.shape)))
-        return joined
+            self._copies.append((tensor, block.view(tensor.shape)))
+        return concatenated
 
     def _check_list(self, tensors: Sequence[Tensor], like: Tensor) -> None:
-        if len(tensors) != (size := self._lane.world.size()):
-            raise InvalidArgument(f"a list has {len(tensors)} tensors for {size} ranks")
+        if len(tensors) != (size := self._queue.world.size()):
+            raise InvalidArgument(f"the list has {len(tensors)} tensors for {size} ranks")
         for tensor in tensors:
             if tensor.dtype != like.dtype:
                 raise InvalidArgument(f"the tensors mix {tensor.dtype} and {like.dtype}")
@@ -136,7 +152,7 @@ class Operation:
         root: int | None = None,
         counts: list[int] | None = None,
     ) -> None:
-        """`call`, with the reduction that the options name."""
+        """Makes a `call` with the reduction operation from the options."""
         if self._options is None:
             return self.call(data, out, "sum", root, None, counts, counts)
         reduction = self._options.reduceOp
@@ -157,31 +173,31 @@ class Operation:
         in_counts: list[int] | None = None,
         out_counts: list[int] | None = None,
     ) -> None:
-        """`out` must come from `output` or `joined_output`."""
+        """Runs or starts one call. `out` must come from `output` or `concatenated_output`."""
         if getattr(self._options, "config", None) is not None:
-            raise Unsupported("ringway has no settings for a single operation; leave config out")
+            raise Unsupported("ringway does not support the argument config; remove it")
         target = None if out is None else to_dlpack(out)
         source = target if data is out else None if data is None else to_dlpack(_plain(data))
         arguments = (self._collective, source, target, op, None, peer, tag, in_counts, out_counts)
         self._in_library = True
         if self._calls is not None:
-            self._calls.append(self._lane.world.start(*arguments))
+            self._calls.append(self._queue.world.start(*arguments))
         elif self._timeout is None:
-            self._lane.world.run(*arguments)
+            self._queue.world.run(*arguments)
         else:
-            with self._lane.timeout_of(self._timeout):
-                self._lane.world.run(*arguments)
+            with self._queue.temporary_timeout(self._timeout):
+                self._queue.world.run(*arguments)
         self._in_library = False
 
     def end(self, results: Sequence[Tensor]) -> Work | None:
-        """The work, whose future gives `results`; or None if the operation was not asynchronous."""
-        lane = self._lane
-        if lane.unfinished:
-            lane.collect()
+        """Returns the `Work` whose future yields `results`, or None for a blocking operation."""
+        queue = self._queue
+        if queue.unfinished:
+            queue.finish_completed()
         if self._calls is None:
             if self._copies:
                 copy_back(self._copies)
             return None
-        work = Work(lane, self._collective, self._calls, self._copies, results, self._timeout)
-        lane.unfinished.append(work)
+        work = Work(queue, self._collective, self._calls, self._copies, results, self._timeout)
+        queue.unfinished.append(work)
         return work

@@ -1,4 +1,9 @@
-"""Operations that go on in the background, and their futures."""
+"""Asynchronous operations and their futures.
+
+The library's progress thread moves the data, but Python must still copy results back and complete
+futures. `Work.finish` does that when the caller waits, or issues a later operation.
+A Python thread is started only if the caller asks for the future of an unfinished operation.
+"""
 
 from __future__ import annotations
 
@@ -19,23 +24,26 @@ from ringway import _core
 from ringway._errors import Timeout
 from ringway._types import Duration
 
-Copies = list[tuple[Tensor, Tensor]]  # Each is a target and its source.
-_LONGEST_NAP = 0.002
+Copies = list[tuple[Tensor, Tensor]]  # Each pair is (target, source).
+# A wait with a timeout sleeps between polls for this fraction of the time that it has already
+# waited, so polling adds little to a short wait. The maximum bounds the delay after a long wait.
+_POLL_FRACTION = 1 / 8
+_MAX_POLL_SECONDS = 0.002
 
 
 def copy_back(copies: Copies) -> None:
-    # In this mode any tensor may be written, whatever mode it was made in.
+    # Inference mode may write to any tensor, whichever mode created that tensor.
     with torch.inference_mode():
         for target, source in copies:
             target.copy_(source)
 
 
 class Work(dist.Work):
-    """Started calls, and the copies that bring their results to the caller's tensors."""
+    """An asynchronous operation: its started calls, and the copies to make when they are done."""
 
     def __init__(
         self,
-        lane: Lane,
+        queue: WorkQueue,
         collective: _core.Collective,
         calls: list[_core.Pending],
         copies: Copies,
@@ -44,7 +52,7 @@ class Work(dist.Work):
     ) -> None:
         super().__init__()
         self.collective = collective
-        self._lane = lane
+        self._queue = queue
         self._calls = calls
         self._copies = copies
         self._results = list(results)
@@ -53,11 +61,11 @@ class Work(dist.Work):
         self._trigger: Future[None] | None = None
         self._future: Future[list[Tensor]] | None = None
 
-    def has_ended(self) -> bool:
+    def is_done(self) -> bool:
         return all(call.done() for call in self._calls)
 
-    def settle(self) -> None:
-        """Waits, and completes the future. A failure is left for whoever asks for the result."""
+    def finish(self) -> None:
+        """Waits for the calls, and completes the future. `result` raises any error later."""
         with contextlib.suppress(RuntimeError):
             self.result()
         with self._lock:
@@ -75,47 +83,48 @@ class Work(dist.Work):
         return self._results
 
     def is_completed(self) -> bool:
-        if not self.has_ended():
+        if not self.is_done():
             return False
-        self.settle()
+        self.finish()
         return True
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         if timeout := timeout or self._timeout:
-            self._await_end(timeout.total_seconds())
-        self.settle()
-        self._lane.collect()
+            self._poll_until_done(timeout.total_seconds())
+        self.finish()
+        self._queue.finish_completed()
         self.result()
         if self._future is not None:
-            self._future.wait()  # Another thread may be just completing it.
+            self._future.wait()  # Another thread may still be completing the future.
         return True
 
-    def _await_end(self, seconds: float) -> None:
+    def _poll_until_done(self, seconds: float) -> None:
         start = time.monotonic()
-        while not self.has_ended():
+        while not self.is_done():
             waited = time.monotonic() - start
             if waited >= seconds:
-                raise Timeout(f"the operation is not done after {seconds:g} s, and goes on")
-            time.sleep(min(waited / 8, _LONGEST_NAP))
+                raise Timeout(f"the operation is still running after {seconds:g} s")
+            time.sleep(min(waited * _POLL_FRACTION, _MAX_POLL_SECONDS))
 
     def get_future(self) -> Future[list[Tensor]]:
         with self._lock:
             if self._future is not None:
                 return self._future
-            # Before PyTorch 2.16 only a callback's error reaches the C++ side of DDP.
+            # The future is chained to a trigger, because before PyTorch 2.16 only an error raised
+            # in a callback reaches the C++ side of DDP.
             self._trigger = Future()
             future = self._future = self._trigger.then(lambda _: self.result())
-        self._lane.watch(self)
+        self._queue.watch(self)
         return future
 
 
-class Lane:
+class WorkQueue:
     """A communicator, with its unfinished work and the thread that completes its futures."""
 
     def __init__(self, world: _core.Communicator, timeout: Duration) -> None:
         self.world = world
         self._timeout = timeout
-        self.unfinished: deque[Work] = deque()  # Holds work that its caller has dropped.
+        self.unfinished: deque[Work] = deque()  # This keeps work alive if its caller drops it.
         self._lock = threading.Lock()
         self._watched: SimpleQueue[Work | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
@@ -125,51 +134,55 @@ class Lane:
         self._timeout = timeout
 
     @contextlib.contextmanager
-    def timeout_of(self, timeout: Duration) -> Iterator[None]:
+    def temporary_timeout(self, timeout: Duration) -> Iterator[None]:
         self.world.set_timeout(timeout)
         try:
             yield
         finally:
             self.world.set_timeout(self._timeout)
 
-    def collect(self) -> None:
-        """Settles the oldest work, as far as it has ended."""
+    def finish_completed(self) -> None:
+        """Finishes work from the front of the queue, up to the first that is still running."""
         while True:
             with self._lock:
-                if not self.unfinished or not self.unfinished[0].has_ended():
+                if not self.unfinished or not self.unfinished[0].is_done():
                     return
                 work = self.unfinished.popleft()
-            work.settle()
+            work.finish()
 
     def watch(self, work: Work) -> None:
-        # A callback may start an operation and wait for its future, on the thread that must end it.
-        if work.has_ended() or threading.current_thread() is self._thread:
-            work.settle()
+        """Makes sure that the future of `work` completes, even if nothing calls `wait`."""
+        # A callback runs on the thread below, and may wait for the future of a new operation. That
+        # would deadlock if the work were queued for the same thread.
+        if work.is_done() or threading.current_thread() is self._thread:
+            work.finish()
             return
         with self._lock:
             if self._thread is None:
-                self._thread = threading.Thread(target=self._serve, name="ringway", daemon=True)
+                self._thread = threading.Thread(
+                    target=self._complete_futures, name="ringway", daemon=True
+                )
                 self._thread.start()
         self._watched.put(work)
 
-    def _serve(self) -> None:
+    def _complete_futures(self) -> None:
         while (work := self._watched.get()) is not None:
-            work.settle()
-            del work
-            self.collect()
+            work.finish()
+            del work  # Otherwise the tensors would stay alive until the next work arrives.
+            self.finish_completed()
 
-    def leave(self) -> None:
-        """Ends the thread. Work that has not ended fails the communicator."""
-        if not all(work.has_ended() for work in self.unfinished.copy()):
+    def close(self) -> None:
+        """Stops the thread. If any work is still running, the communicator is aborted."""
+        if not all(work.is_done() for work in self.unfinished.copy()):
             self.world.abort("it left while an operation was unfinished")
         self._watched.put(None)
         if self._thread not in (None, threading.current_thread()):
             self._thread.join()
         for work in self.unfinished.copy():
-            work.settle()
+            work.finish()
         self.unfinished.clear()
 
 
-def leave(lanes: list[Lane]) -> None:
-    while lanes:
-        lanes.pop().leave()
+def close_queues(queues: list[WorkQueue]) -> None:
+    while queues:
+        queues.pop().close()

@@ -1,4 +1,4 @@
-#include "binding/request.hpp"
+#include "binding/prepared_call.hpp"
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
@@ -8,19 +8,19 @@
 namespace ringway::python {
 namespace {
 
-void require_nccl_has(const call::Call& call) {
+void require_gpu_support(const call::Call& call) {
   using enum Collective;
-  const std::array offered{all_reduce, reduce_scatter, all_gather, broadcast};
-  if (std::ranges::count(offered, call.collective) > 0 && call.purpose != call::Purpose::uneven)
+  const std::array supported{all_reduce, reduce_scatter, all_gather, broadcast};
+  if (std::ranges::count(supported, call.collective) > 0 && call.purpose != call::Purpose::uneven)
     return;
   throw Error(ErrorCode::unsupported,
-              "on a GPU there are only all_reduce, reduce_scatter, all_gather and broadcast, with "
-              "equal shares");
+              "GPU arrays support only all_reduce, reduce_scatter, all_gather and broadcast, with "
+              "equal blocks");
 }
 
 }  // namespace
 
-Request::Request(const Arguments& given, int rank)
+PreparedCall::PreparedCall(const Arguments& given, int rank)
     : call_{.collective = given.collective}, stream_(stream_from(given.stream)) {
   const Collective collective = given.collective;
   if (collective == Collective::barrier) return;
@@ -30,15 +30,15 @@ Request::Request(const Arguments& given, int rank)
     call_.root = integer_from<int>("the peer", given.peer);
     call_.tag = static_cast<std::uint64_t>(integer_from<int>("the tag", given.tag));
   }
-  take_arrays(given, rank);
+  read_arrays(given, rank);
   if (is_on_gpu()) {
-    require_nccl_has(call_);
+    require_gpu_support(call_);
   } else if (!given.stream.is_none()) {
     throw_invalid("a stream is given, but the arrays are in host memory");
   }
 }
 
-void Request::take_arrays(const Arguments& given, int rank) {
+void PreparedCall::read_arrays(const Arguments& given, int rank) {
   const bool reads = input_holds(call_.collective, rank == call_.root) != Holds::nothing;
   const bool writes = output_holds(call_.collective, rank == call_.root) != Holds::nothing;
   const bool is_in_place = given.in.is(given.out);
@@ -47,7 +47,7 @@ void Request::take_arrays(const Arguments& given, int rank) {
     out_.emplace(is_in_place ? "the array" : "the output", given.out, stream_).require_writable();
   }
   if (in_ && out_) {
-    out_->require_place(in_->gpu());
+    out_->require_device(in_->gpu());
     if (in_->element() != out_->element()) {
       throw_invalid("the input is {}, but the output is {}", in_->element_name(),
                     out_->element_name());
@@ -58,12 +58,13 @@ void Request::take_arrays(const Arguments& given, int rank) {
   if (reads) call_.in = leading.view(type);
   if (out_) call_.out = out_->view(type);
   if (!given.in_counts.is_none() || !given.out_counts.is_none()) {
-    take_counts(given, leading.element_bytes() / size_of(type));
+    read_counts(given, leading.element_bytes() / size_of(type));
   }
 }
 
-/// Elements that the library does not know are moved as bytes, or reduced as a type that it knows.
-DataType Request::choose_type(const Array& array) {
+/// Returns the element type to pass to the library. An unsupported type is moved as bytes. Booleans
+/// are reduced as uint8, which may change the operation, and complex numbers as pairs of floats.
+DataType PreparedCall::choose_type(const Array& array) {
   if (const auto type = array.type()) return *type;
   if (!reduces(call_.collective)) return DataType::uint8;
   const nb::dlpack::dtype_code kind{array.element().code};
@@ -82,8 +83,9 @@ DataType Request::choose_type(const Array& array) {
               fmt::format("{} cannot be reduced with '{}'", array.element_name(), name_of(op)));
 }
 
-/// `scale` is how many of the library's elements make one of the caller's.
-void Request::take_counts(const Arguments& given, std::size_t scale) {
+/// One of the caller's elements is `scale` elements for the library. A count that would overflow
+/// saturates, so that the library rejects it.
+void PreparedCall::read_counts(const Arguments& given, std::size_t scale) {
   const auto scaled = [scale](nb::handle counts) {
     std::vector<std::size_t> numbers = counts_from(counts);
     for (std::size_t& count : numbers) count = std::min(count, SIZE_MAX / scale) * scale;
