@@ -20,7 +20,7 @@ std::unique_ptr<engine::Backend> join_peers(const bootstrap::Membership& members
   if (!settings.credentials.certificate.empty()) {
     throw_invalid("RINGWAY_CERTIFICATE is set but RINGWAY_COORDINATOR is not");
   }
-  if (!membership.doubt.empty()) warn(membership.doubt);
+  if (!membership.warning.empty()) warn(membership.warning);
   bootstrap::JoinResult joined = bootstrap::join_job(membership, settings);
   const exec::Load load = exec::Load::of(joined.peer_infos, joined.rank);
   return std::make_unique<engine::Engine>(std::move(joined), settings, load);

@@ -9,111 +9,128 @@
 namespace ringway::bootstrap {
 namespace {
 
-constexpr const char* kVersion = "the protocol version";
-constexpr const char* kSize = "the number of ranks";
+// These names appear in error messages, but they are also keys in the protocol.
+constexpr const char* kVersionSetting = "the protocol version";
+constexpr const char* kSizeSetting = "the number of ranks";
 
-std::string name_claims(std::span<const JoinRequest* const> claims) {
+/// `name_ranks` cannot serve here, because two requests may have the same rank.
+std::string name_senders(std::span<const JoinRequest* const> requests) {
   constexpr std::size_t kMaxNamed = 8;
   std::string text;
-  for (const JoinRequest* claim : claims.first(std::min(claims.size(), kMaxNamed))) {
-    text += fmt::format("{}rank {} (host {})", text.empty() ? "" : ", ", claim->rank, claim->host);
+  for (const JoinRequest* request : requests.first(std::min(requests.size(), kMaxNamed))) {
+    text +=
+        fmt::format("{}rank {} (host {})", text.empty() ? "" : ", ", request->rank, request->host);
   }
-  if (claims.size() > kMaxNamed) text += fmt::format(" and {} more", claims.size() - kMaxNamed);
+  if (requests.size() > kMaxNamed) text += fmt::format(" and {} more", requests.size() - kMaxNamed);
   return text;
 }
 
 }  // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JoinRequest, rank, host, terms, peer_info)
-
 JoinRequest JoinRequest::of(int rank, int size, const Settings& settings,
                             const PeerInfo& peer_info) {
-  JoinRequest claim{rank, peer_info.host, settings.shared_part(), peer_info.serialize()};
-  claim.terms[kVersion] = std::to_string(kProtocolVersion);
-  claim.terms[kSize] = std::to_string(size);
-  return claim;
+  JoinRequest request{rank, peer_info.host, settings.common(), peer_info.serialize()};
+  request.settings[kVersionSetting] = std::to_string(kProtocolVersion);
+  request.settings[kSizeSetting] = std::to_string(size);
+  return request;
 }
 
-std::string JoinRequest::serialize() const { return encode(*this); }
+std::string JoinRequest::serialize() const {
+  return encode({{"rank", rank}, {"host", host}, {"terms", settings}, {kPeerInfoKey, peer_info}});
+}
 
 JoinRequest JoinRequest::parse(std::string_view text) {
-  JoinRequest claim = Json::parse(text).get<JoinRequest>();
-  check_rank(claim.rank, kMaxRanks);
-  if (claim.terms.at(kVersion) != std::to_string(kProtocolVersion)) return claim;
-  check_rank(claim.rank, parse_integer(kSize, claim.terms.at(kSize), 1, kMaxRanks));
-  PeerInfo::parse(claim.peer_info);
-  return claim;
+  const Json json = Json::parse(text);
+  JoinRequest request;
+  json.at("rank").get_to(request.rank);
+  json.at("host").get_to(request.host);
+  json.at("terms").get_to(request.settings);
+  json.at(kPeerInfoKey).get_to(request.peer_info);
+  check_rank(request.rank, kMaxRanks);
+  if (request.settings.at(kVersionSetting) != std::to_string(kProtocolVersion)) return request;
+  check_rank(request.rank,
+             parse_integer(kSizeSetting, request.settings.at(kSizeSetting), 1, kMaxRanks));
+  PeerInfo::parse(request.peer_info);
+  return request;
 }
 
 JoinTable::JoinTable(JoinRequest own, int size) : size_(size) {
-  claims_.emplace(0, std::move(own));
+  requests_.emplace(0, std::move(own));
 }
 
-void JoinTable::add(JoinRequest claim) {
-  if (claims_.contains(claim.rank) || claim.terms != claims_.begin()->second.terms)
-    is_spoilt_ = true;
-  claims_.emplace(claim.rank, std::move(claim));
+void JoinTable::add(JoinRequest request) {
+  if (requests_.contains(request.rank) || request.settings != requests_.begin()->second.settings) {
+    has_conflict_ = true;
+  }
+  requests_.emplace(request.rank, std::move(request));
 }
 
-std::optional<Error> JoinTable::disagreement(const std::string& term) const {
+std::optional<Error> JoinTable::disagreement_on(const std::string& setting) const {
   struct Group {
     std::string value;
-    std::vector<const JoinRequest*> claims;
+    std::vector<const JoinRequest*> requests;
   };
   std::vector<Group> groups;
-  for (const auto& [rank, claim] : claims_) {
-    const std::string value = claim.terms.contains(term) ? claim.terms.at(term) : "none";
+  for (const auto& [rank, request] : requests_) {
+    const std::string value =
+        request.settings.contains(setting) ? request.settings.at(setting) : "none";
     auto group = std::ranges::find(groups, value, &Group::value);
     if (group == groups.end()) group = groups.insert(group, {value, {}});
-    group->claims.push_back(&claim);
+    group->requests.push_back(&request);
   }
   if (groups.size() == 1) return std::nullopt;
   std::ranges::stable_sort(groups, std::greater{},
-                           [](const Group& it) { return it.claims.size(); });
-  const bool has_majority = 2 * groups.front().claims.size() > claims_.size();
-  std::string text = "start-up failed: ranks disagree on " + term + ":";
-  std::vector<int> guilty;
+                           [](const Group& group) { return group.requests.size(); });
+  const Group& largest = groups.front();
+  const bool has_majority = 2 * largest.requests.size() > requests_.size();
+  std::string text = "start-up failed: ranks disagree on " + setting + ":";
+  std::vector<int> at_fault;
   for (const Group& group : std::span{groups}.subspan(has_majority ? 1 : 0)) {
-    text += fmt::format(" {} on {};", group.value, name_claims(group.claims));
-    for (const JoinRequest* claim : group.claims) guilty.push_back(claim->rank);
+    text += fmt::format(" {} on {};", group.value, name_senders(group.requests));
+    for (const JoinRequest* request : group.requests) at_fault.push_back(request->rank);
   }
   text.pop_back();
-  if (has_majority)
-    text += fmt::format("; {} on {} others", groups.front().value, groups.front().claims.size());
-  return Error(ErrorCode::mismatch, text, guilty);
+  if (has_majority) {
+    text += fmt::format("; {} on {} other ranks", largest.value, largest.requests.size());
+  }
+  return Error(ErrorCode::mismatch, text, at_fault);
 }
 
-Error JoinTable::fault() const {
-  // Another version may have other terms, so it comes first.
-  std::vector<std::string> terms{kVersion, kSize};
-  for (const auto& [term, value] : claims_.begin()->second.terms) terms.push_back(term);
-  for (const std::string& term : terms) {
-    if (auto error = disagreement(term)) return *error;
+Error JoinTable::conflict() const {
+  // The version is compared first, because another version may have other settings.
+  std::vector<std::string> settings{kVersionSetting, kSizeSetting};
+  for (const auto& [name, value] : requests_.begin()->second.settings) settings.push_back(name);
+  for (const std::string& setting : settings) {
+    if (auto error = disagreement_on(setting)) return *error;
   }
-  const auto first =
-      std::ranges::adjacent_find(claims_, {}, &std::pair<const int, JoinRequest>::first);
-  if (first == claims_.end())
+  const auto duplicate =
+      std::ranges::adjacent_find(requests_, {}, &std::pair<const int, JoinRequest>::first);
+  if (duplicate == requests_.end()) {
     return {ErrorCode::mismatch, "start-up failed: ranks have different settings"};
+  }
+  const auto& [rank, first] = *duplicate;
   const std::vector<int> absent = missing();
   return {ErrorCode::mismatch,
           fmt::format("start-up failed: rank {} joined twice, from host {} and from host {}{}",
-                      first->first, first->second.host, std::next(first)->second.host,
+                      rank, first.host, std::next(duplicate)->second.host,
                       absent.empty() ? "" : "; " + name_ranks(absent, {}) + " did not join"),
-          {first->first}};
+          {rank}};
 }
 
 std::vector<int> JoinTable::missing() const {
   std::vector<int> ranks;
   for (int rank = 0; rank < size_; ++rank) {
-    if (!claims_.contains(rank)) ranks.push_back(rank);
+    if (!requests_.contains(rank)) ranks.push_back(rank);
   }
   return ranks;
 }
 
 std::vector<PeerInfo> JoinTable::peer_infos() const {
   std::vector<PeerInfo> peer_infos;
-  peer_infos.reserve(claims_.size());
-  for (const auto& [rank, claim] : claims_) peer_infos.push_back(PeerInfo::parse(claim.peer_info));
+  peer_infos.reserve(requests_.size());
+  for (const auto& [rank, request] : requests_) {
+    peer_infos.push_back(PeerInfo::parse(request.peer_info));
+  }
   return peer_infos;
 }
 

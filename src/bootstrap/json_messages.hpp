@@ -1,4 +1,5 @@
-// Start-up and control messages are JSON objects.
+// What the messages of the bootstrap, the control plane and the federation have in common. Each
+// message is a JSON object, and its keys are part of the protocol.
 #pragma once
 
 #include <array>
@@ -13,10 +14,14 @@
 namespace ringway::bootstrap {
 
 using Json = nlohmann::json;
-/// A `Signature`, as a message carries it.
+/// A message carries a `call::Signature` in this form.
 using SignatureWords = std::array<std::uint64_t, 3>;
 
-/// Host names and reasons come from users, and need not be valid UTF-8.
+/// The protocol calls a serialized `PeerInfo` a card.
+inline constexpr const char* kPeerInfoKey = "card";
+inline constexpr const char* kPeerInfosKey = "cards";
+
+/// Invalid UTF-8 is replaced and does not throw, because host names and reasons come from users.
 inline std::string encode(const Json& message) {
   return message.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

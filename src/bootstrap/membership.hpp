@@ -1,3 +1,4 @@
+// A process's place in its job, and how to read that from the variables which launchers set.
 #pragma once
 
 #include <string>
@@ -10,21 +11,23 @@ namespace ringway::bootstrap {
 
 inline constexpr int kMaxRanks = 65536;
 
-/// A rank's place in a job, and how it finds the others.
 struct Membership {
   int rank = 0;
   int size = 1;
-  /// Rank 0's host. With no port, one is derived from `run`. Unused with a store, or one rank.
+  /// Rank 0 listens here. Without a port, the port is derived from `run_id`. The address is unused
+  /// with a store, and in a job of one rank.
   os::HostAndPort address{};
-  /// The same on all ranks, and another for any job that could be mistaken for this one.
-  std::string run{};
+  /// This is the same on all ranks, and differs for any job that could be mistaken for this one.
+  std::string run_id{};
   const Store* store = nullptr;
-  std::string doubt{};  ///< Why a job of one rank may not be what the user meant.
+  std::string warning{};  ///< If set, this says why the user may not have meant a job of one rank.
 
-  /// From the innermost launcher that has set variables. With none, a job of one.
+  /// Reads the variables of the innermost launcher: `ringway run`, torchrun, Open MPI, MPICH or
+  /// Slurm. Without a launcher, the job has one rank. Throws if the variables are incomplete.
   static Membership from_environment();
 };
 
+/// Throws unless `size` is a valid number of ranks and `rank` is one of those ranks.
 void check_rank(int rank, int size);
 
 }  // namespace ringway::bootstrap

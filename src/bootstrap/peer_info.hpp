@@ -1,63 +1,46 @@
+// What each rank tells all others when a communicator is created: where it runs, and how to reach
+// it.
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <cstddef>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "bootstrap/settings.hpp"
-#include "os/file_inbox.hpp"
+#include "base/units.hpp"
 #include "os/interfaces.hpp"
-#include "transport/ucx/ucx.hpp"
 
 namespace ringway::bootstrap {
 
-/// Raised whenever ranks of two versions could no longer work together.
+/// This must be raised whenever ranks of two versions could no longer work together.
 inline constexpr int kProtocolVersion = 1;
-/// Of a card as text, with room for a message around it.
+/// This bounds a serialized peer info together with the message around it.
 inline constexpr std::size_t kMaxPeerInfoBytes = 256 * kKiB;
 
-/// What a rank tells all others when a communicator starts.
+/// The names of the members are also JSON keys in the protocol.
 struct PeerInfo {
   std::string host;
-  std::string kernel;
-  std::string memory;
-  std::vector<os::Rail> rails;  ///< Where it listens; at least one.
-  std::string inbox;
-  std::string ucx;  ///< Its worker's address, in hexadecimal.
-  std::vector<int> cpus;
-  std::size_t cache_bytes = 0;
-  std::string token;  ///< Random. It tells this rank of this communicator from all others.
+  std::string kernel;           ///< This is `os::kernel_identity()`.
+  std::string memory;           ///< This is `os::memory_identity()`.
+  std::vector<os::Rail> rails;  ///< The rank listens at these addresses. There is at least one.
+  std::string inbox;            ///< This is the name of the rank's `os::FileInbox`.
+  std::string ucx;              ///< This is the UCX worker's address in hexadecimal, or empty.
+  std::vector<int> cpus;        ///< The rank may run on these CPUs.
+  std::size_t cache_bytes = 0;  ///< This is the size of one core's L2 cache.
+  std::string token;            ///< This random text identifies the rank within one communicator.
 
   [[nodiscard]] std::string serialize() const;
-  /// Throws a `std::exception` for anything but a card.
+  /// Throws a `std::exception` unless `text` is a valid peer info.
   static PeerInfo parse(std::string_view text);
 };
 
-/// The places where a rank can be reached, opened before its card announces them.
-struct Endpoint {
-  /// It listens on each of the rails, but at no address of the `earlier` cards: one of those that
-  /// is free is a dead rank's, and must go on refusing its callers.
-  Endpoint(std::span<const os::Rail> rails, const Settings& settings,
-           std::span<const PeerInfo> earlier = {});
-
-  std::vector<os::FileDescriptor> listeners;
-  os::FileInbox inbox;
-  std::unique_ptr<transport::UcxWorker> ucx;
-  PeerInfo peer_info;
-};
-
-/// All that a communicator is built from.
-struct JoinResult {
-  int rank = 0;
-  Endpoint endpoint;
-  std::vector<PeerInfo> peer_infos{};  ///< By rank.
-  std::vector<int> former_ranks{};     ///< By rank.
-};
-
-/// Such as "rank 2 (host a), rank 5 (host b)", cut short after a few. `peer_infos` is by rank, and
-/// may be empty if no host is known.
+/// Returns a text such as "rank 2 (host a), rank 5 (host b)", and shortens a long list.
+/// `peer_infos` is indexed by rank. If it is empty, the text names no hosts.
 std::string name_ranks(std::span<const int> ranks, std::span<const PeerInfo> peer_infos);
+
+inline std::string name_rank(int rank, std::span<const PeerInfo> peer_infos) {
+  return name_ranks({&rank, 1}, peer_infos);
+}
 
 }  // namespace ringway::bootstrap

@@ -2,68 +2,74 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include <fmt/format.h>
 
 #include "base/errors.hpp"
 #include "base/text.hpp"
 #include "os/interfaces.hpp"
+#include "os/socket.hpp"
 
 namespace ringway::bootstrap {
 namespace {
 
-/// Its value is a random name for the run, and then rank 0's addresses.
+/// The value under this key is the run id and then rank 0's addresses, separated by spaces.
 constexpr std::string_view kStoreKey = "ringway/meeting-point";
-/// Below the ports that Linux hands out to connections, and below PyTorch's usual ones.
+/// With a store, rank 0 by default listens on all interfaces except these local bridges.
+constexpr const char* kDefaultStoreInterfaces = "^docker,virbr";
+/// These ports lie below Linux's ephemeral ports, and below PyTorch's default ports.
 constexpr os::PortRange kDerivedPorts{20000, 28999};
-constexpr int kPortsTried = 8;
+constexpr int kCandidatePorts = 8;
 
-transport::Key key_of(const Settings& settings, const std::string& run) {
-  return transport::derive_key(settings.secret, "start-up of " + run);
+transport::Key bootstrap_key(const Settings& settings, const std::string& run_id) {
+  return transport::derive_key(settings.secret, "start-up of " + run_id);
 }
 
-/// Rank 0 takes the first that is free, and the others find it by the key.
-std::vector<int> ports_of(const Membership& membership, const Settings& settings) {
+std::vector<int> candidate_ports(const Membership& membership, const Settings& settings) {
   if (membership.address.port != 0) return {membership.address.port};
   std::uint64_t seed = 0;
-  std::memcpy(&seed, transport::derive_key("port", membership.run).data(), sizeof seed);
-  return (settings.ports.first == 0 ? kDerivedPorts : settings.ports).from(seed, kPortsTried);
+  std::memcpy(&seed, transport::derive_key("port", membership.run_id).data(), sizeof seed);
+  const os::PortRange& range = settings.ports.first == 0 ? kDerivedPorts : settings.ports;
+  return range.consecutive(seed, kCandidatePorts);
 }
 
-os::FileDescriptor listen_or_refuse(const os::Address& host, const std::vector<int>& ports) {
+os::FileDescriptor listen_or_throw(const os::Address& host, const std::vector<int>& ports) {
   if (os::FileDescriptor listener = os::listen_at(host, ports)) return listener;
   throw Error(ErrorCode::system,
-              ports.size() == 1 ? fmt::format("cannot listen at {}: another program has that port",
-                                              host.with_port(ports.front()).text())
-                                : fmt::format("cannot listen at {}: all {} ports from {} are taken",
-                                              host.host(), ports.size(), ports.front()));
+              ports.size() == 1
+                  ? fmt::format("cannot listen at {}: another program is using this port",
+                                host.with_port(ports.front()).text())
+                  : fmt::format("cannot listen at {}: all {} ports starting at {} are in use",
+                                host.host(), ports.size(), ports.front()));
 }
 
-transport::Acceptor open_through_store(const Store& store, const Settings& settings) {
-  const std::string list = settings.interfaces.empty() ? "^docker,virbr" : settings.interfaces;
-  const std::string run = transport::random_token();
-  std::string value = run;
+transport::Acceptor listen_and_publish(const Store& store, const Settings& settings) {
+  const std::string list =
+      settings.interfaces.empty() ? kDefaultStoreInterfaces : settings.interfaces;
+  const std::string run_id = transport::random_token();
+  std::string value = run_id;
   std::vector<os::FileDescriptor> listeners;
   for (const os::Rail& rail : os::select_rails(list, os::list_interfaces())) {
     listeners.push_back(
-        listen_or_refuse(rail.address, settings.ports.from(0, settings.ports.size())));
+        listen_or_throw(rail.address, settings.ports.consecutive(0, settings.ports.size())));
     value.append(" ").append(os::Address::local_end(listeners.back()).text());
   }
   store.set(kStoreKey, value);
-  return {std::move(listeners), key_of(settings, run)};
+  return {std::move(listeners), bootstrap_key(settings, run_id)};
 }
 
-/// One rank's search for rank 0.
-class Search {
+/// One rank's attempts to connect to rank 0.
+class RootConnector {
  public:
-  Search(const Membership& membership, const Settings& settings)
-      : membership_(membership), settings_(settings), run_(membership.run) {}
+  RootConnector(const Membership& membership, const Settings& settings)
+      : membership_(membership), settings_(settings), run_id_(membership.run_id) {}
 
-  os::FileDescriptor run() {
+  os::FileDescriptor connect() {
     os::FileDescriptor connection =
-        os::keep_trying(start_ + settings_.timeout, [this](Duration patience) {
-          if (Clock::now() - start_ >= settings_.long_wait()) warn_once();
-          return attempt(patience);
+        os::keep_trying(start_ + settings_.timeout, [this](Duration timeout) {
+          if (Clock::now() - start_ >= settings_.warning_delay()) warn_once();
+          return try_all_addresses(timeout);
         });
     if (connection) return connection;
     throw Error(ErrorCode::timeout,
@@ -73,31 +79,34 @@ class Search {
   }
 
  private:
-  os::FileDescriptor attempt(Duration patience) {
-    bool only_closed = true;
+  os::FileDescriptor try_all_addresses(Duration timeout) {
+    using State = transport::Handshake::State;
     const std::vector<os::Address> addresses =
         membership_.store == nullptr ? resolve() : read_store();
+    bool all_refused = true;
     for (const os::Address& address : addresses) {
-      transport::Handshake handshake =
-          transport::Handshake::as_client(key_of(settings_, run_), address);
-      const transport::Handshake::State state = handshake.finish(patience);
-      if (state == transport::Handshake::State::authenticated) return handshake.release();
-      const bool is_closed = state == transport::Handshake::State::refused;
-      if (!only_closed || (is_closed && &address != &addresses.front())) continue;
-      only_closed = is_closed;
+      auto handshake = transport::Handshake::as_client(bootstrap_key(settings_, run_id_), address);
+      const State state = handshake.finish(timeout);
+      if (state == State::authenticated) return handshake.release();
+      // The problem to report is the first one other than a refusal, or else the first refusal.
+      const bool is_refused = state == State::refused;
+      if (!all_refused || (is_refused && &address != &addresses.front())) continue;
+      all_refused = is_refused;
       problem_ =
-          fmt::format("rank 0 {} at {} ({})", is_closed ? "does not listen" : "was not found",
+          fmt::format("rank 0 {} at {} ({})", is_refused ? "is not listening" : "was not found",
                       address.text(), handshake.problem());
-      // Anywhere else it may be another job's, or an earlier one's that is about to go.
-      const bool is_given = membership_.store == nullptr && membership_.address.port != 0;
-      if (state == transport::Handshake::State::wrong_key && is_given) {
-        throw Error(ErrorCode::mismatch, "start-up failed: " + problem_ + "; check RINGWAY_SECRET");
+      // A derived or stored address may belong to another job, or to an earlier communicator that
+      // is about to close. So a wrong key is fatal only at a port that the user gave.
+      const bool port_is_given = membership_.store == nullptr && membership_.address.port != 0;
+      if (state == State::wrong_key && port_is_given) {
+        throw Error(ErrorCode::mismatch, "start-up failed: " + problem_ +
+                                             "; check that all ranks have the same RINGWAY_SECRET");
       }
     }
     return {};
   }
 
-  /// In a cluster of containers a name may appear only once its host is up.
+  /// A failure is not fatal, because a container's name may resolve only once that container is up.
   std::vector<os::Address> resolve() {
     try {
       if (hosts_.empty()) hosts_ = os::Address::resolve(membership_.address);
@@ -106,17 +115,17 @@ class Search {
       warn_once();
     }
     std::vector<os::Address> addresses;
-    for (const int port : ports_of(membership_, settings_)) {
+    for (const int port : candidate_ports(membership_, settings_)) {
       for (const os::Address& host : hosts_) addresses.push_back(host.with_port(port));
     }
     return addresses;
   }
 
-  /// Again for each attempt, since the value may be an earlier communicator's.
+  /// Each attempt reads the store again, because the value may be an earlier communicator's.
   std::vector<os::Address> read_store() {
     const auto words = split(membership_.store->get(kStoreKey).value_or(""), " ");
     if (words.empty()) return {};
-    run_ = words.front();
+    run_id_ = words.front();
     std::vector<os::Address> addresses;
     std::transform(words.begin() + 1, words.end(), std::back_inserter(addresses),
                    os::Address::parse);
@@ -125,39 +134,45 @@ class Search {
 
   void warn_once() {
     if (std::exchange(has_warned_, true)) return;
-    warn(fmt::format("rank {} is still trying to start: {}", membership_.rank, problem_));
+    warn(fmt::format("rank {} is still trying to join the job: {}", membership_.rank, problem_));
   }
 
   const Membership& membership_;
   const Settings& settings_;
-  std::string run_;
+  std::string run_id_;
   Deadline start_ = Clock::now();
   std::vector<os::Address> hosts_;
-  std::string problem_ = "rank 0 has left no address in the store";
+  std::string problem_ = "rank 0 has not written its address to the store";
   bool has_warned_ = false;
 };
 
 }  // namespace
 
-std::optional<os::Address> fixed_address(const Membership& membership) {
-  if (membership.store != nullptr) return std::nullopt;
-  if (membership.address.host == "localhost")
-    return os::Address::resolve(membership.address).front();
-  const std::optional<os::Address> address = os::Address::numeric(membership.address.host);
-  return address && !address->is_everywhere() ? address : std::nullopt;
-}
-
 transport::Acceptor listen_as_root(const Membership& membership, const Settings& settings) {
-  if (membership.store != nullptr) return open_through_store(*membership.store, settings);
+  if (membership.store != nullptr) return listen_and_publish(*membership.store, settings);
   const std::optional<os::Address> fixed = fixed_address(membership);
   std::vector<os::FileDescriptor> listeners;
-  listeners.push_back(
-      listen_or_refuse(fixed ? *fixed : os::Address::everywhere(), ports_of(membership, settings)));
-  return {std::move(listeners), key_of(settings, membership.run)};
+  listeners.push_back(listen_or_throw(fixed ? *fixed : os::Address::wildcard(),
+                                      candidate_ports(membership, settings)));
+  return {std::move(listeners), bootstrap_key(settings, membership.run_id)};
 }
 
 os::FileDescriptor connect_to_root(const Membership& membership, const Settings& settings) {
-  return Search(membership, settings).run();
+  return RootConnector(membership, settings).connect();
+}
+
+std::optional<os::Address> fixed_address(const Membership& membership) {
+  if (membership.store != nullptr) return std::nullopt;
+  if (membership.address.host == "localhost") {
+    return os::Address::resolve(membership.address).front();
+  }
+  const std::optional<os::Address> address = os::Address::numeric(membership.address.host);
+  return address && !address->is_wildcard() ? address : std::nullopt;
+}
+
+bool is_intra_host(const os::FileDescriptor& connection) {
+  const os::Address own = os::Address::local_end(connection);
+  return own.is_loopback() || own.shares_prefix(os::Address::remote_end(connection));
 }
 
 }  // namespace ringway::bootstrap

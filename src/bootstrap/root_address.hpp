@@ -1,5 +1,15 @@
-// Where rank 0 waits for the others at start-up, and how they get there.
+// Where rank 0 listens during the bootstrap, and how the other ranks find it. There are three
+// cases:
+//
+//  - The job has a host and a port, and rank 0 listens there.
+//  - The job has only a host. All ranks derive the same few ports from the run id, and rank 0 takes
+//    the first that is free. The other ranks try each port. The handshake's key depends on the run
+//    id, so they cannot join another job by mistake.
+//  - The caller gave a `Store`. Rank 0 listens on free ports, and writes its addresses and a random
+//    run id into the store.
 #pragma once
+
+#include <optional>
 
 #include "bootstrap/membership.hpp"
 #include "bootstrap/settings.hpp"
@@ -7,14 +17,17 @@
 
 namespace ringway::bootstrap {
 
-/// Rank 0's side.
 transport::Acceptor listen_as_root(const Membership& membership, const Settings& settings);
-/// Tries until rank 0 listens, and returns a proven connection.
+/// Retries until rank 0 listens or the timeout has passed. Returns an authenticated connection.
 os::FileDescriptor connect_to_root(const Membership& membership, const Settings& settings);
 
-/// Rank 0's address, if all ranks are sure to take it for the same one. A name may stand for
-/// another address on each host, often for a loopback address on its own; rank 0 then listens
-/// everywhere.
+/// Returns rank 0's address if all ranks are sure to resolve it alike. A host name may resolve
+/// differently on each host, and often to a loopback address on that host itself. Without a fixed
+/// address or a store, rank 0 therefore listens on all interfaces.
 std::optional<os::Address> fixed_address(const Membership& membership);
+
+/// Returns true if both ends are on this host. Such a connection does not show at which address
+/// other hosts can reach this one.
+bool is_intra_host(const os::FileDescriptor& connection);
 
 }  // namespace ringway::bootstrap

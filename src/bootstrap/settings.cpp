@@ -13,7 +13,11 @@
 namespace ringway::bootstrap {
 namespace {
 
-/// An option that was set wins over the variable, which wins over what `setting` already is.
+constexpr std::size_t kMaxHostNameBytes = 255;  // This is the limit for a DNS name.
+constexpr std::size_t kMinChunkSize = kCacheLine;
+constexpr std::size_t kMaxChunkSize = 16 * kMiB;
+
+/// An option that is set overrides the variable, which overrides the default already in `setting`.
 template <class Setting, class Option, class Parse>
 void resolve(Setting& setting, Option option, const char* name, const Parse& parse) {
   if (option != Option{}) {
@@ -24,9 +28,10 @@ void resolve(Setting& setting, Option option, const char* name, const Parse& par
 }
 
 template <class Value>
-void resolve_word(Value& setting, Value option, const char* name) {
+void resolve_enum(Value& setting, Value option, const char* name) {
   if (name_of(option, names_of(option)).empty()) {
-    throw_invalid("{} is no value of the option for {}", static_cast<int>(option), name);
+    throw_invalid("{} is not a valid value of the option that corresponds to {}",
+                  static_cast<int>(option), name);
   }
   resolve(setting, option, name, [](std::string_view what, std::string_view text) {
     return parse_name<Value>(what, text);
@@ -38,7 +43,7 @@ void resolve_text(std::string& setting, const char* option, const char* name) {
           [](std::string_view /*what*/, const std::string& text) { return text; });
 }
 
-/// A program built against an older version passes fewer fields.
+/// A program built against an older version passes a shorter struct. The rest gets defaults.
 Options complete(const Options& given) {
   Options options;
   std::memcpy(static_cast<void*>(&options), &given, std::min(given.struct_size, sizeof options));
@@ -83,22 +88,29 @@ Settings Settings::from(const Options& given) {
           [](std::string_view what, std::string_view text) {
             return parse_integer(what, text, 1, kMaxConnections);
           });
-  resolve_word(settings.algorithm, options.algorithm, "RINGWAY_ALGORITHM");
-  resolve_word(settings.transport, options.transport, "RINGWAY_TRANSPORT");
-  resolve_word(settings.reproducible, options.reproducible, "RINGWAY_REPRODUCIBLE");
+  resolve_enum(settings.algorithm, options.algorithm, "RINGWAY_ALGORITHM");
+  resolve_enum(settings.transport, options.transport, "RINGWAY_TRANSPORT");
+  resolve_enum(settings.reproducible, options.reproducible, "RINGWAY_REPRODUCIBLE");
 
-  if (settings.host.size() > 255) throw_invalid("the host name is longer than 255 bytes");
-  if (settings.chunk_bytes > 16 * kMiB || (settings.chunk_bytes > 0 && settings.chunk_bytes < 64)) {
-    throw_invalid("the chunk size must be from 64 B to 16 MiB, not {}",
+  if (settings.host.size() > kMaxHostNameBytes) {
+    throw_invalid("the host name (RINGWAY_HOST) must not be longer than {} bytes",
+                  kMaxHostNameBytes);
+  }
+  if (settings.chunk_bytes > kMaxChunkSize ||
+      (settings.chunk_bytes > 0 && settings.chunk_bytes < kMinChunkSize)) {
+    throw_invalid("the chunk size (RINGWAY_CHUNK_SIZE) must be from {} to {}, not {}",
+                  format_bytes(kMinChunkSize), format_bytes(kMaxChunkSize),
                   format_bytes(settings.chunk_bytes));
   }
   if (settings.connections > kMaxConnections) {
-    throw_invalid("two ranks have at most {} connections, not {}", kMaxConnections,
-                  settings.connections);
+    throw_invalid(
+        "the number of connections between two ranks (RINGWAY_CONNECTIONS) must be at most {}, not "
+        "{}",
+        kMaxConnections, settings.connections);
   }
   if (settings.host_timeout < std::chrono::seconds{1} ||
       settings.host_timeout > std::chrono::days{1}) {
-    throw_invalid("the host timeout must be from a second to a day");
+    throw_invalid("the host timeout (RINGWAY_HOST_TIMEOUT) must be from 1 second to 1 day");
   }
   std::string cluster;
   resolve_text(cluster, options.cluster, "RINGWAY_CLUSTER");
@@ -107,23 +119,24 @@ Settings Settings::from(const Options& given) {
   if (settings.reproducible && settings.algorithm != Algorithm::automatic &&
       !plan::keeps_rank_order(settings.algorithm)) {
     throw_invalid(
-        "the algorithm '{}' does not reduce in the order of reproducible mode; use direct, "
+        "the algorithm '{}' cannot be used in reproducible mode, because it reduces in a different "
+        "order; use direct, "
         "halving-doubling or auto",
         name_of(settings.algorithm));
   }
   return settings;
 }
 
-Terms Settings::shared_part() const {
-  const auto chosen = [](std::size_t number) {
+CommonSettings Settings::common() const {
+  const auto number_or_auto = [](std::size_t number) {
     return number == 0 ? "auto" : std::to_string(number);
   };
   return {{"RINGWAY_ALGORITHM", std::string(name_of(algorithm))},
           {"RINGWAY_TRANSPORT", std::string(name_of(transport))},
           {"RINGWAY_REPRODUCIBLE", std::string(name_of(reproducible))},
-          {"RINGWAY_CHUNK_SIZE", chosen(chunk_bytes)},
+          {"RINGWAY_CHUNK_SIZE", number_or_auto(chunk_bytes)},
           {"RINGWAY_PAYLOAD_LIMIT", std::to_string(payload_limit)},
-          {"RINGWAY_CONNECTIONS", chosen(connections)},
+          {"RINGWAY_CONNECTIONS", number_or_auto(connections)},
           {"RINGWAY_CLUSTER", cluster_digest}};
 }
 

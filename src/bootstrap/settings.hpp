@@ -1,4 +1,5 @@
-// The options, completed from the environment.
+// A communicator's settings: the caller's `Options`, completed from RINGWAY_* variables and
+// defaults.
 #pragma once
 
 #include <algorithm>
@@ -17,40 +18,40 @@ namespace ringway::bootstrap {
 
 inline constexpr int kMaxConnections = 64;
 
-/// What ranks must agree on: values, by the names that an error gives them.
-using Terms = std::map<std::string, std::string>;
+/// The settings that must be equal on all ranks. A key is the name that an error message shows.
+using CommonSettings = std::map<std::string, std::string>;
 
 struct Settings {
   Duration timeout = std::chrono::minutes{10};
   std::string host;
-  std::size_t chunk_bytes = 0;  ///< 0 leaves it to the plan.
+  std::size_t chunk_bytes = 0;  ///< With 0, the tuner chooses.
   Algorithm algorithm = Algorithm::automatic;
   Transport transport = Transport::automatic;
   bool reproducible = false;
   std::size_t payload_limit = kGiB;
-  std::string coordinator{};  ///< Empty outside a federation.
+  std::string coordinator{};  ///< This is empty outside a federation.
   transport::Credentials credentials{};
   std::string secret{};
-  std::string interfaces{};  ///< Empty leaves it to the route to rank 0.
+  std::string interfaces{};  ///< If empty, a rank uses the interface that leads to rank 0.
   os::PortRange ports{};
-  std::size_t connections = 0;  ///< 0 leaves it to the route.
+  std::size_t connections = 0;  ///< With 0, the number depends on the routes to the peer.
   Duration host_timeout = std::chrono::seconds{20};
   std::shared_ptr<const fabric::Cluster> cluster{};
   std::string cluster_digest = "none";
-  std::string trace{};  ///< A folder, or empty.
+  std::string trace{};  ///< This is the folder for traces. If empty, nothing is traced.
 
-  /// Fills what `given` leaves open from the environment, and checks the result.
+  /// Takes each setting that `given` leaves unset from its variable, and throws for an invalid one.
   static Settings from(const Options& given);
-  /// Those that all ranks must share, as the variables that would set them.
-  [[nodiscard]] Terms shared_part() const;
+  /// Returns the settings that all ranks must have in common, by the names of their variables.
+  [[nodiscard]] CommonSettings common() const;
   [[nodiscard]] bool uses_ucx() const {
     return transport == Transport::ucx || transport == Transport::shm_ucx;
   }
   [[nodiscard]] bool shares_memory() const {
     return transport == Transport::automatic || transport == Transport::shm_ucx;
   }
-  /// How long a wait may last before it is worth a warning.
-  [[nodiscard]] Duration long_wait() const {
+  /// Returns how long a wait lasts before the rank prints a warning.
+  [[nodiscard]] Duration warning_delay() const {
     return std::min<Duration>(timeout / 4, std::chrono::minutes{1});
   }
 };

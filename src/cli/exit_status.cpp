@@ -13,7 +13,7 @@ void complain(std::string_view text) noexcept {
 int status_of(const std::function<int()>& body) noexcept {
   try {
     const int status = body();
-    if (std::fflush(stdout) != 0) throw_errno("write the output");
+    if (std::fflush(stdout) != 0) throw_errno("write to standard output");
     return status;
   } catch (const Error& error) {
     complain(error.what());

@@ -1,3 +1,4 @@
+// The command's exit statuses, and the translation of exceptions into them.
 #pragma once
 
 #include <functional>
@@ -7,12 +8,13 @@ namespace ringway::cli {
 
 inline constexpr int kDone = 0;
 inline constexpr int kFailed = 1;
-inline constexpr int kWrongUsage = 2;
+inline constexpr int kWrongUsage = 2;  ///< The flags or the input are invalid.
 
-/// One line on standard error.
+/// Writes "ringway: " and `text` to standard error, as one line.
 void complain(std::string_view text) noexcept;
 
-/// What `body` returns, or after complaining the status for what it throws.
+/// Runs `body`, flushes standard output, and returns the status that `body` returned. If either
+/// throws, this prints the error and returns the status that fits it.
 int status_of(const std::function<int()>& body) noexcept;
 
 }  // namespace ringway::cli

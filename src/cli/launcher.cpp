@@ -157,7 +157,7 @@ int launch(const LaunchOptions& options, const std::function<int()>& rank_body) 
     if (const auto ended = os::reap(supervisor)) return shell_status(*ended);
     const auto received = watched.wait(Duration::max());
     if (!received || received->signal == os::Signal::child_ended) continue;
-    // The terminal signals the whole process group, except that a hang-up may come to us alone.
+    // The terminal signals the whole process group, but a hang-up may reach only this process.
     const bool reached_group = received->from_kernel && received->signal != os::Signal::hangup;
     if (!reached_group) os::send_signal(supervisor, received->signal);
   }

@@ -1,3 +1,4 @@
+// Checks and writes the files that a command's flags name as outputs.
 #pragma once
 
 #include <string>
@@ -5,13 +6,15 @@
 
 namespace ringway::cli {
 
-/// Refuses, before a long run, a path that is the `input` or that cannot be written.
+/// Throws if `path` is the file `input` or cannot be written. Commands call it before their long
+/// work.
 void check_output(const std::string& path, const std::string& input);
 
-/// Whether writing the one would replace the other.
+/// Returns true if writing to one path would replace what was written to the other.
 bool is_same_output(const std::string& first, const std::string& second);
 
-/// Afterwards the file has either all of `text` or what it had before.
+/// Replaces the file atomically: afterwards it holds either all of `text` or its old contents. If
+/// `path` is a pipe, a device or standard output, `text` is appended instead.
 void write_output(const std::string& path, std::string_view text);
 
 }  // namespace ringway::cli

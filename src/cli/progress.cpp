@@ -8,18 +8,25 @@
 
 namespace ringway::cli {
 
-using namespace std::chrono_literals;
+namespace {
+
+constexpr Duration kTerminalUpdateInterval = std::chrono::milliseconds{200};
+constexpr Duration kLogUpdateInterval = std::chrono::seconds{5};
+constexpr const char* kEraseLine = "\r\x1b[K";
+
+}  // namespace
 
 Progress::~Progress() {
-  if (holds_line_) std::fputs("\r\x1b[K", stderr);
+  if (is_on_terminal_) std::fputs(kEraseLine, stderr);
 }
 
-void Progress::update(std::size_t rows, std::optional<double> share) {
-  if (Clock::now() < next_) return;
-  holds_line_ = os::stderr_is_terminal();
-  next_ = Clock::now() + (holds_line_ ? 200ms : 5s);
+void Progress::update(std::size_t rows, std::optional<double> fraction) {
+  if (Clock::now() < next_update_) return;
+  is_on_terminal_ = os::stderr_is_terminal();
+  next_update_ = Clock::now() + (is_on_terminal_ ? kTerminalUpdateInterval : kLogUpdateInterval);
   fmt::print(stderr, "ringway: read {} rows{}{}", rows,
-             share ? fmt::format(" ({:.0f}%)", 100 * *share) : "", holds_line_ ? '\r' : '\n');
+             fraction ? fmt::format(" ({:.0f}%)", 100 * *fraction) : "",
+             is_on_terminal_ ? '\r' : '\n');
 }
 
 }  // namespace ringway::cli

@@ -1,3 +1,4 @@
+// Shows on standard error how many rows of a large file have been read.
 #pragma once
 
 #include <optional>
@@ -6,7 +7,8 @@
 
 namespace ringway::cli {
 
-/// Tells standard error how far a long read has come. A short one prints nothing.
+/// Nothing is printed during the first second. On a terminal, one line is rewritten and finally
+/// erased.
 class Progress {
  public:
   Progress() = default;
@@ -14,11 +16,13 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  void update(std::size_t rows, std::optional<double> share);
+  /// `fraction` is the part of the file that has been read, if that is known. Output is
+  /// rate-limited.
+  void update(std::size_t rows, std::optional<double> fraction);
 
  private:
-  Deadline next_ = Clock::now() + std::chrono::seconds{1};
-  bool holds_line_ = false;
+  Deadline next_update_ = Clock::now() + std::chrono::seconds{1};
+  bool is_on_terminal_ = false;
 };
 
 }  // namespace ringway::cli

@@ -1,3 +1,5 @@
+// The command `ringway run`, which starts a program as several ranks on this host.
+#include <cstdlib>
 #include <filesystem>
 #include <memory>
 #include <sstream>
@@ -18,7 +20,8 @@ struct RunFlags {
   bool no_bind = false;
 };
 
-/// Said once here, where each rank would say it again.
+/// Checks the program before any rank starts, so that the error is printed once and not by each
+/// rank.
 void require_program(const std::string& name) {
   if (name.find('/') != std::string::npos) {
     if (!os::is_executable(name)) throw_invalid("'{}' is not an executable file", name);
@@ -29,7 +32,7 @@ void require_program(const std::string& name) {
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (os::is_executable(std::filesystem::path(folder) / name)) return;
   }
-  throw_invalid("the program '{}' is not on the PATH", name);
+  throw_invalid("the program '{}' was not found on the PATH", name);
 }
 
 int run(const RunFlags& flags, std::vector<std::string> program) {
@@ -40,9 +43,10 @@ int run(const RunFlags& flags, std::vector<std::string> program) {
   if (!program.empty() && program.front() == "--") {
     program.erase(program.begin());
   } else if (!program.empty() && program.front().starts_with('-')) {
-    throw_invalid("run has no flag {} (see --help)", program.front());
+    throw_invalid("run has no flag {}; see 'ringway run --help'", program.front());
   }
-  if (program.empty()) throw_invalid("run needs a program, as in: ringway run -n 4 -- ./train");
+  if (program.empty())
+    throw_invalid("run needs a program to start, for example: ringway run -n 4 -- ./train");
   require_program(program.front());
 
   return launch(options, [&]() -> int { os::execute(program); });
@@ -54,19 +58,24 @@ Command add_run_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand("run", "Start a program as N ranks on this host");
   parser->prefix_command();
   parser->footer(
-      "The program and its arguments come last.\n\nExample:\n  ringway run -n 4 -- ./train "
+      "Put the program and its arguments last, after --.\n\nExample:\n  ringway run -n 4 -- "
+      "./train "
       "--epochs 3");
   const auto flags = std::make_shared<RunFlags>();
   parser->add_option("-n,--ranks", flags->ranks, "Number of ranks")->required()->type_name("N");
-  parser->add_flag("--keep-going", flags->keep_going, "Leave the other ranks alive when one fails");
-  parser->add_flag("--no-bind", flags->no_bind, "Let every rank run on all processors");
-  parser->add_option("--grace", flags->grace, "Time from asking ranks to end, to killing them")
+  parser->add_flag("--keep-going", flags->keep_going,
+                   "Keep the other ranks running when one rank fails");
+  parser->add_flag("--no-bind", flags->no_bind,
+                   "Let every rank run on all CPUs; by default each rank is bound to its own CPUs");
+  parser
+      ->add_option("--grace", flags->grace,
+                   "How long ranks may take to exit after a signal, before they are killed")
       ->type_name("TIME")
       ->capture_default_str();
   return {parser,
-          [=](const std::vector<std::string>& foreign) {
+          [=](const std::vector<std::string>& after_dashes) {
             std::vector<std::string> program = parser->remaining();
-            program.insert(program.end(), foreign.begin(), foreign.end());
+            program.insert(program.end(), after_dashes.begin(), after_dashes.end());
             return run(*flags, std::move(program));
           },
           /*takes_program=*/true};

@@ -1,16 +1,10 @@
-// Each survivor publishes a note, which its service thread shows to whoever asks: its new card, and
-// the ballot that it takes part in. Ballot b is led by rank b modulo the size. The leader waits
-// until each rank has joined its ballot, is lost or is overdue, and then puts the members into its
-// note. A rank whose leader is lost or overdue moves on to the next ballot, and all who see a
-// higher ballot join it.
-//
-// A rank takes a decision only from its present leader, and a leader that finds one in any note
-// takes that instead of making its own. So two decisions can both be taken only by ranks that gave
-// each other up, and then the smaller side stops.
 #include "control/agreement.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "base/errors.hpp"
 #include "base/interruption.hpp"
@@ -21,141 +15,155 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// For a rank that has had its time, such as one that the failure itself gave up on.
-constexpr Duration kLastChance = 1s;
-constexpr Duration kMaxPause = 100ms;
+/// Every rank has at least this long to join, even one that the failure itself blamed.
+constexpr Duration kMinTimeToJoin = 1s;
+constexpr Duration kMaxRoundPause = 100ms;
 
 class Agreement {
  public:
   Agreement(int rank, std::span<const bootstrap::PeerInfo> peer_infos, Duration timeout,
-            Control& control, const bootstrap::PeerInfo& own)
+            Control& control, const bootstrap::PeerInfo& new_peer_info)
       : rank_(rank),
         size_(static_cast<int>(peer_infos.size())),
         peer_infos_(peer_infos),
         timeout_(timeout),
         control_(control),
         peers_(peer_infos.size()) {
-    own_.peer_info = own.serialize();
+    own_.peer_info = new_peer_info.serialize();
   }
 
-  std::map<int, std::string> reach() {
+  Members reach() {
     publish();
-    for (Duration pause = 1ms; own_.decision.empty(); pause = std::min(2 * pause, kMaxPause)) {
+    for (Duration pause = 1ms; own_.decision.empty(); pause = std::min(2 * pause, kMaxRoundPause)) {
       std::this_thread::sleep_for(pause);
       if (is_interrupted()) quit(ErrorCode::aborted, "was interrupted");
-      const std::uint32_t ballot = own_.ballot;
-      read_notes();
-      while (leader() != rank_ && is_out(leader(), start_) && decision_of(leader()).empty())
+      const std::uint32_t published_ballot = own_.ballot;
+      read_ballots();
+      while (leader() != rank_ && is_excluded(leader(), start_) && decision_of(leader()).empty()) {
         ++own_.ballot;
+      }
       leader() == rank_ ? lead() : follow();
-      if (own_.ballot != ballot || !own_.decision.empty()) publish();
+      if (own_.ballot != published_ballot || !own_.decision.empty()) publish();
     }
     return own_.decision;
   }
 
  private:
-  struct Peer {
-    PeerState news;
-    std::optional<BallotState> note;
-    Deadline noted;
-    std::optional<Deadline> first_asked;
+  struct Participant {
+    PeerState state;
+    std::optional<BallotState> published;  ///< This is `state.ballot`, parsed.
+    Deadline published_at;
+    std::optional<Deadline> first_queried_at;
   };
 
   [[nodiscard]] int leader() const { return static_cast<int>(own_.ballot % size_); }
-  void publish() { control_.publish(own_.serialize()); }
+  void publish() { control_.publish_ballot(own_.serialize()); }
 
-  void ask(int rank) {
-    if (!peers_[rank].first_asked) peers_[rank].first_asked = Clock::now();
-    control_.ask(rank, 0);
+  /// The answer to any query brings the peer's latest ballot with it.
+  void query(int rank) {
+    if (!peers_[rank].first_queried_at) peers_[rank].first_queried_at = Clock::now();
+    control_.query(rank, 0);
   }
 
-  void read_notes() {
+  void read_ballots() {
     for (int rank = 0; rank < size_; ++rank) {
-      Peer& peer = peers_[rank];
-      const auto earlier = std::exchange(peer.news, control_.state_of(rank)).note;
-      if (peer.news.note == earlier) continue;
-      peer.noted = Clock::now();
-      const BallotState& note = peer.note.emplace(BallotState::parse(*peer.news.note, size_));
-      if (!note.decision.empty() && !note.decision.contains(rank_)) {
-        quit(ErrorCode::timeout, "did not take part in time, and the others went on without it");
+      Participant& peer = peers_[rank];
+      const auto earlier = std::exchange(peer.state, control_.state_of(rank)).ballot;
+      if (peer.state.ballot == earlier) continue;
+      peer.published_at = Clock::now();
+      const BallotState& theirs =
+          peer.published.emplace(BallotState::parse(*peer.state.ballot, size_));
+      if (!theirs.decision.empty() && !theirs.decision.contains(rank_)) {
+        quit(ErrorCode::timeout,
+             "did not call shrink in time, and the other ranks have continued without this rank");
       }
-      if (!note.has_quit) own_.ballot = std::max(own_.ballot, note.ballot);
+      if (!theirs.has_quit) own_.ballot = std::max(own_.ballot, theirs.ballot);
     }
   }
 
-  [[nodiscard]] const std::map<int, std::string>& decision_of(int rank) const {
-    const std::optional<BallotState>& note = peers_[rank].note;
-    return note ? note->decision : own_.decision;
+  /// The result is empty if the rank has published no decision.
+  [[nodiscard]] const Members& decision_of(int rank) const {
+    static const Members kNone;
+    const std::optional<BallotState>& published = peers_[rank].published;
+    return published ? published->decision : kNone;
   }
 
+  /// Returns true if the communicator failed because this rank was late or lost.
   [[nodiscard]] bool is_blamed(int rank) const {
     const Error& failure = control_.failure();
     return (failure.code() == ErrorCode::timeout || failure.code() == ErrorCode::peer_lost) &&
            std::ranges::binary_search(failure.ranks(), rank);
   }
 
-  /// One that has begun keeps its place for as long as it answers. Any gets a last chance, which
-  /// began at `warned`.
-  [[nodiscard]] bool is_out(int rank, Deadline warned) const {
-    const Peer& peer = peers_[rank];
-    if (peer.news.loss || (peer.note && peer.note->has_quit)) return true;
+  /// Returns true if the agreement no longer waits for `rank`, for which it has waited since
+  /// `since`. A rank that has begun to shrink keeps its place for as long as it answers.
+  [[nodiscard]] bool is_excluded(int rank, Deadline since) const {
+    const Participant& peer = peers_[rank];
+    if (peer.state.disconnect || (peer.published && peer.published->has_quit)) return true;
     const Deadline now = Clock::now();
-    if (now - warned <= kLastChance) return false;
-    if (peer.note) return now - std::max(peer.noted, peer.news.heard) > timeout_;
+    if (now - since <= kMinTimeToJoin) return false;
+    if (peer.published) return now - std::max(peer.published_at, peer.state.answered_at) > timeout_;
     return is_blamed(rank) || now - start_ > timeout_;
   }
 
   void follow() {
     own_.decision = decision_of(leader());
-    if (own_.decision.empty()) ask(leader());
+    if (own_.decision.empty()) query(leader());
   }
 
   void lead() {
-    std::map<int, std::string> members{{rank_, own_.peer_info}};
+    Members members{{rank_, own_.peer_info}};
     bool is_complete = true;
     for (int rank = 0; rank < size_; ++rank) {
       if (!decision_of(rank).empty()) {
         own_.decision = decision_of(rank);
         return;
       }
-      if (rank == rank_ || is_out(rank, peers_[rank].first_asked.value_or(Clock::now()))) continue;
-      const std::optional<BallotState>& note = peers_[rank].note;
-      if (note && note->ballot == own_.ballot) {
-        members[rank] = note->peer_info;
+      const Participant& peer = peers_[rank];
+      if (rank == rank_ || is_excluded(rank, peer.first_queried_at.value_or(Clock::now())))
+        continue;
+      if (peer.published && peer.published->ballot == own_.ballot) {
+        members[rank] = peer.published->peer_info;
       } else {
         is_complete = false;
       }
-      ask(rank);
+      query(rank);
     }
     if (!is_complete) return;
     require_quorum(members);
     own_.decision = members;
   }
 
-  /// Ranks that neither answer nor are known to be dead may be going on by themselves. A rank that
-  /// was given up cannot even trust a closed port, since the others close theirs when they move on.
-  void require_quorum(const std::map<int, std::string>& members) {
-    const bool is_outcast =
-        std::ranges::all_of(members, [&](const auto& it) { return is_blamed(it.first); });
-    std::vector<int> unheard;
+  /// Ranks that neither answer nor are known to be dead may have formed a communicator of their
+  /// own. If the failure blamed all of `members`, they lose a tie. They also cannot take a closed
+  /// port for a death, because the other ranks close their old ports when they have shrunk.
+  void require_quorum(const Members& members) {
+    const bool all_are_blamed =
+        std::ranges::all_of(members, [&](const auto& member) { return is_blamed(member.first); });
+    std::vector<int> unaccounted;
     for (int rank = 0; rank < size_; ++rank) {
-      const PeerState& news = peers_[rank].news;
-      const bool is_accounted_for =
-          news.loss ? news.loss->is_certain && !is_outcast : news.heard > start_;
-      if (!members.contains(rank) && !is_accounted_for) unheard.push_back(rank);
+      const PeerState& state = peers_[rank].state;
+      const bool is_accounted_for = state.disconnect
+                                        ? state.disconnect->is_certain && !all_are_blamed
+                                        : state.answered_at > start_;
+      if (!members.contains(rank) && !is_accounted_for) unaccounted.push_back(rank);
     }
-    if (unheard.size() + (is_outcast && !unheard.empty() ? 1 : 0) <= members.size()) return;
-    quit(ErrorCode::peer_lost, fmt::format("is among too few, since {} may be going on elsewhere",
-                                           bootstrap::name_ranks(unheard, peer_infos_)));
+    if (unaccounted.size() < members.size()) return;
+    if (unaccounted.size() == members.size() && !all_are_blamed) return;
+    quit(ErrorCode::peer_lost,
+         fmt::format("can reach too few ranks to continue safely; {} did not answer, and may be "
+                     "continuing as a separate communicator",
+                     bootstrap::name_ranks(unaccounted, peer_infos_)));
   }
 
-  [[noreturn]] void quit(ErrorCode code, std::string_view why) {
+  /// `what_happened` continues a sentence whose subject is this rank.
+  [[noreturn]] void quit(ErrorCode code, std::string_view what_happened) {
     own_.has_quit = true;
     publish();
-    throw Error(
-        code,
-        fmt::format("cannot shrink: {} {}", bootstrap::name_ranks({&rank_, 1}, peer_infos_), why),
-        {rank_});
+    throw Error(code,
+                fmt::format("cannot shrink: {} {}", bootstrap::name_rank(rank_, peer_infos_),
+                            what_happened),
+                {rank_});
   }
 
   int rank_;
@@ -165,7 +173,7 @@ class Agreement {
   Control& control_;
   Deadline start_ = Clock::now();
   BallotState own_;
-  std::vector<Peer> peers_;
+  std::vector<Participant> peers_;
 };
 
 }  // namespace

@@ -6,21 +6,29 @@
 
 namespace ringway::control {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BallotState, ballot, peer_info, decision, has_quit)
-
-std::string BallotState::serialize() const { return bootstrap::encode(*this); }
+std::string BallotState::serialize() const {
+  return bootstrap::encode({{"ballot", ballot},
+                            {bootstrap::kPeerInfoKey, peer_info},
+                            {"decision", decision},
+                            {"has_quit", has_quit}});
+}
 
 BallotState BallotState::parse(std::string_view text, int ranks) {
   try {
-    auto note = bootstrap::Json::parse(text).get<BallotState>();
-    bootstrap::PeerInfo::parse(note.peer_info);
-    for (const auto& [member, peer_info] : note.decision) {
+    const bootstrap::Json json = bootstrap::Json::parse(text);
+    BallotState state;
+    json.at("ballot").get_to(state.ballot);
+    json.at(bootstrap::kPeerInfoKey).get_to(state.peer_info);
+    json.at("decision").get_to(state.decision);
+    json.at("has_quit").get_to(state.has_quit);
+    bootstrap::PeerInfo::parse(state.peer_info);
+    for (const auto& [member, peer_info] : state.decision) {
       bootstrap::check_rank(member, ranks);
       bootstrap::PeerInfo::parse(peer_info);
     }
-    return note;
+    return state;
   } catch (const std::exception&) {
-    throw Error(ErrorCode::mismatch, "cannot shrink: a peer's message is garbled");
+    throw Error(ErrorCode::mismatch, "cannot shrink: another rank sent a malformed message");
   }
 }
 

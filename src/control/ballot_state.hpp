@@ -1,3 +1,5 @@
+// What a rank publishes while the survivors of a failure agree on a new communicator. The protocol
+// is described in agreement.hpp.
 #pragma once
 
 #include <cstdint>
@@ -7,15 +9,17 @@
 
 namespace ringway::control {
 
-/// Where a rank stands in agreeing on the survivors.
+/// Maps the old rank of each member of the new communicator to its new, serialized `PeerInfo`.
+using Members = std::map<int, std::string>;
+
 struct BallotState {
-  std::uint32_t ballot = 0;
-  std::string peer_info;                ///< For the new communicator.
-  std::map<int, std::string> decision;  ///< The members' cards, by their old ranks.
-  bool has_quit = false;
+  std::uint32_t ballot = 0;  ///< This is the highest ballot that the rank has joined.
+  std::string peer_info;     ///< This is the rank's serialized `PeerInfo` for the new communicator.
+  Members decision;          ///< This is empty until the rank has made or accepted a decision.
+  bool has_quit = false;     ///< The rank has failed to shrink, and will not be a member.
 
   [[nodiscard]] std::string serialize() const;
-  /// Throws an `Error` unless it is a note for a job of `ranks`, with cards that can be read.
+  /// Throws an `Error` unless `text` is valid for a job of `ranks` ranks, including its peer infos.
   static BallotState parse(std::string_view text, int ranks);
 };
 

@@ -9,112 +9,115 @@ namespace ringway::control {
 namespace {
 
 template <class Condition>
-std::vector<int> ranks_where(const StatusPoll& survey, const Condition& condition) {
+std::vector<int> ranks_where(const StatusPoll& poll, const Condition& condition) {
   std::vector<int> ranks;
-  for (int rank = 0; rank < std::ssize(survey.news); ++rank) {
+  for (int rank = 0; rank < std::ssize(poll.states); ++rank) {
     if (condition(rank)) ranks.push_back(rank);
   }
   return ranks;
 }
 
-/// One that has left may well have finished the call first.
-bool is_silent(const StatusPoll& survey, int rank) {
-  const std::optional<Disconnect>& loss = survey.news[rank].loss;
-  return loss ? !loss->is_certain : !survey.has_answered(rank);
+/// A rank that has certainly left is not silent, because it may have finished the call first.
+bool is_silent(const StatusPoll& poll, int rank) {
+  const std::optional<Disconnect>& disconnect = poll.states[rank].disconnect;
+  return disconnect ? !disconnect->is_certain : !poll.has_answered(rank);
+}
+
+/// If there are several other hosts and all of them are silent, the asker's own host is the one
+/// that has lost its network. This takes precedence over blaming the silent ranks.
+std::optional<Blame> blame_own_host(const StatusPoll& poll) {
+  const std::string& own_host = poll.peer_infos[poll.asker].host;
+  std::set<std::string_view> other_hosts;
+  for (int rank = 0; rank < std::ssize(poll.states); ++rank) {
+    if (poll.peer_infos[rank].host == own_host) continue;
+    if (!is_silent(poll, rank)) return std::nullopt;
+    other_hosts.insert(poll.peer_infos[rank].host);
+  }
+  if (other_hosts.size() < 2) return std::nullopt;
+  std::vector<int> ranks =
+      ranks_where(poll, [&](int rank) { return poll.peer_infos[rank].host == own_host; });
+  return Blame{fmt::format("host {}, which runs {}, cannot reach any of the other {} hosts",
+                           own_host, bootstrap::name_ranks(ranks, {}), other_hosts.size()),
+               std::move(ranks)};
+}
+
+void append_clause(std::string& text, std::string_view clause) {
+  text.append(text.empty() ? "" : "; ").append(clause);
 }
 
 }  // namespace
 
-std::optional<Blame> judge_mismatch(const StatusPoll& survey) {
-  struct Faction {
+std::optional<Blame> blame_for_mismatch(const StatusPoll& poll) {
+  struct Group {
     call::Signature call;
     std::vector<int> ranks;
   };
-  std::vector<Faction> factions;
-  for (int rank = 0; rank < std::ssize(survey.news); ++rank) {
-    const std::optional<Answer>& answer = survey.news[rank].answer;
-    if (!answer || !answer->signature) continue;
-    auto faction = std::ranges::find(factions, *answer->signature, &Faction::call);
-    if (faction == factions.end()) faction = factions.insert(faction, {*answer->signature, {}});
-    faction->ranks.push_back(rank);
+  std::vector<Group> groups;
+  for (int rank = 0; rank < std::ssize(poll.states); ++rank) {
+    const std::optional<CallStatus>& status = poll.states[rank].status;
+    if (!status || !status->signature) continue;
+    auto group = std::ranges::find(groups, *status->signature, &Group::call);
+    if (group == groups.end()) group = groups.insert(group, {*status->signature, {}});
+    group->ranks.push_back(rank);
   }
-  if (factions.size() < 2) return std::nullopt;
-  std::ranges::stable_sort(factions, std::greater{},
-                           [](const Faction& it) { return it.ranks.size(); });
-  const bool has_majority = 2 * factions.front().ranks.size() > survey.news.size();
-  std::ranges::reverse(factions);
-  Blame verdict;
-  for (const Faction& faction : factions) {
-    const bool is_innocent = has_majority && &faction == &factions.back();
-    if (!is_innocent) std::ranges::copy(faction.ranks, std::back_inserter(verdict.guilty));
-    verdict.why +=
-        fmt::format("{}{} called {}", verdict.why.empty() ? "" : "; ",
-                    is_innocent ? fmt::format("{} others", faction.ranks.size())
-                                : bootstrap::name_ranks(faction.ranks, survey.peer_infos),
-                    describe(faction.call));
+  if (groups.size() < 2) return std::nullopt;
+  std::ranges::stable_sort(groups, std::greater{},
+                           [](const Group& group) { return group.ranks.size(); });
+  const bool has_majority = 2 * groups.front().ranks.size() > poll.states.size();
+  std::ranges::reverse(groups);  // The message begins with the smallest group.
+  Blame blame;
+  for (const Group& group : groups) {
+    const bool is_majority = has_majority && &group == &groups.back();
+    if (!is_majority) std::ranges::copy(group.ranks, std::back_inserter(blame.ranks));
+    const std::string who = is_majority ? fmt::format("{} other ranks", group.ranks.size())
+                                        : bootstrap::name_ranks(group.ranks, poll.peer_infos);
+    append_clause(blame.reason, fmt::format("{} called {}", who, describe(group.call)));
   }
-  return verdict;
+  return blame;
 }
 
-std::optional<Blame> judge_timeout(const StatusPoll& survey) {
-  if (auto isolation = judge_isolation(survey)) return isolation;
-  Blame verdict;
-  const auto accuse = [&](const std::vector<int>& ranks, const char* before, const char* after) {
+std::optional<Blame> blame_for_timeout(const StatusPoll& poll) {
+  if (auto isolated = blame_own_host(poll)) return isolated;
+  Blame blame;
+  const auto add = [&](const std::vector<int>& ranks, fmt::format_string<std::string> clause) {
     if (ranks.empty()) return;
-    verdict.why += (verdict.why.empty() ? "" : "; ") +
-                   (before + bootstrap::name_ranks(ranks, survey.peer_infos)) + after;
-    std::ranges::copy(ranks, std::back_inserter(verdict.guilty));
+    append_clause(blame.reason, fmt::format(clause, bootstrap::name_ranks(ranks, poll.peer_infos)));
+    std::ranges::copy(ranks, std::back_inserter(blame.ranks));
   };
-  const auto those_who_say = [&](const auto& condition) {
-    return ranks_where(survey, [&](int rank) {
-      const PeerState& news = survey.news[rank];
-      return !news.loss && news.answer && survey.has_answered(rank) && condition(*news.answer);
+  const auto reporting = [&](const auto& condition) {
+    return ranks_where(poll, [&](int rank) {
+      const PeerState& state = poll.states[rank];
+      return !state.disconnect && state.status && poll.has_answered(rank) &&
+             condition(*state.status);
     });
   };
-  accuse(those_who_say([](const Answer& it) { return !it.entered && it.held_up_by < 0; }), "",
-         " did not enter it");
-  accuse(ranks_where(survey, [&](int rank) { return is_silent(survey, rank); }), "",
-         " did not answer");
-  // Ranks that wait in an earlier call are victims, if there is anyone else to wait for.
-  if (verdict.guilty.empty()) {
-    accuse(those_who_say([](const Answer& it) { return !it.entered; }), "", " did not enter it");
+  add(reporting([](const CallStatus& status) { return !status.entered && status.held_up_by < 0; }),
+      "{} did not enter this call");
+  add(ranks_where(poll, [&](int rank) { return is_silent(poll, rank); }), "{} did not answer");
+  // A rank that waits in an earlier call is blamed only if no other rank explains the timeout.
+  if (blame.ranks.empty()) {
+    add(reporting([](const CallStatus& status) { return !status.entered; }),
+        "{} did not enter this call");
   }
-  if (verdict.guilty.empty()) {
-    accuse(those_who_say([](const Answer& it) { return it.stage == Stage::queued; }),
-           "it is still behind earlier work in the stream of ", "");
+  if (blame.ranks.empty()) {
+    add(reporting([](const CallStatus& status) { return status.stage == Stage::queued; }),
+        "this call is still queued behind earlier work in the GPU stream of {}");
   }
-  if (verdict.guilty.empty()) {
-    accuse(those_who_say([](const Answer& it) { return it.stage == Stage::running; }),
-           "the GPU of ", " did not finish it");
+  if (blame.ranks.empty()) {
+    add(reporting([](const CallStatus& status) { return status.stage == Stage::running; }),
+        "the GPU of {} did not finish this call");
   }
-  return verdict.guilty.empty() ? std::nullopt : std::optional{verdict};
+  return blame.ranks.empty() ? std::nullopt : std::optional{blame};
 }
 
-std::optional<Blame> judge_isolation(const StatusPoll& survey) {
-  const std::string& here = survey.peer_infos[survey.asker].host;
-  std::set<std::string_view> others;
-  for (int rank = 0; rank < std::ssize(survey.news); ++rank) {
-    if (survey.peer_infos[rank].host == here) continue;
-    if (!is_silent(survey, rank)) return std::nullopt;
-    others.insert(survey.peer_infos[rank].host);
-  }
-  if (others.size() < 2) return std::nullopt;
-  std::vector<int> ranks =
-      ranks_where(survey, [&](int rank) { return survey.peer_infos[rank].host == here; });
-  return Blame{fmt::format("host {} reaches none of the other {}, which cuts off {}", here,
-                           others.size(), bootstrap::name_ranks(ranks, {})),
-               std::move(ranks)};
-}
-
-Blame judge_silence(const StatusPoll& survey, int peer) {
-  if (auto isolation = judge_isolation(survey)) return *isolation;
-  std::vector<int> ranks = ranks_where(survey, [&](int rank) {
-    return rank == peer || (survey.peer_infos[rank].host == survey.peer_infos[peer].host &&
-                            is_silent(survey, rank));
+Blame blame_for_unreachable(const StatusPoll& poll, int peer) {
+  if (auto isolated = blame_own_host(poll)) return *isolated;
+  std::vector<int> ranks = ranks_where(poll, [&](int rank) {
+    return rank == peer ||
+           (poll.peer_infos[rank].host == poll.peer_infos[peer].host && is_silent(poll, rank));
   });
-  return {fmt::format("{} cannot reach {}",
-                      bootstrap::name_ranks({&survey.asker, 1}, survey.peer_infos),
-                      bootstrap::name_ranks(ranks, survey.peer_infos)),
+  return {fmt::format("{} cannot reach {}", bootstrap::name_rank(poll.asker, poll.peer_infos),
+                      bootstrap::name_ranks(ranks, poll.peer_infos)),
           std::move(ranks)};
 }
 

@@ -1,39 +1,27 @@
-// From what all ranks have said about a call, to who is at fault.
+// Finds the ranks at fault from what all ranks have reported about a call. These functions only
+// read the poll.
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
-#include "control/control.hpp"
+#include "control/status_poll.hpp"
 
 namespace ringway::control {
 
 struct Blame {
-  std::string why;
-  std::vector<int> guilty;
+  std::string reason;  ///< This becomes the second half of the error message.
+  std::vector<int> ranks;
 };
 
-/// What each rank said about one call when it was asked just now.
-struct StatusPoll {
-  int asker;
-  std::span<const bootstrap::PeerInfo> peer_infos;
-  std::vector<PeerState> news;  ///< By rank. An answer is about that call, but may be an old one.
-  Deadline began;
-
-  [[nodiscard]] bool has_answered(int rank) const {
-    return news[rank].answer && news[rank].heard >= began;
-  }
-};
-
-/// Nothing if all made the same call. The guilty are those outside the majority, or else all.
-std::optional<Blame> judge_mismatch(const StatusPoll& survey);
-/// Nothing if all have entered the call and are running.
-std::optional<Blame> judge_timeout(const StatusPoll& survey);
-/// A host that hears nothing from several others, and from no other, is itself the one cut off.
-std::optional<Blame> judge_isolation(const StatusPoll& survey);
-/// `peer` cannot be reached, which may be true of its whole host.
-Blame judge_silence(const StatusPoll& survey, int peer);
+/// Blames the ranks whose call differs from the majority's, or all that reported a call if there is
+/// no majority. Returns nothing if all reported the same call.
+std::optional<Blame> blame_for_mismatch(const StatusPoll& poll);
+/// Blames the ranks that have not entered the call or do not answer, or else those whose GPU has
+/// not finished. Returns nothing if there are no such ranks.
+std::optional<Blame> blame_for_timeout(const StatusPoll& poll);
+/// Blames `peer`, which cannot be reached, and the other ranks of its host that do not answer.
+Blame blame_for_unreachable(const StatusPoll& poll, int peer);
 
 }  // namespace ringway::control

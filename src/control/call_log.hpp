@@ -1,3 +1,5 @@
+// Numbers this rank's collective calls, and keeps the signatures of the latest ones, so that the
+// service thread can answer "which call are you in?".
 #pragma once
 
 #include <array>
@@ -12,18 +14,19 @@
 
 namespace ringway::control {
 
-/// This rank's latest collective calls. The calling thread writes it, with no lock and no fence,
-/// and the service thread reads it to answer "which call are you in?".
+/// A ring buffer that the calling thread writes with no lock and no fence. A reader on another
+/// thread checks after reading, as with a seqlock, that the entry has not been overwritten.
 class CallLog {
  public:
-  /// Gives a signature that has no sequence number the next one.
+  /// Writes the next sequence number into `signature`, whose number must be 0, and logs the call.
   void record(call::Signature& signature) {
     const std::uint32_t sequence = latest_.load(std::memory_order_relaxed) + 1;
     auto words = std::bit_cast<Words>(signature);
-    // As a whole word, because reading one that was just stored in parts stalls.
+    // The number is stored as part of a whole word. The CPU would stall on loading a word that has
+    // just been stored in parts.
     words[2] |= std::bit_cast<Words>(call::Signature{.sequence = sequence, .collective = {}})[2];
     signature = std::bit_cast<call::Signature>(words);
-    auto& entry = entries_[sequence % kLength];
+    auto& entry = entries_[sequence % kCapacity];
     for (std::size_t word = 0; word < words.size(); ++word) {
       entry[word].store(words[word], std::memory_order_release);
     }
@@ -35,27 +38,27 @@ class CallLog {
     return !call::is_before(latest_.load(std::memory_order_acquire), sequence);
   }
 
-  /// Nothing if the call has not been made, or was too long ago.
+  /// Returns nothing if the call has not been made yet, or its entry may have been overwritten.
   [[nodiscard]] std::optional<call::Signature> find(std::uint32_t sequence) const {
     if (!has_entered(sequence)) return std::nullopt;
     Words words{};
     for (std::size_t word = 0; word < words.size(); ++word) {
-      words[word] = entries_[sequence % kLength][word].load(std::memory_order_acquire);
+      words[word] = entries_[sequence % kCapacity][word].load(std::memory_order_acquire);
     }
-    const bool maybe_overwritten = has_entered(sequence + kLength - 1);
+    const bool maybe_overwritten = has_entered(sequence + kCapacity - 1);
     return maybe_overwritten ? std::nullopt : std::optional{std::bit_cast<call::Signature>(words)};
   }
 
-  /// Of all calls so far. For the calling thread only.
+  /// Returns a digest of all signatures so far. Only the thread that calls `record` may read it.
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
  private:
-  static constexpr std::uint32_t kLength = 256;
+  static constexpr std::uint32_t kCapacity = 256;
   using Words = std::array<std::uint64_t, 3>;
 
   std::atomic<std::uint32_t> latest_ = 0;
   std::uint64_t digest_ = 0;
-  std::array<std::array<std::atomic<std::uint64_t>, 3>, kLength> entries_{};
+  std::array<std::array<std::atomic<std::uint64_t>, 3>, kCapacity> entries_{};
 };
 
 }  // namespace ringway::control

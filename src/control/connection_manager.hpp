@@ -1,99 +1,103 @@
+// Makes and accepts a rank's TCP connections to its peers, on demand.
+//
+// Every connection begins with the handshake, and then with a `Greeting` in which the client gives
+// its rank and the purpose of the connection. A control connection stays here and carries control
+// messages. A data connection is set aside until `take_data_connection` hands it to a `TcpLink`.
 #pragma once
 
 #include <list>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "bootstrap/peer_info.hpp"
 #include "control/control_message.hpp"
+#include "control/peer_directory.hpp"
+#include "control/peer_table.hpp"
 #include "transport/acceptor.hpp"
 #include "transport/framed_socket.hpp"
 
 namespace ringway::control {
 
-/// Why a peer cannot be reached.
-struct Disconnect {
-  std::string why;
-  /// Whether its host said that nothing is there. If not, it may live on behind a broken network.
-  bool is_certain = false;
-};
-
-/// A rank's TCP connections, made on demand between the two ranks concerned: one for messages, and
-/// lanes for data. Nothing blocks. It is not thread-safe.
+/// No call blocks. The class is not thread-safe.
 class ConnectionManager {
  public:
-  class Client {
+  /// `progress` calls these functions, and they may call the manager in turn.
+  class Handler {
    public:
-    virtual ~Client() = default;
-    /// May throw a `std::exception` other than `Error`, for a message that makes no sense.
-    virtual void hear(int peer, const std::string& message) = 0;
-    virtual void lose(int peer, Disconnect loss) = 0;
+    virtual ~Handler() = default;
+    /// For a malformed message it throws a `std::exception` that is not an `Error`. The manager
+    /// then drops the connection.
+    virtual void on_message(int peer, const std::string& message) = 0;
+    /// It may be called more than once for a peer.
+    virtual void on_disconnect(int peer, Disconnect disconnect) = 0;
   };
 
-  ConnectionManager(int rank, std::span<const bootstrap::PeerInfo> peer_infos,
-                    const bootstrap::Settings& settings, std::vector<os::FileDescriptor> listeners,
-                    Client& client);
+  /// A connection breaks if the peer's host acknowledges nothing for `host_timeout`.
+  ConnectionManager(const PeerDirectory& directory, Duration host_timeout,
+                    std::vector<os::FileDescriptor> listeners, Handler& handler);
 
+  /// Sends a control message, and connects to `peer` first if necessary.
   void send(int peer, std::string message);
-  /// Whether all messages have left.
+  /// Returns true if all messages have been passed to the kernel.
   [[nodiscard]] bool is_flushed() const;
-  /// The peers with a connection for messages.
-  [[nodiscard]] std::vector<int> contacts() const;
+  /// Returns the peers that have a control connection, even one that is still being made.
+  [[nodiscard]] std::vector<int> connected_peers() const;
 
-  /// How many lanes a long transfer takes. Both ranks come to the same number.
-  [[nodiscard]] std::size_t connections_to(int peer) const;
-  /// Only the lower rank of a pair dials, so that no lane is made twice.
-  void dial_lanes(int peer, std::size_t count);
-  /// Hands a lane over, once, if it has been made.
-  os::FileDescriptor take_connection(int peer, std::size_t lane);
+  /// Begins those of the first `count` data connections to `peer` that have not been begun yet.
+  void open_data_connections(int peer, std::size_t count);
+  /// The result is empty if the connection is not ready, or has already been taken.
+  os::FileDescriptor take_data_connection(int peer, std::size_t index);
 
-  /// What to wait for before the next `attend`, which must get the outcome.
+  /// Returns the events to wait for. The next `progress` takes them back with their outcomes.
   [[nodiscard]] std::vector<os::PollEvent> events() const;
-  /// Whether one has failed at once, which raises no event.
-  [[nodiscard]] bool has_failed_dial() const;
-  void attend(std::span<const os::PollEvent> events);
+  /// Returns true if an attempt to connect has failed at once. No event reports that, so the caller
+  /// must call `progress` without waiting.
+  [[nodiscard]] bool has_failed_connect() const;
+  void progress(std::span<const os::PollEvent> events);
   void stop_listening() { acceptor_.close(); }
 
-  /// A secret number for one direction between two ranks.
-  [[nodiscard]] std::uint64_t tag(int from, int to) const;
-
  private:
-  static constexpr int kForMessages = Greeting::kForMessages;
-
   struct Connection {
-    int peer = -1;  // Until its greeting has come.
-    int lane = kForMessages;
-    std::optional<transport::Handshake> handshake{};  // While it is being dialled.
+    int peer = -1;                   ///< On the server's side, this is -1 until the greeting.
+    int index = Greeting::kControl;  ///< This is as in `Greeting`.
+    std::optional<transport::Handshake> handshake{};  ///< This is set while a client connects.
     int attempts = 0;
-    std::vector<std::string> held{};  // Until then.
+    std::vector<std::string> queued{};  ///< These messages wait for the end of the handshake.
     transport::FramedSocket socket{os::FileDescriptor()};
+
+    [[nodiscard]] bool is_control() const { return index == Greeting::kControl; }
+    [[nodiscard]] os::PollEvent event() const {
+      return handshake ? handshake->event() : socket.event();
+    }
   };
 
   struct Peer {
-    Connection* messages = nullptr;
-    std::size_t lanes_dialled = 0;
+    /// Two ranks that connect at the same time have two control connections. Each rank sends on
+    /// this one, and receives on both.
+    Connection* control = nullptr;
+    std::size_t data_connections_opened = 0;
   };
 
-  [[nodiscard]] transport::Key key_of(int listener) const;
-  [[nodiscard]] std::vector<os::Route> routes(int from, int to) const;
-  Connection& open(int peer, int lane);
-  void start_connect(Connection& connection);
-  // These return whether the connection still needs attention.
-  bool attend(Connection& connection);
-  bool establish(Connection& connection, transport::Handshake& handshake);
-  bool lose(Connection& connection, Disconnect loss);
-  void greet(Connection& connection, const std::string& text);
+  Connection& open(int peer, int index);
+  void connect(Connection& connection);
+  [[nodiscard]] os::Route route_of(const Connection& connection) const;
+  // These two return false if the connection is finished, and must be removed from the list.
+  bool advance(Connection& connection);
+  bool advance_handshake(Connection& connection, transport::Handshake& handshake);
+  void receive_messages(Connection& connection);
+  void read_greeting(Connection& connection, const std::string& text);
+  void report_disconnect(Connection& connection, Disconnect disconnect);
 
-  int rank_;
-  std::span<const bootstrap::PeerInfo> peer_infos_;
-  const bootstrap::Settings& settings_;
-  Client& client_;
+  const PeerDirectory& directory_;
+  Duration host_timeout_;
+  Handler& handler_;
   transport::Acceptor acceptor_;
   std::list<Connection> connections_;
   std::vector<Peer> peers_;
-  std::map<std::pair<int, std::size_t>, os::FileDescriptor> lanes_;
+  /// These data connections are ready to be taken. The key is the peer and the index.
+  std::map<std::pair<int, std::size_t>, os::FileDescriptor> ready_;
 };
 
 }  // namespace ringway::control

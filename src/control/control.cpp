@@ -1,43 +1,40 @@
 #include "control/control.hpp"
 
-#include <algorithm>
-
 #include "os/thread.hpp"
 
 namespace ringway::control {
 namespace {
 
-using namespace std::chrono_literals;
-
-/// Longer than a waiting rank stays silent, its own survey included.
-constexpr Duration kStillWaiting = 1s;
-constexpr Duration kTimeToSay = 300ms;
-/// More would in time fill a frozen peer's socket, which would then pass for a silent host's.
-constexpr int kMaxUnanswered = 64;
+/// A rank waits this long for the messages that its peers must get: its first greeting, a failure
+/// and a ballot. The wait is bounded because the peer's host may be unreachable.
+constexpr Duration kFlushTimeout = std::chrono::milliseconds{300};
 
 }  // namespace
 
 Control::Control(int rank, std::span<const bootstrap::PeerInfo> peer_infos,
                  const bootstrap::Settings& settings, std::vector<os::FileDescriptor> listeners,
                  const CallLog& log)
-    : rank_(rank),
-      peer_infos_(peer_infos),
-      log_(log),
-      connections_(rank, peer_infos, settings, std::move(listeners), *this),
-      peers_(peer_infos.size()) {
-  if (peer_infos.size() == 1) return;
-  // A ring of connections notices a death that nobody waits on, and can take news to a frozen rank.
-  tell((rank + 1) % static_cast<int>(peer_infos.size()), {});
+    : directory_(rank, peer_infos, settings),
+      local_status_(log),
+      connections_(directory_, settings.host_timeout, std::move(listeners), *this),
+      peers_(rank, directory_.size()),
+      failure_(rank, directory_.size()),
+      ballot_(directory_.size()),
+      connections_requested_(peer_infos.size()) {
+  if (directory_.size() == 1) return;
+  // This empty message makes the ring. The ring also carries a failure to a rank that is stopped,
+  // and so could not complete the handshake of a new connection.
+  send((rank + 1) % directory_.size(), {});
   thread_ = os::start_thread("ringway-service", [this] { serve(); });
   Lock lock(mutex_);
-  spoke_at_ = Clock::now();
-  wait_until_said(lock);
+  flush_deadline_ = Clock::now() + kFlushTimeout;
+  await_flush(lock);
 }
 
 Control::~Control() {
   if (!thread_.joinable()) return;
   Lock lock(mutex_);
-  wait_until_said(lock);
+  await_flush(lock);
   stopping_ = true;
   lock.unlock();
   wakeup_.raise();
@@ -46,140 +43,53 @@ Control::~Control() {
 
 const Error& Control::fail(const Error& error) {
   Lock lock(mutex_);
-  record(error);
-  wait_until_said(lock);
+  broadcast_failure(error);
+  await_flush(lock);
   return failure();
 }
 
-void Control::wait_until_said(Lock& lock) {
-  changed_.wait_until(lock, spoke_at_ + kTimeToSay, [this] { return connections_.is_flushed(); });
-}
-
-void Control::ask(int peer, std::uint32_t sequence) {
+void Control::query(int peer, std::uint32_t sequence) {
   const Lock lock(mutex_);
-  if (peers_[peer].unanswered >= kMaxUnanswered) return;
-  ++peers_[peer].unanswered;
-  tell(peer, {.question = sequence});
+  if (peers_.begin_query(peer)) send(peer, {.query = sequence});
 }
 
 PeerState Control::state_of(int peer) const {
   const Lock lock(mutex_);
-  return peers_[peer].news;
+  return peers_.state_of(peer);
 }
 
-std::pair<int, Deadline> Control::first_missed() const {
+LostRank Control::first_lost() const {
   const Lock lock(mutex_);
-  return first_missed_;
+  return peers_.first_lost();
 }
 
-void Control::note_waiting(int held_up_by) {
+void Control::publish_ballot(std::string ballot) {
   const Lock lock(mutex_);
-  waiting_ = {held_up_by, Clock::now()};
-}
-
-void Control::record_stage(std::uint32_t sequence, Stage stage) {
-  const Lock lock(mutex_);
-  stages_[sequence] = stage;
-  if (stage == Stage::done) stages_.erase(sequence);
-}
-
-Answer Control::own_answer(std::uint32_t sequence) const {
-  const Lock lock(mutex_);
-  return answer_for(sequence);
-}
-
-Answer Control::answer_for(std::uint32_t sequence) const {
-  return {.sequence = sequence,
-          .entered = sequence == 0 || log_.has_entered(sequence),
-          .signature = log_.find(sequence),
-          .held_up_by = Clock::now() - waiting_.second < kStillWaiting ? waiting_.first : -1,
-          .stage = stages_.contains(sequence) ? stages_.at(sequence) : Stage::done};
-}
-
-void Control::publish(std::string note) {
-  const Lock lock(mutex_);
-  note_ = std::move(note);
-  spoke_at_ = Clock::now();
-  for (Peer& peer : peers_) peer.knows_note = false;
-  for (const int peer : connections_.contacts()) tell(peer, {});
+  ballot_.publish(std::move(ballot));
+  flush_deadline_ = Clock::now() + kFlushTimeout;
+  for (const int peer : connections_.connected_peers()) send(peer, {});
 }
 
 void Control::request_connections(int peer, std::size_t count) {
   const Lock lock(mutex_);
-  if (count <= peers_[peer].lanes_wanted) return;
-  peers_[peer].lanes_wanted = count;
-  rank_ < peer ? connections_.dial_lanes(peer, count) : tell(peer, {.lanes = count});
-  wakeup_.raise();
+  if (count <= connections_requested_[peer]) return;
+  connections_requested_[peer] = count;
+  if (directory_.initiates_data_connections(peer)) {
+    connections_.open_data_connections(peer, count);
+    wakeup_.raise();
+  } else {
+    send(peer, {.data_connections = count});
+  }
 }
 
-os::FileDescriptor Control::take_connection(int peer, std::size_t lane, Duration longest) {
+os::FileDescriptor Control::take_connection(int peer, std::size_t index, Duration longest) {
   Lock lock(mutex_);
-  os::FileDescriptor taken;
+  os::FileDescriptor connection;
   changed_.wait_for(lock, longest, [&] {
-    taken = connections_.take_connection(peer, lane);
-    return taken || has_failed();
+    connection = connections_.take_data_connection(peer, index);
+    return connection || has_failed();
   });
-  return taken;
-}
-
-/// Each rank passes the failure on to those a power of two away, which reaches all in a few hops
-/// and around any few that are dead; and to all who might otherwise only see it leave.
-void Control::record(const Error& error) {
-  if (failure_) return;
-  failure_ = error;
-  spoke_at_ = Clock::now();
-  failed_.store(true, std::memory_order_release);
-  changed_.notify_all();
-  std::vector<int> ranks = connections_.contacts();
-  const int size = static_cast<int>(peer_infos_.size());
-  for (int distance = 1; distance < size; distance *= 2) {
-    ranks.insert(ranks.end(), {(rank_ + distance) % size, (rank_ + size - distance) % size});
-  }
-  try {
-    for (const int peer : ranks) {
-      if (!peers_[peer].knows_failure) tell(peer, {});
-    }
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): out of sockets; peers will ask.
-  }
-}
-
-/// Every message brings the peer up to date.
-void Control::tell(int peer, ControlMessage message) {
-  Peer& entry = peers_[peer];
-  if (entry.news.loss) return;
-  if (failure_ && !std::exchange(entry.knows_failure, true)) message.failure = failure_;
-  if (!std::exchange(entry.knows_note, true)) message.note = note_;
-  message.missed = first_missed_.first;
-  connections_.send(peer, message.serialize());
-  wakeup_.raise();
-}
-
-void Control::hear(int peer, const std::string& text) {
-  ControlMessage message = ControlMessage::parse(text, static_cast<int>(peer_infos_.size()));
-  Peer& entry = peers_[peer];
-  miss(message.missed);
-  if (!message.note.empty())
-    entry.news.note = std::make_shared<const std::string>(std::move(message.note));
-  if (message.failure) {
-    entry.knows_failure = true;
-    record(*message.failure);
-  }
-  if (message.answer) {
-    entry.news.answer = message.answer;
-    entry.news.heard = Clock::now();
-    entry.unanswered = 0;
-  }
-  if (rank_ < peer) connections_.dial_lanes(peer, message.lanes);
-  if (message.question) tell(peer, {.answer = answer_for(*message.question)});
-}
-
-void Control::lose(int peer, Disconnect loss) {
-  if (!peers_[peer].news.loss) peers_[peer].news.loss = std::move(loss);
-  miss(peer);
-}
-
-void Control::miss(int rank) {
-  if (first_missed_.first < 0 && rank != rank_) first_missed_ = {rank, Clock::now()};
+  return connection;
 }
 
 void Control::serve() {
@@ -188,21 +98,63 @@ void Control::serve() {
     try {
       std::vector<os::PollEvent> events = connections_.events();
       events.push_back(wakeup_.event());
-      const bool may_sleep = !connections_.has_failed_dial();
+      const bool may_sleep = !connections_.has_failed_connect();
       lock.unlock();
-      if (may_sleep) os::wait_for(events, 1h);
+      if (may_sleep) os::wait_for(events, Duration::max());
       lock.lock();
       wakeup_.clear();
-      connections_.attend(events);
+      connections_.progress(events);
     } catch (const std::exception& error) {
       if (!lock) lock.lock();
       connections_.stop_listening();
-      const std::vector me{rank_};
-      record({ErrorCode::system,
-              bootstrap::name_ranks(me, peer_infos_) + " failed: " + error.what(), me});
+      const int rank = directory_.rank();
+      broadcast_failure(
+          {ErrorCode::system, directory_.name(rank) + " failed: " + error.what(), {rank}});
     }
     changed_.notify_all();
   }
+}
+
+void Control::on_message(int peer, const std::string& text) {
+  const ControlMessage message = ControlMessage::parse(text, directory_.size());
+  peers_.record_message(peer, message);
+  if (message.failure) {
+    failure_.mark_informed(peer);
+    broadcast_failure(*message.failure);
+  }
+  if (directory_.initiates_data_connections(peer)) {
+    connections_.open_data_connections(peer, message.data_connections);
+  }
+  if (message.query) send(peer, {.status = local_status_.about(*message.query)});
+}
+
+void Control::on_disconnect(int peer, Disconnect disconnect) {
+  peers_.record_disconnect(peer, std::move(disconnect));
+}
+
+/// Every message also carries whatever the peer has not been told yet.
+void Control::send(int peer, ControlMessage message) {
+  if (peers_.state_of(peer).disconnect) return;
+  failure_.attach(peer, message);
+  ballot_.attach(peer, message);
+  message.first_lost = peers_.first_lost().rank;
+  connections_.send(peer, message.serialize());
+  wakeup_.raise();
+}
+
+void Control::broadcast_failure(const Error& error) {
+  if (!failure_.record(error)) return;
+  flush_deadline_ = Clock::now() + kFlushTimeout;
+  changed_.notify_all();
+  try {
+    for (const int peer : failure_.recipients(connections_.connected_peers())) send(peer, {});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The process is out of sockets. The remaining peers get the failure when they query this rank.
+  }
+}
+
+void Control::await_flush(Lock& lock) {
+  changed_.wait_until(lock, flush_deadline_, [this] { return connections_.is_flushed(); });
 }
 
 }  // namespace ringway::control

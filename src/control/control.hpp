@@ -1,31 +1,49 @@
+// The control plane of a communicator: how ranks learn of failures and of each other's progress.
+//
+// Thread. Each rank has one service thread, which sleeps on the control connections and never
+// touches the data path. It therefore answers while the rank's own threads compute, or are stuck in
+// a call. A call that need not wait only appends to the `CallLog` and reads `has_failed`.
+//
+// Connections. After the bootstrap every rank knows where all others listen, and two ranks connect
+// directly when one first has something to say to the other. The only connections made in advance
+// form a ring, so that a rank's death is noticed even if no call waits for that rank.
+//
+// Messages. A `ControlMessage` has optional parts, and each part is the job of one class:
+//
+//   the communicator's first failure   FailureBroadcast
+//   "which call are you in?"           LocalStatus answers, and PeerTable keeps the peers' answers
+//   a ballot of a shrink               BallotPublisher sends, and PeerTable keeps the peers'
+//   ballots a request for data connections     ConnectionManager
+//
+// `Control` runs the thread, holds the lock over those classes, and routes the parts. It decides
+// nothing. The `Watchdog` and `agree_on_survivors` decide, on the thread that waits.
+//
+// Rank 0. No message passes through a central rank, and each rank keeps its own listener. So the
+// loss of rank 0 is like any other: the survivors still spread the failure, name the rank at fault,
+// make new connections and shrink the communicator.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
-#include <map>
 #include <mutex>
-#include <optional>
+#include <span>
+#include <string>
 #include <thread>
 #include <vector>
 
-#include "control/call_log.hpp"
+#include "control/ballot_publisher.hpp"
 #include "control/connection_manager.hpp"
 #include "control/control_message.hpp"
+#include "control/failure_broadcast.hpp"
+#include "control/local_status.hpp"
+#include "control/peer_directory.hpp"
+#include "control/peer_table.hpp"
 
 namespace ringway::control {
 
-/// The latest that is known of a peer.
-struct PeerState {
-  std::optional<Answer> answer{};
-  Deadline heard{};  ///< When it last answered.
-  std::optional<Disconnect> loss{};
-  std::shared_ptr<const std::string> note{};
-};
-
-/// A communicator's service thread, apart from the data path. It spreads the first failure, answers
-/// "which call are you in?", and makes the data connections. No rank is special. Thread-safe.
-class Control : private ConnectionManager::Client {
+/// All functions are thread-safe.
+class Control : private ConnectionManager::Handler {
  public:
+  /// `peer_infos`, `settings` and `log` must outlive this object. A job of one rank gets no thread.
   Control(int rank, std::span<const bootstrap::PeerInfo> peer_infos,
           const bootstrap::Settings& settings, std::vector<os::FileDescriptor> listeners,
           const CallLog& log);
@@ -33,73 +51,59 @@ class Control : private ConnectionManager::Client {
   Control& operator=(const Control&) = delete;
   ~Control() override;
 
-  [[nodiscard]] bool has_failed() const { return failed_.load(std::memory_order_acquire); }
-  /// Only once `has_failed`.
-  [[nodiscard]] const Error& failure() const { return *failure_; }  // NOLINT(*-optional-access)
-  /// Fails the communicator, unless it has failed already, and returns the failure that stands.
-  /// Waits a moment for the news to leave, since the process may end next.
+  /// This takes no lock.
+  [[nodiscard]] bool has_failed() const { return failure_.has_failed(); }
+  /// Returns the communicator's first failure. `has_failed()` must be true.
+  [[nodiscard]] const Error& failure() const { return failure_.error(); }
+  /// Fails the communicator on all ranks, unless it has already failed, and returns its first
+  /// failure. The process may exit next, so this waits briefly for the messages to be sent.
   const Error& fail(const Error& error);
 
-  /// Asks what the peer's call with this number is.
-  void ask(int peer, std::uint32_t sequence);
+  [[nodiscard]] LocalStatus& local_status() { return local_status_; }
+  /// Asks `peer` about its call number `sequence`, and does not wait. `state_of` shows the answer.
+  void query(int peer, std::uint32_t sequence);
   [[nodiscard]] PeerState state_of(int peer) const;
-  /// The first rank that this one, or one that it has spoken to, has lost; and since when it knows.
-  [[nodiscard]] std::pair<int, Deadline> first_missed() const;
+  [[nodiscard]] LostRank first_lost() const;
 
-  /// A rank says this again and again while it waits.
-  void note_waiting(int held_up_by);
-  void record_stage(std::uint32_t sequence, Stage stage);
-  /// What this rank says when asked.
-  [[nodiscard]] Answer own_answer(std::uint32_t sequence) const;
-  /// Goes to all that are connected now, and with every later question and answer.
-  void publish(std::string note);
+  /// Sends a serialized `BallotState` to the connected peers now. Any other peer gets it with the
+  /// next message to that peer.
+  void publish_ballot(std::string ballot);
 
+  /// See `PeerDirectory` for these two.
   [[nodiscard]] std::size_t connections_to(int peer) const {
-    return connections_.connections_to(peer);
+    return directory_.data_connections_to(peer);
   }
-  [[nodiscard]] std::uint64_t tag(int from, int to) const { return connections_.tag(from, to); }
-  /// Sees to it that the first `count` data connections are made.
+  [[nodiscard]] std::uint64_t tag(int from, int to) const { return directory_.tag(from, to); }
+  /// Has the first `count` data connections to `peer` made, and does not wait for them.
   void request_connections(int peer, std::size_t count);
-  /// Hands one over, once, if it is there within `longest`.
-  os::FileDescriptor take_connection(int peer, std::size_t lane, Duration longest);
+  /// Waits for one requested connection and hands it over. The result is empty after `longest`, or
+  /// as soon as the communicator has failed.
+  os::FileDescriptor take_connection(int peer, std::size_t index, Duration longest);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  struct Peer {
-    PeerState news;
-    int unanswered = 0;
-    std::size_t lanes_wanted = 0;
-    bool knows_failure = false;
-    bool knows_note = false;
-  };
-
-  // All but `serve` need the lock held.
   void serve();
-  void hear(int peer, const std::string& text) override;
-  void lose(int peer, Disconnect loss) override;
-  void tell(int peer, ControlMessage message);
-  void record(const Error& error);
-  void miss(int rank);
-  void wait_until_said(Lock& lock);
-  [[nodiscard]] Answer answer_for(std::uint32_t sequence) const;
 
-  int rank_;
-  std::span<const bootstrap::PeerInfo> peer_infos_;
-  const CallLog& log_;
-  os::WakeupFd wakeup_;
+  // The caller of these functions holds the lock.
+  void on_message(int peer, const std::string& text) override;
+  void on_disconnect(int peer, Disconnect disconnect) override;
+  void send(int peer, ControlMessage message);
+  void broadcast_failure(const Error& error);
+  void await_flush(Lock& lock);
+
+  PeerDirectory directory_;
+  LocalStatus local_status_;
+  os::WakeupFd wakeup_;  // This tells the service thread that it has new sockets or output.
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   ConnectionManager connections_;
-  std::vector<Peer> peers_;
-  std::map<std::uint32_t, Stage> stages_;  // Of the calls that have waited a while for a device.
-  std::string note_;
-  std::pair<int, Deadline> first_missed_{-1, {}};
-  std::pair<int, Deadline> waiting_{-1, {}};
-  std::optional<Error> failure_;
-  std::atomic<bool> failed_ = false;
-  Deadline spoke_at_{};  // When it last said what must arrive.
+  PeerTable peers_;
+  FailureBroadcast failure_;
+  BallotPublisher ballot_;
+  std::vector<std::size_t> connections_requested_;  // The index is the peer.
+  Deadline flush_deadline_{};  // Until then, `await_flush` waits for unsent messages.
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -9,61 +9,78 @@
 namespace ringway::control {
 namespace {
 
-constexpr int kMaxLanes = 2 * bootstrap::kMaxConnections;
+using bootstrap::Json;
 
-int within(int number, int lowest, int end) {
-  if (number < lowest || number >= end) throw std::out_of_range("a control message");
+// These JSON keys belong to the protocol, so they keep names that the code no longer uses.
+constexpr const char* kIndexKey = "lane";
+constexpr const char* kQueryKey = "question";
+constexpr const char* kStatusKey = "answer";
+constexpr const char* kDataConnectionsKey = "lanes";
+constexpr const char* kFirstLostKey = "missed";
+constexpr const char* kBallotKey = "note";
+
+/// The number of connections is rounded up to a multiple of the routes, but stays below this.
+constexpr int kConnectionsLimit = 2 * bootstrap::kMaxConnections;
+
+/// Returns `number` if it lies in [begin, end).
+int checked(int number, int begin, int end) {
+  if (number < begin || number >= end) {
+    throw std::out_of_range("a number in a control message is out of range");
+  }
   return number;
 }
 
 }  // namespace
 
 std::string Greeting::serialize() const {
-  return bootstrap::encode({{"from", from}, {"lane", lane}});
+  return bootstrap::encode({{"from", from}, {kIndexKey, index}});
 }
 
 Greeting Greeting::parse(std::string_view text, int ranks) {
-  const bootstrap::Json greeting = bootstrap::Json::parse(text);
-  return {within(greeting.at("from"), 0, ranks),
-          within(greeting.at("lane"), kForMessages, kMaxLanes)};
+  const Json json = Json::parse(text);
+  return {checked(json.at("from"), 0, ranks),
+          checked(json.at(kIndexKey), kControl, kConnectionsLimit)};
 }
 
 std::string ControlMessage::serialize() const {
-  bootstrap::Json message =
-      failure ? bootstrap::failure_as_json(*failure) : bootstrap::Json::object();
-  if (question) message["question"] = *question;
-  if (answer) {
-    message["answer"] = {answer->sequence, answer->entered, answer->held_up_by, answer->stage};
-    if (answer->signature)
-      message["signature"] = std::bit_cast<bootstrap::SignatureWords>(*answer->signature);
+  Json json = failure ? bootstrap::failure_as_json(*failure) : Json::object();
+  if (query) json[kQueryKey] = *query;
+  if (status) {
+    json[kStatusKey] = {status->sequence, status->entered, status->held_up_by, status->stage};
+    if (status->signature) {
+      json["signature"] = std::bit_cast<bootstrap::SignatureWords>(*status->signature);
+    }
   }
-  if (lanes > 0) message["lanes"] = lanes;
-  if (missed >= 0) message["missed"] = missed;
-  if (!note.empty()) message["note"] = note;
-  return bootstrap::encode(message);
+  if (data_connections > 0) json[kDataConnectionsKey] = data_connections;
+  if (first_lost >= 0) json[kFirstLostKey] = first_lost;
+  if (!ballot.empty()) json[kBallotKey] = ballot;
+  return bootstrap::encode(json);
 }
 
 ControlMessage ControlMessage::parse(std::string_view text, int ranks) {
-  const bootstrap::Json message = bootstrap::Json::parse(text);
-  ControlMessage parsed;
-  if (message.contains("failure")) {
-    for (const int rank : parsed.failure.emplace(bootstrap::decode_failure(message)).ranks())
-      within(rank, 0, ranks);
+  const Json json = Json::parse(text);
+  ControlMessage message;
+  if (json.contains("failure")) {
+    const Error& failure = message.failure.emplace(bootstrap::decode_failure(json));
+    for (const int rank : failure.ranks()) checked(rank, 0, ranks);
   }
-  if (message.contains("question")) parsed.question = message.at("question").get<std::uint32_t>();
-  if (message.contains("answer")) {
-    const bootstrap::Json& words = message.at("answer");
-    Answer& answer = parsed.answer.emplace(Answer{words.at(0), words.at(1), std::nullopt,
-                                                  within(words.at(2), -1, ranks), words.at(3)});
-    if (message.contains("signature")) {
-      answer.signature =
-          std::bit_cast<call::Signature>(message.at("signature").get<bootstrap::SignatureWords>());
+  if (json.contains(kQueryKey)) message.query = json.at(kQueryKey).get<std::uint32_t>();
+  if (json.contains(kStatusKey)) {
+    const Json& fields = json.at(kStatusKey);
+    CallStatus status{.sequence = fields.at(0),
+                      .entered = fields.at(1),
+                      .held_up_by = checked(fields.at(2), -1, ranks),
+                      .stage = fields.at(3)};
+    if (json.contains("signature")) {
+      status.signature =
+          std::bit_cast<call::Signature>(json.at("signature").get<bootstrap::SignatureWords>());
     }
+    message.status = status;
   }
-  parsed.lanes = within(message.value("lanes", 0), 0, kMaxLanes);
-  parsed.missed = within(message.value("missed", -1), -1, ranks);
-  parsed.note = message.value("note", "");
-  return parsed;
+  message.data_connections = checked(json.value(kDataConnectionsKey, 0), 0, kConnectionsLimit);
+  message.first_lost = checked(json.value(kFirstLostKey, -1), -1, ranks);
+  message.ballot = json.value(kBallotKey, "");
+  return message;
 }
 
 }  // namespace ringway::control

@@ -1,57 +1,41 @@
-// What service threads say to each other.
+// The messages that the service threads of two ranks exchange. Each is a JSON object in one frame.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include <ringway/error.hpp>
 
-#include "call/signature.hpp"
+#include "control/call_status.hpp"
 
 namespace ringway::control {
 
-/// How far a device is with its work for a call.
-enum class Stage : std::uint8_t {
-  done,    ///< Or there is none.
-  queued,  ///< Behind earlier work.
-  running,
-};
-
-/// What a rank says about its call with one number.
-struct Answer {
-  std::uint32_t sequence = 0;
-  bool entered = false;
-  std::optional<call::Signature> signature{};  ///< Missing if the call is long past.
-  /// If it is itself waiting, in whichever call: the rank at the end of the line, as far as it
-  /// knows.
-  int held_up_by = -1;
-  Stage stage = Stage::done;
-};
-
-/// The first message on a connection.
+/// The client's first message on a connection, after the handshake.
 struct Greeting {
-  static constexpr int kForMessages = -1;
+  static constexpr int kControl = -1;
 
-  int from = 0;
-  int lane = kForMessages;
+  int from = 0;          ///< This is the client's rank.
+  int index = kControl;  ///< This is the number of a data connection, or `kControl`.
 
   [[nodiscard]] std::string serialize() const;
-  /// Throws as `ControlMessage::parse` does.
+  /// Throws in the same way as `ControlMessage::parse`.
   static Greeting parse(std::string_view text, int ranks);
 };
 
-/// Any of the parts may be there.
+/// Every part is optional, and a message may have several parts.
 struct ControlMessage {
   std::optional<Error> failure{};
-  std::optional<std::uint32_t> question{};  ///< "What is your call with this number?"
-  std::optional<Answer> answer{};
-  std::size_t lanes = 0;  ///< For the receiver to dial.
-  int missed = -1;        ///< A rank that seems to be gone.
-  std::string note{};     ///< The sender's part in a shrink.
+  std::optional<std::uint32_t> query{};  ///< The sender asks about the call with this number.
+  std::optional<CallStatus> status{};    ///< This answers a query.
+  std::size_t data_connections = 0;      ///< The sender asks the receiver to open this many.
+  int first_lost = -1;                   ///< The sender believes that this rank is gone.
+  std::string ballot{};                  ///< This is the sender's serialized `BallotState`.
 
   [[nodiscard]] std::string serialize() const;
-  /// Throws a `std::exception`, and no `Error`, unless it is a message for a job of `ranks`.
+  /// Throws a `std::exception` that is not an `Error`, unless `text` is a valid message for a job
+  /// of `ranks` ranks.
   static ControlMessage parse(std::string_view text, int ranks);
 };
 

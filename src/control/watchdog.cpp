@@ -2,47 +2,64 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "base/interruption.hpp"
+#include "control/blame.hpp"
 
 namespace ringway::control {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Duration kFirstQuestion = 100ms;
-constexpr Duration kQuestionInterval = 400ms;
-/// A rank that left because it heard of a failure is not to blame, and its news may be on the way.
-constexpr Duration kGrace = 300ms;
-/// A survey ends when no new answer has come for so long.
-constexpr Duration kSurveyTime = 500ms;
-/// How long a rank leaves the verdict on a timeout to one that is nearer the cause. Otherwise all
-/// ranks would survey all.
-constexpr Duration kDeference = 1s;
-/// Checks are much closer than this, unless the process was suspended.
-constexpr Duration kSuspension = 1s;
-/// A process that has used a GPU is slow to die, and a GPU library can notice before its
-/// connections close.
-constexpr Duration kDyingTime = 1s;
+/// A shorter wait causes no control message.
+constexpr Duration kFirstQueryDelay = 100ms;
+constexpr Duration kMaxQueryInterval = 400ms;
+/// A rank that left because it heard of a failure is not at fault. The watchdog waits this long
+/// after a disconnect, because that failure may still be on its way.
+constexpr Duration kDisconnectGrace = 300ms;
+/// A rank whose peer is itself waiting times out this much later, so that a rank nearer to the
+/// cause reports first. Otherwise every rank would poll all ranks.
+constexpr Duration kIndirectTimeoutDelay = 1s;
+/// A longer gap between two checks means that the process was suspended.
+constexpr Duration kSuspensionThreshold = 1s;
+/// A process that has used a GPU is slow to exit, so a peer's GPU work can fail this long before
+/// the connections of that process close.
+constexpr Duration kGpuProcessExitTime = 1s;
 
 bool is_collective(const call::Signature& call) {
   return call.sequence != 0 && !is_point_to_point(call.collective);
 }
 
-/// Whether no rank can finish the call before all have entered it.
-bool needs_everyone(const call::Signature& call) {
+/// Returns true if no rank can finish the call before all ranks have entered it.
+bool needs_all_ranks(const call::Signature& call) {
   return is_collective(call) && !has_root(call.collective);
 }
 
-std::string title(const call::Signature& call) {
+/// Returns a text such as "call 5, barrier".
+std::string name_call(const call::Signature& call) {
   if (call.sequence == 0) return "start-up";
-  return fmt::format("{} {}, {},", is_collective(call) ? "call" : "message", call.sequence,
+  return fmt::format("{} {}, {}", is_collective(call) ? "call" : "message", call.sequence,
                      describe(call));
 }
 
-std::optional<Answer> answer_about(const PeerState& news, std::uint32_t sequence) {
-  return news.answer && news.answer->sequence == sequence ? news.answer : std::nullopt;
+/// Adds the closing comma that `name_call` needs at the start of a sentence.
+std::string as_subject(const call::Signature& call) {
+  return name_call(call) + (call.sequence == 0 ? "" : ",");
+}
+
+/// `describe` leaves out the count of an uneven all-to-all, which differs for each pair of ranks.
+std::string name_message(const call::Signature& call) {
+  const bool count_is_per_pair =
+      call.purpose == call::Purpose::uneven && call.collective == Collective::all_to_all;
+  return name_call(call) + (count_is_per_pair ? fmt::format(", a block of {}", call.count) : "");
+}
+
+/// Returns the peer's signature if it has reported one that differs from `call`.
+std::optional<call::Signature> different_call(const std::optional<CallStatus>& status,
+                                              const call::Signature& call) {
+  return status && status->signature != call ? status->signature : std::nullopt;
 }
 
 }  // namespace
@@ -55,179 +72,150 @@ void Watchdog::check(Stall& stall, const call::Signature& call, int peer, bool l
   fail_if_interrupted();
   throw_if_failed();
   const Deadline now = Clock::now();
-  // When a whole job is suspended and resumed, nobody has kept anyone waiting.
-  const Duration pause = now - std::exchange(stall.checked, now);
-  if (pause > kSuspension) stall.since += pause;
+  // Time in suspension does not count, so that a whole job can be stopped and resumed.
+  const Duration gap = now - std::exchange(stall.last_check, now);
+  if (gap > kSuspensionThreshold) stall.since += gap;
   const Duration waited = now - stall.since;
-  if (waited < std::min(kFirstQuestion, settings_.timeout)) return;
-  if (std::exchange(stall.suspect, peer) != peer) stall.suspect_gone_since.reset();
+  if (waited < std::min(kFirstQueryDelay, settings_.timeout)) return;
+  if (std::exchange(stall.peer, peer) != peer) stall.peer_lost_since.reset();
 
-  const PeerState news = control_.state_of(peer);
-  const auto answer = answer_about(news, call.sequence);
-  const bool is_fresh = now - news.heard < 2 * kQuestionInterval;
-  const int behind_peer = answer && is_fresh ? answer->held_up_by : -1;
-  const int cause = behind_peer < 0 || behind_peer == rank_ ? peer : behind_peer;
-  control_.note_waiting(cause);
+  const PeerState state = control_.state_of(peer);
+  const std::optional<CallStatus> status = status_about(state, call.sequence);
+  const bool is_recent = now - state.answered_at < 2 * kMaxQueryInterval;
+  const int holds_up_peer = status && is_recent ? status->held_up_by : -1;
+  const int cause = holds_up_peer < 0 || holds_up_peer == rank_ ? peer : holds_up_peer;
+  control_.local_status().record_waiting(cause);
 
-  if (is_collective(call) && answer && answer->signature && answer->signature != call) {
-    mismatch(call, peer, *answer->signature);
+  if (const auto theirs = different_call(status, call); theirs && is_collective(call)) {
+    mismatch(call, peer, *theirs);
   }
-  if (news.loss || link_is_broken) {
-    if (!stall.suspect_gone_since) stall.suspect_gone_since = now;
-    if (now - *stall.suspect_gone_since < kGrace) return;
-    lose(call, peer, news.loss.value_or(Disconnect{"Data connection broken", true}));
+  if (state.disconnect || link_is_broken) {
+    if (!stall.peer_lost_since) stall.peer_lost_since = now;
+    if (now - *stall.peer_lost_since < kDisconnectGrace) return;
+    peer_lost(call, peer, state.disconnect.value_or(Disconnect{"Data connection broken", true}));
   }
-  if (waited >= settings_.timeout + (behind_peer < 0 ? 0s : kDeference))
+  if (waited >= settings_.timeout + (holds_up_peer < 0 ? 0s : kIndirectTimeoutDelay)) {
     time_out(call, peer, cause);
-  if (waited >= settings_.long_wait()) warn_once(call, waited, peer, cause);
-  if (now < stall.next_question) return;
-  if (needs_everyone(call) && answer && !answer->entered) check_bystander(call, news.heard);
-  control_.ask(peer, call.sequence);
-  stall.next_question = now + std::min(waited, kQuestionInterval);
+  }
+  if (waited >= settings_.warning_delay()) warn_once(call, waited, peer, cause);
+  if (now < stall.next_query) return;
+  if (needs_all_ranks(call) && status && !status->entered) check_lost_rank(call, state.answered_at);
+  control_.query(peer, call.sequence);
+  stall.next_query = now + std::min(waited, kMaxQueryInterval);
 }
 
-/// A rank that was gone while another had yet to enter the call cannot have finished it. So its
-/// loss need not wait until the late one has come.
-void Watchdog::check_bystander(const call::Signature& call, Deadline still_not_entered) {
-  const auto [missed, since] = control_.first_missed();
-  if (missed < 0) return;
-  const std::optional<Disconnect> loss = control_.state_of(missed).loss;
-  if (!loss) return control_.ask(missed, call.sequence);
-  if (still_not_entered > since + kGrace) lose(call, missed, *loss);
+/// The awaited peer had not entered the call at `not_entered_at`. A rank that was gone before then
+/// cannot have finished the call, so its loss is reported now, without waiting for the late peer.
+void Watchdog::check_lost_rank(const call::Signature& call, Deadline not_entered_at) {
+  const LostRank lost = control_.first_lost();
+  if (lost.rank < 0) return;
+  const std::optional<Disconnect> disconnect = control_.state_of(lost.rank).disconnect;
+  if (!disconnect) {
+    control_.query(lost.rank, call.sequence);  // This confirms what a peer has reported.
+  } else if (not_entered_at > lost.known_since + kDisconnectGrace) {
+    peer_lost(call, lost.rank, *disconnect);
+  }
 }
 
 void Watchdog::warn_once(const call::Signature& call, Duration waited, int peer, int cause) {
-  if (std::exchange(warned_of_, call) == call) return;
-  warn(fmt::format(
-      "rank {}: {} has waited {} for {}{}; it fails after {}", rank_, title(call),
-      format_duration(std::chrono::floor<std::chrono::duration<int, std::deci>>(waited)),
-      name(peer), cause == peer ? "" : ", which is held up by " + name(cause),
-      format_duration(settings_.timeout)));
+  if (std::exchange(last_warned_about_, call) == call) return;
+  using Tenths = std::chrono::duration<int, std::deci>;
+  warn(fmt::format("rank {}: {} has waited {} for {}{}; the timeout is {}", rank_, as_subject(call),
+                   format_duration(std::chrono::floor<Tenths>(waited)), name(peer),
+                   cause == peer ? "" : ", which is waiting for " + name(cause),
+                   format_duration(settings_.timeout)));
 }
 
-/// Each rank that waits for its device watches the ranks after it, up to the next that does so too.
+/// A GPU does not say which rank it waits for. So each waiting rank watches the ranks after it, up
+/// to the next one that is waiting for its own GPU too. Together they cover all ranks.
 void Watchdog::check_offload(Stall& stall, const call::Signature& call) {
   fail_if_interrupted();
   const Deadline now = Clock::now();
-  if (now - stall.since < std::min(kFirstQuestion, settings_.timeout)) return;
+  if (now - stall.since < std::min(kFirstQueryDelay, settings_.timeout)) return;
   const int size = static_cast<int>(peer_infos_.size());
   if (size == 1) {
     if (now - stall.since >= settings_.timeout) time_out(call, rank_, rank_);
     return;
   }
   int peer = (rank_ + 1) % size;
-  for (int left = size - 2; left > 0; --left, peer = (peer + 1) % size) {
-    const PeerState news = control_.state_of(peer);
-    const auto answer = answer_about(news, call.sequence);
-    if (news.loss || !answer || answer->stage != Stage::done) break;
-    if (answer->signature && answer->signature != call) break;
-    if (!answer->entered && now >= stall.next_question) control_.ask(peer, call.sequence);
+  for (int remaining = size - 2; remaining > 0; --remaining, peer = (peer + 1) % size) {
+    const PeerState state = control_.state_of(peer);
+    const std::optional<CallStatus> status = status_about(state, call.sequence);
+    if (state.disconnect || !status || status->stage != Stage::done) break;
+    if (different_call(status, call)) break;
+    if (!status->entered && now >= stall.next_query) control_.query(peer, call.sequence);
   }
-  if (peer != stall.suspect) stall.next_question = {};
+  if (peer != stall.peer) stall.next_query = {};
   check(stall, call, peer, /*link_is_broken=*/false);
 }
 
 void Watchdog::offload_failed(const call::Signature& call, std::string_view what_happened) {
-  for (const Deadline end = Clock::now() + kDyingTime;
-       peer_infos_.size() > 1 && Clock::now() < end;) {
-    const std::vector<PeerState> news = survey(call.sequence).news;
-    for (int peer = 0; peer < std::ssize(news); ++peer) {
-      const PeerState& its = news[peer];
-      if (its.answer && its.answer->signature && its.answer->signature != call) {
-        mismatch(call, peer, *its.answer->signature);
-      }
-      if (!its.loss) continue;
-      std::this_thread::sleep_for(kGrace);
-      lose(call, peer, *its.loss);
+  const Deadline end = Clock::now() + kGpuProcessExitTime;
+  while (peer_infos_.size() > 1 && Clock::now() < end) {
+    const std::vector<PeerState> states = poll_all(call.sequence).states;
+    for (int peer = 0; peer < std::ssize(states); ++peer) {
+      const PeerState& state = states[peer];
+      if (const auto theirs = different_call(state.status, call)) mismatch(call, peer, *theirs);
+      if (!state.disconnect) continue;
+      std::this_thread::sleep_for(kDisconnectGrace);
+      peer_lost(call, peer, *state.disconnect);
     }
-    std::this_thread::sleep_for(kFirstQuestion);
+    std::this_thread::sleep_for(kFirstQueryDelay);
   }
-  throw Error(blame_self(ErrorCode::system, fmt::format("failed in {} for this reason: {}",
-                                                        title(call), what_happened)));
+  throw Error(blame_self(ErrorCode::system,
+                         fmt::format("failed in {}: {}", name_call(call), what_happened)));
 }
 
-void Watchdog::lose(const call::Signature& call, int peer, const Disconnect& loss) {
-  if (loss.is_certain) {
-    blame(ErrorCode::peer_lost,
-          fmt::format("{} is lost: it died or left while {} still needed it ({})", name(peer),
-                      title(call), loss.why),
-          {peer});
+void Watchdog::peer_lost(const call::Signature& call, int peer, const Disconnect& disconnect) {
+  if (disconnect.is_certain) {
+    fail(ErrorCode::peer_lost,
+         fmt::format("{} is lost: the rank died or left the communicator without finishing {} ({})",
+                     name(peer), name_call(call), disconnect.reason),
+         {peer});
   }
-  const Blame verdict = judge_silence(survey(0), peer);
-  blame(ErrorCode::peer_lost, fmt::format("{} failed: {} ({})", title(call), verdict.why, loss.why),
-        verdict.guilty);
-}
-
-/// Ranks get a moment to answer, and to enter the call. All count as having entered number 0.
-StatusPoll Watchdog::survey(std::uint32_t sequence) {
-  StatusPoll made{rank_, peer_infos_, std::vector<PeerState>(peer_infos_.size()), Clock::now()};
-  made.news[rank_].answer = control_.own_answer(sequence);
-  made.news[rank_].heard = made.began;
-  Deadline deadline = made.began + kSurveyTime;
-  for (Duration pause = 2ms;; pause = std::min(2 * pause, kFirstQuestion)) {
-    throw_if_failed();
-    bool is_complete = true;
-    for (int rank = 0; rank < std::ssize(peer_infos_); ++rank) {
-      if (rank == rank_) continue;
-      PeerState& news = made.news[rank];
-      const bool had_answered = made.has_answered(rank);
-      news = control_.state_of(rank);
-      news.answer = answer_about(news, sequence);
-      if (!had_answered && made.has_answered(rank)) deadline = Clock::now() + kSurveyTime;
-      if (news.loss || (news.answer && news.answer->entered && made.has_answered(rank))) continue;
-      is_complete = false;
-      control_.ask(rank, sequence);
-    }
-    if (is_complete || Clock::now() >= deadline) return made;
-    std::this_thread::sleep_for(pause);
-  }
+  const Blame blame = blame_for_unreachable(poll_all(0), peer);
+  fail(ErrorCode::peer_lost,
+       fmt::format("{} failed: {} ({})", as_subject(call), blame.reason, disconnect.reason),
+       blame.ranks);
 }
 
 void Watchdog::mismatch(const call::Signature& mine, int peer, const call::Signature& theirs) {
   if (is_collective(mine) && is_collective(theirs)) {
-    // A stray message from an earlier call means that the ranks parted ways there.
+    // A message that is left over from an earlier call shows that the ranks disagreed on that call.
     const std::uint32_t sequence =
         call::is_before(theirs.sequence, mine.sequence) ? theirs.sequence : mine.sequence;
-    StatusPoll all = survey(sequence);
-    // The sender may have left since, but its message speaks for it.
-    if (theirs.sequence == sequence) all.news[peer].answer = {sequence, true, theirs};
-    if (const auto verdict = judge_mismatch(all)) {
-      blame(ErrorCode::mismatch,
-            fmt::format("ranks disagree on call {}: {}", sequence, verdict->why), verdict->guilty);
+    StatusPoll poll = poll_all(sequence);
+    // The sender may have left since, but its message shows which call it made.
+    if (theirs.sequence == sequence) poll.states[peer].status = {sequence, true, theirs};
+    if (const auto blame = blame_for_mismatch(poll)) {
+      fail(ErrorCode::mismatch,
+           fmt::format("ranks disagree on call {}: {}", sequence, blame->reason), blame->ranks);
     }
   }
-  const auto with_share = [](const call::Signature& call) {
-    const bool by_pair =
-        call.purpose == call::Purpose::uneven && call.collective == Collective::all_to_all;
-    return title(call) + (by_pair ? fmt::format(" a share of {},", call.count) : "");
-  };
-  blame(ErrorCode::mismatch,
-        fmt::format("ranks disagree: {} sent {} where {} expected {} instead", name(peer),
-                    with_share(theirs), name(rank_), with_share(mine)),
-        {rank_, peer});
+  fail(ErrorCode::mismatch,
+       fmt::format("ranks disagree: {} sent {}; but {} expected {}", name(peer),
+                   name_message(theirs), name(rank_), name_message(mine)),
+       {rank_, peer});
 }
 
 void Watchdog::time_out(const call::Signature& call, int peer, int cause) {
-  const StatusPoll all = survey(is_collective(call) ? call.sequence : 0);
-  const Blame verdict = judge_timeout(all).value_or(Blame{
-      name(peer) + " did not do its part" + (cause == peer ? "" : ", held up by " + name(cause)),
-      {cause}});
-  blame(ErrorCode::timeout,
-        fmt::format("{} timed out after {}: {}", title(call), format_duration(settings_.timeout),
-                    verdict.why),
-        verdict.guilty);
+  const StatusPoll poll = poll_all(is_collective(call) ? call.sequence : 0);
+  const Blame fallback{name(peer) + " made no progress" +
+                           (cause == peer ? "" : ", and is waiting for " + name(cause)),
+                       {cause}};
+  const Blame blame = blame_for_timeout(poll).value_or(fallback);
+  fail(ErrorCode::timeout,
+       fmt::format("{} timed out after {}: {}", as_subject(call),
+                   format_duration(settings_.timeout), blame.reason),
+       blame.ranks);
 }
 
 const Error& Watchdog::blame_self(ErrorCode code, std::string_view what_happened) {
   return control_.fail({code, fmt::format("{} {}", name(rank_), what_happened), {rank_}});
 }
 
-void Watchdog::blame(ErrorCode code, const std::string& text, std::vector<int> ranks) {
+void Watchdog::fail(ErrorCode code, const std::string& text, std::vector<int> ranks) {
   throw Error(control_.fail({code, text, std::move(ranks)}));
-}
-
-std::string Watchdog::name(int rank) const {
-  return bootstrap::name_ranks({&rank, 1}, peer_infos_);
 }
 
 }  // namespace ringway::control

@@ -1,23 +1,33 @@
+// Decides when a wait has gone wrong, and which rank is at fault.
+//
+// The watchdog has no thread: a waiting thread calls `check` between its sleeps. After 100 ms it
+// begins to query the one peer that it waits for. The answers reveal a mismatch in which no data
+// moves, and the rank that holds up that peer in turn. All ranks are polled only when the call is
+// about to fail, to find the ranks at fault (see blame.hpp).
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
-#include "control/blame.hpp"
+#include "control/control.hpp"
+#include "control/status_poll.hpp"
 
 namespace ringway::control {
 
-/// A wait that has outlasted the spinning.
+/// The watchdog's record of one wait. The waiting thread creates it when it stops spinning.
 struct Stall {
   Deadline since = Clock::now();
-  Deadline checked = since;
-  Deadline next_question{};
-  std::optional<Deadline> suspect_gone_since{};
-  int suspect = -1;
+  Deadline last_check = since;
+  Deadline next_query{};
+  int peer = -1;  ///< The wait was for this rank at the latest check.
+  std::optional<Deadline> peer_lost_since{};
 };
 
-/// Decides when a wait has gone wrong, and whose fault that is. Each verdict fails the communicator
-/// on all ranks, and the failure that stands is thrown.
+/// When a function finds a fault, it fails the communicator on all ranks. It then throws the
+/// communicator's first failure, which may have come from another rank.
 class Watchdog {
  public:
   Watchdog(int rank, std::span<const bootstrap::PeerInfo> peer_infos,
@@ -31,37 +41,45 @@ class Watchdog {
     }
   }
 
+  /// Fails the communicator if this thread has been interrupted, and does not throw.
   void fail_if_interrupted();
-  /// Call it now and then while `call` waits for `peer`. Sequence number 0 is the start-up.
+  /// A thread calls this many times a second while `call` waits for `peer`. A call with sequence
+  /// number 0 stands for the start-up.
   void check(Stall& stall, const call::Signature& call, int peer, bool link_is_broken);
-  /// The same while it waits for a device, which may be waiting for any rank's.
+  /// This replaces `check` while `call` waits for a GPU, which may be waiting for any rank's GPU.
   void check_offload(Stall& stall, const call::Signature& call);
+  /// Lets peers that query this rank see how far its GPU has come with `call`.
   void announce(const call::Signature& call, Stage stage) {
-    control_.record_stage(call.sequence, stage);
+    control_.local_status().record_stage(call.sequence, stage);
   }
-  /// The cause may lie with a peer, and is this rank's only if none is found there.
+  /// Reports that the GPU's work for `call` has failed. This rank is blamed only if no peer turns
+  /// out to be lost or to have made a different call.
   [[noreturn]] void offload_failed(const call::Signature& call, std::string_view what_happened);
-  /// `peer` sent a message under another signature than this rank's.
+  /// Reports that `peer` has the signature `theirs` where this rank has `mine`.
   [[noreturn]] void mismatch(const call::Signature& mine, int peer, const call::Signature& theirs);
-  /// This rank cannot go on, for a reason of its own.
+  /// Fails the communicator with this rank at fault, and returns the first failure without
+  /// throwing. `what_happened` continues a sentence whose subject is this rank.
   const Error& blame_self(ErrorCode code, std::string_view what_happened);
 
-  /// Such as "rank 2 (host b)".
-  [[nodiscard]] std::string name(int rank) const;
+  /// Returns a text such as "rank 2 (host b)".
+  [[nodiscard]] std::string name(int rank) const { return bootstrap::name_rank(rank, peer_infos_); }
 
  private:
-  StatusPoll survey(std::uint32_t sequence);
-  void check_bystander(const call::Signature& call, Deadline still_not_entered);
+  StatusPoll poll_all(std::uint32_t sequence) {
+    return poll_all_ranks(rank_, peer_infos_, control_, sequence);
+  }
+  void check_lost_rank(const call::Signature& call, Deadline not_entered_at);
+  // `cause` is the last rank in the chain of waiting ranks that begins with `peer`.
   void warn_once(const call::Signature& call, Duration waited, int peer, int cause);
-  [[noreturn]] void lose(const call::Signature& call, int peer, const Disconnect& loss);
   [[noreturn]] void time_out(const call::Signature& call, int peer, int cause);
-  [[noreturn]] void blame(ErrorCode code, const std::string& text, std::vector<int> ranks);
+  [[noreturn]] void peer_lost(const call::Signature& call, int peer, const Disconnect& disconnect);
+  [[noreturn]] void fail(ErrorCode code, const std::string& text, std::vector<int> ranks);
 
   int rank_;
   std::span<const bootstrap::PeerInfo> peer_infos_;
   const bootstrap::Settings& settings_;
   Control& control_;
-  std::optional<call::Signature> warned_of_;
+  std::optional<call::Signature> last_warned_about_;
 };
 
 }  // namespace ringway::control

@@ -8,6 +8,7 @@
 #include "exec/layout.hpp"
 #include "transport/shm/host_links.hpp"
 #include "transport/tcp/tcp_link.hpp"
+#include "transport/ucx/ucx.hpp"
 
 namespace ringway::exec {
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr int kLastPort = 65535;
 
-/// Returns getaddrinfo's status.
+/// Appends the host's addresses, and returns the status of getaddrinfo.
 int look_up(const std::string& host, int flags, std::vector<Address>& addresses) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
@@ -48,7 +48,7 @@ HostAndPort HostAndPort::parse(std::string_view text) {
   std::string_view host = has_port ? text.substr(0, colon) : text;
   if (in_brackets && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   if (host.empty() || host.find_first_of("[]/ ") != std::string_view::npos) {
-    throw_invalid("the address '{}' is not of the form host:port", text);
+    throw_invalid("the address '{}' is not valid; write host:port or [IPv6]:port", text);
   }
   if (!has_port) return {std::string(host)};
   return {std::string(host), parse_integer(fmt::format("in the address '{}', the port", text),
@@ -56,44 +56,45 @@ HostAndPort HostAndPort::parse(std::string_view text) {
 }
 
 HostAndPort HostAndPort::parse_whole(std::string_view text) {
-  HostAndPort place = parse(text);
-  if (place.port == 0) {
-    throw_invalid("the address '{}' is not of the form host:port, or [IPv6]:port", text);
+  HostAndPort host_and_port = parse(text);
+  if (host_and_port.port == 0) {
+    throw_invalid("the address '{}' has no port; write host:port or [IPv6]:port", text);
   }
-  return place;
+  return host_and_port;
 }
 
 PortRange PortRange::parse(std::string_view what, std::string_view text) {
   const std::vector<std::string> ends = split(text, "-: ");
   if (ends.empty() || ends.size() > 2 || text.starts_with('-') || text.ends_with('-')) {
-    throw_invalid("{} '{}' is no range of ports, such as 40000-40099", what, text);
+    throw_invalid("{} '{}' is not a range of ports; write a range such as 40000-40099", what, text);
   }
   const int first = parse_integer(what, ends.front(), 1, kLastPort);
   return {first, parse_integer(what, ends.back(), first, kLastPort)};
 }
 
-std::vector<int> PortRange::from(std::uint64_t seed, int most) const {
-  std::vector<int> ports(std::min(most, size()));
+std::vector<int> PortRange::consecutive(std::uint64_t seed, int count) const {
+  std::vector<int> ports(std::min(count, size()));
   int offset = static_cast<int>(seed % size());
   for (int& port : ports) port = first + (offset++ % size());
   return ports;
 }
 
 Address::Address(const sockaddr& raw) {
-  const bool is_long = raw.sa_family == AF_INET6;
-  std::memcpy(&storage_, &raw, is_long ? sizeof(sockaddr_in6) : sizeof(sockaddr_in));
-  if (!is_long || !IN6_IS_ADDR_V4MAPPED(&storage_.sin6_addr)) return;
+  const bool is_v6 = raw.sa_family == AF_INET6;
+  std::memcpy(&storage_, &raw, is_v6 ? sizeof(sockaddr_in6) : sizeof(sockaddr_in));
+  if (!is_v6 || !IN6_IS_ADDR_V4MAPPED(&storage_.sin6_addr)) return;
   sockaddr_in plain{AF_INET, storage_.sin6_port, {}, {}};
   std::memcpy(&plain.sin_addr, bytes().last(sizeof plain.sin_addr).data(), sizeof plain.sin_addr);
   std::memcpy(&storage_, &plain, sizeof plain);
 }
 
-std::vector<Address> Address::resolve(const HostAndPort& place) {
+std::vector<Address> Address::resolve(const HostAndPort& host_and_port) {
   std::vector<Address> addresses;
-  if (const int failure = look_up(place.host, 0, addresses)) {
-    throw_invalid("cannot resolve the host name '{}': {}", place.host, gai_strerror(failure));
+  if (const int failure = look_up(host_and_port.host, 0, addresses)) {
+    throw_invalid("cannot resolve the host name '{}': {}", host_and_port.host,
+                  gai_strerror(failure));
   }
-  for (Address& address : addresses) address = address.with_port(place.port);
+  for (Address& address : addresses) address = address.with_port(host_and_port.port);
   return addresses;
 }
 
@@ -104,17 +105,17 @@ std::optional<Address> Address::numeric(const std::string& host) {
 }
 
 Address Address::parse(std::string_view text) {
-  const HostAndPort place = HostAndPort::parse(text);
-  const std::optional<Address> address = numeric(place.host);
-  if (!address) throw_invalid("'{}' is no numeric address", text);
-  return address->with_port(place.port);
+  const HostAndPort host_and_port = HostAndPort::parse(text);
+  const std::optional<Address> address = numeric(host_and_port.host);
+  if (!address) throw_invalid("'{}' is not a numeric IP address", text);
+  return address->with_port(host_and_port.port);
 }
 
 Address Address::loopback() { return parse("127.0.0.1"); }
 
-Address Address::everywhere() {
-  const FileDescriptor trial([] { return socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0); });
-  return parse(trial ? "::" : "0.0.0.0");
+Address Address::wildcard() {
+  const FileDescriptor probe([] { return socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0); });
+  return parse(probe ? "::" : "0.0.0.0");
 }
 
 Address Address::local_end(const FileDescriptor& socket) { return end_of(socket, getsockname); }
@@ -142,7 +143,7 @@ bool Address::is_loopback() const {
   return is_ipv6() ? IN6_IS_ADDR_LOOPBACK(&storage_.sin6_addr) : bytes().front() == IN_LOOPBACKNET;
 }
 
-bool Address::is_everywhere() const {
+bool Address::is_wildcard() const {
   return std::ranges::all_of(bytes(), [](std::uint8_t byte) { return byte == 0; });
 }
 

@@ -1,4 +1,4 @@
-// IPv4 and IPv6 addresses with their ports.
+// IPv4 and IPv6 socket addresses, and the forms in which users write addresses and ports.
 #pragma once
 
 #include <netinet/in.h>
@@ -15,41 +15,43 @@
 
 namespace ringway::os {
 
-/// What a user gives as "host:port", "[IPv6]:port" or a host alone.
+/// An unresolved address, written as "host:port", "[IPv6]:port" or only a host.
 struct HostAndPort {
   std::string host;
-  int port = 0;  ///< 0 if none was given.
+  int port = 0;  ///< This is 0 if no port was given.
 
   static HostAndPort parse(std::string_view text);
-  /// The same, and the port must be there.
+  /// Parses like `parse`, but requires a port.
   static HostAndPort parse_whole(std::string_view text);
 };
 
-/// From `first` to `last`. The default leaves the choice to the system.
+/// The ports from `first` to `last`, inclusive. The default, port 0, lets the system choose.
 struct PortRange {
   int first = 0;
   int last = 0;
 
-  /// "40000-40099", or one port. `what` names the setting, for the error.
+  /// Parses "40000-40099" or a single port. `what` names the setting in an error message.
   static PortRange parse(std::string_view what, std::string_view text);
   [[nodiscard]] int size() const { return last - first + 1; }
-  /// Up to `most` ports in a row, from one that `seed` picks, wrapping round.
-  [[nodiscard]] std::vector<int> from(std::uint64_t seed, int most) const;
+  /// Returns up to `count` consecutive ports. `seed` picks the first, and the sequence wraps
+  /// around.
+  [[nodiscard]] std::vector<int> consecutive(std::uint64_t seed, int count) const;
 };
 
+/// A numeric IPv4 or IPv6 address with a port.
 class Address {
  public:
-  /// An IPv4 address in IPv6's clothes becomes a plain one.
+  /// An IPv4-mapped IPv6 address becomes a plain IPv4 address.
   explicit Address(const sockaddr& raw);
-  /// All the addresses of a host; at least one.
-  static std::vector<Address> resolve(const HostAndPort& place);
-  /// Nothing unless `host` is written in digits.
+  /// Returns all addresses of the host, and throws if there is none. It may block on a name server.
+  static std::vector<Address> resolve(const HostAndPort& host_and_port);
+  /// Returns nothing if `host` is a name and not a numeric address.
   static std::optional<Address> numeric(const std::string& host);
-  /// The inverse of `text`. It asks no name server.
+  /// Parses what `text()` returns. It never asks a name server.
   static Address parse(std::string_view text);
   static Address loopback();
-  /// All of this host's interfaces, in both families.
-  static Address everywhere();
+  /// Returns the address for listening on all interfaces, with IPv6 too if the host supports it.
+  static Address wildcard();
   static Address local_end(const FileDescriptor& socket);
   static Address remote_end(const FileDescriptor& socket);
 
@@ -60,10 +62,11 @@ class Address {
 
   [[nodiscard]] bool is_ipv6() const { return storage_.sin6_family == AF_INET6; }
   [[nodiscard]] bool is_loopback() const;
-  [[nodiscard]] bool is_everywhere() const;
-  /// The 4 or 16 bytes of the host.
+  [[nodiscard]] bool is_wildcard() const;
+  /// Returns the 4 or 16 bytes of the IP address, in network order.
   [[nodiscard]] std::span<const std::uint8_t> bytes() const;
-  /// Whether both are of one family, and agree in their first `bits`; by default, in all.
+  /// Returns true if both have the same family and the same first `bits`. Ports are ignored, so by
+  /// default this compares the whole IP addresses.
   [[nodiscard]] bool shares_prefix(const Address& other, int bits = 128) const;
 
   [[nodiscard]] const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage_); }
@@ -72,7 +75,8 @@ class Address {
   }
 
  private:
-  sockaddr_in6 storage_{};  // Or a sockaddr_in, which has its family and port in the same places.
+  // For IPv4 this holds a sockaddr_in, which has its family and its port at the same offsets.
+  sockaddr_in6 storage_{};
 };
 
 }  // namespace ringway::os

@@ -10,13 +10,13 @@
 
 namespace ringway::os {
 
-/// The library's only process-wide state, because a fork is process-wide.
+/// The open descriptors. This state must be process-wide, because a fork is.
 struct FileDescriptor::Registry {
   std::mutex mutex;
   std::unordered_set<int> numbers;
 
   static Registry& instance() {
-    // Never destroyed: a communicator in a static variable may outlive any other static.
+    // It is never destroyed, because a communicator in a static variable may outlive other statics.
     static Registry* const kRegistry = [] {
       pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
                      [] { instance().close_in_child(); });

@@ -1,3 +1,4 @@
+// Owned file descriptors that do not survive a fork, and the detection of a fork.
 #pragma once
 
 #include <atomic>
@@ -7,18 +8,19 @@
 
 namespace ringway::os {
 
-/// Remembers the process that made it. A forked child must leave its parent's threads, connections
-/// and shared memory alone.
+/// Lets an object detect that it is now in a forked child, which must leave its parent's threads,
+/// connections and shared memory alone. Forks are counted once any `FileDescriptor` has been
+/// opened.
 class ProcessMark {
  public:
   [[nodiscard]] bool forked_since() const {
-    return forks_.load(std::memory_order_relaxed) != forks_at_birth_;
+    return forks_.load(std::memory_order_relaxed) != forks_at_creation_;
   }
 
  private:
   friend class FileDescriptor;
   static inline std::atomic<unsigned> forks_{0};  // NOLINT(readability-identifier-naming)
-  unsigned forks_at_birth_ = forks_.load(std::memory_order_relaxed);
+  unsigned forks_at_creation_ = forks_.load(std::memory_order_relaxed);
 };
 
 /// An owned descriptor that is also closed in a forked child, which would otherwise keep a dead
@@ -26,9 +28,10 @@ class ProcessMark {
 class FileDescriptor {
  public:
   FileDescriptor() = default;
-  /// Takes what `open` returns, with no fork in between. A negative result leaves it empty.
+  /// Owns the descriptor that `open` returns. No thread can fork between the call and the
+  /// registration of the result. A negative result leaves this object empty.
   explicit FileDescriptor(const std::function<int()>& open);
-  /// The same, but a negative result throws "cannot <action>".
+  /// With this overload, a negative result throws the error "cannot <action>".
   FileDescriptor(std::string_view action, const std::function<int()>& open);
   FileDescriptor(FileDescriptor&& other) noexcept
       : number_(std::exchange(other.number_, -1)), process_(other.process_) {}

@@ -18,31 +18,36 @@
 namespace ringway::os {
 namespace {
 
+constexpr int kLinkLocalPrefix = 10;  // Link-local IPv6 addresses are those in fe80::/10.
+
 bool matches(const std::string& item, bool is_exact, const Interface& interface) {
   const std::size_t slash = item.find('/');
   const std::optional<Address> network = Address::numeric(item.substr(0, slash));
   if (!network) return is_exact ? interface.name == item : interface.name.starts_with(item);
-  const int all = 8 * static_cast<int>(network->bytes().size());
+  const int address_bits = 8 * static_cast<int>(network->bytes().size());
   const int bits = slash == std::string::npos
-                       ? all
-                       : parse_integer(fmt::format("in the subnet '{}', the length", item),
-                                       item.substr(slash + 1), 0, all);
+                       ? address_bits
+                       : parse_integer(fmt::format("in the subnet '{}', the prefix length", item),
+                                       item.substr(slash + 1), 0, address_bits);
   return interface.rail.address.shares_prefix(*network, bits);
 }
 
-bool strip(std::string_view& text, char mark) {
-  const bool is_there = text.starts_with(mark);
-  if (is_there) text.remove_prefix(1);
-  return is_there;
+bool remove_prefix(std::string_view& text, char mark) {
+  const bool has_prefix = text.starts_with(mark);
+  if (has_prefix) text.remove_prefix(1);
+  return has_prefix;
 }
 
-[[noreturn]] void refuse(std::string_view list, std::span<const Interface> interfaces) {
+[[noreturn]] void throw_none_selected(std::string_view list,
+                                      std::span<const Interface> interfaces) {
   std::vector<std::string> known;
   for (const auto& [name, rail] : interfaces) {
     known.push_back(fmt::format("{} ({}/{})", name, rail.address.host(), rail.prefix));
   }
-  throw_invalid("RINGWAY_INTERFACES '{}' selects no interface; this host has {}", list,
-                known.empty() ? "none that is up" : fmt::to_string(fmt::join(known, ", ")));
+  throw_invalid(
+      "RINGWAY_INTERFACES '{}' matches no network interface; the running interfaces of this host "
+      "are: {}",
+      list, known.empty() ? "none" : fmt::to_string(fmt::join(known, ", ")));
 }
 
 }  // namespace
@@ -60,18 +65,20 @@ std::vector<Interface> list_interfaces() {
     Rail rail{Address(*entry->ifa_addr), 0};
     const Address mask(*entry->ifa_netmask);
     for (const std::uint8_t byte : mask.bytes()) rail.prefix += std::popcount(byte);
-    if (!rail.address.shares_prefix(link_local, 10)) interfaces.push_back({entry->ifa_name, rail});
+    if (!rail.address.shares_prefix(link_local, kLinkLocalPrefix))
+      interfaces.push_back({entry->ifa_name, rail});
   }
   return interfaces;
 }
 
 std::vector<Rail> select_rails(std::string_view list, std::span<const Interface> interfaces) {
   std::string_view rest = list;
-  const bool excludes = strip(rest, '^');
-  const bool is_exact = strip(rest, '=');
+  const bool excludes = remove_prefix(rest, '^');
+  const bool is_exact = remove_prefix(rest, '=');
   const std::vector<std::string> items = split(rest, ", ");
 
-  // Loopback last; then by the list, the name, the family and the system's order.
+  // Loopback sorts last. Ties are broken by the position in the list, then by the name, then by the
+  // family, and then by the system's order.
   std::set<std::tuple<bool, std::ptrdiff_t, std::string, bool, const Interface*>> selected;
   for (const Interface& each : interfaces) {
     const auto item =
@@ -84,17 +91,17 @@ std::vector<Rail> select_rails(std::string_view list, std::span<const Interface>
 
   std::vector<Rail> rails;
   std::set<std::string> used;
-  for (const auto& [is_loopback, place, name, is_ipv6, interface] : selected) {
+  for (const auto& [is_loopback, position, name, is_ipv6, interface] : selected) {
     if ((is_loopback && !rails.empty()) || rails.size() == kMaxRails) break;
     if (used.insert(name).second) rails.push_back(interface->rail);
   }
-  if (rails.empty()) refuse(list, interfaces);
+  if (rails.empty()) throw_none_selected(list, interfaces);
   return rails;
 }
 
 std::vector<Route> pair_rails(std::span<const Rail> from, std::span<const Rail> to) {
   std::vector<Route> routes;
-  // An address that both have, such as a container bridge's, leads nowhere else.
+  // An address that both hosts have, such as a container bridge's, does not lead to the other host.
   const auto is_own = [&](const Rail& theirs) {
     return std::ranges::any_of(
         from, [&](const Rail& ours) { return ours.address.shares_prefix(theirs.address); });

@@ -1,4 +1,6 @@
-// Which of a host's network interfaces carry a job, and how two hosts' interfaces pair up.
+// Selects the network interfaces that carry a job's traffic, and pairs the interfaces of two hosts.
+// A rail is one selected interface. A job with several rails stripes long messages over all of
+// them.
 #pragma once
 
 #include <optional>
@@ -13,7 +15,7 @@ namespace ringway::os {
 
 inline constexpr std::size_t kMaxRails = 16;
 
-/// An address, with the length of its subnet's prefix.
+/// An interface's address, and the length of its subnet's prefix in bits.
 struct Rail {
   Address address;
   int prefix = 128;
@@ -24,20 +26,22 @@ struct Interface {
   Rail rail;
 };
 
-/// An entry for each address of this host's interfaces that are up, but for link-local IPv6.
+/// Returns one entry for each address of each running interface, except link-local IPv6 addresses.
 std::vector<Interface> list_interfaces();
 
-/// One address, IPv4 if there is a choice, from each interface that `list` selects. It holds
-/// prefixes of names, addresses and subnets. A leading '^' excludes them, and '=' makes names
-/// exact. Loopback counts only if nothing else does. Throws if nothing does.
+/// Returns one address of each interface that `list` selects, and prefers IPv4. The items of the
+/// list are name prefixes, addresses or subnets. A leading '^' excludes the items, and a leading
+/// '=' makes names exact. Loopback is used only if nothing else is selected. Throws if nothing is
+/// selected.
 std::vector<Rail> select_rails(std::string_view list, std::span<const Interface> interfaces);
 
 struct Route {
-  std::optional<Address> from;  ///< Left to the system if there is only one route.
+  std::optional<Address> from;  ///< This is empty if there is only one route: the system chooses.
   Address to;
 };
 
-/// Pairs the rails that share a subnet, or if none do, all in order. There is at least one route.
+/// Pairs the rails that are in the same subnet. If none are, it pairs the rails in their order. The
+/// result has at least one route.
 std::vector<Route> pair_rails(std::span<const Rail> from, std::span<const Rail> to);
 
 }  // namespace ringway::os

@@ -1,3 +1,4 @@
+// Tests how settings and a process's membership are read from options and environment variables.
 #include "bootstrap/settings.hpp"
 
 #include <cstdlib>
@@ -37,7 +38,7 @@ TEST(Settings, WithNoLauncherMakeAJobOfOne) {
   with_only({{"SLURM_PROCID", "0"}}, [] { EXPECT_EQ(Communicator::from_environment().size(), 1); });
 }
 
-TEST(Settings, ThatAreWrongAreNamed) {
+TEST(Settings, ThatAreInvalidAreNamed) {
   const std::vector<std::pair<Variables, std::string>> cases{
       {{{"RINGWAY_TIMEOUT", "soon"}}, "RINGWAY_TIMEOUT 'soon'"},
       {{{"RINGWAY_TRANSPORT", "udp"}}, "RINGWAY_TRANSPORT 'udp'"},
@@ -58,7 +59,7 @@ TEST(Settings, ThatAreWrongAreNamed) {
   }
 }
 
-TEST(Launchers, HalfSetVariablesAreNeverAJobOfOne) {
+TEST(Launchers, IncompleteVariablesAreNeverAJobOfOne) {
   const std::vector<std::pair<Variables, std::string>> cases{
       {{{"RANK", "0"}}, "RANK is set but WORLD_SIZE is not"},
       {{{"WORLD_SIZE", "4"}}, "WORLD_SIZE is set but RANK is not"},
@@ -78,7 +79,7 @@ TEST(Launchers, HalfSetVariablesAreNeverAJobOfOne) {
   }
 }
 
-TEST(Launchers, SlurmMeetsAtTheFirstHostOfItsList) {
+TEST(Launchers, SlurmPutsTheRootOnTheFirstHostOfItsList) {
   const std::map<std::string, std::string> first_hosts{
       {"a,b", "a"}, {"gpu-[07-09,12]-ib,login", "gpu-07-ib"}, {"r[2,4]n[10-11]", "r2n10"}};
   for (const auto& list : first_hosts) {

@@ -1,3 +1,5 @@
+"""Tests `ringway run`: the ranks' environment, exit statuses, signals and cleanup."""
+
 import os
 import signal
 import subprocess
@@ -57,14 +59,14 @@ def test_keep_going_leaves_the_others_alive(run):
     assert run(*ranks(2, script, "--keep-going"), status=7).stdout == "survived\n"
 
 
-def test_what_a_rank_leaves_behind_is_ended(run):
+def test_processes_that_a_rank_leaves_behind_are_killed(run):
     pids = run(*ranks(2, "setsid sleep 60 >/dev/null 2>&1 & echo $!")).stdout.split()
     assert len(pids) == 2
     assert not any(map(is_alive, pids))
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP])
-def test_signals_are_passed_on(number):
+def test_signals_are_forwarded(number):
     script = f"trap 'echo caught; exit 5' {int(number)}; echo ready; sleep 60 & wait"
     with subprocess.Popen(ranks(2, script), stdout=subprocess.PIPE, text=True) as launcher:
         assert [launcher.stdout.readline() for _ in range(2)] == ["ready\n"] * 2
@@ -83,8 +85,8 @@ def test_no_process_outlives_the_launcher(number):
         assert_all_end(pids)
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
-def test_ranks_get_processors_of_their_own_unless_told_otherwise(run):
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_ranks_are_bound_to_their_own_cpus_by_default(run):
     script = "grep Cpus_allowed_list /proc/self/status"
     assert len(set(run(*ranks(2, script)).stdout.splitlines())) == 2
     assert len(set(run(*ranks(2, script, "--no-bind")).stdout.splitlines())) == 1

@@ -1,4 +1,4 @@
-// The entry points for libFuzzer. Its first argument is a folder, which gets the samples.
+// The entry points for libFuzzer. The samples are written to the corpus folder, its first argument.
 #include <cstdint>
 #include <fstream>
 

@@ -1,3 +1,4 @@
+// One fuzzing entry point for every parser of bytes that arrive from the network.
 #pragma once
 
 #include <string>
@@ -6,12 +7,12 @@
 
 namespace ringway::test {
 
-/// Gives `input`, but for its first byte, to the reader of the network that this byte picks. It may
-/// be refused, but must not crash or hang it, prove a key, or yield a rank out of range. Returns
-/// whether it was understood.
+/// The first byte of `input` selects a parser, which gets the rest. The parser may reject the
+/// input, but must not crash, hang, authenticate it or yield a rank out of range. Returns true if
+/// the parser accepted the input.
 bool feed_wire(std::string_view input);
 
-/// Inputs that are understood, one for each kind of message.
+/// Returns one valid input for each parser.
 std::vector<std::string> wire_samples();
 
 }  // namespace ringway::test

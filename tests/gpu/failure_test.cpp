@@ -194,7 +194,7 @@ TEST_F(NcclFault, AStallEndsAtTheTimeout) {
   for (const char* fault : {"hang", "stall"}) {
     expect_failure(1s, 3, with(fault, broadcast), broadcast,
                    AllOf(blames(ErrorCode::timeout, {3}),
-                         fails_with(ErrorCode::timeout, "did not finish it")));
+                         fails_with(ErrorCode::timeout, "did not finish this call")));
     expect_failure(1s, 3, with(fault, all_reduce_v), all_reduce_v,
                    fails_with(ErrorCode::timeout, "rank 3"));
   }

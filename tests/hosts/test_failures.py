@@ -1,4 +1,4 @@
-"""Processes die, freeze, stay away and disagree. The bounds on time are Ringway's promises."""
+"""Tests ranks that die, stop, arrive late or disagree. The time limits are Ringway's promises."""
 
 import os
 import signal
@@ -27,14 +27,14 @@ def test_a_stall_names_the_absent_rank_once_early_and_again_at_the_timeout(job, 
 
 
 @on_both_transports
-def test_a_long_wait_burns_no_core(job, transport):
+def test_a_long_wait_uses_little_cpu_time(job, transport):
     waiter, _ = job(2, transport=transport).start_all("allreduce:1", {1: "sleep:2 allreduce:1"})
     start, end = waiter.passes("start"), waiter.passes("allreduce")
     assert end["cpu"] - start["cpu"] < 0.2
 
 
 @pytest.mark.parametrize("absent", [[3, 12], [rank for rank in range(16) if rank not in (5, 9)]])
-def test_the_absent_are_named_whichever_side_is_larger_and_are_then_left_out(job, absent):
+def test_absent_ranks_are_named_whichever_side_is_larger_and_are_then_left_out(job, absent):
     actors = job(16, timeout="2s").start_all(
         "allreduce:10 shrink", dict.fromkeys(absent, "pause shrink"), [n // 4 for n in range(16)]
     )
@@ -42,7 +42,8 @@ def test_the_absent_are_named_whichever_side_is_larger_and_are_then_left_out(job
         actor.fails("allreduce", Code.TIMEOUT, absent)
         assert actor.passes("shrink")["members"] == sorted(set(range(16)) - set(absent))
     actors[absent[0]].resume()
-    assert "went on without it" in actors[absent[0]].fails("shrink", Code.TIMEOUT)["error"]
+    error = actors[absent[0]].fails("shrink", Code.TIMEOUT)["error"]
+    assert "continued without this rank" in error
 
 
 @on_both_transports
@@ -63,7 +64,7 @@ def test_a_mismatch_shows_both_calls_and_the_odd_rank(job, transport, odd, words
     for rank, actor in enumerate(actors):
         line = actor.fails(odd.split(":")[0] if rank == 3 else "floats", Code.MISMATCH, [3])
         assert words in line["error"]
-        assert "3 others called all_reduce (sum) of 1000 float32" in line["error"]
+        assert "3 other ranks called all_reduce (sum) of 1000 float32" in line["error"]
         assert line["time"] - began < 2
 
 
@@ -135,13 +136,13 @@ def test_ranks_that_never_shrink_are_left_out_at_the_timeout(job, idle):
         assert actor.passes("shrink")["members"] == [n for n in range(8) if n not in odd]
 
 
-def test_the_last_survivor_goes_on_alone(job):
+def test_the_last_survivor_continues_alone(job):
     actors = job(4).start_all("doom:0 pause", {2: "repeat:10 recover"})
     assert actors[2].passes("recover")["members"] == [2]
 
 
 @pytest.mark.parametrize("size", [2, 4])
-def test_a_rank_that_thaws_after_the_others_went_on_starts_no_second_job(job, size):
+def test_a_rank_that_resumes_after_the_others_shrank_starts_no_second_job(job, size):
     actors = job(size, timeout="1s").start_all("repeat:10 shrink", {0: "freeze floats:1 shrink"})
     for actor in actors[1:]:
         assert actor.passes("shrink")["members"] == list(range(1, size))
@@ -215,7 +216,7 @@ def test_an_outage_or_a_freeze_shorter_than_its_limit_fails_nobody(job, hosts):
     actors[0].resume()
     time.sleep(0.7)
     network.heal()
-    # Its kernel still answers, though the sender's data has filled the connection.
+    # The stopped rank's kernel still answers, although the sender has filled the connection.
     actors[1].signal(signal.SIGSTOP)
     time.sleep(5)
     actors[1].signal(signal.SIGCONT)

@@ -1,4 +1,4 @@
-"""Addresses, interfaces, ports and connections, on hosts that are network namespaces."""
+"""Tests addresses, interfaces, ports and connections, on hosts that are network namespaces."""
 
 import pytest
 from lab import Code
@@ -16,12 +16,13 @@ def after_mounting(mount):
 
 
 def with_names(folder, *lines):
+    """Returns a command prefix under which /etc/hosts has these lines."""
     names = folder / f"hosts{len(list(folder.iterdir()))}"
     names.write_text("\n".join(["127.0.0.1 localhost", *lines, ""]))
     return after_mounting(f"--bind {names} /etc/hosts")
 
 
-def test_a_name_that_is_loopback_on_its_own_host_still_leads_there(job, hosts, tmp_path):
+def test_a_name_that_is_loopback_on_its_own_host_still_reaches_rank_0(job, hosts, tmp_path):
     four = job(4, hosts(2), address="first:7000", transport="tcp")
     views = [with_names(tmp_path, "127.0.1.1 first"), with_names(tmp_path, "10.0.0.1 first")]
     finish([four.start(rank, STEPS, rank % 2, views[rank % 2]) for rank in range(4)])
@@ -45,7 +46,7 @@ def test_a_wrong_interface_lists_what_exists(job, hosts):
     assert "eth0 (10.0.0.1/24)" in error["error"]
 
 
-def test_long_transfers_share_all_listed_interfaces_evenly(job, hosts):
+def test_long_transfers_are_striped_evenly_over_all_listed_interfaces(job, hosts):
     network = hosts(2, rails=2)
     actors = job(2, network, interfaces="eth", connections=4).start_all(
         "allreduce:10 sockets allreduce:5000000 sockets close", placement=[0, 1]
@@ -89,7 +90,7 @@ def test_twenty_runs_in_a_row_fit_behind_a_firewall_with_sixteen_ports(job, host
 def test_a_range_with_too_few_ports_says_so(job, hosts):
     first = job(2, hosts(1), ports="7000").start(0, "")
     assert (
-        "all of RINGWAY_PORTS, 7000 to 7000, are taken"
+        "all ports in RINGWAY_PORTS (7000 to 7000) are in use"
         in first.fails("start", Code.SYSTEM)["error"]
     )
 

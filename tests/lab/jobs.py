@@ -114,10 +114,10 @@ class Job(contextlib.ExitStack):
             port = self.enter_context(socket.socket())
             port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             port.bind(("127.0.0.1", 0))
-            self.meeting_point = port.getsockname()
+            self.root_address = port.getsockname()
         else:
-            self.meeting_point = (hosts.address(0), 7000)
-        address = "{}:{}".format(*self.meeting_point)
+            self.root_address = (hosts.address(0), 7000)
+        address = "{}:{}".format(*self.root_address)
         self.settings: dict[str, Any] = {
             "size": size,
             "address": address,

@@ -15,7 +15,7 @@ await() {
   return 1
 }
 
-# Joins node2 by a cable. `./remote node2 COMMAND` then runs a command there, with none of the
+# Connects node2 by veth. `./remote node2 COMMAND` then runs a command there, with none of the
 # caller's variables but the paths.
 add_node2() {
   printf '%s\n' "127.0.0.1 localhost" "10.9.0.1 node1" "10.9.0.2 node2" >hosts

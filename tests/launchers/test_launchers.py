@@ -1,4 +1,4 @@
-"""A program joins its job under the real launchers, which `scripts/setup --launchers` installs."""
+"""Tests the bootstrap under the real launchers, which `scripts/setup --launchers` installs."""
 
 import json
 import os
@@ -48,7 +48,7 @@ def cluster(run, root, tmp_path_factory, monkeypatch):
     probe = [*UNSHARE, "ip", "link", "add", "one", "type", "veth", "peer", "name", "two"]
     if subprocess.run(probe, capture_output=True, check=False).returncode != 0:
         pytest.skip("needs the right to make namespaces")
-    # A short name, since launchers put Unix sockets there.
+    # The folder's name must be short, because launchers put Unix sockets there.
     monkeypatch.chdir(tmp_path_factory.mktemp("job"))
     monkeypatch.setenv("PATH", f"{CACHE}/slurm/bin:{CACHE}/slurm/sbin", prepend=":")
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}:/usr/sbin:{CACHE}/torch/bin")
@@ -162,8 +162,8 @@ def test_a_batch_script_with_an_address_and_no_srun_waits_for_nobody(cluster):
     assert "no launcher" in Path("err").read_text()
 
 
-def test_srun_on_two_hosts_meets_at_the_first(cluster):
-    # srun itself runs on the other host, so its address is not the one to meet at.
+def test_srun_on_two_hosts_bootstraps_at_the_first(cluster):
+    # srun itself runs on the other host, so its address is not rank 0's.
     result = cluster(f"./remote node2 srun -N 2 --ntasks-per-node 2 {BENCH}")
     check(result.stdout, ["node1", "node1", "node2", "node2"])
 
@@ -173,7 +173,7 @@ def test_srun_on_two_hosts_meets_at_the_first(cluster):
     ["--master-addr node1 --node-rank {}", "--rdzv-backend c10d --rdzv-endpoint node2:29400"],
     ids=["static", "c10d"],
 )
-def test_torchrun_on_two_hosts_meets_at_the_master(cluster, rendezvous):
+def test_torchrun_on_two_hosts_bootstraps_at_the_master(cluster, rendezvous):
     agent = f"{TORCHRUN} --nnodes 2 --nproc-per-node 2 {rendezvous} {BENCH}"
     result = cluster(f"add_node2; ./remote node2 {agent.format(1)} & {agent.format(0)}; wait $!")
     check(result.stdout, ["node1", "node1", "node2", "node2"])
@@ -181,7 +181,7 @@ def test_torchrun_on_two_hosts_meets_at_the_master(cluster, rendezvous):
 
 @pytest.mark.parametrize("address", ["node1", "10.9.0.1:7000"])
 @pytest.mark.parametrize("launcher", MPI_ON_TWO_HOSTS)
-def test_mpirun_on_two_hosts_meets_at_the_given_address(cluster, launcher, address):
+def test_mpirun_on_two_hosts_bootstraps_at_the_given_address(cluster, launcher, address):
     mpirun = MPI_ON_TWO_HOSTS[launcher]
     result = cluster(f"add_node2; {mpirun} env RINGWAY_ADDRESS={address} {BENCH}")
     check(result.stdout, ["node1", "node1", "node2", "node2"])

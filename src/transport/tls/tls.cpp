@@ -10,7 +10,8 @@ namespace ringway::transport {
 std::unique_ptr<TlsContext> TlsContext::load(const Credentials& credentials) {
   if (credentials.certificate.empty() || credentials.key.empty() || credentials.authority.empty()) {
     throw_invalid(
-        "a federation needs a certificate, its key and an authority: set RINGWAY_CERTIFICATE, "
+        "a federation needs a certificate, its private key and a certificate authority; set "
+        "RINGWAY_CERTIFICATE, "
         "RINGWAY_KEY and RINGWAY_AUTHORITY");
   }
   try {

@@ -1,4 +1,4 @@
-// Communicators that come from a store, or from an earlier communicator's survivors.
+// Tests communicators that are bootstrapped through a store, or made by shrinking another.
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -44,8 +44,8 @@ TEST(Store, StartsOneCommunicatorAfterAnother) {
   const MemoryStore store;
   EXPECT_THAT(on_threads(3,
                          [&](int rank) {
-                           for (int turn = 0; turn < 3; ++turn) {
-                             // The others meanwhile find the earlier value.
+                           for (int round = 0; round < 3; ++round) {
+                             // Meanwhile the other ranks read the earlier communicator's address.
                              if (rank == 0) std::this_thread::sleep_for(20ms);
                              Communicator world =
                                  Communicator::connect(rank, 3, store.functions, kOnLoopback);
@@ -65,12 +65,12 @@ TEST(Store, ThatStaysEmptyNamesRankZero) {
 
 TEST(Store, AndShrinkWorkFromC) {
   MemoryStore store;
-  const auto set = [](void* its, const char* key, const char* value) {
-    static_cast<Store*>(its)->set(key, value);
+  const auto set = [](void* context, const char* key, const char* value) {
+    static_cast<Store*>(context)->set(key, value);
     return 0;
   };
-  const auto get = [](void* its, const char* key, ringway_bytes* out) {
-    const std::string value = static_cast<Store*>(its)->get(key).value_or("");
+  const auto get = [](void* context, const char* key, ringway_bytes* out) {
+    const std::string value = static_cast<Store*>(context)->get(key).value_or("");
     value.copy(static_cast<char*>(ringway_bytes_resize(out, value.size())), value.size());
     return 0;
   };
@@ -98,11 +98,11 @@ TEST_P(Shrink, FollowsOneDepartureAfterAnother) {
   run(GetParam(), [](Communicator& world) {
     while (world.rank() != 0 && world.size() > 1) {
       std::vector<float> data(100'000);
-      Pending under_way;
-      const Outcome refused = error_of([&] { under_way = world.start_all_reduce(data); });
+      Pending pending;
+      const Outcome refused = error_of([&] { pending = world.start_all_reduce(data); });
       const int size = world.size();
       Communicator next = world.shrink();
-      EXPECT_TRUE(refused || error_of([&] { under_way.wait(); }));
+      EXPECT_TRUE(refused || error_of([&] { pending.wait(); }));
       EXPECT_TRUE(error_of([&] { world.barrier(); }));
       EXPECT_THAT(error_of([&] { std::ignore = world.shrink(); }),
                   fails_with(ErrorCode::invalid_argument, "already"));

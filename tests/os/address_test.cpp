@@ -1,23 +1,15 @@
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <csignal>
-
-#include "os/file_inbox.hpp"
+// Tests the parsing of addresses and port ranges, and the selection and pairing of interfaces.
 #include "os/interfaces.hpp"
-#include "os/shared_file.hpp"
 #include "support/job.hpp"
-#include "transport/ucx/ucx.hpp"
 
 namespace ringway::test {
 namespace {
 
-using namespace std::chrono_literals;
 using Texts = std::vector<std::string>;
 
 os::Rail rail(const char* address, int prefix) { return {os::Address::parse(address), prefix}; }
 
-TEST(Address, IsReadAsUsersWriteIt) {
+TEST(Address, ParsesHostsAndPorts) {
   const auto read = [](const char* text) {
     const os::HostAndPort place = os::HostAndPort::parse(text);
     return place.host + " " + std::to_string(place.port);
@@ -34,9 +26,9 @@ TEST(Address, IsReadAsUsersWriteIt) {
   }
 }
 
-TEST(PortRange, WrapsRoundAndRefusesNonsense) {
-  EXPECT_EQ(os::PortRange::parse("ports", "10-12").from(5, 8), (std::vector{12, 10, 11}));
-  EXPECT_EQ(os::PortRange::parse("ports", "10:19").from(0, 2), (std::vector{10, 11}));
+TEST(PortRange, WrapsAroundAndRejectsInvalidRanges) {
+  EXPECT_EQ(os::PortRange::parse("ports", "10-12").consecutive(5, 8), (std::vector{12, 10, 11}));
+  EXPECT_EQ(os::PortRange::parse("ports", "10:19").consecutive(0, 2), (std::vector{10, 11}));
   for (const char* wrong : {"12-10", "0-5", "1-70000", "1-2-3", "5-", "-5", "any"}) {
     EXPECT_THAT(error_of([&] { os::PortRange::parse("ports", wrong); }),
                 fails_with(ErrorCode::invalid_argument, "ports"))
@@ -44,7 +36,7 @@ TEST(PortRange, WrapsRoundAndRefusesNonsense) {
   }
 }
 
-TEST(Interfaces, AreSelectedInNcclsSyntaxOrByAddress) {
+TEST(Interfaces, AreSelectedByNameOrByAddress) {
   const std::vector<os::Interface> host{
       {"lo", rail("127.0.0.1", 8)},        {"eth10", rail("10.0.10.1", 24)},
       {"eth1", rail("fd00::1", 64)},       {"eth1", rail("10.0.1.1", 24)},
@@ -84,38 +76,6 @@ TEST(Interfaces, PairBySubnetOrElseInOrder) {
             (Texts{"10.0.0.1>10.0.7.2", "10.1.0.1>10.1.7.2"}));
   EXPECT_EQ(pair(ours, {rail("10.5.0.2", 24), rail("10.1.0.2", 24)}), Texts{"any>10.1.0.2"});
   EXPECT_EQ(pair(ours, ours), Texts{"any>172.17.0.1"});
-}
-
-TEST(SharedMemory, IsNeitherGivenToAnotherUserNorTakenFromOne) {
-  if (geteuid() != 0) GTEST_SKIP() << "needs root, to be another user";
-  os::FileInbox ours;
-  ASSERT_EQ(seteuid(65534), 0);
-  os::FileInbox theirs;
-  const bool they_deliver = os::FileInbox::deliver(os::create_shared_file(), ours.name());
-  ASSERT_EQ(seteuid(0), 0);
-  EXPECT_FALSE(they_deliver);
-  EXPECT_FALSE(ours.collect(10ms));
-  EXPECT_FALSE(os::FileInbox::deliver(os::create_shared_file(), theirs.name()));
-  EXPECT_FALSE(theirs.collect(10ms));
-
-  EXPECT_TRUE(os::FileInbox::deliver(os::create_shared_file(), ours.name()));
-  EXPECT_TRUE(ours.collect(1s));
-}
-
-TEST(Ucx, InstallsNoSignalHandler) {
-  if (!tests_ucx()) GTEST_SKIP() << "needs RINGWAY_TEST_UCX";
-  const auto handlers = [] {
-    std::vector<void (*)(int)> all;
-    for (int number = 1; number < NSIG; ++number) {
-      struct sigaction action{};
-      sigaction(number, nullptr, &action);
-      all.push_back(action.sa_handler);
-    }
-    return all;
-  };
-  const auto before = handlers();
-  const auto worker = transport::UcxWorker::open();
-  EXPECT_EQ(handlers(), before);
 }
 
 }  // namespace

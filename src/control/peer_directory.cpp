@@ -1,0 +1,46 @@
+#include "control/peer_directory.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+namespace ringway::control {
+namespace {
+
+/// Clouds limit a single flow to a fraction of the link, and ECMP spreads several flows over more
+/// paths. But a message waits for its slowest stripe, and under BBR four flows drift apart.
+constexpr std::size_t kDefaultConnections = 2;
+
+}  // namespace
+
+os::Route PeerDirectory::route_to(int peer, std::size_t index) const {
+  const std::vector<os::Route> routes =
+      os::pair_rails(peer_infos_[rank_].rails, peer_infos_[peer].rails);
+  return routes[index % routes.size()];
+}
+
+std::size_t PeerDirectory::data_connections_to(int peer) const {
+  const std::vector<os::Rail>& lower = peer_infos_[std::min(rank_, peer)].rails;
+  const std::vector<os::Route> routes =
+      os::pair_rails(lower, peer_infos_[std::max(rank_, peer)].rails);
+  const bool is_local = routes.front().to.shares_prefix(lower.front().address);
+  const std::size_t by_default = is_local ? 1 : kDefaultConnections;
+  // Each route gets the same number of connections.
+  return round_up(settings_.connections == 0 ? by_default : settings_.connections, routes.size());
+}
+
+/// Only members have seen the tokens, so other processes are kept out even if the job has no
+/// secret.
+transport::Key PeerDirectory::key_of(int server) const {
+  return transport::derive_key(settings_.secret, "calls to " + peer_infos_[server].token);
+}
+
+std::uint64_t PeerDirectory::tag(int from, int to) const {
+  const transport::Key key = transport::derive_key(
+      settings_.secret, peer_infos_[from].token + " sends to " + peer_infos_[to].token);
+  std::uint64_t tag = 0;
+  std::memcpy(&tag, key.data(), sizeof tag);
+  return tag;
+}
+
+}  // namespace ringway::control
