@@ -28,12 +28,12 @@ void Backoff::wait_once(std::span<exec::Run* const> stuck, bool eager) {
   stalls_.resize(stuck.size());
   if (eager && Clock::now() - stalls_.front().since < kYieldTime) return std::this_thread::yield();
 
-  transport::Doorbell& doorbell = links_.memory().doorbell();
+  transport::Doorbell& doorbell = links_.shm().doorbell();
   if (sleep_ == Duration::zero()) {
     sleep_ = doorbell.is_armed() ? kLaterSleep : kFirstSleep;
     return doorbell.arm();
   }
-  links_.sleep(std::exchange(sleep_, {}), std::ranges::any_of(stuck, &exec::Run::awaits_memory));
+  links_.sleep(std::exchange(sleep_, {}), std::ranges::any_of(stuck, &exec::Run::awaits_shm));
   for (std::size_t index = 0; index < stuck.size(); ++index) {
     const exec::Run& run = *stuck[index];
     watchdog_.check(stalls_[index], run.signature, run.awaited_rank,

@@ -37,7 +37,7 @@ class Backoff {
     if (stalls_.empty()) return;
     stalls_.clear();
     sleep_ = {};
-    links_.memory().doorbell().disarm();
+    links_.shm().doorbell().disarm();
   }
 
  private:

@@ -19,7 +19,7 @@ Engine::Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const
       watchdog_(rank_, peer_infos_, settings_, control_),
       file_(std::make_shared<const os::FileDescriptor>(obtain_shared_file(joined.endpoint.inbox))),
       links_(*file_, layout_, peer_infos_, std::move(joined.endpoint.ucx), control_, watchdog_),
-      heap_(file_, links_.memory().bytes()),
+      heap_(file_, links_.shm().bytes()),
       executor_(links_, heap_, watchdog_, size_, load.oversubscribed_here,
                 settings_.trace.empty()
                     ? nullptr

@@ -100,7 +100,7 @@ std::shared_ptr<transport::Allocation> Engine::allocate(std::size_t bytes) {
   std::shared_ptr<transport::Allocation> allocation;
   std::string cause;
   try {
-    allocation = heap_.allocate(local_sizes, layout_.context.local_of_rank[rank_]);
+    allocation = heap_.allocate(local_sizes, layout_.context.local_ranks[rank_]);
   } catch (const Error& error) {
     cause = std::string(": ") + error.what();
   }

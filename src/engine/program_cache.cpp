@@ -42,7 +42,7 @@ ProgramCache::ProgramCache(const exec::Layout& layout,
                             bootstrap::name_ranks(unknown, peer_infos)),
                 unknown);
   }
-  if (hosts.size() > 1 && !layout.conditions.reproducible)
+  if (hosts.size() > 1 && !layout.selection.reproducible)
     tuner_ = std::make_unique<plan::Tuner>(cluster, placement, hosts);
 }
 
@@ -78,7 +78,7 @@ ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Si
       has_blocks(call.collective) && call.purpose != call::Purpose::uneven;
   const std::size_t bytes =
       signature.count * size_of(workload.type) * (count_is_per_rank ? layout_.hosts->ranks() : 1);
-  plan::SelectionInputs conditions = layout_.conditions;
+  plan::SelectionInputs conditions = layout_.selection;
   conditions.has_shared_buffers = has_shared_buffers_;
   conditions.widens = partial_type(workload.type, call.op) != workload.type;
   std::shared_ptr<const schedule::Placement> order = layout_.order;

@@ -1,385 +1,291 @@
-// The executor's inner step. Only executor.cpp includes it.
+// The executor's inner step, which runs one instruction on one slice: acquire the sources, reserve
+// room with the receivers, run the kernel, and commit. It is inlined whole into executor.cpp.
 #pragma once
 
-#include <utility>
+#include <optional>
+#include <span>
 
-#include "exec/executor.hpp"
-#include "os/affinity.hpp"
+#include "control/watchdog.hpp"
+#include "exec/links.hpp"
+#include "exec/run.hpp"
+#include "exec/workspace.hpp"
+#include "kernels/kernels.hpp"
+#include "transport/shm/shm_step.hpp"
 
 namespace ringway::exec {
 
-/// Below this, waiting for a peer to finish with a buffer costs more than copying from it.
-inline constexpr std::size_t kLendFromBytes = 2 * kKiB;
+/// What all the instructions of one rank work with.
+struct Resources {
+  Links& links;
+  control::Watchdog& watchdog;
+  transport::ShmTransport shm;
+  Workspace workspace;
+  kernels::Kernel copy = kernels::copy_kernel();
+  kernels::RefillKernel refill = kernels::refill_kernel();
+};
 
-/// One instruction on one slice.
-template <Scope kScope>
+/// The part of an instruction's data that lies in one slice.
+template <Path kPath>
+class SliceView {
+ public:
+  SliceView(const Run& run, const Instruction& instruction, std::size_t slice)
+      : run_(run),
+        program_(*run.program),
+        extents_(instruction.extents.data(),
+                 kPath == Path::general ? instruction.extents.size() : 1),
+        index_(kPath == Path::shm_inline ? 0 : slice),
+        skipped_(index_ * program_.stride) {
+    for (const Extent& extent : extents_) count_ += extent.count(skipped_);
+  }
+
+  [[nodiscard]] std::size_t index() const { return index_; }
+  [[nodiscard]] std::span<const Extent> extents() const { return extents_; }
+  [[nodiscard]] const Extent& first() const { return extents_.front(); }
+  /// Returns the number of elements in all the extents, or in one of them.
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] std::size_t count(const Extent& extent) const {
+    return kPath == Path::general ? extent.count(skipped_) : count_;
+  }
+
+  /// These return an extent's distance in bytes from the start of a buffer.
+  [[nodiscard]] std::size_t input_offset(const Extent& extent) const {
+    return (extent.input + skipped_) * program_.element_bytes;
+  }
+  [[nodiscard]] std::size_t output_offset(const Extent& extent) const {
+    return (extent.output + skipped_) * program_.element_bytes;
+  }
+  [[nodiscard]] std::size_t scratch_offset(const Extent& extent) const {
+    return (index_ % program_.scratch_areas * program_.scratch_bytes) +
+           (extent.scratch * program_.partial_bytes);
+  }
+
+  [[nodiscard]] const std::byte* input(const Extent& extent) const {
+    return run_.input + input_offset(extent);
+  }
+  [[nodiscard]] std::byte* output(const Extent& extent) const {
+    return run_.output + output_offset(extent);
+  }
+
+ private:
+  const Run& run_;
+  const Program& program_;
+  std::span<const Extent> extents_;
+  std::size_t index_;
+  std::size_t skipped_;  // The slice starts this many elements after the first.
+  std::size_t count_ = 0;
+};
+
+template <Path kPath>
 class InstructionRunner {
  public:
-  InstructionRunner(Executor& executor, Run& run, const Instruction& instruction, std::size_t slice)
-      : executor_(executor),
-        memory_(executor.memory_),
+  InstructionRunner(Resources& resources, Run& run, const Instruction& instruction,
+                    std::size_t slice)
+      : resources_(resources),
         run_(run),
         program_(*run.program),
         instruction_(instruction),
-        inputs_(instruction.sources),
-        neighbours_(instruction.memory_targets),
-        sources_(executor.sources_.data()),
-        slice_(kScope == Scope::cells ? 0 : slice),
-        skipped_(slice_ * program_.stride) {
-    for (const Extent& extent : extents()) count_ += extent.count(skipped_);
-    bytes_ = count_ * instruction.element_bytes;
-  }
+        sources_(instruction.sources),
+        operands_(resources.workspace.sources()),
+        slice_(run, instruction, slice),
+        shm_(resources.shm, run.shm, instruction.shm, slice_.count(), instruction.element_bytes) {}
 
-  /// Does all of it, or nothing but reading ahead from the network.
-  bool attempt() {
-    // The first slice's messages go even if empty, for their signatures.
-    if (count_ == 0 && slice_ > 0) return true;
-    if (!gather() || !find_room()) return false;
-    if (pool_ != nullptr) take_slot();
-    pack(produce());
-    // In this order, the new messages also tell their receivers which old ones are done with.
-    release_sources();
-    for (const int local : neighbours_) memory_.link(local).post(signature());
-    ++executor_.links_.progress();
+  /// Runs the whole instruction and returns true, if every message has arrived and every receiver
+  /// has room. Otherwise it notes in the run which rank it waits for and returns false. It has then
+  /// changed nothing, except that it may have read part of a message from the network.
+  bool try_run() {
+    // The first slice's messages are sent even if they are empty, because they carry the signature.
+    if (slice_.count() == 0 && slice_.index() > 0) return true;
+    if (!acquire_sources() || !reserve_targets()) return false;
+    commit(try_refill() ? nullptr : shm_.write([this] { return compute(); }));
+    ++resources_.links.progress();
     return true;
   }
 
  private:
   using From = Instruction::From;
   using Source = Instruction::Source;
-  /// About the time that a message takes between distant cores. Polling for that long in place is
-  /// quicker than coming back.
-  static constexpr unsigned kRetries = 2048;
-  static constexpr bool kGeneral = kScope == Scope::general;
+  static constexpr bool kGeneral = kPath == Path::general;
 
-  static bool fits_cell(std::size_t bytes) {
-    return kScope == Scope::cells || bytes <= transport::kInlineBytes;
-  }
-  [[nodiscard]] std::span<const Extent> extents() const {
-    return {instruction_.extents.data(), kGeneral ? instruction_.extents.size() : 1};
-  }
-  [[nodiscard]] std::span<const int> remote_targets() const {
+  [[nodiscard]] std::span<const int> network_targets() const {
     return kGeneral ? std::span{instruction_.network_targets} : std::span<const int>{};
   }
-  [[nodiscard]] call::Signature signature() const {
-    call::Signature signature = run_.signature;
-    if (program_.signs_each_pair) signature.count = extents().front().total;
-    return signature;
-  }
   [[nodiscard]] bool to_scratch() const { return kGeneral && instruction_.to_scratch; }
-  [[nodiscard]] const std::byte* in_input(const Extent& extent) const {
-    return run_.input + ((extent.input + skipped_) * program_.element_bytes);
+  [[nodiscard]] std::size_t result_bytes() const {
+    return slice_.count() * instruction_.element_bytes;
   }
-  [[nodiscard]] std::byte* in_output(const Extent& extent) const {
-    return run_.output + ((extent.output + skipped_) * program_.element_bytes);
+  [[nodiscard]] std::byte* scratch(const Extent& extent) const {
+    return resources_.workspace.scratch() + slice_.scratch_offset(extent);
   }
-  [[nodiscard]] std::byte* in_scratch(const Extent& extent) const {
-    return executor_.scratch_ + (slice_ % program_.scratch_areas * program_.scratch_bytes) +
-           (extent.scratch * program_.partial_bytes);
+  [[nodiscard]] const std::byte* own_source(From from, const Extent& extent) const {
+    if (kGeneral && from == From::scratch) return scratch(extent);
+    return from == From::input ? slice_.input(extent) : slice_.output(extent);
   }
 
-  /// Points `sources_` at the data, if it has all arrived.
-  bool gather() {
+  [[nodiscard]] call::Signature signature() const {
+    call::Signature signature = run_.signature;
+    if (program_.signs_each_pair) signature.count = slice_.first().total;
+    return signature;
+  }
+  void check_signature(const Source& source, const call::Signature& theirs) const {
+    if (theirs != signature()) [[unlikely]] {
+      resources_.watchdog.mismatch(signature(), source.rank, theirs);
+    }
+  }
+
+  /// Points the operands at the sources' data, and returns whether all of it has arrived.
+  bool acquire_sources() {
     bool complete = true;
-    std::byte* staged = executor_.staging_;
-    kernels::Arguments::Source* next =
-        sources_;  // NOLINT(misc-const-correctness): it is written through.
-    for (const Source& source : inputs_) {
-      kernels::Arguments::Source& found = *next++;
-      found.wide = source.wide;
+    std::byte* staging = resources_.workspace.staging();
+    // NOLINTNEXTLINE(misc-const-correctness): the operands are written through this pointer.
+    kernels::Arguments::Source* next = operands_;
+    for (const Source& source : sources_) {
+      kernels::Arguments::Source& operand = *next++;
+      operand.wide = source.wide;
       if (kGeneral && source.from == From::network) {
-        // Read on even while another source is missing, so that all senders keep moving.
-        staged += round_up(count_ * program_.partial_bytes, kCacheLine);
-        if (!receive(source, staged, found) && complete) {
-          complete = Executor::await_network(run_, source.link);
+        // Reading goes on even while another source is missing, so that all senders keep moving.
+        staging += round_up(slice_.count() * program_.partial_bytes, kCacheLine);
+        if (!receive(source, staging, operand) && complete) {
+          complete = run_.await_network(source.rank);
         }
-      } else if (source.from != From::memory) {
-        found.data = find_own(source.from, extents().front());
-      } else if (complete && has_message(source)) {
-        found.data = open_message(source);
+      } else if (source.from != From::shm) {
+        operand.data = own_source(source.from, slice_.first());
+      } else if (const call::Signature* const arrived = complete ? shm_.poll() : nullptr) {
+        check_signature(source, *arrived);
+        operand.data = shm_.acquire(run_.output, slice_.output_offset(slice_.first()));
       } else if (complete) {
-        complete = executor_.await_neighbour(run_, source.link);
+        complete = run_.await_shm(source.rank);
         if (!kGeneral) return false;
       }
     }
     return complete;
   }
 
-  bool has_message(const Source& source) {
-    const transport::ShmLink& link = memory_.link(source.link);
-    if (!executor_.oversubscribed_) return link.has_message(kRetries);
-    if (link.has_message(0)) return true;
-    // Giving up the core pays only if that lets one of the missing senders run.
-    const int cpu = os::current_cpu();
-    memory_.doorbell().set_cpu(cpu);
-    for (const Source& other : std::span{&source, std::to_address(inputs_.end())}) {
-      if (other.from != From::memory) continue;
-      const transport::ShmLink& its_link = memory_.link(other.link);
-      if (its_link.peers_cpu() == cpu && !its_link.has_message(0)) return false;
-    }
-    return link.has_message(kRetries);
+  /// A message that is only copied to one place in the output is received there, without staging.
+  bool receive(const Source& source, std::byte* staging, kernels::Arguments::Source& operand) {
+    const bool is_direct =
+        instruction_.copies && instruction_.to_output && slice_.extents().size() == 1;
+    std::byte* const place = is_direct ? slice_.output(slice_.first()) : staging;
+    operand.data = place;
+    transport::NetworkLink& link = resources_.links.network(source.rank);
+    const bool is_whole = link.receive({place, slice_.count() * source.element_bytes});
+    if (const call::Signature* const theirs = link.arriving()) check_signature(source, *theirs);
+    return is_whole;
   }
 
-  [[nodiscard]] const std::byte* find_own(From from, const Extent& extent) const {
-    if (kGeneral && from == From::scratch) return in_scratch(extent);
-    return from == From::input ? in_input(extent) : in_output(extent);
+  bool reserve_targets() {
+    for (const int rank : network_targets()) {
+      if (!resources_.links.network(rank).has_room()) return run_.await_network(rank);
+    }
+    const std::optional<int> full = shm_.reserve(zero_copy_offset());
+    return !full || run_.await_shm(resources_.links.rank_of_neighbour(*full));
   }
 
-  bool receive(const Source& source, std::byte* place, kernels::Arguments::Source& found) {
-    if (instruction_.copies && instruction_.to_output && extents().size() == 1) {
-      place = in_output(extents().front());
-    }
-    found.data = place;
-    transport::NetworkLink& link = executor_.links_.network(source.link);
-    const bool whole = link.receive({place, count_ * source.element_bytes});
-    if (link.arriving() != nullptr && *link.arriving() != signature()) {
-      executor_.watchdog_.mismatch(signature(), source.link, *link.arriving());
-    }
-    return whole;
+  /// Returns where in the shared file the result stays, if it stays in a zero-copy buffer.
+  [[nodiscard]] std::size_t zero_copy_offset() const {
+    if (kPath == Path::shm_inline || !instruction_.result_stays) return transport::kNotShared;
+    const bool is_input = instruction_.copies && sources_.front().from == From::input;
+    const std::size_t buffer = is_input ? run_.shm.input : run_.shm.output;
+    if (buffer == transport::kNotShared) return buffer;
+    const Extent& extent = slice_.first();
+    return buffer + (is_input ? slice_.input_offset(extent) : slice_.output_offset(extent));
   }
 
-  const std::byte* open_message(const Source& source) {
-    const transport::Cell& cell = memory_.link(source.link).message();
-    if (cell.signature != signature()) [[unlikely]] {
-      const int rank = executor_.links_.rank_of_neighbour(source.link);
-      executor_.watchdog_.mismatch(signature(), rank, cell.signature);
-    }
-    const std::size_t bytes = count_ * source.element_bytes;
-    if (fits_cell(bytes)) return cell.bytes.data();
-    const transport::Parcel& parcel = cell.parcel;
-    executor_.neighbours_output_[source.link] = parcel.senders_output;
-    if (parcel.kind == transport::Parcel::Kind::senders_buffer)
-      return executor_.heap_.address_of(parcel.offset);
-    if (parcel.kind == transport::Parcel::Kind::delivered) return in_output(extents().front());
-    std::byte* const slot = memory_.pool_for(bytes).address(parcel.slot);
-    if (parcel.kind == transport::Parcel::Kind::claimable_slot &&
-        source.element_bytes == instruction_.element_bytes) {
-      claimable_ = slot;
-    }
-    return slot;
-  }
+  /// Emptying a slot waits for another core, and filling one waits for memory. If one kernel call
+  /// does both, the two waits overlap. This does so where it can, and returns whether it has.
+  bool try_refill() {
+    if (kPath != Path::shm || !instruction_.refills) return false;
+    if (run_.shm.input != transport::kNotShared) return false;
+    std::byte* const slot = shm_.slot_to_prefill();
+    if (slot == nullptr || slice_.index() + 1 == program_.slices) return false;
+    const Instruction& sender = program_.instructions.front();
+    const SliceView<kPath> next(run_, sender, slice_.index() + 1);
+    if (next.count() * sender.element_bytes != result_bytes()) return false;
 
-  /// The slot that comes with this source's message, if it is a gift.
-  [[nodiscard]] const transport::SlotPool::Slot* gift_from(const Source& source) const {
-    if (source.from != From::memory || fits_cell(count_ * source.element_bytes)) return nullptr;
-    const transport::Parcel& parcel = memory_.link(source.link).message().parcel;
-    return parcel.kind == transport::Parcel::Kind::given_slot ? &parcel.slot : nullptr;
-  }
-
-  [[nodiscard]] bool is_delivered(int local) const {
-    return !fits_cell(bytes_) && instruction_.delivers &&
-           executor_.neighbours_output_[local] != transport::kNotShared;
-  }
-
-  /// Decides how the result reaches its receivers, if they all have room for it.
-  bool find_room() {
-    for (const int rank : remote_targets()) {
-      if (!executor_.links_.network(rank).has_room()) return Executor::await_network(run_, rank);
-    }
-    for (const int local : neighbours_) {
-      if (!memory_.link(local).has_room()) return executor_.await_neighbour(run_, local);
-      if (!is_delivered(local)) ++readers_;
-    }
-    if (readers_ == 0 || fits_cell(bytes_)) return true;
-
-    if (instruction_.result_stays && bytes_ >= kLendFromBytes) {
-      const bool is_input = instruction_.copies && inputs_.front().from == From::input;
-      const Extent& extent = extents().front();
-      const std::size_t buffer = is_input ? run_.shared_input : run_.shared_output;
-      if (buffer != transport::kNotShared) {
-        const std::size_t first = (is_input ? extent.input : extent.output) + skipped_;
-        shared_offset_ = buffer + (first * instruction_.element_bytes);
-        return true;
-      }
-    }
-    pool_ = &memory_.pool_for(bytes_);
-    for (const int local : neighbours_) {
-      if (!memory_.link(local).may_borrow_from(*pool_))
-        return executor_.await_neighbour(run_, local);
-    }
-    return true;
-  }
-
-  /// Best is a slot that arrives with this very step: the result then replaces a source in place.
-  void take_slot() {
-    for (const Source& source : inputs_) {
-      const transport::SlotPool::Slot* const gift = gift_from(source);
-      if (gift == nullptr || source.element_bytes != instruction_.element_bytes) continue;
-      pool_->accept_gift(*gift);
-      slot_came_with_ = &source;
-      break;
-    }
-    slot_ = pool_->take();
-    gives_slot_ = readers_ == 1 && pool_->try_give();
-  }
-
-  /// Emptying a slot waits for another core, and filling one waits for memory. In one pass the two
-  /// waits overlap. True if this task's data has been moved in that way.
-  bool is_fused() {
-    if (kScope != Scope::memory) return false;
-    const std::byte* const refilled = std::exchange(run_.refilled, nullptr);
-    if (pool_ != nullptr) return pool_->address(slot_) == refilled;
-    if (!instruction_.refills || run_.shared_input != transport::kNotShared) return false;
-
-    const transport::SlotPool::Slot* const gift = gift_from(inputs_.front());
-    if (gift == nullptr || slice_ + 1 == program_.slices) return false;
-    const InstructionRunner next(executor_, run_, program_.instructions.front(), slice_ + 1);
-    if (next.bytes_ != bytes_) return false;
-    const std::byte* const in = next.in_input(next.extents().front());
-    std::byte* const also =
-        next.instruction_.to_output ? next.in_output(next.extents().front()) : nullptr;
-    std::byte* const slot = memory_.pool_for(bytes_).address(*gift);
-    executor_.refill_({.slot = {slot, bytes_},
-                       .out = in_output(extents().front()),
+    const std::byte* const in = next.input(next.first());
+    std::byte* const also = sender.to_output ? next.output(next.first()) : nullptr;
+    resources_.refill({.slot = {slot, result_bytes()},
+                       .out = slice_.output(slice_.first()),
                        .in = in,
                        .also = also == in ? nullptr : also,
                        .stream = program_.streams});
-    run_.refilled = slot;
+    run_.shm.prefilled_slot = slot;
     return true;
   }
 
-  /// Returns where the whole result can be read, if the network or a cell needs it.
-  const std::byte* produce() {
-    if (is_fused()) return nullptr;
-    if (pool_ == nullptr || gives_slot_ || bytes_ < transport::StoreTrial::kMinBytes)
-      return compute();
-    transport::StoreTrial& trial = executor_.store_trial_;
-    streams_slot_ = trial.streams();
-    const auto now = [&] { return trial.is_timed() ? Clock::now() : Deadline{}; };
-    const Deadline start = now();
-    const std::byte* const result = compute();
-    trial.record(bytes_, now() - start);
-    return result;
-  }
-
+  /// Writes the result to its targets. If the network or a cell needs the result, the returned
+  /// pointer leads to all of it in one piece.
   const std::byte* compute() {
-    const bool read_back = !remote_targets().empty() || (fits_cell(bytes_) && !neighbours_.empty());
-    const bool has_home = instruction_.copies || instruction_.to_output || to_scratch();
-    const bool staged = read_back && (!has_home || extents().size() > 1);
-    const bool stream = program_.streams && !read_back && shared_offset_ == transport::kNotShared;
+    const bool is_read_back = !network_targets().empty() || shm_.copies_inline();
+    const bool has_place = instruction_.copies || instruction_.to_output || to_scratch();
+    const bool is_staged = is_read_back && (!has_place || slice_.extents().size() > 1);
+    const bool streams = program_.streams && !is_read_back && !shm_.shares_buffer();
 
-    std::size_t done = 0;  // Elements of the message.
-    for (const Extent& extent : extents()) {
-      const std::size_t count = kGeneral ? extent.count(skipped_) : count_;
+    std::size_t done = 0;  // It counts elements of the message.
+    for (const Extent& extent : slice_.extents()) {
+      const std::size_t count = slice_.count(extent);
       if (count == 0) continue;
-      if (kGeneral) aim_at_own(extent);
-      compute_segment(extent, count, done * instruction_.element_bytes, staged, stream);
+      if (kGeneral) point_at_own_sources(extent);
+      run_kernel(extent, count, done * instruction_.element_bytes, is_staged, streams);
       done += count;
-      if (!kGeneral || done == count_) break;
-      for (std::size_t index = 0; index < inputs_.size(); ++index) {
-        sources_[index].data += count * inputs_[index].element_bytes;
+      if (!kGeneral || done == slice_.count()) break;
+      for (std::size_t index = 0; index < sources_.size(); ++index) {
+        operands_[index].data += count * sources_[index].element_bytes;
       }
     }
-    if (staged) return executor_.staging_;
-    if (instruction_.to_output) return in_output(extents().front());
-    // The next slice overwrites scratch, perhaps before the network has taken this one.
-    return to_scratch() && !instruction_.result_stays ? in_scratch(extents().front())
-                                                      : sources_[0].data;
+    if (is_staged) return resources_.workspace.staging();
+    if (instruction_.to_output) return slice_.output(slice_.first());
+    // A result that stays may be sent by reference. It must then not be taken from scratch, which
+    // the next slice may overwrite before the network has sent this one.
+    return to_scratch() && !instruction_.result_stays ? scratch(slice_.first()) : operands_[0].data;
   }
 
-  void aim_at_own(const Extent& extent) {
-    for (std::size_t index = 0; index < inputs_.size(); ++index) {
-      const From from = inputs_[index].from;
-      if (from != From::memory && from != From::network)
-        sources_[index].data = find_own(from, extent);
+  void point_at_own_sources(const Extent& extent) {
+    for (std::size_t index = 0; index < sources_.size(); ++index) {
+      const From from = sources_[index].from;
+      if (from != From::shm && from != From::network) {
+        operands_[index].data = own_source(from, extent);
+      }
     }
   }
 
-  /// `offset` is the segment's place in the message, in bytes.
-  void compute_segment(const Extent& extent, std::size_t count, std::size_t offset, bool staged,
-                       bool stream) {
-    kernels::Arguments::Target* const targets = executor_.targets_.data();
-    std::size_t added = 0;
-    const std::byte* const unmoved = instruction_.copies ? sources_[0].data : nullptr;
-    const auto add_target = [&](std::byte* data, bool streaming) {
-      if (data != unmoved) targets[added++] = {data, streaming};
-    };
-    if (instruction_.to_output) add_target(in_output(extent), stream);
-    if (to_scratch()) add_target(in_scratch(extent), false);
-    if (staged) add_target(executor_.staging_ + offset, false);
-    if (pool_ != nullptr) add_target(pool_->address(slot_) + offset, streams_slot_);
-    for (const int local : neighbours_) {
-      if (!is_delivered(local)) continue;
-      std::byte* const theirs = executor_.heap_.address_of(executor_.neighbours_output_[local]);
-      add_target(theirs + (in_output(extent) - run_.output), program_.streams);
-    }
-    if (added == 0) return;
-    // A line that is only read stays shared, and its next writer must wait to recall it. Storing
-    // to it as it arrives halves the time between cores that have no cache in common.
-    if (added == 1 && claimable_ != nullptr && !executor_.oversubscribed_) {
-      targets[added++] = {claimable_ + offset, false};
-    }
-    (instruction_.copies ? executor_.copy_ : program_.reduce)(
-        {.sources = {sources_, inputs_.size()},
-         .targets = {targets, added},
+  /// The extent starts `in_message` bytes into the result.
+  void run_kernel(const Extent& extent, std::size_t count, std::size_t in_message, bool is_staged,
+                  bool streams) {
+    kernels::TargetList targets(resources_.workspace.targets(),
+                                instruction_.copies ? operands_[0].data : nullptr);
+    if (instruction_.to_output) targets.add(slice_.output(extent), streams);
+    if (to_scratch()) targets.add(scratch(extent), false);
+    if (is_staged) targets.add(resources_.workspace.staging() + in_message, false);
+    shm_.add_targets(targets, in_message, slice_.output_offset(extent), program_.streams);
+    if (targets.size() == 0) return;
+    (instruction_.copies ? resources_.copy : program_.reduce)(
+        {.sources = {operands_, sources_.size()},
+         .targets = targets.span(),
          .count = instruction_.copies ? count * instruction_.element_bytes : count,
          .wide_result = instruction_.wide,
          .divisor = instruction_.divisor});
   }
 
-  /// Sends the result over the network, and fills in the cells for the neighbours.
-  void pack(const std::byte* result) {
-    for (const int rank : remote_targets()) {
-      executor_.links_.send(rank, signature(), {result, bytes_}, instruction_.result_stays);
+  /// The network goes first, because the result may lie in a message that `shm_` releases.
+  void commit(const std::byte* result) {
+    for (const int rank : network_targets()) {
+      resources_.links.send(rank, signature(), {result, result_bytes()}, instruction_.result_stays);
     }
-    for (const int local : neighbours_) {
-      transport::ShmLink& link = memory_.link(local);
-      if (fits_cell(bytes_)) {
-        link.draft().fill(result, bytes_);
-        continue;
-      }
-      transport::Parcel::Kind kind = transport::Parcel::Kind::given_slot;
-      if (is_delivered(local)) {
-        kind = transport::Parcel::Kind::delivered;
-      } else if (pool_ == nullptr) {
-        kind = transport::Parcel::Kind::senders_buffer;
-        link.lend_buffer();
-        run_.has_lent_buffers = true;
-      } else if (!gives_slot_) {
-        kind = readers_ > 1 || streams_slot_ ? transport::Parcel::Kind::lent_slot
-                                             : transport::Parcel::Kind::claimable_slot;
-        link.lend(*pool_, slot_);
-      }
-      link.draft().parcel = {
-          kind, slot_, shared_offset_,
-          program_.accepts_delivery ? run_.shared_output : transport::kNotShared};
+    shm_.commit(result, signature());
+    if (!kGeneral) return;
+    for (const Source& source : sources_) {
+      if (source.from == From::network) resources_.links.network(source.rank).consume();
     }
   }
 
-  void release_sources() {
-    for (const Source& source : inputs_) {
-      if (kGeneral && source.from == From::network) executor_.links_.network(source.link).consume();
-      if (source.from != From::memory) continue;
-      if (const auto* const gift = gift_from(source);
-          gift != nullptr && &source != slot_came_with_) {
-        memory_.pool_for(count_ * source.element_bytes).accept_gift(*gift);
-      }
-      memory_.link(source.link).consume();
-    }
-  }
-
-  Executor& executor_;
-  transport::HostLinks& memory_;
+  Resources& resources_;
   Run& run_;
   const Program& program_;
   const Instruction& instruction_;
-  std::span<const Source> inputs_;
-  std::span<const int> neighbours_;      // That get the result.
-  kernels::Arguments::Source* sources_;  // Where the inputs' data is.
-  std::size_t slice_;
-  std::size_t skipped_;  // Elements before the slice.
-  std::size_t count_ = 0;
-  std::size_t bytes_ = 0;           // Of the result.
-  std::byte* claimable_ = nullptr;  // A source's slot.
-
-  // Where the result goes for neighbours that do not get it delivered: a slot, or else it stays.
-  std::size_t readers_ = 0;
-  transport::SlotPool* pool_ = nullptr;
-  transport::SlotPool::Slot slot_ = 0;
-  bool gives_slot_ = false;
-  bool streams_slot_ = false;
-  const Source* slot_came_with_ = nullptr;
-  std::size_t shared_offset_ = transport::kNotShared;
+  std::span<const Source> sources_;
+  kernels::Arguments::Source* operands_;  // There is one for each source.
+  SliceView<kPath> slice_;
+  transport::ShmStep<kPath == Path::shm_inline> shm_;
 };
 
 }  // namespace ringway::exec

@@ -28,10 +28,10 @@ Load Load::of(std::span<const bootstrap::PeerInfo> peer_infos, int rank) {
   for (const bootstrap::PeerInfo& peer_info : peer_infos)
     machines[peer_info.kernel].push_back(peer_info.cpus);
   const auto& here = machines[peer_infos[rank].kernel];
-  const auto is_crowded = [](const auto& machine) {
+  const auto is_oversubscribed = [](const auto& machine) {
     return os::are_oversubscribed(machine.second);
   };
-  return {.oversubscribed_anywhere = std::ranges::any_of(machines, is_crowded),
+  return {.oversubscribed_anywhere = std::ranges::any_of(machines, is_oversubscribed),
           .oversubscribed_here = os::are_oversubscribed(here),
           .ranks_here = here.size()};
 }
@@ -42,24 +42,24 @@ Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
       order(settings.reproducible ? std::make_shared<const schedule::Placement>(
                                         schedule::Placement::on_one_host(hosts->ranks()))
                                   : hosts),
-      conditions{.placement = hosts.get(),
-                 .shared_memory = settings.shares_memory(),
-                 .oversubscribed = load.oversubscribed_anywhere,
-                 .forced = settings.algorithm,
-                 .reproducible = settings.reproducible},
+      selection{.placement = hosts.get(),
+                .shared_memory = settings.shares_memory(),
+                .oversubscribed = load.oversubscribed_anywhere,
+                .forced = settings.algorithm,
+                .reproducible = settings.reproducible},
       context{.rank = rank,
-              .local_of_rank = std::vector(peer_infos.size(), -1),
+              .local_ranks = std::vector(peer_infos.size(), kRemote),
               .message_bytes = settings.chunk_bytes,
               .cache_bytes = os::shared_cache_bytes(load.ranks_here)} {
   for (int other = 0; other < hosts->ranks(); ++other) {
     if (other != rank && !share_memory(rank, other)) continue;
-    context.local_of_rank[other] = static_cast<int>(neighbours.size());
+    context.local_ranks[other] = static_cast<int>(neighbours.size());
     neighbours.push_back(other);
   }
   if (context.message_bytes == 0) {
     const bootstrap::PeerInfo& smallest =
         *std::ranges::min_element(peer_infos, {}, &bootstrap::PeerInfo::cache_bytes);
-    context.message_bytes = plan::choose_message_bytes(conditions, smallest.cache_bytes);
+    context.message_bytes = plan::choose_message_bytes(selection, smallest.cache_bytes);
   }
   // The widest message has an element for each rank, and for each filler of a two-level schedule.
   const std::size_t widest = static_cast<std::size_t>(hosts->hosts()) * hosts->max_ranks_per_host();

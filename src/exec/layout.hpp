@@ -1,3 +1,5 @@
+// What a rank derives from the peer infos before its first call: which ranks share memory, whether
+// cores are oversubscribed, and how long a message may be. All ranks reach the same conclusions.
 #pragma once
 
 #include <memory>
@@ -6,34 +8,37 @@
 
 #include "bootstrap/peer_info.hpp"
 #include "bootstrap/settings.hpp"
-#include "exec/program.hpp"
+#include "exec/compiler.hpp"
 #include "plan/choice.hpp"
 
 namespace ringway::exec {
 
-/// How the whole job loads its machines. A subgroup inherits it, since the other ranks still run.
+/// Says how the whole job loads its machines. A communicator made by `split` inherits its parent's
+/// load, because the other ranks still run.
 struct Load {
-  bool oversubscribed_anywhere = false;  ///< Whether some ranks take turns on a core.
+  /// A machine is oversubscribed if its ranks cannot each have a core of their own.
+  bool oversubscribed_anywhere = false;
   bool oversubscribed_here = false;
   std::size_t ranks_here = 1;
 
   static Load of(std::span<const bootstrap::PeerInfo> peer_infos, int rank);
 };
 
-/// What follows from the cards: who shares memory with whom, and how large messages are.
 struct Layout {
   Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
          const bootstrap::Settings& settings, const Load& load);
 
   [[nodiscard]] bool share_memory(int rank, int other) const {
-    return conditions.shared_memory && hosts->location(rank).host == hosts->location(other).host;
+    return selection.shared_memory && hosts->location(rank).host == hosts->location(other).host;
   }
 
   std::shared_ptr<const schedule::Placement> hosts;
-  /// What schedules are made for: `hosts`, unless ranks must stay in the order of their numbers.
+  /// Schedules are made for this placement. It is `hosts`, except that reproducible sums keep the
+  /// ranks in the order of their numbers.
   std::shared_ptr<const schedule::Placement> order;
-  plan::SelectionInputs conditions;
-  std::vector<int> neighbours;  ///< The ranks that share this one's memory, itself included.
+  plan::SelectionInputs selection;
+  /// These ranks share this rank's memory, and include it. The index is the local rank.
+  std::vector<int> neighbours;
   RankContext context;
 };
 

@@ -3,8 +3,13 @@
 #include <algorithm>
 
 namespace ringway::exec {
+namespace {
 
-using namespace std::chrono_literals;
+/// The watchdog looks for failures this often while a connection is being made.
+constexpr std::chrono::milliseconds kConnectCheckInterval{20};
+constexpr std::chrono::milliseconds kDoorbellCheckInterval{1};
+
+}  // namespace
 
 Links::Links(const os::FileDescriptor& file, const Layout& layout,
              std::span<const bootstrap::PeerInfo> peer_infos,
@@ -13,8 +18,7 @@ Links::Links(const os::FileDescriptor& file, const Layout& layout,
     : rank_(layout.context.rank),
       peer_infos_(peer_infos),
       neighbours_(layout.neighbours),
-      memory_(file, neighbours(), layout.context.local_of_rank[rank_],
-              layout.context.message_bytes),
+      shm_(file, neighbours(), layout.context.local_ranks[rank_], layout.context.message_bytes),
       ucx_(std::move(ucx)),
       remote_(peer_infos.size()),
       control_(control),
@@ -38,7 +42,7 @@ void Links::connect(std::span<const int> ranks, std::size_t bytes, const call::S
   const auto lacks_connections = [&](const transport::TcpLink* tcp) {
     return tcp != nullptr && tcp->connections() < tcp->connections_for(bytes);
   };
-  // All are begun before any is waited for.
+  // All connections are requested before the first wait, so that their round trips overlap.
   for (const int rank : ranks) {
     if (!remote_[rank].link) open(rank);
     const transport::TcpLink* const tcp = remote_[rank].tcp;
@@ -49,7 +53,7 @@ void Links::connect(std::span<const int> ranks, std::size_t bytes, const call::S
     if (!lacks_connections(tcp)) continue;
     for (control::Stall stall; lacks_connections(tcp);) {
       if (os::FileDescriptor connection =
-              control_.take_connection(rank, tcp->connections(), 20ms)) {
+              control_.take_connection(rank, tcp->connections(), kConnectCheckInterval)) {
         tcp->add(std::move(connection));
       } else {
         watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
@@ -65,19 +69,19 @@ void Links::send(int rank, const call::Signature& signature, std::span<const std
   if (!link.is_flushed() && std::ranges::count(sending_, &link) == 0) sending_.push_back(&link);
 }
 
-void Links::sleep(Duration longest, bool awaits_memory) {
+void Links::sleep(Duration longest, bool awaits_shm) {
   std::vector events{wakeup_.event()};
   for (transport::NetworkLink* link : opened_)
     longest = std::min(longest, link->prepare_to_sleep(events));
-  if (events.size() == 1) return memory_.doorbell().sleep(longest);
-  // A doorbell cannot end a poll.
-  os::wait_for(events, awaits_memory ? std::min<Duration>(longest, 1ms) : longest);
+  if (events.size() == 1) return shm_.doorbell().sleep(longest);
+  // A doorbell cannot end a poll of sockets, so the poll is short if a neighbour is awaited too.
+  os::wait_for(events, awaits_shm ? std::min<Duration>(longest, kDoorbellCheckInterval) : longest);
   if (events.front().is_ready()) wakeup_.clear();
 }
 
 void Links::wake() {
-  if (has_network_ && memory_.doorbell().is_armed()) wakeup_.raise();
-  memory_.doorbell().ring();
+  if (has_network_ && shm_.doorbell().is_armed()) wakeup_.raise();
+  shm_.doorbell().ring();
 }
 
 }  // namespace ringway::exec

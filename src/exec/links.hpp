@@ -1,3 +1,5 @@
+// All of one rank's data links, whatever their transport, and the means to sleep until one of them
+// can make progress.
 #pragma once
 
 #include <atomic>
@@ -12,46 +14,51 @@
 
 namespace ringway::exec {
 
-/// All of one rank's data links, and the means to sleep until one of them has news.
+/// Shared-memory links exist from the start. A network link is made when a call first needs it.
 class Links {
  public:
-  /// The layout's neighbours share `file`. The others are reached through `ucx`, or else over TCP.
+  /// The layout's neighbours share `file`. Other ranks are reached through `ucx`, or over TCP if
+  /// `ucx` is null.
   Links(const os::FileDescriptor& file, const Layout& layout,
         std::span<const bootstrap::PeerInfo> peer_infos, std::unique_ptr<transport::UcxWorker> ucx,
         control::Control& control, control::Watchdog& watchdog);
 
-  transport::HostLinks& memory() { return memory_; }
+  transport::HostLinks& shm() { return shm_; }
   [[nodiscard]] int neighbours() const { return static_cast<int>(neighbours_.size()); }
-  [[nodiscard]] int rank_of_neighbour(int local) const { return neighbours_[local]; }
+  [[nodiscard]] int rank_of_neighbour(int local_rank) const { return neighbours_[local_rank]; }
 
-  /// Only after `connect`.
+  /// The link exists only after `connect`.
   transport::NetworkLink& network(int rank) { return *remote_[rank].link; }
-  /// Makes what is missing of the links that `call` needs, for messages of up to `bytes`.
+  /// Makes the links to `ranks`, and as many connections as messages of `bytes` need. It blocks
+  /// until the connections exist. If that fails, the error names `call`.
   void connect(std::span<const int> ranks, std::size_t bytes, const call::Signature& call);
   [[nodiscard]] bool is_broken(int rank) const {
     return remote_[rank].link && remote_[rank].link->is_broken();
   }
 
+  /// Sends as `NetworkLink::send` does, and remembers the link if part of the message is queued.
   void send(int rank, const call::Signature& signature, std::span<const std::byte> payload,
             bool payload_stays);
-  /// Pushes on what earlier sends have left queued.
+  /// Sends as much as possible of what is queued.
   void flush() {
     if (!sending_.empty())
       std::erase_if(sending_, [](transport::NetworkLink* link) { return link->flush(); });
   }
 
-  /// Grows whenever anything moves.
+  /// This counter grows whenever data moves, so that a waiting thread can tell that it is not
+  /// stuck.
   std::size_t& progress() { return progress_; }
 
-  /// The caller has armed the doorbell and has since found nothing to do.
-  void sleep(Duration longest, bool awaits_memory);
+  /// Sleeps until a link may be ready, for `longest` at most. The caller must have armed the
+  /// doorbell and have found nothing to do since then.
+  void sleep(Duration longest, bool awaits_shm);
   /// Ends another thread's `sleep`.
   void wake();
 
  private:
   struct Remote {
     std::unique_ptr<transport::NetworkLink> link;
-    transport::TcpLink* tcp = nullptr;  // The same, if it is one.
+    transport::TcpLink* tcp = nullptr;  // This is `link` if that uses TCP, and null otherwise.
   };
 
   void open(int rank);
@@ -59,12 +66,12 @@ class Links {
   int rank_;
   std::span<const bootstrap::PeerInfo> peer_infos_;
   std::vector<int> neighbours_;
-  transport::HostLinks memory_;
+  transport::HostLinks shm_;
   std::size_t progress_ = 0;
   std::unique_ptr<transport::UcxWorker> ucx_;
-  std::vector<Remote> remote_;  // By rank.
+  std::vector<Remote> remote_;  // The index is the rank.
   std::vector<transport::NetworkLink*> opened_;
-  std::vector<transport::NetworkLink*> sending_;
+  std::vector<transport::NetworkLink*> sending_;  // These links have queued data.
   control::Control& control_;
   control::Watchdog& watchdog_;
   os::WakeupFd wakeup_;

@@ -1,119 +1,107 @@
-// One rank's steps of a schedule, compiled for one kind of call: sizes, offsets, links and kernels
-// are all resolved, so that running it decides as little as possible.
+// A program is one rank's steps of a schedule, compiled for one kind of call. Sizes, offsets, links
+// and kernels are all resolved, so that the executor decides as little as possible.
+//
+// Each step becomes one instruction. The executor makes passes over the instructions, and in pass p
+// an instruction works on slice p - lag. docs/glossary.md has a drawing of pieces and slices.
 #pragma once
 
 #include <algorithm>
-#include <span>
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "base/collective.hpp"
 #include "kernels/kernels.hpp"
-#include "schedule/schedule.hpp"
+#include "transport/shm/shm_step.hpp"
 
 namespace ringway::exec {
 
-/// Elements that are adjacent in every buffer.
+/// A run of chunks that are adjacent in every buffer, so that one kernel call handles them. All
+/// fields count elements.
 struct Extent {
-  std::size_t input = 0;  ///< Offsets of the first slice, in elements.
+  /// These are the offsets of the first slice in the three buffers.
+  std::size_t input = 0;
   std::size_t output = 0;
   std::size_t scratch = 0;
-  std::size_t length = 0;  ///< In a full slice.
-  std::size_t total = 0;   ///< From the offset to the end of the data that the segment is part of.
+  std::size_t length = 0;  ///< A full slice has this many elements; the last may have fewer.
+  std::size_t total = 0;   ///< The vector or the block ends this far after the offset.
 
-  /// `skipped` is how far the slice is from the first, in elements.
+  /// Returns the length in the slice that starts `skipped` elements after the first.
   [[nodiscard]] std::size_t count(std::size_t skipped) const {
     return std::min(length, total - std::min(total, skipped));
   }
 };
 
-/// How much an instruction needs. The executor's code is compiled for each, without the rest.
-enum class Scope : std::uint8_t {
-  cells,   ///< As `memory`, and there is one slice, whose messages fit into their cells.
-  memory,  ///< One segment, no scratch and no network.
+/// Says which features an instruction needs. The executor's inner step is compiled once for each
+/// path, without the code that the path does not need.
+enum class Path : std::uint8_t {
+  shm_inline,  ///< It is `shm`, and there is one slice, whose messages fit into their cells.
+  shm,         ///< The instruction has one extent, and uses neither scratch nor the network.
   general,
 };
 
+/// Reduces its sources, or copies the only one, and writes the result to all its targets.
 struct Instruction {
-  enum class From : std::uint8_t { input, output, scratch, memory, network };
+  enum class From : std::uint8_t { input, output, scratch, shm, network };
   struct Source {
     From from;
     std::uint8_t element_bytes;
-    bool wide;
-    int link;  ///< A local number for shared memory, and a rank for the network.
+    bool wide;  ///< The elements are float32 where the caller's type is a 16-bit float.
+    int rank;   ///< A message comes from this rank of the communicator.
   };
 
-  std::vector<Extent> extents;
-  std::vector<Source> sources;
-  std::vector<int> memory_targets;
+  std::vector<Extent> extents;  ///< A message holds the extents in this order, with no gaps.
+  std::vector<Source> sources;  ///< They stand in the order of the reduction.
+  transport::ShmPeers shm;      ///< Its senders are the `From::shm` sources, in the same order.
   std::vector<int> network_targets;
   bool to_output = false;
   bool to_scratch = false;
 
-  Scope scope = Scope::general;
+  Path path = Path::general;
   bool copies = false;  ///< The result is the only source, byte for byte.
-  bool wide = false;    ///< Whether the result is, as in `Arguments`.
-  std::uint8_t element_bytes = 0;
+  bool wide = false;    ///< The result is float32 where the caller's type is a 16-bit float.
+  std::uint8_t element_bytes = 0;  ///< This is the size of the result's elements.
   /// The result is in one of the caller's buffers, and stays there until its receivers have it.
   bool result_stays = false;
-  /// The result may be written straight into the receivers' outputs.
-  bool delivers = false;
-  /// It copies a message to the output, and the next slice begins by sending input to one rank.
+  /// The instruction copies a message to the output, and the next slice begins by sending input to
+  /// one neighbour. One kernel call may then empty the message's slot and fill it again.
   bool refills = false;
-  int divisor = 1;
+  int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
 };
 
 struct Program {
   std::vector<Instruction> instructions;
-  std::vector<int> memory_targets;
+  // These lists cover all the instructions, and have no duplicates.
+  std::vector<int> shm_receivers;  ///< They are local ranks.
   std::vector<int> network_targets;
-  std::vector<int> network_peers;  ///< Sources and targets.
+  std::vector<int> network_peers;  ///< The program sends to these ranks or receives from them.
   kernels::Kernel reduce = nullptr;
 
   std::size_t slices = 1;
-  std::size_t passes = 1;  ///< Through the instructions: the slices and the largest lag.
-  std::size_t stride = 0;  ///< Elements from one slice to the next.
-  std::size_t element_bytes = 0;
-  std::size_t partial_bytes = 0;
+  std::size_t passes = 1;  ///< There is one pass for each slice, and more for the largest lag.
+  std::size_t stride = 0;  ///< One slice starts this many elements after the one before.
+  std::size_t element_bytes = 0;  ///< This is the size of the caller's type.
+  std::size_t partial_bytes = 0;  ///< This is the size of the type of partial results.
 
   std::size_t input_count = 0;
   std::size_t output_count = 0;
-  bool signs_each_pair = false;  ///< A message's signature has the count of its own share.
-  bool accepts_delivery = false;
-  bool streams = false;  ///< The output is too large for the cache to be of use.
+  /// Each message's signature holds the count of its own block, because in an uneven all-to-all
+  /// only the two ranks of a pair know that count.
+  bool signs_each_pair = false;
+  bool accepts_puts = false;  ///< Neighbours may write results straight into the output.
+  bool streams = false;       ///< The buffers exceed the cache, so stores to outputs bypass it.
 
-  // The workspace is `scratch_areas` areas for the slices in flight, and then room for staging.
+  // The workspace has one scratch area for each slice in flight, followed by room for staging.
   std::size_t scratch_areas = 1;
-  std::size_t scratch_bytes = 0;
+  std::size_t scratch_bytes = 0;  ///< This is the size of one area.
   std::size_t staging_bytes = 0;
-  std::size_t longest_message = 0;  ///< In bytes, at most.
+  std::size_t max_message_bytes = 0;
 
-  // For those who ask what ran.
+  // The executor does not use these. Traces and `last_algorithm` report them.
   Collective collective{};
   int root = 0;
   std::string algorithm;
 };
-
-/// What a program is compiled for.
-struct Workload {
-  DataType type;
-  Op op;
-  std::size_t count;  ///< Of the vector, or of each share.
-  /// Uneven shares, by rank. They differ between the two buffers only in an all-to-all.
-  std::span<const std::size_t> input_counts;
-  std::span<const std::size_t> output_counts;
-  bool in_place;
-};
-
-/// The rank that compiles, and its limits.
-struct RankContext {
-  int rank = 0;
-  std::vector<int> local_of_rank;  ///< -1 for ranks that are reached over the network.
-  std::size_t message_bytes = 0;   ///< The same on all ranks, and enough for 8 bytes from each.
-  std::size_t cache_bytes = 0;
-};
-
-Program compile(const schedule::Schedule& schedule, const Workload& workload,
-                const RankContext& context);
 
 }  // namespace ringway::exec

@@ -17,11 +17,11 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kFormatVersion = 1;
-constexpr std::size_t kMaxBytes = 256 * kMiB;
+constexpr std::size_t kMaxTraceBytes = 256 * kMiB;
 constexpr std::string_view kTail = "\n]}\n";
 
-/// In microseconds.
-std::string exactly(Duration time) {
+/// Integer arithmetic keeps every nanosecond, which a double would not.
+std::string in_microseconds(Duration time) {
   const auto nanoseconds = std::chrono::nanoseconds(time).count();
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
@@ -49,7 +49,7 @@ Tracer::Tracer(const std::string& folder, int rank, std::span<const bootstrap::P
       {"communicator", communicator}, {"rank", rank},
       {"ranks", peer_infos.size()},   {"host", peer_infos[rank].host},
       {"process", os::process_id()},  {"origin", origin_.time_since_epoch().count()}};
-  // A merged file keeps only the events, so this one says it all again.
+  // A merged file keeps only the events, so this event repeats the metadata.
   bootstrap::Json args = about;
   args["name"] = fmt::format("rank {} on {}", rank, peer_infos[rank].host);
   const bootstrap::Json title{
@@ -73,90 +73,93 @@ void Tracer::flush() {
   file_ << unwritten_ << kTail << std::flush;
   written_ += std::exchange(unwritten_, {}).size();
   last_flush_ = Clock::now();
-  if (file_ && written_ < kMaxBytes) return;
-  warn(fmt::format("the trace {} ends here: {}", path_,
-                   file_ ? "it has reached " + format_bytes(kMaxBytes) : "it cannot be written"));
+  if (file_ && written_ < kMaxTraceBytes) return;
+  warn(fmt::format(
+      "tracing stops, and the job continues: the trace file {} {}", path_,
+      file_ ? "has reached the limit of " + format_bytes(kMaxTraceBytes) : "cannot be written"));
   file_.close();
 }
 
-std::string Tracer::head(std::string_view name, Deadline start, Deadline end, int track) const {
+std::string Tracer::event_start(std::string_view name, Deadline start, Deadline end,
+                                int track) const {
   return fmt::format(",\n{{\"ph\":\"X\",\"name\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{},\"dur\":{}",
-                     name, rank_ + 1, track, exactly(std::max(Duration{}, start - steady_origin_)),
-                     exactly(end - start));
+                     name, rank_ + 1, track,
+                     in_microseconds(std::max(Duration{}, start - steady_origin_)),
+                     in_microseconds(end - start));
 }
 
-void Tracer::Trail::look() {
+void Tracer::OpenCall::charge_wait() {
   const Deadline now = Clock::now();
-  const Duration wait = now - std::exchange(last_look, now);
+  const Duration wait = now - std::exchange(charged_until, now);
   if (awaited_rank < 0) return;
-  if (turns.empty() || turns.back().rank != awaited_rank) turns.push_back({awaited_rank});
-  turns.back().wait += wait;
+  if (step_waits.empty() || step_waits.back().rank != awaited_rank)
+    step_waits.push_back({awaited_rank});
+  step_waits.back().wait += wait;
   peers[std::exchange(awaited_rank, -1)].wait += wait;
 }
 
-Tracer::Trail& Tracer::resume(const Program& program, const call::Signature& signature) {
-  Trail& trail = trails_[track_of(program)];
-  trail.sequence = signature.sequence;
-  trail.look();
-  return trail;
+Tracer::OpenCall& Tracer::resume(const Program& program, const call::Signature& signature) {
+  OpenCall& call = open_calls_[track_of(program)];
+  call.sequence = signature.sequence;
+  call.charge_wait();
+  return call;
 }
 
-void Tracer::step(Trail& trail, const Program& program, const Instruction& instruction,
-                  std::size_t slice) {
+void Tracer::record_step(OpenCall& call, const Program& program, const Instruction& instruction,
+                         std::size_t slice) {
   std::size_t count = 0;
   for (const Extent& extent : instruction.extents) count += extent.count(slice * program.stride);
   if (!file_.is_open() || (count == 0 && slice > 0)) return;
   std::vector<int> from;
   for (const Instruction::Source& source : instruction.sources) {
-    const bool is_near = source.from == Instruction::From::memory;
-    if (!is_near && source.from != Instruction::From::network) continue;
-    trail.peers[from.emplace_back(is_near ? neighbours_[source.link] : source.link)].received +=
-        count * source.element_bytes;
+    if (source.from != Instruction::From::shm && source.from != Instruction::From::network)
+      continue;
+    call.peers[from.emplace_back(source.rank)].received += count * source.element_bytes;
   }
   std::vector<int> to = instruction.network_targets;
-  for (const int local : instruction.memory_targets) to.push_back(neighbours_[local]);
-  for (const int rank : to) trail.peers[rank].sent += count * instruction.element_bytes;
+  for (const int local : instruction.shm.receivers) to.push_back(neighbours_[local]);
+  for (const int rank : to) call.peers[rank].sent += count * instruction.element_bytes;
 
   Duration wait{};
   std::vector<std::string> waits;
-  for (const Trail::Turn& turn : std::exchange(trail.turns, {})) {
-    wait += turn.wait;
-    waits.push_back(fmt::format("[{},{}]", turn.rank, exactly(turn.wait)));
+  for (const OpenCall::Wait& waited : std::exchange(call.step_waits, {})) {
+    wait += waited.wait;
+    waits.push_back(fmt::format("[{},{}]", waited.rank, in_microseconds(waited.wait)));
   }
 
   std::string_view name = from.empty() ? "send" : "receive";
   if (from.empty() == to.empty()) name = to.empty() ? "copy" : "forward";
   if (instruction.sources.size() > 1) name = "reduce";
-  const Deadline now = trail.last_look = Clock::now();
+  const Deadline now = call.charged_until = Clock::now();
   // A viewer drops spans that its rounding makes overlap.
-  const Deadline start = std::exchange(trail.step_start, now) + 2ns;
-  unwritten_ += head(name, start, std::max(start, now - 2ns), track_of(program));
+  const Deadline start = std::exchange(call.step_start, now) + 2ns;
+  unwritten_ += event_start(name, start, std::max(start, now - 2ns), track_of(program));
   unwritten_ += fmt::format(
       R"(,"cat":"step","args":{{"slice":{},"bytes":{},"from":[{}],"to":[{}],"wait_us":{},"waits":[{}]}}}})",
       slice, count * instruction.element_bytes, fmt::join(from, ","), fmt::join(to, ","),
-      exactly(wait), fmt::join(waits, ","));
+      in_microseconds(wait), fmt::join(waits, ","));
   if (unwritten_.size() > kMiB) flush();
 }
 
 void Tracer::end(const Program& program, bool has_failed) {
-  const auto ended = trails_.extract(track_of(program));
+  const auto ended = open_calls_.extract(track_of(program));
   if (!file_.is_open() || ended.empty()) return;
-  Trail& trail = ended.mapped();
-  trail.look();
+  OpenCall& call = ended.mapped();
+  call.charge_wait();
   Duration wait{};
   std::vector<std::string> peers;
-  for (const auto& [rank, peer] : trail.peers) {
+  for (const auto& [rank, peer] : call.peers) {
     wait += peer.wait;
     peers.push_back(fmt::format(R"("{}":{{"sent":{},"received":{},"wait_us":{}}})", rank, peer.sent,
-                                peer.received, exactly(peer.wait)));
+                                peer.received, in_microseconds(peer.wait)));
   }
   unwritten_ +=
-      head(name_of(program.collective), trail.arrival, trail.last_look, track_of(program));
+      event_start(name_of(program.collective), call.arrival, call.charged_until, track_of(program));
   unwritten_ += fmt::format(
       R"(,"cat":"call","args":{{"sequence":{},"bytes":{},"algorithm":"{}","failed":{},"wait_us":{},"peers":{{{}}}}}}})",
-      trail.sequence, std::max(program.input_count, program.output_count) * program.element_bytes,
-      program.algorithm, has_failed, exactly(wait), fmt::join(peers, ","));
-  if (has_failed || trail.last_look - last_flush_ > 1s) flush();
+      call.sequence, std::max(program.input_count, program.output_count) * program.element_bytes,
+      program.algorithm, has_failed, in_microseconds(wait), fmt::join(peers, ","));
+  if (has_failed || call.charged_until - last_flush_ > 1s) flush();
 }
 
 }  // namespace ringway::exec

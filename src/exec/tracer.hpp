@@ -1,4 +1,6 @@
-// Records one rank's calls and steps, in the trace JSON that Perfetto opens.
+// Records one rank's calls and steps, in the trace JSON that Perfetto opens. docs/traces.md gives
+// the format. Whenever a call cannot advance, the time until the next attempt is charged to the
+// rank that it waits for. That lets `ringway explain` tell a late rank from a slow link.
 #pragma once
 
 #include <fstream>
@@ -16,53 +18,53 @@ namespace ringway::exec {
 class Tracer {
  public:
   /// A call that is under way.
-  struct Trail {
+  struct OpenCall {
     struct Peer {
       std::size_t sent = 0;
       std::size_t received = 0;
       Duration wait{};
     };
 
-    struct Turn {
+    struct Wait {
       int rank;
       Duration wait{};
     };
 
-    /// The time from the last step or look until the next look goes to that rank.
-    void pause(int rank) { awaited_rank = rank; }
-    void look();
+    /// Charges the time since `charged_until` to `awaited_rank`, if there is one, and clears that.
+    void charge_wait();
 
     std::uint32_t sequence = 0;
     Deadline arrival = Clock::now();
     Deadline step_start = arrival;
-    Deadline last_look = arrival;
+    Deadline charged_until = arrival;
     int awaited_rank = -1;
-    std::vector<Turn> turns{};  ///< The waits of this step, in order.
+    std::vector<Wait> step_waits{};  ///< These are the current step's waits, in order.
     std::map<int, Peer> peers{};
   };
 
-  /// Makes a file of its own in `folder`, or throws. `neighbours` are the ranks by local number.
+  /// Makes a file of its own in `folder`, or throws. `neighbours` is indexed by local rank.
   Tracer(const std::string& folder, int rank, std::span<const bootstrap::PeerInfo> peer_infos,
          std::span<const int> neighbours);
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
   ~Tracer();
 
-  /// Begins the call's trail, or takes it up again.
-  Trail& resume(const Program& program, const call::Signature& signature);
-  void step(Trail& trail, const Program& program, const Instruction& instruction,
-            std::size_t slice);
+  /// Opens the call, or returns it if it is open already. The executor calls this at each attempt.
+  OpenCall& resume(const Program& program, const call::Signature& signature);
+  void record_step(OpenCall& call, const Program& program, const Instruction& instruction,
+                   std::size_t slice);
   void end(const Program& program, bool has_failed);
 
  private:
-  [[nodiscard]] std::string head(std::string_view name, Deadline start, Deadline end,
-                                 int track) const;
-  /// Afterwards the file is whole JSON.
+  [[nodiscard]] std::string event_start(std::string_view name, Deadline start, Deadline end,
+                                        int track) const;
+  /// Each flush ends the file with closing brackets, which the next one overwrites. The file of a
+  /// rank that is killed is therefore still valid JSON.
   void flush();
 
   int rank_;
   std::span<const int> neighbours_;
-  std::map<int, Trail> trails_;  // By track.
+  std::map<int, OpenCall> open_calls_;  // The key is the track.
   std::string path_;
   std::ofstream file_;
   std::string unwritten_;

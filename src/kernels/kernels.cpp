@@ -14,39 +14,43 @@
 #include "schedule/reduction_order.hpp"
 
 // clang-format off
-// AVX2, AVX-512, NEON and a portable fallback: the others add build time but no speed.
+// The targets are AVX2, AVX-512, NEON and a portable fallback. Others add build time but no speed.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/kernels.cpp"
-#include <hwy/foreach_target.h>  // Includes this file again for each instruction set.
+#include <hwy/foreach_target.h>  // It includes this file again for each instruction set.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 #include "kernels/lanes.hpp"
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace ringway::HWY_NAMESPACE {
+namespace ringway::kernels::HWY_NAMESPACE {
 namespace {
 
-using Source = kernels::Arguments::Source;
-using Target = kernels::Arguments::Target;
+using Source = Arguments::Source;
+using Target = Arguments::Target;
 
-constexpr std::size_t kBlockBytes = 2048;  // Intermediate results stay in the first-level cache.
+/// A reduction of many sources works tile by tile, so that its intermediate results stay in the
+/// first-level cache.
+constexpr std::size_t kTileBytes = 2048;
 
 std::size_t gap_to_line(const std::byte* address) {
   return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
 }
 
+/// One kernel. A few sources and at most two targets take one vector loop. More sources are reduced
+/// as a binary tree of such loops, and more targets get copies of the finished tile.
 template <class Codec, class Operation>
 class Reducer {
  public:
-  static void run(const kernels::Arguments& arguments) {
+  static void run(const Arguments& arguments) {
     const bool simple = arguments.sources.size() <= kMaxAtOnce && arguments.targets.size() <= 2;
     const Finish finish{arguments.wide_result, arguments.divisor};
     if (simple) {
-      loop(arguments.sources, 0, arguments.targets, finish, arguments.count);
+      reduce_few(arguments.sources, 0, arguments.targets, finish, arguments.count);
     } else {
-      run_in_blocks(arguments, finish);
+      run_in_tiles(arguments, finish);
     }
     // Streaming stores are not ordered with the release that will announce them.
     for (const Target& target : arguments.targets) {
@@ -56,8 +60,9 @@ class Reducer {
 
  private:
   using Lane = typename Codec::Lane;
-  static constexpr std::size_t kBlock = kBlockBytes / sizeof(Lane);
-  /// Sources that one loop reduces in registers. Longer loops repay their code for gradients only.
+  static constexpr std::size_t kTile = kTileBytes / sizeof(Lane);
+  /// One loop reduces this many sources in registers. Longer loops are worth their code only for
+  /// floating-point sums, which is what gradients need.
   static constexpr std::size_t kMaxAtOnce =
       std::floating_point<Lane> && std::same_as<Operation, Sum> ? 4 : 2;
 
@@ -66,59 +71,62 @@ class Reducer {
     int divisor;
   };
 
-  struct alignas(kCacheLine) Block {
-    std::array<std::byte, kBlockBytes> bytes;
+  struct alignas(kCacheLine) Tile {
+    std::array<std::byte, kTileBytes> bytes;
   };
 
-  HWY_NOINLINE static void run_in_blocks(const kernels::Arguments& arguments, Finish finish) {
-    for (std::size_t first = 0; first < arguments.count; first += kBlock) {
-      const std::size_t count = std::min(kBlock, arguments.count - first);
+  HWY_NOINLINE static void run_in_tiles(const Arguments& arguments, Finish finish) {
+    for (std::size_t first = 0; first < arguments.count; first += kTile) {
+      const std::size_t count = std::min(kTile, arguments.count - first);
       const auto moved = [&](Target target) {
         return Target{target.data + (first * Codec::size(finish.wide)), target.stream};
       };
       if (arguments.targets.size() <= 2) {
         const std::array targets{moved(arguments.targets.front()), moved(arguments.targets.back())};
-        tree(arguments.sources, first, {targets.data(), arguments.targets.size()}, finish, count);
+        reduce_tree(arguments.sources, first, {targets.data(), arguments.targets.size()}, finish,
+                    count);
         continue;
       }
-      Block result;
-      tree(arguments.sources, first, std::array{Target{result.bytes.data(), false}}, finish, count);
+      Tile result;
+      reduce_tree(arguments.sources, first, std::array{Target{result.bytes.data(), false}}, finish,
+                  count);
       const Source made{result.bytes.data(), false};
       for (const Target target : arguments.targets) {
-        Reducer<Plain<std::uint8_t>, Or>::template sweep<1>(
+        Reducer<Plain<std::uint8_t>, Or>::template reduce_n<1>(
             &made, 0, std::array{moved(target)}, {false, 1}, count * Codec::size(finish.wide));
       }
     }
   }
 
-  /// Reduces one block, from element `first` of any number of sources.
-  static void tree(std::span<const Source> sources, std::size_t first,
-                   std::span<const Target> targets, Finish finish, std::size_t count) {
-    if (sources.size() <= kMaxAtOnce) return loop(sources, first, targets, finish, count);
+  /// Reduces one tile, from element `first` of any number of sources.
+  static void reduce_tree(std::span<const Source> sources, std::size_t first,
+                          std::span<const Target> targets, Finish finish, std::size_t count) {
+    if (sources.size() <= kMaxAtOnce) return reduce_few(sources, first, targets, finish, count);
     const std::size_t split = schedule::left_operands(sources.size());
-    Block left;
-    Block right;
+    Tile left;
+    Tile right;
     constexpr Finish kUnfinished{true, 1};
-    tree(sources.first(split), first, std::array{Target{left.bytes.data(), false}}, kUnfinished,
-         count);
-    tree(sources.subspan(split), first, std::array{Target{right.bytes.data(), false}}, kUnfinished,
-         count);
+    reduce_tree(sources.first(split), first, std::array{Target{left.bytes.data(), false}},
+                kUnfinished, count);
+    reduce_tree(sources.subspan(split), first, std::array{Target{right.bytes.data(), false}},
+                kUnfinished, count);
     const std::array halves{Source{left.bytes.data(), true}, Source{right.bytes.data(), true}};
-    sweep<2>(halves.data(), 0, targets, finish, count);
+    reduce_n<2>(halves.data(), 0, targets, finish, count);
   }
 
-  HWY_INLINE static void loop(std::span<const Source> sources, std::size_t first,
-                              std::span<const Target> targets, Finish finish, std::size_t count) {
+  HWY_INLINE static void reduce_few(std::span<const Source> sources, std::size_t first,
+                                    std::span<const Target> targets, Finish finish,
+                                    std::size_t count) {
     const Source* const from = sources.data();
-    if (sources.size() == 1) return sweep<1>(from, first, targets, finish, count);
+    if (sources.size() == 1) return reduce_n<1>(from, first, targets, finish, count);
     if constexpr (kMaxAtOnce == 4) {
-      if (sources.size() == 3) return sweep<3>(from, first, targets, finish, count);
-      if (sources.size() == 4) return sweep<4>(from, first, targets, finish, count);
+      if (sources.size() == 3) return reduce_n<3>(from, first, targets, finish, count);
+      if (sources.size() == 4) return reduce_n<4>(from, first, targets, finish, count);
     }
-    sweep<2>(from, first, targets, finish, count);
+    reduce_n<2>(from, first, targets, finish, count);
   }
 
-  /// Where the innermost loop is. It must stay in registers: nothing may take its address.
+  /// The state of the vector loop. It must stay in registers, so nothing may take its address.
   template <std::size_t kSources, std::size_t kTargets>
   struct Cursor {
     std::array<Source, kSources> sources;
@@ -180,19 +188,20 @@ class Reducer {
     }
   };
 
-  /// The innermost loop, from element `first` of the sources, for one or two targets.
+  /// Reduces exactly `kSources` sources, from their element `first`, into one or two targets.
   template <std::size_t kSources>
-  HWY_INLINE static void sweep(const Source* sources, std::size_t first,
-                               std::span<const Target> targets, Finish finish, std::size_t count) {
+  HWY_INLINE static void reduce_n(const Source* sources, std::size_t first,
+                                  std::span<const Target> targets, Finish finish,
+                                  std::size_t count) {
     if (targets.size() == 1)
-      return sweep_to<kSources, 1>(sources, first, targets.data(), finish, count);
-    sweep_to<kSources, 2>(sources, first, targets.data(), finish, count);
+      return vector_loop<kSources, 1>(sources, first, targets.data(), finish, count);
+    vector_loop<kSources, 2>(sources, first, targets.data(), finish, count);
   }
 
   template <std::size_t kSources, std::size_t kTargets>
-  HWY_NOINLINE static void sweep_to(const Source* sources, std::size_t first, const Target* targets,
-                                    Finish finish, std::size_t count) {
-    // Field by field, as they were stored a moment ago: a wider load would stall.
+  HWY_NOINLINE static void vector_loop(const Source* sources, std::size_t first,
+                                       const Target* targets, Finish finish, std::size_t count) {
+    // The fields are loaded one by one, as they were stored a moment ago. A wider load would stall.
     const auto source = [&](std::size_t index) {
       const bool wide = sources[index].wide;
       return Source{sources[index].data + (first * Codec::size(wide)), wide};
@@ -228,7 +237,7 @@ class Reducer {
 
 using Bytewise = Reducer<Plain<std::uint8_t>, Or>;
 
-void copy(const kernels::Arguments& arguments) {
+void copy(const Arguments& arguments) {
   if (arguments.targets.size() > 1 || arguments.targets.front().stream)
     return Bytewise::run(arguments);
   std::memcpy(arguments.targets.front().data, arguments.sources.front().data, arguments.count);
@@ -241,8 +250,9 @@ HWY_INLINE void copy_line(std::byte* to, const std::byte* from, bool stream) {
   }
 }
 
-void refill(const kernels::Refill& given) {
-  const kernels::Refill arguments = given;  // Stores cannot alias a local.
+void refill(const Refill& given) {
+  // The compiler knows that stores cannot alias a local copy, and keeps it in registers.
+  const Refill arguments = given;
   std::byte* const slot = arguments.slot.data();
   const auto by_bytes = [&](std::size_t first, std::size_t end) {
     std::memcpy(arguments.out + first, slot + first, end - first);
@@ -265,14 +275,14 @@ void refill(const kernels::Refill& given) {
 }
 
 template <class Operation, std::size_t kElementBytes>
-void bitwise(const kernels::Arguments& arguments) {
-  kernels::Arguments in_bytes = arguments;
+void bitwise(const Arguments& arguments) {
+  Arguments in_bytes = arguments;
   in_bytes.count *= kElementBytes;
   Reducer<Plain<std::uint8_t>, Operation>::run(in_bytes);
 }
 
 template <class T>
-kernels::Kernel kernel_for(Op op) {
+Kernel kernel_for(Op op) {
   using Codec = CodecOf<T>;
   if constexpr (std::integral<T>) {
     if (op == Op::bit_and) return bitwise<And, sizeof(T)>;
@@ -287,15 +297,15 @@ kernels::Kernel kernel_for(Op op) {
   return Reducer<Codec, Sum>::run;
 }
 
-kernels::Kernel find_reduction(DataType type, Op op) {
+Kernel find_reduction(DataType type, Op op) {
   return visit_type(type, [](auto value) { return &kernel_for<decltype(value)>; })(op);
 }
 
-kernels::Kernel find_copy() { return copy; }
-kernels::RefillKernel find_refill() { return refill; }
+Kernel find_copy() { return copy; }
+RefillKernel find_refill() { return refill; }
 
 }  // namespace
-}  // namespace ringway::HWY_NAMESPACE
+}  // namespace ringway::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
@@ -305,12 +315,12 @@ HWY_EXPORT(find_reduction);
 HWY_EXPORT(find_copy);
 HWY_EXPORT(find_refill);
 
-kernels::Kernel reduction_kernel(DataType type, Op op) {
+Kernel reduction_kernel(DataType type, Op op) {
   return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op);
 }
 
-kernels::Kernel copy_kernel() { return HWY_DYNAMIC_DISPATCH(find_copy)(); }
-kernels::RefillKernel refill_kernel() { return HWY_DYNAMIC_DISPATCH(find_refill)(); }
+Kernel copy_kernel() { return HWY_DYNAMIC_DISPATCH(find_copy)(); }
+RefillKernel refill_kernel() { return HWY_DYNAMIC_DISPATCH(find_refill)(); }
 
 }  // namespace ringway::kernels
 #endif

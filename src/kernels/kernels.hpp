@@ -8,40 +8,63 @@
 
 namespace ringway::kernels {
 
-/// One pass over `count` elements: reduces the sources in the order of `left_operands` and writes
+/// A kernel reduces `count` elements of the sources, in the order of `left_operands`, and writes
 /// the result to every target. Pointers may have any alignment. A target may be exactly a source of
 /// the same element size, and otherwise overlaps none.
 struct Arguments {
   struct Source {
     const std::byte* data;
-    bool wide;  ///< Holds float32 where the caller's type is a 16-bit float.
+    bool wide;  ///< The data is float32 where the caller's type is a 16-bit float.
   };
   struct Target {
     std::byte* data;
-    bool stream;  ///< Will not be read soon, so should bypass the cache.
+    bool stream;  ///< The data will not be read soon, so the stores bypass the cache.
   };
 
   std::span<const Source> sources;
   std::span<const Target> targets;
   std::size_t count = 0;
   bool wide_result = false;
-  int divisor = 1;  ///< The rank count, where an average is finished.
+  int divisor = 1;  ///< The kernel that finishes an average divides by the rank count.
+};
+
+/// Collects a kernel's targets in an array that is long enough for them.
+class TargetList {
+ public:
+  /// A copy passes its source as `already_there`. A target at that address needs no store.
+  TargetList(Arguments::Target* array, const std::byte* already_there)
+      : array_(array), already_there_(already_there) {}
+
+  void add(std::byte* data, bool stream) {
+    if (data != already_there_) add_always(data, stream);
+  }
+  void add_always(std::byte* data, bool stream) { array_[size_++] = {data, stream}; }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::span<const Arguments::Target> span() const { return {array_, size_}; }
+
+ private:
+  Arguments::Target* array_;
+  const std::byte* already_there_;
+  std::size_t size_ = 0;
 };
 
 using Kernel = void (*)(const Arguments&);
 
-/// Every NaN that it computes is the same quiet NaN, so processors and operand orders agree.
+/// Every NaN that the kernel computes is the same quiet NaN, so that the bits depend neither on the
+/// processor nor on the order of two operands.
 Kernel reduction_kernel(DataType type, Op op);
-/// Copies one source; `count` is in bytes.
+/// The kernel copies one source, and takes `count` in bytes.
 Kernel copy_kernel();
 
-/// Two copies in one pass: `slot` to `out`, and then `in` to `slot` and, if not null, to `also`.
+/// A refill makes two copies in one loop. It copies `slot` to `out`, and then `in` to `slot` and,
+/// if `also` is not null, to `also`.
 struct Refill {
   std::span<std::byte> slot;
   std::byte* out;
   const std::byte* in;
   std::byte* also;
-  bool stream;  ///< For `out` and `also`.
+  bool stream;  ///< The stores to `out` and `also` bypass the cache.
 };
 using RefillKernel = void (*)(const Refill&);
 RefillKernel refill_kernel();

@@ -1,4 +1,5 @@
-// What the kernels do to one vector: load, combine, store. Included once for each instruction set.
+// What the kernels do to one SIMD vector: load it, combine it with another, and store it. Highway
+// includes this file once for each instruction set, which the toggling guard allows.
 #if defined(RINGWAY_KERNEL_LANES) == defined(HWY_TARGET_TOGGLE)
 #ifdef RINGWAY_KERNEL_LANES
 #undef RINGWAY_KERNEL_LANES
@@ -18,7 +19,7 @@
 #include <ringway/types.hpp>
 
 HWY_BEFORE_NAMESPACE();
-namespace ringway::HWY_NAMESPACE {
+namespace ringway::kernels::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -51,7 +52,7 @@ HWY_INLINE void store_lanes(D d, hn::Vec<D> value, std::byte* to, bool stream) {
   }
 }
 
-/// For what Highway lacks on some targets; the compiler vectorises it where it can.
+/// Computes what Highway lacks on some targets. The compiler vectorises the loop where it can.
 template <class D, class Function>
 HWY_INLINE hn::Vec<D> lane_by_lane(D d, hn::Vec<D> left, hn::Vec<D> right, Function function) {
   LaneArray<D> lefts;
@@ -94,7 +95,7 @@ HWY_INLINE hn::Vec<D> divide(D d, hn::Vec<D> value, int divisor) {
   }
 }
 
-// Operations.
+// An operation combines two vectors. `kAverages` says whether a division may follow it.
 
 struct Sum {
   static constexpr bool kAverages = true;
@@ -103,7 +104,7 @@ struct Sum {
     if constexpr (std::floating_point<hn::TFromD<D>>) {
       return hn::Add(left, right);
     } else {
-      const hn::RebindToUnsigned<D> bits;  // These may wrap.
+      const hn::RebindToUnsigned<D> bits;  // Unsigned sums may wrap round.
       return hn::BitCast(d, hn::Add(hn::BitCast(bits, left), hn::BitCast(bits, right)));
     }
   }
@@ -122,7 +123,7 @@ struct Product {
   }
 };
 
-/// IEEE 754-2019's minimum and maximum: NaN wins, and -0 is below +0.
+/// Follows IEEE 754-2019's minimum and maximum: NaN wins, and -0 is below +0.
 template <bool kGreatest>
 struct Extreme {
   static constexpr bool kAverages = false;
@@ -153,7 +154,7 @@ using And = Bitwise<Op::bit_and>;
 using Or = Bitwise<Op::bit_or>;
 using Xor = Bitwise<Op::bit_xor>;
 
-// Codecs, between elements in memory and lanes.
+// A codec converts between the elements in memory and the lanes that are computed on.
 
 template <class T>
 struct Plain {
@@ -197,7 +198,7 @@ struct Widened {
     }
   }
 
-  /// A NaN in `value` is the quiet one.
+  /// Any NaN in `value` must be the quiet NaN, which rounding leaves a NaN.
   template <class D>
   HWY_INLINE static void store(D d, hn::Vec<D> value, std::byte* to, bool wide, bool stream) {
     if (wide) return store_lanes(d, value, to, stream);
@@ -226,7 +227,7 @@ struct Widened {
 template <class T>
 using CodecOf = std::conditional_t<std::is_arithmetic_v<T>, Plain<T>, Widened<T>>;
 
-}  // namespace ringway::HWY_NAMESPACE
+}  // namespace ringway::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

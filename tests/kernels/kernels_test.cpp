@@ -1,3 +1,4 @@
+// Tests the kernels against a scalar reference, on every instruction set of this processor.
 #include "kernels/kernels.hpp"
 
 #include <gtest/gtest.h>

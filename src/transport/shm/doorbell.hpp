@@ -1,3 +1,8 @@
+// A doorbell lets a rank sleep until a neighbour has sent or consumed a message.
+//
+// The sleeper arms its doorbell, looks at its links once more, and sleeps. The neighbour rings
+// after each message. Ringing has no memory fence, because that would cost as much as the message
+// itself. A ring can therefore be missed just after arming, so the first sleep must be short.
 #pragma once
 
 #include <atomic>
@@ -7,13 +12,11 @@
 
 namespace ringway::transport {
 
-/// Neighbouring cache lines are fetched together, so words with different writers lie this far
+/// Adjacent cache lines are fetched together, so words with different writers lie this far
 /// apart.
 inline constexpr std::size_t kLinePair = 2 * kCacheLine;
 
-/// Lets a rank sleep until a peer has news; it lives in shared memory. The sleeper arms it, looks
-/// once more, and sleeps. Ringing has no fence, which would cost every message as much as the
-/// message itself, so a ring can be missed: a first sleep must be short.
+/// Each rank has one, in shared memory. Zeroed memory is a disarmed doorbell.
 class alignas(kLinePair) Doorbell {
  public:
   void ring() {
@@ -26,7 +29,7 @@ class alignas(kLinePair) Doorbell {
   void disarm() { armed_.store(0, std::memory_order_relaxed); }
   void sleep(Duration longest);
 
-  /// The processor that the rank last waited on. Only ranks that take turns keep it up to date.
+  /// Returns the processor that the rank last waited on. Only an oversubscribed rank updates it.
   [[nodiscard]] int cpu() const { return cpu_.load(std::memory_order_relaxed); }
   void set_cpu(int cpu) {
     if (cpu != this->cpu()) cpu_.store(cpu, std::memory_order_relaxed);

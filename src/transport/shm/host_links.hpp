@@ -1,3 +1,4 @@
+// Lays out the doorbells, cell queues and slots of one host in its shared file.
 #pragma once
 
 #include <vector>
@@ -7,22 +8,25 @@
 
 namespace ringway::transport {
 
-/// One rank's links to the ranks that share its memory, which are numbered locally from 0. They
-/// take up the start of the shared file, whose zeros are their initial state.
+/// One rank's links to its neighbours, which are the ranks that share its memory. They are indexed
+/// by local rank. The links take up the start of the shared file. The zeros of a new file are their
+/// initial state, so no rank has to wait for another to set them up.
 class HostLinks {
  public:
-  HostLinks(const os::FileDescriptor& file, int ranks, int me, std::size_t message_bytes);
+  /// All `ranks` of the host must pass the same file and the same `message_bytes`.
+  HostLinks(const os::FileDescriptor& file, int ranks, int local_rank, std::size_t message_bytes);
 
-  ShmLink& link(int local) { return links_[local]; }
+  ShmLink& link(int local_rank) { return links_[local_rank]; }
+  /// Returns this rank's own doorbell.
   Doorbell& doorbell() { return *doorbell_; }
   SlotPool& pool_for(std::size_t bytes) { return bytes <= kSmallSlot ? small_ : large_; }
-  /// The end of what the links use of the file.
+  /// Returns the offset from which the file is free for other uses.
   [[nodiscard]] std::size_t bytes() const { return mapping_.size(); }
 
  private:
   static constexpr std::size_t kSmallSlot = 4 * kKiB;
-  struct Layout;
-  HostLinks(const os::FileDescriptor& file, const Layout& layout, std::size_t me);
+  struct FileLayout;
+  HostLinks(const os::FileDescriptor& file, const FileLayout& layout, std::size_t local_rank);
 
   os::Mapping mapping_;
   Doorbell* doorbell_;

@@ -12,7 +12,7 @@ std::size_t padded(std::size_t size) {
                   size >= os::kHugePage / 2 ? os::kHugePage : os::page_size());
 }
 
-/// Where the last of the buffers starts. Those that can use huge pages start on one.
+/// Returns where the last buffer starts. A buffer that can use huge pages starts on a huge page.
 std::size_t start_of_last(std::span<const std::size_t> sizes) {
   std::size_t start = 0;
   std::size_t end = 0;
@@ -30,10 +30,10 @@ std::size_t total_size(std::span<const std::size_t> sizes) {
 }  // namespace
 
 Allocation::Allocation(std::shared_ptr<const os::FileDescriptor> file, std::size_t offset,
-                       std::span<const std::size_t> sizes, int me)
+                       std::span<const std::size_t> sizes, int local_rank)
     : file_(std::move(file)),
       mapping_(*file_, offset, total_size(sizes)),
-      own_(mapping_.data() + start_of_last(sizes.first(me + 1)), sizes[me]) {
+      own_(mapping_.data() + start_of_last(sizes.first(local_rank + 1)), sizes[local_rank]) {
   const std::size_t size = padded(own_.size());
   os::prefer_huge_pages({own_.data(), size});
   os::allocate_pages(*file_, offset_of(own_.data()), size);
@@ -46,16 +46,18 @@ void Allocation::release() {
   os::free_pages(*file_, offset_of(own_.data()), padded(own_.size()));
 }
 
-std::shared_ptr<Allocation> SharedHeap::allocate(std::span<const std::size_t> sizes, int me) {
+std::shared_ptr<Allocation> SharedHeap::allocate(std::span<const std::size_t> sizes,
+                                                 int local_rank) {
   // The file has no quota: asking for too much would end in the out-of-memory killer.
   const std::size_t memory = os::physical_memory();
   if (std::ranges::max(sizes) > memory || total_size(sizes) > memory) {
     throw Error(ErrorCode::system,
-                "the buffers of this host's ranks exceed its memory of " + format_bytes(memory));
+                "the ranks of this host together asked for more than the host's memory, which is " +
+                    format_bytes(memory));
   }
   const std::size_t offset = next_offset_;
   next_offset_ += round_up(total_size(sizes), os::kHugePage);
-  auto allocation = std::make_shared<Allocation>(file_, offset, sizes, me);
+  auto allocation = std::make_shared<Allocation>(file_, offset, sizes, local_rank);
   by_offset_.emplace(offset, allocation);
   by_address_.emplace(allocation->own().data(), allocation.get());
   return allocation;

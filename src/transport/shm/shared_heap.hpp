@@ -1,3 +1,5 @@
+// The zero-copy buffers of `Communicator::allocate`. They lie in the host's shared file after the
+// links, and every neighbour maps all of them, so a message can name a buffer by its offset.
 #pragma once
 
 #include <atomic>
@@ -6,20 +8,22 @@
 #include <span>
 
 #include "os/shared_file.hpp"
-#include "transport/shm/shm_link.hpp"
 
 namespace ringway::transport {
+
+/// This stands in place of an offset for memory that is not in the shared file.
+inline constexpr std::size_t kNotShared = ~std::size_t{0};
 
 /// The buffers of one `allocate`, for all the ranks of a host, side by side in the shared file.
 class Allocation {
  public:
   Allocation(std::shared_ptr<const os::FileDescriptor> file, std::size_t offset,
-             std::span<const std::size_t> sizes, int me);
+             std::span<const std::size_t> sizes, int local_rank);
 
-  /// This rank's buffer.
+  /// Returns this rank's buffer.
   [[nodiscard]] std::span<std::byte> own() const { return own_; }
-  /// Gives this rank's buffer back to the system; safe from any thread. The mapping stays, because
-  /// peers may still pass theirs.
+  /// Gives this rank's buffer back to the system, and may be called from any thread. The mapping
+  /// stays, because the neighbours may still use their buffers in calls.
   void release();
   [[nodiscard]] bool is_released() const { return released_; }
 
@@ -45,12 +49,13 @@ class SharedHeap {
       : file_(std::move(file)), next_offset_(first_offset) {}
 
   /// `sizes` has each local rank's buffer size.
-  std::shared_ptr<Allocation> allocate(std::span<const std::size_t> sizes, int me);
+  std::shared_ptr<Allocation> allocate(std::span<const std::size_t> sizes, int local_rank);
+  /// Lets go of an allocation that no rank uses any more.
   void forget(const Allocation& allocation);
 
-  /// `kNotShared` unless all the bytes are in one of this rank's buffers.
+  /// Returns `kNotShared` unless all the bytes are in one of this rank's buffers.
   [[nodiscard]] std::size_t offset_of(std::span<const std::byte> bytes) const;
-  /// Of bytes in any rank's buffer.
+  /// `offset` must lie in a buffer of this rank or of a neighbour.
   [[nodiscard]] std::byte* address_of(std::size_t offset) const;
 
   /// If the bytes are shared, makes their pages private, contents unchanged. Peers keep the old

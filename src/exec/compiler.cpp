@@ -1,18 +1,20 @@
-#include "exec/program.hpp"
+#include "exec/compiler.hpp"
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/units.hpp"
-#include "transport/shm/shm_link.hpp"
+#include "transport/shm/cell.hpp"
 
 namespace ringway::exec {
 namespace {
 
 using From = Instruction::From;
 
-/// Where one rank's shares lie in a buffer.
+/// Says where each rank's block lies in a buffer. A collective without blocks has one: the vector.
 struct Blocks {
   std::vector<std::size_t> counts;
   std::vector<std::size_t> starts;
@@ -23,6 +25,7 @@ struct Blocks {
     std::partial_sum(counts.begin(), counts.end(), starts.begin() + 1);
   }
 
+  /// Returns the number of elements in the buffer of `rank`.
   [[nodiscard]] std::size_t held(Holds holds, int rank) const {
     if (holds == Holds::nothing) return 0;
     return holds == Holds::own_block ? counts[rank] : starts.back();
@@ -42,7 +45,7 @@ class Compiler {
         steps_(schedule::unrolled(schedule.steps(context.rank))),
         reduces_(reduces(schedule.collective)),
         has_blocks_(has_blocks(schedule.collective)),
-        // Only the two ranks of a pair know the size of its share.
+        // Only the two ranks of a pair know the size of its block.
         by_pair_(schedule.collective == Collective::all_to_all && !workload.input_counts.empty()),
         input_holds_(input_holds(schedule.collective, context.rank == schedule.root)),
         output_holds_(output_holds(schedule.collective, context.rank == schedule.root)),
@@ -54,11 +57,11 @@ class Compiler {
     program_.root = schedule_.root;
     measure_buffers();
     cut_slices();
-    survey_pieces();
+    find_piece_uses();
     for (const schedule::Step& step : steps_) program_.instructions.push_back(translate(step));
     fuse_across_slices();
     for (std::vector<int>* peers :
-         {&program_.memory_targets, &program_.network_targets, &program_.network_peers}) {
+         {&program_.shm_receivers, &program_.network_targets, &program_.network_peers}) {
       std::ranges::sort(*peers);
       peers->erase(std::ranges::unique(*peers).begin(), peers->end());
     }
@@ -66,6 +69,7 @@ class Compiler {
   }
 
  private:
+  /// Says what this rank's steps do with one piece.
   struct PieceUse {
     int input_reads = 0;
     bool in_output = false;
@@ -107,7 +111,8 @@ class Compiler {
     program_.stride = has_blocks_ ? chunk_ : chunk_ * shape.pieces;
   }
 
-  void survey_pieces() {
+  /// Gives each piece its place in scratch, and finds out whether the input may be overwritten.
+  void find_piece_uses() {
     uses_.resize(schedule_.shape.pieces);
     for (const schedule::Step& step : steps_) {
       const int reads = has_place(step.sources, schedule::Place::input) ? 1 : 0;
@@ -133,11 +138,12 @@ class Compiler {
     results_follow_reads_ = reduces_ && std::ranges::all_of(uses_, [](const PieceUse& use) {
                               return use.input_reads <= 1;
                             });
-    program_.accepts_delivery = reduces_ && !has_blocks_ && output_holds_ == Holds::everything &&
-                                (results_follow_reads_ || !workload_.in_place);
+    program_.accepts_puts = reduces_ && !has_blocks_ && output_holds_ == Holds::everything &&
+                            (results_follow_reads_ || !workload_.in_place);
   }
 
-  /// A vector's slices are runs of adjacent chunks, one for each piece. A share is one piece.
+  /// Finds a piece's first chunk. A slice of a vector is a run of adjacent chunks, one for each
+  /// piece. A block is one piece, so a slice has one chunk in each block.
   [[nodiscard]] Extent locate(int piece, const Blocks& sized_by) const {
     Extent extent{.scratch = uses_[piece].scratch_offset};
     if (!has_blocks_) {
@@ -152,6 +158,7 @@ class Compiler {
     return extent;
   }
 
+  /// Joins the chunks of a step's pieces into as few extents as possible.
   [[nodiscard]] std::vector<Extent> extents_of(const schedule::Step& step) const {
     const Blocks& sized_by = has_place(step.sources, schedule::Place::input) ? input_ : output_;
     std::vector<Extent> extents;
@@ -183,15 +190,18 @@ class Compiler {
     return bytes_of(form) > program_.element_bytes;
   }
 
-  Instruction::Source translate(schedule::Operand source) {
-    Instruction::Source made{From::input, bytes_of(source.form), is_wide(source.form), 0};
+  Instruction::Source translate(schedule::Operand source, transport::ShmPeers& shm) {
+    Instruction::Source made{From::input, bytes_of(source.form), is_wide(source.form), source.peer};
     if (source.place == schedule::Place::output) made.from = From::output;
     if (source.place == schedule::Place::scratch) made.from = From::scratch;
     if (source.place == schedule::Place::peer) {
-      const int local = context_.local_of_rank[source.peer];
-      made.from = local >= 0 ? From::memory : From::network;
-      made.link = local >= 0 ? local : source.peer;
-      if (local < 0) program_.network_peers.push_back(source.peer);
+      if (const int local = context_.local_ranks[source.peer]; local != kRemote) {
+        made.from = From::shm;
+        shm.senders.push_back({local, made.element_bytes});
+      } else {
+        made.from = From::network;
+        program_.network_peers.push_back(source.peer);
+      }
     }
     return made;
   }
@@ -201,14 +211,16 @@ class Compiler {
     made.extents = extents_of(step);
     if (made.extents.empty()) made.extents.emplace_back();
     made.lag = step.lag;
-    for (const schedule::Operand source : step.sources) made.sources.push_back(translate(source));
+    for (const schedule::Operand source : step.sources) {
+      made.sources.push_back(translate(source, made.shm));
+    }
     made.to_output = has_place(step.targets, schedule::Place::output);
     made.to_scratch = has_place(step.targets, schedule::Place::scratch);
     for (const schedule::Operand target : step.targets) {
       if (target.place != schedule::Place::peer) continue;
-      if (const int local = context_.local_of_rank[target.peer]; local >= 0) {
-        made.memory_targets.push_back(local);
-        program_.memory_targets.push_back(local);
+      if (const int local = context_.local_ranks[target.peer]; local != kRemote) {
+        made.shm.receivers.push_back(local);
+        program_.shm_receivers.push_back(local);
       } else {
         made.network_targets.push_back(target.peer);
         program_.network_targets.push_back(target.peer);
@@ -227,12 +239,14 @@ class Compiler {
     made.copies =
         step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
     made.result_stays = made.extents.size() == 1 && result_stays(step, made);
-    made.delivers = reduces_ && !has_blocks_ && form == schedule::Form::result;
-    made.scope = scope_of(made);
+    made.shm.may_put = reduces_ && !has_blocks_ && form == schedule::Form::result;
+    made.path = path_of(made);
     reserve_staging(made);
     return made;
   }
 
+  /// A result in the output is final. A result in the input stays too, unless the call is in place
+  /// and one of this rank's steps may overwrite the piece before a receiver has read it.
   [[nodiscard]] bool result_stays(const schedule::Step& step, const Instruction& made) const {
     const schedule::Place source = step.sources.front().place;
     if (made.to_output || (made.copies && source == schedule::Place::output)) return true;
@@ -242,31 +256,33 @@ class Compiler {
                                 &PieceUse::in_output);
   }
 
-  [[nodiscard]] Scope scope_of(const Instruction& made) const {
+  [[nodiscard]] Path path_of(const Instruction& made) const {
     const auto is_general = [](const Instruction::Source& source) {
       return source.from == From::network || source.from == From::scratch;
     };
     if (made.extents.size() > 1 || made.to_scratch || !made.network_targets.empty() ||
         std::ranges::any_of(made.sources, is_general)) {
-      return Scope::general;
+      return Path::general;
     }
     const bool fits =
         made.extents.front().length * program_.partial_bytes <= transport::kInlineBytes;
-    return fits && program_.slices == 1 ? Scope::cells : Scope::memory;
+    return fits && program_.slices == 1 ? Path::shm_inline : Path::shm;
   }
 
+  /// Sets `Instruction::refills`. Without lags, the next slice's first instruction follows the
+  /// last.
   void fuse_across_slices() {
     if (program_.instructions.empty() || program_.passes != program_.slices) return;
     const auto copies = [](const Instruction& made, From from, std::size_t neighbours) {
-      return made.scope == Scope::memory && made.copies && made.sources.front().from == from &&
-             made.memory_targets.size() == neighbours;
+      return made.path == Path::shm && made.copies && made.sources.front().from == from &&
+             made.shm.receivers.size() == neighbours;
     };
     Instruction& last = program_.instructions.back();
     last.refills =
-        copies(last, From::memory, 0) && copies(program_.instructions.front(), From::input, 1);
+        copies(last, From::shm, 0) && copies(program_.instructions.front(), From::input, 1);
   }
 
-  /// Room for the result, and for each message that arrives over the network.
+  /// Staging needs room for the result, and for each message that arrives over the network.
   void reserve_staging(const Instruction& made) {
     std::size_t elements = 0;
     for (const Extent& extent : made.extents) elements += extent.length;
@@ -274,7 +290,7 @@ class Compiler {
         1 + std::ranges::count(made.sources, From::network, &Instruction::Source::from);
     const std::size_t bytes = round_up(elements * program_.partial_bytes, kCacheLine);
     program_.staging_bytes = std::max(program_.staging_bytes, messages * bytes);
-    program_.longest_message = std::max(program_.longest_message, bytes);
+    program_.max_message_bytes = std::max(program_.max_message_bytes, bytes);
   }
 
   const schedule::Schedule& schedule_;
@@ -288,7 +304,7 @@ class Compiler {
   Holds output_holds_;
   Blocks input_;
   Blocks output_;
-  std::size_t chunk_ = 0;  // Elements of one piece in one slice.
+  std::size_t chunk_ = 0;  // A full chunk has this many elements.
   std::vector<PieceUse> uses_;
   bool results_follow_reads_ = false;
   Program program_;
@@ -299,7 +315,8 @@ class Compiler {
 Program compile(const schedule::Schedule& schedule, const Workload& workload,
                 const RankContext& context) {
   if (schedule.switches > 0) {
-    throw Error(ErrorCode::unsupported, "a schedule that reduces in a switch cannot be run");
+    throw Error(ErrorCode::unsupported,
+                "a schedule that reduces in a switch can be simulated, but not run");
   }
   return Compiler(schedule, workload, context).run();
 }

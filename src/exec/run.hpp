@@ -1,0 +1,47 @@
+// The state of one call while the executor runs its program.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "call/call.hpp"
+#include "exec/program.hpp"
+#include "transport/shm/shm_transport.hpp"
+
+namespace ringway::exec {
+
+struct Run : call::Buffers {
+  const Program* program = nullptr;
+  call::Signature signature;
+
+  // Only the executor writes the fields below.
+  bool begun = false;
+  bool finished = false;
+  /// While the run cannot advance, it waits for `awaited_rank`, through shared memory or not.
+  bool awaits_shm = false;
+  int awaited_rank = -1;
+  std::size_t pass = 0;
+  std::size_t next = 0;  ///< This instruction of the pass runs next.
+  transport::ShmCall shm;
+
+  [[nodiscard]] std::span<const std::byte> input_bytes() const {
+    return {input, program->input_count * program->element_bytes};
+  }
+  [[nodiscard]] std::span<std::byte> output_bytes() const {
+    return {output, program->output_count * program->element_bytes};
+  }
+
+  /// These note why the run cannot advance, and return false for the caller to pass on.
+  bool await_shm(int rank) {
+    awaited_rank = rank;
+    awaits_shm = true;
+    return false;
+  }
+  bool await_network(int rank) {
+    awaited_rank = rank;
+    awaits_shm = false;
+    return false;
+  }
+};
+
+}  // namespace ringway::exec

@@ -1,0 +1,51 @@
+// The private memory that programs run in. It only grows, so a repeated call allocates nothing.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/units.hpp"
+#include "exec/program.hpp"
+#include "kernels/kernels.hpp"
+
+namespace ringway::exec {
+
+class Workspace {
+ public:
+  Workspace(int ranks, int neighbours) : sources_(ranks), targets_(neighbours + kOwnTargets) {}
+
+  /// Makes room for `program`. The contents of scratch and staging may be lost.
+  void prepare(const Program& program) {
+    const std::size_t scratch_bytes = program.scratch_areas * program.scratch_bytes;
+    if (const std::size_t needed = scratch_bytes + program.staging_bytes + kCacheLine;
+        memory_.size() < needed) [[unlikely]] {
+      memory_ = std::vector<std::byte>(needed);
+      const auto address = reinterpret_cast<std::uintptr_t>(memory_.data());
+      scratch_ = memory_.data() + (round_up(address, kCacheLine) - address);
+    }
+    staging_ = scratch_ + scratch_bytes;
+  }
+
+  /// Scratch holds partial results from one step to a later one.
+  [[nodiscard]] std::byte* scratch() const { return scratch_; }
+  /// Staging serves one step. It holds the result, if that has no other contiguous place, and then
+  /// each message that arrives over the network.
+  [[nodiscard]] std::byte* staging() const { return staging_; }
+
+  /// These arrays are long enough for the arguments of any kernel call.
+  kernels::Arguments::Source* sources() { return sources_.data(); }
+  kernels::Arguments::Target* targets() { return targets_.data(); }
+
+ private:
+  /// A result goes to at most one place for each neighbour, and to output, scratch and staging.
+  static constexpr int kOwnTargets = 3;
+
+  std::vector<std::byte> memory_;
+  std::byte* scratch_ = nullptr;
+  std::byte* staging_ = nullptr;
+  std::vector<kernels::Arguments::Source> sources_;
+  std::vector<kernels::Arguments::Target> targets_;
+};
+
+}  // namespace ringway::exec

@@ -1,0 +1,276 @@
+// The shared-memory protocol, as one step of a schedule sees it. A step reads one message from each
+// of its senders, computes one result, and sends that result to each of its receivers:
+//
+//   poll, acquire   for each sender: has its message arrived, and where is the payload?
+//   reserve         has every receiver room, and how will the result travel?
+//   write           the caller runs its kernel, with the targets that `add_targets` adds
+//   commit          release the senders' messages, and post the new ones
+//
+// Nothing that a peer can see changes before `reserve` has succeeded. If `poll` or `reserve` fails,
+// the caller drops the object and tries the whole step again later.
+//
+// A result travels to each receiver in the first of these ways that is possible:
+//
+//   inline          It fits into the cell.
+//   put             The kernel writes it straight into the receiver's zero-copy output.
+//   sender's buffer It stays in the caller's zero-copy buffer, and the receiver reads it there.
+//   slot            The kernel writes it into a slot, which is transferred or shared
+//   (slot_pool.hpp).
+//
+// Everything here is inlined into the executor, so that the object's fields live in registers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/units.hpp"
+#include "call/signature.hpp"
+#include "kernels/kernels.hpp"
+#include "os/affinity.hpp"
+#include "transport/shm/shm_transport.hpp"
+
+namespace ringway::transport {
+
+/// The neighbours that a step exchanges messages with. They are named by their local ranks.
+struct ShmPeers {
+  struct Sender {
+    int local_rank;
+    std::uint8_t element_bytes;
+  };
+
+  std::vector<Sender> senders;
+  std::vector<int> receivers;
+  /// The result is final and has the same place in every rank's output, so it may be put there.
+  bool may_put = false;
+};
+
+/// With `kAllInline`, the caller promises that every message fits into its cell, and the code for
+/// the other ways is left out.
+template <bool kAllInline>
+class ShmStep {
+ public:
+  /// Every message of the step has `count` elements. The result's have `element_bytes` each.
+  ShmStep(ShmTransport& transport, ShmCall& call, const ShmPeers& peers, std::size_t count,
+          std::size_t element_bytes)
+      : transport_(transport),
+        links_(transport.links),
+        call_(call),
+        peers_(peers),
+        senders_(peers.senders),
+        receivers_(peers.receivers),
+        count_(count),
+        element_bytes_(element_bytes),
+        bytes_(count * element_bytes) {}
+
+  /// Returns the signature of the next sender's message, or null if that has not arrived.
+  [[nodiscard]] const call::Signature* poll() const {
+    const ShmLink& link = links_.link(senders_[acquired_].local_rank);
+    const bool has_arrived =
+        transport_.oversubscribed
+            ? link.has_message(0) || (spinning_pays() && link.has_message(kSpins))
+            : link.has_message(kSpins);
+    return has_arrived ? &link.message().signature : nullptr;
+  }
+
+  /// Returns the payload of the message that `poll` has found, and moves on to the next sender. The
+  /// caller must have checked the signature, because the message's size is taken on trust. A
+  /// payload that was put lies `in_output` bytes into `output`. The payload may be read until
+  /// `commit`.
+  const std::byte* acquire(const std::byte* output, std::size_t in_output) {
+    const ShmPeers::Sender sender = senders_[acquired_++];
+    ShmLink& link = links_.link(sender.local_rank);
+    const std::size_t bytes = count_ * sender.element_bytes;
+    if (is_inline(bytes)) return link.message().bytes.data();
+
+    const PayloadDescriptor& payload = link.message().descriptor;
+    link.set_peers_output(payload.senders_output);
+    if (payload.kind == Kind::senders_buffer) return transport_.heap.address_of(payload.offset);
+    if (payload.kind == Kind::put) return output + in_output;
+    std::byte* const slot = links_.pool_for(bytes).address(payload.slot);
+    if (payload.kind == Kind::exclusive_slot && sender.element_bytes == element_bytes_) {
+      exclusive_slot_ = slot;
+    }
+    return slot;
+  }
+
+  /// Decides how the result will travel. If a receiver has no room, it returns that receiver's
+  /// local rank and reserves nothing. `stays_at` is the offset in the shared file at which the
+  /// result stays unchanged for the rest of the call, or `kNotShared`.
+  [[nodiscard]] std::optional<int> reserve(std::size_t stays_at) {
+    for (const int receiver : receivers_) {
+      if (!links_.link(receiver).has_room()) return receiver;
+      if (!puts_to(receiver)) ++readers_;
+    }
+    if (readers_ == 0 || is_inline(bytes_)) return std::nullopt;
+    if (stays_at != kNotShared && bytes_ >= kMinZeroCopyBytes) {
+      buffer_offset_ = stays_at;
+      return std::nullopt;
+    }
+    SlotPool& pool = links_.pool_for(bytes_);
+    for (const int receiver : receivers_) {
+      if (!links_.link(receiver).may_share_slot(pool)) return receiver;
+    }
+    take_slot(pool);
+    return std::nullopt;
+  }
+
+  /// Calls `compute`, which must write the result to the targets of `add_targets`, and returns what
+  /// it returns. The call is left out if the previous step has already filled the slot.
+  template <class Compute>
+  const std::byte* write(const Compute& compute) {
+    if (!kAllInline && is_prefilled()) return nullptr;
+    if (pool_ == nullptr || transfers_slot_ || bytes_ < StorePolicy::kMinBytes) return compute();
+    StorePolicy& policy = transport_.store_policy;
+    streams_to_slot_ = policy.streams();
+    const auto now = [&] { return policy.is_timed() ? Clock::now() : Deadline{}; };
+    const Deadline start = now();
+    const std::byte* const result = compute();
+    policy.record(bytes_, now() - start);
+    return result;
+  }
+
+  /// Adds the transport's targets to the caller's, for the part of the result that starts
+  /// `in_message` bytes into the message and `in_output` bytes into an output.
+  void add_targets(kernels::TargetList& targets, std::size_t in_message, std::size_t in_output,
+                   bool streams_to_output) const {
+    if (pool_ != nullptr) targets.add(pool_->address(slot_) + in_message, streams_to_slot_);
+    for (const int receiver : receivers_) {
+      if (!puts_to(receiver)) continue;
+      std::byte* const output = transport_.heap.address_of(links_.link(receiver).peers_output());
+      targets.add(output + in_output, streams_to_output);
+    }
+    // A cache line that is only read stays shared, and its next writer must wait to recall it.
+    // Storing to the line as it arrives halves the time between cores that have no cache in common.
+    if (targets.size() == 1 && exclusive_slot_ != nullptr && !transport_.oversubscribed) {
+      targets.add_always(exclusive_slot_ + in_message, false);
+    }
+  }
+
+  /// Ends the step. `result` is read only if `copies_inline`.
+  void commit(const std::byte* result, const call::Signature& signature) {
+    // The result may lie in a message that is about to be released.
+    for (const int receiver : receivers_) fill_cell(receiver, result);
+    // Releasing first lets the new messages carry the credits for the old ones.
+    for (const ShmPeers::Sender& sender : senders_) release(sender);
+    for (const int receiver : receivers_) links_.link(receiver).post(signature);
+  }
+
+  /// Returns whether `commit` will copy the result into cells.
+  [[nodiscard]] bool copies_inline() const { return is_inline(bytes_) && !receivers_.empty(); }
+  /// Returns whether the receivers will read the result in the caller's buffer.
+  [[nodiscard]] bool shares_buffer() const { return buffer_offset_ != kNotShared; }
+
+  /// Returns the first sender's slot if this rank now owns it, and null otherwise. The rank's next
+  /// message of the same size will get that slot, so the caller may fill it early. It then sets
+  /// `ShmCall::prefilled_slot`.
+  [[nodiscard]] std::byte* slot_to_prefill() const {
+    const SlotPool::Slot* const slot = transferred_slot(senders_.front());
+    return slot == nullptr ? nullptr : links_.pool_for(bytes_).address(*slot);
+  }
+
+ private:
+  using Kind = PayloadDescriptor::Kind;
+
+  /// This many looks take about as long as a message between distant cores. Spinning for that long
+  /// in place is quicker than leaving the step and coming back.
+  static constexpr unsigned kSpins = 2048;
+
+  static bool is_inline(std::size_t bytes) { return kAllInline || bytes <= kInlineBytes; }
+
+  /// On an oversubscribed host, giving up the core helps only if a missing sender runs on this
+  /// core.
+  [[nodiscard]] bool spinning_pays() const {
+    const int cpu = os::current_cpu();
+    links_.doorbell().set_cpu(cpu);
+    for (const ShmPeers::Sender& sender : senders_.subspan(acquired_)) {
+      const ShmLink& link = links_.link(sender.local_rank);
+      if (link.peers_cpu() == cpu && !link.has_message(0)) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool puts_to(int receiver) const {
+    return !is_inline(bytes_) && peers_.may_put &&
+           links_.link(receiver).peers_output() != kNotShared;
+  }
+
+  [[nodiscard]] const SlotPool::Slot* transferred_slot(const ShmPeers::Sender& sender) const {
+    if (is_inline(count_ * sender.element_bytes)) return nullptr;
+    const PayloadDescriptor& payload = links_.link(sender.local_rank).message().descriptor;
+    return payload.kind == Kind::transferred_slot ? &payload.slot : nullptr;
+  }
+
+  /// The best slot is one that arrives in this very step: the result then overwrites a source whose
+  /// lines the kernel has just loaded.
+  void take_slot(SlotPool& pool) {
+    for (const ShmPeers::Sender& sender : senders_) {
+      const SlotPool::Slot* const slot = transferred_slot(sender);
+      if (slot == nullptr || sender.element_bytes != element_bytes_) continue;
+      pool.adopt(*slot);
+      slot_came_from_ = &sender;
+      break;
+    }
+    pool_ = &pool;
+    slot_ = pool.take();
+    transfers_slot_ = readers_ == 1 && pool.try_transfer();
+  }
+
+  bool is_prefilled() {
+    const std::byte* const prefilled = std::exchange(call_.prefilled_slot, nullptr);
+    return pool_ != nullptr && pool_->address(slot_) == prefilled;
+  }
+
+  void fill_cell(int receiver, const std::byte* result) {
+    ShmLink& link = links_.link(receiver);
+    if (is_inline(bytes_)) return link.next_cell().fill(result, bytes_);
+    Kind kind = Kind::transferred_slot;
+    if (puts_to(receiver)) {
+      kind = Kind::put;
+    } else if (pool_ == nullptr) {
+      kind = Kind::senders_buffer;
+      link.share_buffer();
+      call_.has_shared_buffer = true;
+    } else if (!transfers_slot_) {
+      kind = readers_ > 1 || streams_to_slot_ ? Kind::shared_slot : Kind::exclusive_slot;
+      link.share_slot(*pool_, slot_);
+    }
+    link.next_cell().descriptor = {kind, slot_, buffer_offset_,
+                                   call_.accepts_puts ? call_.output : kNotShared};
+  }
+
+  void release(const ShmPeers::Sender& sender) {
+    if (const SlotPool::Slot* const slot = transferred_slot(sender);
+        slot != nullptr && &sender != slot_came_from_) {
+      links_.pool_for(count_ * sender.element_bytes).adopt(*slot);
+    }
+    links_.link(sender.local_rank).consume();
+  }
+
+  ShmTransport& transport_;
+  HostLinks& links_;
+  ShmCall& call_;
+  const ShmPeers& peers_;
+  std::span<const ShmPeers::Sender> senders_;
+  std::span<const int> receivers_;
+  std::size_t count_;
+  std::size_t element_bytes_;
+  std::size_t bytes_;  // This is the size of the result.
+
+  std::size_t acquired_ = 0;
+  std::byte* exclusive_slot_ = nullptr;  // A sender's payload is here, and no one else reads it.
+
+  // Receivers that get no put are readers. They read the caller's buffer, or else a slot of
+  // `pool_`.
+  std::size_t readers_ = 0;
+  std::size_t buffer_offset_ = kNotShared;
+  SlotPool* pool_ = nullptr;
+  SlotPool::Slot slot_ = 0;
+  bool transfers_slot_ = false;
+  bool streams_to_slot_ = false;
+  const ShmPeers::Sender* slot_came_from_ = nullptr;
+};
+
+}  // namespace ringway::transport

@@ -1,0 +1,65 @@
+// The shared-memory transport at the level of a whole call: when neighbours may touch the caller's
+// zero-copy buffers, and when the caller has them back. shm_step.hpp moves the data.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "transport/shm/host_links.hpp"
+#include "transport/shm/shared_heap.hpp"
+#include "transport/shm/store_policy.hpp"
+
+namespace ringway::transport {
+
+/// For a smaller payload, waiting until a peer has finished with the buffer costs more than a copy.
+inline constexpr std::size_t kMinZeroCopyBytes = 2 * kKiB;
+
+/// What the transport remembers between the steps of one call.
+struct ShmCall {
+  /// These are the offsets of the caller's buffers in the shared file, if they are zero-copy.
+  std::size_t input = kNotShared;
+  std::size_t output = kNotShared;
+  bool accepts_puts = false;       ///< Neighbours may write results straight into the output.
+  bool has_shared_buffer = false;  ///< Some message has referred to the input or the output.
+  /// The previous step has already copied the next step's result into this slot.
+  const std::byte* prefilled_slot = nullptr;
+};
+
+/// One rank's state of the transport.
+struct ShmTransport {
+  HostLinks& links;
+  SharedHeap& heap;
+  bool oversubscribed;  ///< This host runs more ranks than it has cores for them.
+  StorePolicy store_policy{};
+
+  /// Prepares a new `call`, which will send to the local ranks `receivers`.
+  void begin(ShmCall& call, std::span<const std::byte> input, std::span<const std::byte> output,
+             bool accepts_puts, std::span<const int> receivers) const {
+    if (std::max(input.size(), output.size()) >= kMinZeroCopyBytes) {
+      call.input = heap.offset_of(input);
+      call.output = heap.offset_of(output);
+    }
+    call.accepts_puts = accepts_puts;
+    for (const int receiver : receivers) links.link(receiver).set_peers_output(kNotShared);
+  }
+
+  /// Returns one of the `receivers` that may still read the caller's buffers. The call must not
+  /// return while there is one.
+  [[nodiscard]] std::optional<int> pending_reader(const ShmCall& call,
+                                                  std::span<const int> receivers) const {
+    if (!call.has_shared_buffer) return std::nullopt;
+    for (const int receiver : receivers) {
+      if (links.link(receiver).may_read_buffer()) return receiver;
+    }
+    return std::nullopt;
+  }
+
+  /// Puts the buffers of a failed call out of the neighbours' reach.
+  void abandon(std::span<const std::byte> input, std::span<const std::byte> output) const {
+    heap.withdraw(input);
+    heap.withdraw(output);
+  }
+};
+
+}  // namespace ringway::transport
