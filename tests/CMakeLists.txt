@@ -82,7 +82,7 @@ target_compile_options(actor PRIVATE -O2)
 find_library(SIMGRID_LIBRARY simgrid)
 if(SIMGRID_LIBRARY)
   add_executable(simgrid_peer simulate/simgrid_peer.cpp)
-  target_link_libraries(simgrid_peer PRIVATE ringway_internals ${SIMGRID_LIBRARY})
+  target_link_libraries(simgrid_peer PRIVATE ringway_command_internals ${SIMGRID_LIBRARY})
 endif()
 
 add_executable(sample_page report/sample_page.cpp)

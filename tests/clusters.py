@@ -1,11 +1,11 @@
-"""Cluster files for tests."""
+"""Makes the text of cluster files for tests."""
 
 GIB = 1 << 30
 EXACT = 'overhead = "0us"\nlatency = "0us"\n'
 
 
 def leaves(count, hosts, nic="80Gbit/s", uplink="80Gbit/s", head=EXACT):
-    """Leaves of `hosts` hosts each, h0 and so on, with one link each to a spine."""
+    """Returns `count` leaves with one link each to a spine, and with the hosts h0, h1 and so on."""
     text = head
     for leaf in range(count):
         names = f"h[{leaf * hosts}-{(leaf + 1) * hosts - 1}]"

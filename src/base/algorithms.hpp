@@ -1,7 +1,7 @@
 // The algorithms that are only simulated, as further values of the public `Algorithm`.
 //
-// NCCL runs them and the library does not, so the public header does not list them. Their numbers
-// leave room for the public ones to grow.
+// NCCL runs them and the library does not, so the public header does not list them and a
+// communicator's options reject them. Their numbers leave room for the public ones to grow.
 #pragma once
 
 #include <ringway/options.hpp>
@@ -18,5 +18,6 @@ inline constexpr Algorithm kInSwitch{102};
 // NOLINTEND(clang-analyzer-optin.core.EnumCastOutOfRange)
 
 constexpr bool is_nccl_only(Algorithm algorithm) { return algorithm >= kDoubleTree; }
+constexpr bool reduces_in_network(Algorithm algorithm) { return algorithm == kInSwitch; }
 
 }  // namespace ringway

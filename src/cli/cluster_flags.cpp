@@ -18,30 +18,32 @@ auto parse_if_given(std::string_view what, const std::optional<std::string>& tex
 void ClusterFlags::add_to(CLI::App& parser) {
   parser
       .add_option("cluster", source,
-                  "A cluster file, Slurm's topology.conf, or what ibnetdiscover prints;\n- for "
+                  "A cluster file, Slurm's topology.conf, or the output of ibnetdiscover;\n- for "
                   "standard input")
       ->type_name("FILE")
       ->required();
-  parser.add_flag("--no-traffic", drops_traffic, "Leave out the file's competing traffic");
+  parser.add_flag("--no-traffic", drops_traffic,
+                  "Ignore the background traffic in the cluster file");
   const auto add = [&](const char* name, std::optional<std::string>& text, const char* kind,
                        const char* help) {
     parser.add_option(name, text, help)
         ->type_name(kind)
-        ->group("For topology.conf, and from --latency on for ibnetdiscover");
+        ->group("Options for topology.conf (from --latency on, also for ibnetdiscover)");
   };
-  add("--network", network, "NxRATE", "One host's ports: 8x400Gbit/s");
-  add("--uplink", uplink, "RATE", "All the links from a switch to its parent");
+  add("--network", network, "NxRATE", "NICs per host and their speed, such as 8x400Gbit/s");
+  add("--uplink", uplink, "RATE", "Total speed of the links from a switch to its parent");
   add("--oversubscription", oversubscription, "RATIO",
-      "Instead: what is below a leaf over what is above it");
-  add("--latency", latency, "TIME", "Of a link");
-  add("--overhead", overhead, "TIME", "Of a step");
-  add("--efficiency", efficiency, "SHARE", "Payload over line rate");
-  add("--topology", topology, "FILE", "The inside of every host, as for `ringway topo`");
-  add("--gpu", gpu, "MODEL", "Its GPUs, where that file does not say");
+      "Ratio of a leaf's downlink to uplink bandwidth, in place of --uplink");
+  add("--latency", latency, "TIME", "Latency of each link (default: 1us)");
+  add("--overhead", overhead, "TIME", "Software overhead per step (default: 5us)");
+  add("--efficiency", efficiency, "FRACTION",
+      "Fraction of the line rate that is payload (default: 1)");
+  add("--topology", topology, "FILE", "Topology inside each host, as `ringway topo` reads it");
+  add("--gpu", gpu, "MODEL", "GPU model, if the topology does not name one");
 }
 
 fabric::Cluster ClusterFlags::load() const {
-  if (gpu && !topology) throw_invalid("--gpu needs --topology, such as dgx-h100");
+  if (gpu && !topology) throw_invalid("--gpu needs --topology, such as --topology dgx-h100");
   fabric::ClusterOptions options{
       .uplink_rate = parse_if_given("--uplink", uplink, parse_rate),
       .oversubscription = parse_if_given("--oversubscription", oversubscription, parse_ratio),

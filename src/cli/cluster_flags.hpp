@@ -1,4 +1,4 @@
-// The flags with which commands say which cluster they mean.
+// The flags of `fabric`, `simulate` and `plan` that describe the cluster.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ struct ClusterFlags {
       topology, gpu;
   bool drops_traffic = false;
 
-  /// The flags must stay where they are.
+  /// The parser keeps pointers to the fields, so this object must not move afterwards.
   void add_to(CLI::App& parser);
   [[nodiscard]] fabric::Cluster load() const;
 };

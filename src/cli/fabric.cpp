@@ -1,3 +1,4 @@
+// `ringway fabric` shows what Ringway has read from the description of a cluster.
 #include <memory>
 
 #include <fmt/core.h>

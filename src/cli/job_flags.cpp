@@ -12,7 +12,8 @@
 namespace ringway::cli {
 namespace {
 
-/// A list, or after "@" a host file, where a host may stand once for each of its ranks.
+/// Parses a host list, or after "@" the name of a host file. A host file may repeat a host once for
+/// each of its ranks.
 std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& text) {
   if (!text.starts_with('@')) return cluster.hosts_in(text);
   const std::string path = text.substr(1);
@@ -27,10 +28,11 @@ std::vector<int> parse_order(const fabric::Cluster& cluster, const std::string& 
                  number, [&] { return cluster.hosts_in(word.substr(0, word.find(':'))); })) {
           if (hosts.empty() || hosts.back() != host) hosts.push_back(host);
         }
-        if (hosts.size() > kMaxHosts) throw_invalid("it lists more than {} hosts", kMaxHosts);
+        if (hosts.size() > kMaxHosts)
+          throw_invalid("the host file lists more than {} hosts", kMaxHosts);
       }
     }
-    if (hosts.empty()) throw_invalid("it names no host");
+    if (hosts.empty()) throw_invalid("the host file lists no host");
     return hosts;
   });
 }
@@ -48,17 +50,20 @@ void JobFlags::add_to(CLI::App& parser) {
   const auto add = [&](const char* name, Text& text, const char* kind, const char* help) {
     parser.add_option(name, text, help)->type_name(kind);
   };
-  add("--size", size, "SIZE", "As nccl-tests counts it: 64K, 1GiB");
+  add("--size", size, "SIZE", "Size of the data as nccl-tests counts it, such as 64K or 1GiB");
   add("--algorithm", algorithm, "NAME",
-      "ring, tree, halving-doubling, direct or two-level;\nNCCL's double-tree, nvls or in-switch");
+      "ring, tree, halving-doubling, direct or two-level;\nor NCCL's double-tree, nvls or "
+      "in-switch");
   add("--order", order, "HOSTS",
-      "The job's hosts in rank order: h0,h2,h[4-7], or @FILE for a host file");
-  add("--groups", groups, "N", "N collectives at once; rank r is in group r modulo N");
-  add("--channels", channels, "N", "Run NCCL's schedule on N channels");
-  add("--chunk", chunk, "SIZE", "The largest message of a pipeline");
+      "The job's hosts in rank order, such as h0,h2,h[4-7],\nor @FILE for a host file (default: "
+      "all hosts, in file order)");
+  add("--groups", groups, "N", "Run N collectives at once, with rank r in group r modulo N");
+  add("--channels", channels, "N", "Simulate NCCL's algorithm with N channels");
+  add("--chunk", chunk, "SIZE", "Largest message size in a pipelined algorithm");
   add("-d,--datatype", type, "TYPE",
-      "The library sends partial sums of half and bfloat16 as float");
-  parser.add_flag("--exact", is_exact, "Play every message, even where they repeat");
+      "Element type; Ringway sends partial sums of half and bfloat16 as float");
+  parser.add_flag("--exact", is_exact,
+                  "Simulate every message; do not extrapolate from shorter runs");
 }
 
 void JobFlags::check_output(const std::string& path) const {
@@ -73,28 +78,27 @@ void JobFlags::check_page(const std::string& path) const {
 
 plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
   constexpr int kMaxChannels = 64;
-  plan::Job made{.collective = parse_collective("the collective", collective),
-                 .model = &nccl::model()};
-  if (made.collective != Collective::barrier) {
-    if (!size) throw_invalid("--size is missing, such as --size 1GiB");
-    made.bytes = parse_bytes("--size", *size);
+  plan::Job job{.collective = parse_collective("the collective", collective),
+                .model = &nccl::model()};
+  if (job.collective != Collective::barrier) {
+    if (!size) throw_invalid("--size is missing; give the size of the data, such as --size 1GiB");
+    job.bytes = parse_bytes("--size", *size);
   }
   if (algorithm)
-    made.algorithm =
-        parse_name<Algorithm>("the algorithm", *algorithm, simulated_algorithm_names());
-  if (groups) made.groups = parse_integer("--groups", *groups, 1, kMaxHosts);
-  if (channels) made.channels = parse_integer("--channels", *channels, 1, kMaxChannels);
-  if (chunk) made.chunk_bytes = parse_bytes("--chunk", *chunk);
-  if (chunk && made.chunk_bytes == 0) throw_invalid("--chunk must be more than 0");
-  if (type && reduces(made.collective)) {
+    job.algorithm = parse_name<Algorithm>("the algorithm", *algorithm, simulated_algorithm_names());
+  if (groups) job.groups = parse_integer("--groups", *groups, 1, kMaxHosts);
+  if (channels) job.channels = parse_integer("--channels", *channels, 1, kMaxChannels);
+  if (chunk) job.chunk_bytes = parse_bytes("--chunk", *chunk);
+  if (chunk && job.chunk_bytes == 0) throw_invalid("--chunk must be more than 0");
+  if (type && reduces(job.collective)) {
     const auto elements = parse_name<DataType>("the type (-d)", *type);
-    if (partial_type(elements, Op::sum) != elements) made.widening = 2;
+    if (partial_type(elements, Op::sum) != elements) job.widening = 2;
   }
   const std::vector<int> hosts =
       order ? with_error_context("--order", [&] { return parse_order(loaded, *order); })
             : loaded.hosts_with_ranks();
-  made.order = with_error_context(loaded.name, [&] { return plan::host_order_of(loaded, hosts); });
-  return made;
+  job.order = with_error_context(loaded.name, [&] { return plan::host_order_of(loaded, hosts); });
+  return job;
 }
 
 simulate::SimulationOptions JobFlags::options() const {

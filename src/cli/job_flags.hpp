@@ -1,4 +1,4 @@
-// The flags with which commands say which collective runs on which cluster.
+// The flags of `simulate` and `plan` that say which collective runs on which hosts.
 #pragma once
 
 #include <optional>
@@ -19,11 +19,12 @@ struct JobFlags {
   Text size, algorithm, order, groups, channels, chunk, type;
   bool is_exact = false;
 
-  /// The flags must stay where they are.
+  /// The parser keeps pointers to the fields, so this object must not move afterwards.
   void add_to(CLI::App& parser);
-  /// Refuses a path that cannot be written, or that describes the cluster.
+  /// Throws if the path cannot be written, or is one of the files that describe the cluster.
   void check_output(const std::string& path) const;
-  /// Also refuses the host file of --order, which only another host file may replace.
+  /// Does what `check_output` does, and also throws for the host file of --order. Only another host
+  /// file may replace that file.
   void check_page(const std::string& path) const;
   [[nodiscard]] plan::Job job(const fabric::Cluster& loaded) const;
   [[nodiscard]] simulate::SimulationOptions options() const;

@@ -1,3 +1,4 @@
+// `ringway model` evaluates the formula for an all-reduce on an ideal ring.
 #include <memory>
 
 #include "base/errors.hpp"
@@ -19,10 +20,11 @@ struct ModelFlags {
   bool json = false;
 };
 
-/// Values with commas between them, where "FIRST..LAST" doubles from the one to the other.
+/// Parses values that are separated by commas. "FIRST..LAST" stands for the values from FIRST to
+/// LAST, each twice the one before.
 template <class Parse>
-std::vector<double> parse_sweep(std::string_view what, const std::string& text,
-                                const Parse& parse) {
+std::vector<double> parse_value_list(std::string_view what, const std::string& text,
+                                     const Parse& parse) {
   std::vector<double> values;
   for (const std::string& item : split(text, ",")) {
     const std::size_t dots = item.find("..");
@@ -30,11 +32,12 @@ std::vector<double> parse_sweep(std::string_view what, const std::string& text,
     if (dots == std::string::npos) continue;
     const double last = parse(what, item.substr(dots + 2));
     if (values.back() == 0 || last < values.back())
-      throw_invalid("{} '{}' must start above zero, and rise", what, item);
+      throw_invalid("the range in {} '{}' must start above zero, and must not end below its start",
+                    what, item);
     while (values.back() < last) values.push_back(std::min(last, 2 * values.back()));
   }
   if (values.empty()) throw_invalid("{} is empty", what);
-  // "1,5GiB" and "1,024" are one number to many people.
+  // Many people write one number as "1,5GiB" or "1,024", so such a text must not be read as a list.
   const auto is_bare = [](const std::string& item) {
     return item.find_first_not_of("0123456789 ") == std::string::npos;
   };
@@ -51,17 +54,17 @@ std::vector<double> parse_sweep(std::string_view what, const std::string& text,
   return values;
 }
 
-int show_model(const ModelFlags& flags) {
-  const auto ranks = parse_sweep("--ranks", flags.ranks, [](auto what, const auto& text) {
+int run_model(const ModelFlags& flags) {
+  const auto ranks = parse_value_list("--ranks", flags.ranks, [](auto what, const auto& text) {
     return parse_integer(what, text, 1, kMaxRingRanks);
   });
-  const auto sizes = parse_sweep("--size", flags.size, [](auto what, const auto& text) {
+  const auto sizes = parse_value_list("--size", flags.size, [](auto what, const auto& text) {
     return static_cast<double>(parse_bytes(what, text));
   });
-  const auto rates = parse_sweep("--bandwidth", flags.bandwidth, [](auto what, const auto& text) {
-    return parse_rate(what, text).bytes_per_second();
-  });
-  const auto latencies = parse_sweep("--latency", flags.latency, parse_delay);
+  const auto rates = parse_value_list(
+      "--bandwidth", flags.bandwidth,
+      [](auto what, const auto& text) { return parse_rate(what, text).bytes_per_second(); });
+  const auto latencies = parse_value_list("--latency", flags.latency, parse_delay);
   if (flags.html) check_output(*flags.html, "");
   report::ModelReport report;
   for (const double count : ranks) {
@@ -69,7 +72,8 @@ int show_model(const ModelFlags& flags) {
       for (const double latency : latencies) {
         for (const double size : sizes) {
           if (report.rings.size() == kMaxRows)
-            throw_invalid("a sweep has at most {} rows", kMaxRows);
+            throw_invalid("the lists and ranges make more than {} rows; use fewer values",
+                          kMaxRows);
           report.rings.push_back({static_cast<int>(count), size, Rate::of_bytes(rate), latency});
         }
       }
@@ -83,26 +87,30 @@ int show_model(const ModelFlags& flags) {
 }  // namespace
 
 Command add_model_command(CLI::App& app) {
-  CLI::App* const parser =
-      app.add_subcommand("model", "Time an all-reduce on an ideal ring: 2(n-1)a + 2(n-1)S/(nB)");
+  CLI::App* const parser = app.add_subcommand(
+      "model", "Compute an all-reduce's time on an ideal ring: 2(n-1)a + 2(n-1)S/(nB)");
   const auto flags = std::make_shared<ModelFlags>();
-  parser->add_option("--ranks", flags->ranks, "n")->type_name("N")->required();
-  parser->add_option("--size", flags->size, "S, what each rank holds: 64K, 1GiB")
+  parser->add_option("--ranks", flags->ranks, "n, the number of ranks")->type_name("N")->required();
+  parser
+      ->add_option("--size", flags->size, "S, the size of each rank's buffer, such as 64K or 1GiB")
       ->type_name("SIZE")
       ->required();
   parser
-      ->add_option("--bandwidth", flags->bandwidth, "B, one direction of a link: 400Gbit/s, 50GB/s")
+      ->add_option("--bandwidth", flags->bandwidth,
+                   "B, the link speed in one direction, such as 400Gbit/s or 50GB/s")
       ->type_name("RATE")
       ->required();
-  parser->add_option("--latency", flags->latency, "a, the start-up time of a step: 5us")
+  parser->add_option("--latency", flags->latency, "a, the latency of one step, such as 5us")
       ->type_name("TIME=0");
-  parser->add_option("--html", flags->html, "Also write a page with a slider for each of the four")
+  parser
+      ->add_option("--html", flags->html, "Also write an HTML page with sliders for n, S, B and a")
       ->type_name("OUT");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
-      "Each takes a list, such as 2,8,64, or a range that doubles, such as 1KiB..1GiB.\n\n"
+      "Each of the four inputs also takes a list, such as 2,8,64, or a range of values "
+      "that\ndouble, such as 1KiB..1GiB.\n\n"
       "Example:\n  ringway model --ranks 8 --size 1GiB --bandwidth 400Gbit/s --latency 5us");
-  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return show_model(*flags); }};
+  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return run_model(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -1,3 +1,4 @@
+// `ringway simulate` predicts the time of a collective on a cluster.
 #include <memory>
 
 #include "base/text.hpp"
@@ -12,6 +13,9 @@ namespace {
 
 constexpr int kMaxFlows = 128;
 constexpr int kMaxSeeds = 10'000;
+constexpr int kLinksInTable = 8;
+constexpr int kLinksInJson = 1000;
+constexpr int kMaxListedLinks = 1 << 30;
 
 struct SimulateFlags {
   JobFlags job;
@@ -20,33 +24,34 @@ struct SimulateFlags {
   bool json = false;
 };
 
-bool parse_hashes(const SimulateFlags& flags) {
+bool parse_is_ecmp(const SimulateFlags& flags) {
   static constexpr auto kRoutings =
       std::to_array<Named<bool>>({{"ideal", false}, {"spread", false}, {"ecmp", true}});
-  const bool hashes = parse_name<bool>("the routing", flags.routing, kRoutings);
-  if (!hashes && flags.seeds) throw_invalid("--seeds is for --routing ecmp");
-  return hashes;
+  const bool is_ecmp = parse_name<bool>("the routing", flags.routing, kRoutings);
+  if (!is_ecmp && flags.seeds) throw_invalid("--seeds needs --routing ecmp");
+  return is_ecmp;
 }
 
-std::vector<int> parse_flows(const SimulateFlags& flags, bool hashes) {
+std::vector<int> parse_flows(const SimulateFlags& flags, bool is_ecmp) {
   std::vector<int> flows;
-  for (const std::string& each : split(flags.flows.value_or(hashes ? "1,2,4,8" : "1"), ", ")) {
+  for (const std::string& each : split(flags.flows.value_or(is_ecmp ? "1,2,4,8" : "1"), ", ")) {
     flows.push_back(parse_integer("--flows", each, 1, kMaxFlows));
   }
-  if (flows.empty() || (flows.size() > 1 && !hashes))
-    throw_invalid("--flows needs a number, or with --routing ecmp several");
+  if (flows.empty() || (flows.size() > 1 && !is_ecmp))
+    throw_invalid("--flows takes one number, or a list of numbers with --routing ecmp");
   return flows;
 }
 
-int show_simulation(const SimulateFlags& flags) {
-  const bool hashes = parse_hashes(flags);
-  const std::vector<int> flows = parse_flows(flags, hashes);
+int run_simulate(const SimulateFlags& flags) {
+  const bool is_ecmp = parse_is_ecmp(flags);
+  const std::vector<int> flows = parse_flows(flags, is_ecmp);
   const int seeds = flags.seeds ? parse_integer("--seeds", *flags.seeds, 1, kMaxSeeds) : 0;
   const int buckets =
       flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMaxBuckets) : 0;
   const double compute = flags.compute ? parse_delay("--compute", *flags.compute) : 0;
+  const int default_links = flags.json ? kLinksInJson : kLinksInTable;
   const int links =
-      parse_integer("--links", flags.links.value_or(flags.json ? "1000" : "8"), 0, 1 << 30);
+      flags.links ? parse_integer("--links", *flags.links, 0, kMaxListedLinks) : default_links;
   if (flags.html) flags.job.check_page(*flags.html);
   const fabric::Cluster cluster = flags.job.cluster.load();
   const plan::Job job = flags.job.job(cluster);
@@ -60,23 +65,23 @@ int show_simulation(const SimulateFlags& flags) {
                                     static_cast<std::size_t>(links)};
     plan::Job chosen = job;
     chosen.algorithm = report.result.algorithm;
-    std::optional<simulate::Network> hashed;
-    if (hashes) {
+    std::optional<simulate::Network> ecmp;
+    if (is_ecmp) {
       report.ideal_seconds = report.result.outcome.seconds;
       for (const int count : flows)
         report.samples.push_back(plan::sample_ecmp(cluster, chosen, options, count, seeds));
       options.seed = report.samples.front().median().seed;
-      report.network = &hashed.emplace(cluster, simulate::Routing{true, flows.front()});
-      report.result = plan::run(*hashed, chosen, options);
+      report.network = &ecmp.emplace(cluster, simulate::Routing{true, flows.front()});
+      report.result = plan::run(*ecmp, chosen, options);
     }
     if (flags.compute) {
       plan::Job bucket = job;
       bucket.bytes /= std::max(1, buckets);
       report.overlap = {compute, buckets,
-                        plan::run(hashed ? *hashed : ideal, bucket, options).outcome.seconds};
+                        plan::run(ecmp ? *ecmp : ideal, bucket, options).outcome.seconds};
     }
     if (flags.html) {
-      page = report.html(plan::time_over_sizes(hashed ? *hashed : ideal, hashed ? chosen : job,
+      page = report.html(plan::time_over_sizes(ecmp ? *ecmp : ideal, ecmp ? chosen : job,
                                                report.result, options.seed));
     }
     answer = flags.json ? report.json() : report.table();
@@ -89,30 +94,34 @@ int show_simulation(const SimulateFlags& flags) {
 }  // namespace
 
 Command add_simulate_command(CLI::App& app) {
-  CLI::App* const parser =
-      app.add_subcommand("simulate", "Lay a collective on a fabric, and find the cut that binds");
+  CLI::App* const parser = app.add_subcommand(
+      "simulate", "Predict a collective's time on a cluster, and find the bottleneck");
   const auto flags = std::make_shared<SimulateFlags>();
   flags->job.add_to(*parser);
   const auto add = [&](const char* name, auto& text, const char* kind, const char* help) {
     return parser->add_option(name, text, help)->type_name(kind);
   };
   add("--routing", flags->routing, "NAME",
-      "ideal spreads a flow over all shortest paths; ecmp hashes it onto one");
-  add("--flows", flags->flows, "N", "Of each connection; ecmp takes a list, and compares 1,2,4,8");
-  add("--seeds", flags->seeds, "N", "How many hashes to try");
-  CLI::Option* const compute = add("--compute", flags->compute, "TIME",
-                                   "Also compute for so long, and report what stays exposed");
+      "ideal (default) balances each flow over all shortest paths;\necmp picks one path for each "
+      "flow by a hash");
+  add("--flows", flags->flows, "N",
+      "Flows per connection (default: 1). With --routing ecmp,\na list of numbers to compare "
+      "(default: 1,2,4,8)");
+  add("--seeds", flags->seeds, "N", "Number of ECMP hashes to try (default: 3 to 21)");
+  CLI::Option* const compute = add(
+      "--compute", flags->compute, "TIME",
+      "Overlap the collective with this much compute, and report\nthe exposed communication time");
   add("--buckets", flags->buckets, "N",
-      "Make N calls of a part each, which become ready during the compute")
+      "Split the data into N calls, which become ready one by one\nduring the compute")
       ->needs(compute);
-  add("--links", flags->links, "N", "List the N busiest links");
-  add("--html", flags->html, "OUT", "Also write the answer as a page, with the fabric drawn");
+  add("--links", flags->links, "N", "List the N busiest links (default: 8, or 1000 with --json)");
+  add("--html", flags->html, "OUT", "Also write an HTML report with a drawing of the fabric");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
       "Example:\n  ringway simulate two-leaves.toml allreduce --size 16MiB --algorithm ring "
       "--order h0,h2,h1,h3");
   return {parser,
-          [=](const std::vector<std::string>& /*foreign*/) { return show_simulation(*flags); }};
+          [=](const std::vector<std::string>& /*foreign*/) { return run_simulate(*flags); }};
 }
 
 }  // namespace ringway::cli

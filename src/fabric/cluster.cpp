@@ -14,12 +14,14 @@ namespace {
 
 /// Host names end up in files that launchers read and hand to a shell.
 void check_host_name(std::string_view name) {
-  const auto is_fit = [](unsigned char letter) {
+  const auto is_allowed = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '-';
   };
-  if (name.starts_with('-') || !std::ranges::all_of(name, is_fit)) {
-    throw_invalid("'{}' is no host name: use letters and digits, with '.', '_' or '-' among them",
-                  printable(name));
+  if (name.starts_with('-') || !std::ranges::all_of(name, is_allowed)) {
+    throw_invalid(
+        "'{}' is not a valid host name; use letters, digits, '.', '_' and '-', and do not start "
+        "with '-'",
+        printable(name));
   }
 }
 
@@ -27,13 +29,15 @@ void check_host_name(std::string_view name) {
 
 int Cluster::add_host(Host host) {
   check_host_name(host.name);
-  if (hosts.size() == kMaxHosts) throw_invalid("there are more than {} hosts", kMaxHosts);
+  if (hosts.size() == kMaxHosts) throw_invalid("the cluster has more than {} hosts", kMaxHosts);
   const auto [entry, is_new] = host_index_.emplace(host.name, hosts.size());
   if (!is_new) {
-    throw_invalid("the host {} is on line {} already", host.name, hosts[entry->second].line);
+    throw_invalid("the host {} is already defined on line {}", host.name,
+                  hosts[entry->second].line);
   }
-  if (const auto [lower, is_only] = lower_host_index_.emplace(lower_case(host.name), hosts.size());
-      !is_only) {
+  if (const auto [lower, is_unique] =
+          lower_host_index_.emplace(lower_case(host.name), hosts.size());
+      !is_unique) {
     lower->second = kNone;
   }
   hosts.push_back(std::move(host));
@@ -44,7 +48,7 @@ int Cluster::add_switch(const std::string& switch_name, int line) {
   const auto [entry, is_new] = switch_index_.emplace(switch_name, switches.size());
   if (!is_new) return entry->second;
   if (switches.size() == kMaxSwitches) {
-    throw_invalid("there are more than {} switches", kMaxSwitches);
+    throw_invalid("the cluster has more than {} switches", kMaxSwitches);
   }
   switches.push_back({printable(switch_name), line});
   return entry->second;
@@ -54,14 +58,14 @@ void Cluster::add_nic(int host, const Nic& nic) {
   if (hosts[host].nics.size() == kMaxNics) {
     throw_invalid("{} has more than {} NICs", hosts[host].name, kMaxNics);
   }
-  if (++nics_ > kMaxLinks) throw_invalid("there are more than {} NICs", kMaxLinks);
+  if (++nics_ > kMaxLinks) throw_invalid("the cluster has more than {} NICs", kMaxLinks);
   hosts[host].nics.push_back(nic);
 }
 
 void Cluster::add_link(const SwitchLink& link) {
   if (link.left == link.right) throw_invalid("{} is linked to itself", switches[link.left].name);
   cables_ += link.count;
-  if (cables_ > kMaxLinks) throw_invalid("there are more than {} links", kMaxLinks);
+  if (cables_ > kMaxLinks) throw_invalid("the cluster has more than {} links", kMaxLinks);
   links.push_back(link);
 }
 
@@ -87,7 +91,7 @@ std::vector<int> Cluster::hosts_in(std::string_view list) const {
     std::vector<std::string> names;
     names.reserve(hosts.size());
     for (const Host& host : hosts) names.push_back(host.name);
-    throw_invalid("there is no host '{}'; there are {}", printable(host_name),
+    throw_invalid("the cluster has no host '{}'; its hosts are {}", printable(host_name),
                   shortened(fold_names(names), 80));
   }
   if (found.empty()) throw_invalid("a list of hosts is empty");
@@ -131,25 +135,25 @@ void Cluster::require_connected(const std::vector<int>& some_hosts) const {
     }
   }
   const auto island_of = [&](int host) { return islands.find(first_host + host); };
-  std::map<int, int> people;
-  for (const int host : some_hosts) ++people[island_of(host)];
-  if (people.size() <= 1) return;
+  std::map<int, int> hosts_on_island;
+  for (const int host : some_hosts) ++hosts_on_island[island_of(host)];
+  if (hosts_on_island.size() <= 1) return;
 
-  const int inland =
-      std::ranges::max(some_hosts, {}, [&](int host) { return people[island_of(host)]; });
-  const Host& lost = hosts[*std::ranges::find_if(
-      some_hosts, [&](int host) { return island_of(host) != island_of(inland); })];
-  std::string cause = "it has no switch";
-  if (!lost.nics.empty() && lost.nics.front().to_switch != kNone) {
-    cause =
-        fmt::format("no links lead to its switch, {}", switches[lost.nics.front().to_switch].name);
+  const int in_largest_island =
+      std::ranges::max(some_hosts, {}, [&](int host) { return hosts_on_island[island_of(host)]; });
+  const Host& unreachable = hosts[*std::ranges::find_if(
+      some_hosts, [&](int host) { return island_of(host) != island_of(in_largest_island); })];
+  std::string cause = "the host is not connected to a switch";
+  if (!unreachable.nics.empty() && unreachable.nics.front().to_switch != kNone) {
+    cause = fmt::format("no links lead to its switch, {}",
+                        switches[unreachable.nics.front().to_switch].name);
   }
   if (const std::vector<int> ends = dead_ends(); !ends.empty()) {
-    cause += fmt::format(". Is {} misspelt on line {}? Nothing else names it",
+    cause += fmt::format(". Is {} misspelt on line {}? No other line names that switch",
                          switches[ends.front()].name, switches[ends.front()].line);
   }
-  throw_invalid("line {}: {} cannot be reached from {}: {}", lost.line, lost.name,
-                hosts[inland].name, cause);
+  throw_invalid("line {}: {} cannot be reached from {}: {}", unreachable.line, unreachable.name,
+                hosts[in_largest_island].name, cause);
 }
 
 }  // namespace ringway::fabric

@@ -1,4 +1,5 @@
-// Hosts, switches, the links between them, and whatever else uses those links.
+// A cluster: its hosts, its switches, the links between them, and the background traffic on those
+// links. Each part remembers the `line` of the file that described it, for error messages.
 #pragma once
 
 #include <optional>
@@ -13,30 +14,32 @@
 namespace ringway::fabric {
 
 inline constexpr int kMaxSwitches = 65536;
-inline constexpr int kMaxLinks = 1 << 20;  ///< Of NICs, and as many between switches.
-inline constexpr int kMaxNics = 256;       ///< Of one host.
+/// This limits the NICs of all hosts together, and separately the cables between switches.
+inline constexpr int kMaxLinks = 1 << 20;
+inline constexpr int kMaxNics = 256;  ///< This is the limit for one host.
 inline constexpr int kMaxRanksOnHost = 1024;
 
-// What a description leaves out. Times are in seconds.
+// These defaults apply where a description gives no value. Times are in seconds.
 inline constexpr Rate kDefaultRate = Rate::of_bits(100e9);
 inline constexpr Rate kDefaultMemoryRate = Rate::of_bytes(40e9);
 inline constexpr double kDefaultLatency = 1e-6;
 inline constexpr double kDefaultOverhead = 5e-6;
 
-/// One cable, alike in both directions.
+/// Holds the properties of one cable, which are the same in both directions.
 struct Wire {
   Rate line_rate = kDefaultRate;
-  double efficiency = 1;
+  double efficiency = 1;  ///< This fraction of the line rate is payload.
   double latency = kDefaultLatency;
 
-  /// Payload bytes a second.
+  /// Returns the payload bytes per second.
   [[nodiscard]] double capacity() const { return line_rate.bytes_per_second() * efficiency; }
 };
 
 struct Nic {
   Wire wire;
   int to_switch = kNone;
-  int to_host = kNone;  ///< Instead, for a cable between two hosts. Hosts do not forward.
+  /// A cable between two hosts sets this in place of `to_switch`. Hosts do not forward traffic.
+  int to_host = kNone;
 };
 
 struct Host {
@@ -44,9 +47,12 @@ struct Host {
   int line = 0;
   int ranks = 1;
   std::vector<Nic> nics{};
-  Rate memory = kDefaultMemoryRate;  ///< Shared by its ranks' messages to each other.
+  /// The messages between the ranks of a host without GPUs share this bandwidth.
+  Rate memory = kDefaultMemoryRate;
+  /// This is null unless the host has a topology with GPUs.
   std::shared_ptr<const IntraHost> intra_host{};
-  std::shared_ptr<const IntraHost> intra_host_alone{};  ///< For a job without other hosts.
+  /// A job on this host alone uses this topology, whose channels need no network.
+  std::shared_ptr<const IntraHost> intra_host_alone{};
 };
 
 struct Switch {
@@ -55,22 +61,22 @@ struct Switch {
 };
 
 struct SwitchLink {
-  int left;  ///< Switches.
+  int left;  ///< Both ends are indices of switches.
   int right;
   Wire wire;
   int count = 1;
 };
 
-/// A transfer that never ends.
+/// A background flow is a transfer between two hosts that never ends.
 struct BackgroundFlow {
   std::string name;
   int from;
   int to;
-  std::optional<Rate> max_rate;  ///< As line rate.
+  std::optional<Rate> max_rate;  ///< This is a line rate.
   int line = 0;
 };
 
-/// Another job's collective, called again and again.
+/// A background collective belongs to another job, which calls it again and again.
 struct BackgroundCollective {
   std::string name;
   Collective collective;
@@ -88,26 +94,30 @@ class Cluster {
   std::vector<SwitchLink> links;
   std::vector<BackgroundFlow> background_flows;
   std::vector<BackgroundCollective> background_collectives;
-  double overhead = kDefaultOverhead;  ///< Of a step that sends.
+  /// Each step that sends costs this many seconds in software.
+  double overhead = kDefaultOverhead;
+  /// These sentences tell the user which defaults were used, and what looks wrong.
   std::vector<std::string> assumptions;
 
-  // These throw for a name that is unfit or taken, and past the limits.
+  // The four functions that add a part throw if a limit is exceeded. `add_host` also throws if the
+  // name is invalid or taken.
   int add_host(Host host);
-  /// Or finds it.
+  /// Returns the index of the switch, which is added only if its name is new.
   int add_switch(const std::string& switch_name, int line);
   void add_nic(int host, const Nic& nic);
   void add_link(const SwitchLink& link);
-  /// Notes it once.
+  /// Adds a sentence to `assumptions`, unless it is there already or the list is full.
   void assume(std::string text);
 
-  /// `kNone` if there is none. Letter case matters only where two hosts differ in nothing else.
+  /// Returns `kNone` if no host has the name. Letter case matters only if two names differ in
+  /// nothing else.
   [[nodiscard]] int find_host(std::string_view host_name) const;
-  /// Throws for an unknown name.
+  /// Returns the hosts of a Slurm host list. Throws if a name is unknown or the list is empty.
   [[nodiscard]] std::vector<int> hosts_in(std::string_view list) const;
   [[nodiscard]] std::vector<int> hosts_with_ranks() const;
-  /// Those with one link and no host, which a misspelt name makes.
+  /// Returns the switches that have one link and no host. A misspelt name creates such a switch.
   [[nodiscard]] std::vector<int> dead_ends() const;
-  /// Throws, with a line and a cause, unless links join all of them.
+  /// Throws unless links connect all the given hosts. The error gives a line and a cause.
   void require_connected(const std::vector<int>& some_hosts) const;
 
  private:

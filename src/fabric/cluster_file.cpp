@@ -1,4 +1,5 @@
-// Ringway's own description of a cluster. docs/clusters.md lists its keys.
+// Reads a cluster file, which is Ringway's own TOML description of a cluster. docs/clusters.md
+// lists its keys.
 #include <climits>
 #include <filesystem>
 #include <map>
@@ -14,22 +15,22 @@ namespace ringway::fabric {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr std::size_t kMaxTraffic = 65536;
+constexpr std::size_t kMaxSenders = 65536;
 
-enum class Kind { leaf_spine, fat_tree, rails };
+enum class ClosKind { leaf_spine, fat_tree, rails };
 
-Kind parse_kind(std::string_view what, std::string_view text) {
+ClosKind parse_clos_kind(std::string_view what, std::string_view text) {
   // clang-format off
-  static constexpr auto kKinds = std::to_array<Named<Kind>>({
-      {"leaf-spine", Kind::leaf_spine}, {"spine-leaf", Kind::leaf_spine}, {"fat-tree", Kind::fat_tree},
-      {"rail-optimised", Kind::rails}, {"rail-optimized", Kind::rails}, {"rail", Kind::rails}});
+  static constexpr auto kKinds = std::to_array<Named<ClosKind>>({
+      {"leaf-spine", ClosKind::leaf_spine}, {"spine-leaf", ClosKind::leaf_spine}, {"fat-tree", ClosKind::fat_tree},
+      {"rail-optimised", ClosKind::rails}, {"rail-optimized", ClosKind::rails}, {"rail", ClosKind::rails}});
   // clang-format on
-  return parse_name<Kind>(what, printable(text), kKinds);
+  return parse_name<ClosKind>(what, printable(text), kKinds);
 }
 
-class Reader {
+class ClusterFileReader {
  public:
-  Reader(const toml::table& root, const std::string& path, const IntraHostLoader& loader)
+  ClusterFileReader(const toml::table& root, const std::string& path, const IntraHostLoader& loader)
       : top_(root, "the top of the file",
              {"version", "efficiency", "overhead", "latency", "fabric", "hosts", "links",
               "traffic"}),
@@ -37,148 +38,161 @@ class Reader {
         loader_(loader) {}
 
   Cluster read() && {
-    cluster_.overhead =
-        given_or(top_.seconds("overhead"), kDefaultOverhead,
-                 fmt::format("A step costs {} (overhead).", format_seconds(kDefaultOverhead)));
-    const std::vector<Table> shapes =
+    cluster_.overhead = given_or(top_.seconds("overhead"), kDefaultOverhead,
+                                 fmt::format("Software overhead per step not set; using {}.",
+                                             format_seconds(kDefaultOverhead)));
+    const std::vector<TomlTable> shapes =
         top_.tables("fabric", {"shape", "hosts_per_leaf", "leaves_per_pod", "spines", "uplinks",
                                "oversubscription", "bandwidth", "latency", "efficiency"});
     if (shapes.size() > 1) throw_invalid("line {}: there is a second [fabric]", shapes[1].line());
     has_shape_ = !shapes.empty();
 
-    const std::vector<Table> blocks =
+    const std::vector<TomlTable> entries =
         top_.tables("hosts", {"names", "switch", "nics", "bandwidth", "latency", "efficiency",
                               "topology", "gpu", "ranks", "memory"});
-    if (blocks.empty())
-      throw_invalid("it has no [[hosts]], nor is it topology.conf or from ibnetdiscover");
-    has_many_hosts_ = blocks.size() > 1 || blocks.front().names("names").size() > 1;
-    for (const Table& block : blocks) add_hosts(block);
+    if (entries.empty())
+      throw_invalid(
+          "the file has no [[hosts]] table, and is neither Slurm's topology.conf nor the output of "
+          "ibnetdiscover");
+    has_many_hosts_ = entries.size() > 1 || entries.front().names("names").size() > 1;
+    for (const TomlTable& entry : entries) add_hosts(entry);
     if (has_shape_) add_shape(shapes.front());
-    for (const Table& link :
+    for (const TomlTable& link :
          top_.tables("links", {"between", "bandwidth", "latency", "efficiency", "count"})) {
       add_links(link);
     }
     for (const int end : cluster_.dead_ends()) {
-      cluster_.assume(fmt::format("{} on line {} leads nowhere, and is not a misspelt name.",
-                                  cluster_.switches[end].name, cluster_.switches[end].line));
+      cluster_.assume(
+          fmt::format("Warning: the switch {} on line {} has only one link and no host. Check the "
+                      "spelling of its name.",
+                      cluster_.switches[end].name, cluster_.switches[end].line));
     }
-    for (const Table& traffic : top_.tables("traffic", {"name", "from", "to", "rate", "collective",
-                                                        "hosts", "size", "algorithm"})) {
-      traffic.has("collective") ? add_rival(traffic) : add_streams(traffic);
+    for (const TomlTable& traffic :
+         top_.tables("traffic",
+                     {"name", "from", "to", "rate", "collective", "hosts", "size", "algorithm"})) {
+      traffic.has("collective") ? add_background_collective(traffic)
+                                : add_background_flows(traffic);
     }
     return std::move(cluster_);
   }
 
  private:
+  /// Returns the given value. If there is none, it notes the assumption and returns the fallback.
   template <class Value>
-  Value given_or(std::optional<Value> given, Value usual, std::string assumption) {
+  Value given_or(std::optional<Value> given, Value fallback, std::string assumption) {
     if (!given) cluster_.assume(std::move(assumption));
-    return given.value_or(usual);
+    return given.value_or(fallback);
   }
 
-  Wire wire_of(const Table& table, Rate usual_rate, std::string_view kind) {
+  /// A table's efficiency and latency override those at the top of the file. `kind` starts the
+  /// sentences about defaults.
+  Wire wire_of(const TomlTable& table, Rate default_rate, std::string_view kind) {
     const auto either = [&](std::string_view key, const auto& parse) {
       return (table.has(key) ? table : top_).read(key, parse);
     };
-    return {given_or(table.read("bandwidth", parse_rate), usual_rate,
-                     fmt::format("A {} with no bandwidth has {}.", kind, format_rate(usual_rate))),
+    return {given_or(table.read("bandwidth", parse_rate), default_rate,
+                     fmt::format("{} speed not set; using {}.", kind, format_rate(default_rate))),
             given_or(either("efficiency", parse_fraction), 1.0,
-                     "All of the line rate is payload (efficiency)."),
+                     "Link efficiency not set; counting 100% of the line rate as payload."),
             given_or(either("latency", parse_delay), kDefaultLatency,
-                     fmt::format("A {} with no latency takes {}.", kind,
+                     fmt::format("{} latency not set; using {}.", kind,
                                  format_seconds(kDefaultLatency)))};
   }
 
-  void add_intra_host(const Table& block, const std::string& source, int nics, Rate rate,
-                      Host& model) {
+  void add_intra_host(const TomlTable& entry, const std::string& source, int nics, Rate rate,
+                      Host& prototype) {
     const std::filesystem::path beside = folder_ / source;
     std::error_code ignored;
     const IntraHostRequest request{
         std::filesystem::exists(beside, ignored) ? beside.string() : source,
-        block.text("gpu").value_or(""), nics, rate, has_many_hosts_};
-    Host& known = furnished_[{request.source, request.gpu, nics, rate.bits_per_second()}];
+        entry.text("gpu").value_or(""), nics, rate, has_many_hosts_};
+    Host& known = loaded_topologies_[{request.source, request.gpu, nics, rate.bits_per_second()}];
     if (!known.intra_host)
-      on_line(block.line("topology"), [&] { furnish(known, request, loader_); });
-    model.intra_host = known.intra_host;
-    model.intra_host_alone = known.intra_host_alone;
-    model.ranks = known.ranks;
+      on_line(entry.line("topology"), [&] { load_host_topology(known, request, loader_); });
+    prototype.intra_host = known.intra_host;
+    prototype.intra_host_alone = known.intra_host_alone;
+    prototype.ranks = known.ranks;
   }
 
-  /// All that the hosts of a block have in common, but for their NICs.
-  Host model_of(const Table& block, int nics, Rate rate) {
-    Host model{"", block.line("names")};
-    const std::optional<std::string> topology = block.text("topology");
-    if (topology && loader_) add_intra_host(block, *topology, nics, rate, model);
-    if (block.has("gpu") && !topology) block.require("topology");
-    const int ranks = block.integer("ranks", 0, kMaxRanksOnHost).value_or(model.ranks);
-    if (model.intra_host && ranks != 0 && ranks != model.ranks) {
+  /// Returns what the hosts of one [[hosts]] entry have in common, except for their NICs.
+  Host prototype_of(const TomlTable& entry, int nics, Rate rate) {
+    Host prototype{"", entry.line("names")};
+    const std::optional<std::string> topology = entry.text("topology");
+    if (topology && loader_) add_intra_host(entry, *topology, nics, rate, prototype);
+    if (entry.has("gpu") && !topology) entry.require("topology");
+    const int ranks = entry.integer("ranks", 0, kMaxRanksOnHost).value_or(prototype.ranks);
+    if (prototype.intra_host && ranks != 0 && ranks != prototype.ranks) {
       throw_invalid("line {}: a host with this topology has {} ranks, one for each GPU",
-                    block.line("ranks"), model.ranks);
+                    entry.line("ranks"), prototype.ranks);
     }
-    model.ranks = ranks;
-    if (block.has("memory") || (ranks > 1 && !topology)) {
-      model.memory = given_or(block.read("memory", parse_rate), kDefaultMemoryRate,
-                              fmt::format("The ranks of a host share {:g} GB/s of memory (memory).",
-                                          kDefaultMemoryRate.bytes_per_second() / 1e9));
+    prototype.ranks = ranks;
+    if (entry.has("memory") || (ranks > 1 && !topology)) {
+      prototype.memory = given_or(
+          entry.read("memory", parse_rate), kDefaultMemoryRate,
+          fmt::format("Memory bandwidth (memory) not set; the ranks of a host share {:g} GB/s.",
+                      kDefaultMemoryRate.bytes_per_second() / 1e9));
     }
-    return model;
+    return prototype;
   }
 
-  void add_hosts(const Table& block) {
-    block.require("names");
-    const std::vector<std::string> switches = block.names("switch");
+  void add_hosts(const TomlTable& entry) {
+    entry.require("names");
+    const std::vector<std::string> switches = entry.names("switch");
     const int listed = static_cast<int>(switches.size());
-    int nics = block.integer("nics", 1, kMaxNics).value_or(listed > 1 ? listed : 0);
+    int nics = entry.integer("nics", 1, kMaxNics).value_or(listed > 1 ? listed : 0);
     if (listed > 1 && nics != listed) {
-      throw_invalid("line {}: {} NICs need one switch or {}, not {}", block.line("nics"), nics,
-                    nics, listed);
+      throw_invalid(
+          "line {}: a host with {} NICs needs 1 switch or a list of {}, but the list has {}",
+          entry.line("nics"), nics, nics, listed);
     }
-    const bool is_plugged = listed > 0 || has_shape_;
-    const Wire wire = is_plugged ? wire_of(block, kDefaultRate, "NIC")
-                                 : Wire{block.read("bandwidth", parse_rate).value_or(kDefaultRate)};
+    const bool has_switch = listed > 0 || has_shape_;
+    const Wire wire = has_switch ? wire_of(entry, kDefaultRate, "NIC")
+                                 : Wire{entry.read("bandwidth", parse_rate).value_or(kDefaultRate)};
     fastest_nic_ = std::max(fastest_nic_, wire.line_rate.bytes_per_second());
-    Host model = model_of(block, nics, wire.line_rate);
-    if (nics == 0) nics = model.intra_host ? std::max(1, model.intra_host->nets) : 1;
+    Host prototype = prototype_of(entry, nics, wire.line_rate);
+    if (nics == 0) nics = prototype.intra_host ? std::max(1, prototype.intra_host->nets) : 1;
 
-    for (std::string& name : block.names("names")) {
-      model.name = std::move(name);
-      on_line(model.line, [&] {
-        const int host = cluster_.add_host(model);
-        if (listed == 0 && has_shape_) loose_hosts_.push_back(host);
-        for (int nic = 0; is_plugged && nic < nics; ++nic) {
+    for (std::string& name : entry.names("names")) {
+      prototype.name = std::move(name);
+      on_line(prototype.line, [&] {
+        const int host = cluster_.add_host(prototype);
+        if (listed == 0 && has_shape_) unconnected_hosts_.push_back(host);
+        for (int nic = 0; has_switch && nic < nics; ++nic) {
           cluster_.add_nic(host, {wire, listed == 0 ? kNone
                                                     : cluster_.add_switch(switches[nic % listed],
-                                                                          block.line("switch"))});
+                                                                          entry.line("switch"))});
         }
       });
     }
   }
 
-  void add_shape(const Table& table) {
+  void add_shape(const TomlTable& table) {
     table.require("shape");
     table.require("hosts_per_leaf");
-    const Kind kind = table.read("shape", parse_kind).value_or(Kind{});
-    if (kind == Kind::fat_tree) table.require("leaves_per_pod");
+    const ClosKind kind = table.read("shape", parse_clos_kind).value_or(ClosKind{});
+    if (kind == ClosKind::fat_tree) table.require("leaves_per_pod");
     if (table.has("uplinks") && table.has("oversubscription")) {
       throw_invalid("line {}: give uplinks or oversubscription, not both", table.line("uplinks"));
     }
-    if (loose_hosts_.empty())
-      throw_invalid("line {}: [fabric] is for hosts with no 'switch', and there is none",
-                    table.line());
-    Shape shape{kind == Kind::rails,
-                table.integer("hosts_per_leaf", 1, kMaxHosts).value_or(1),
-                table.integer("leaves_per_pod", 1, kMaxSwitches),
-                table.integer("spines", 1, kMaxSwitches),
-                table.integer("uplinks", 1, kMaxSwitches),
-                table.read("oversubscription", parse_ratio).value_or(1),
-                wire_of(table, Rate::of_bytes(fastest_nic_), "link"),
-                table.line()};
+    if (unconnected_hosts_.empty())
+      throw_invalid(
+          "line {}: [fabric] connects the hosts that have no 'switch', but every host has one",
+          table.line());
+    ClosShape shape{kind == ClosKind::rails,
+                    table.integer("hosts_per_leaf", 1, kMaxHosts).value_or(1),
+                    table.integer("leaves_per_pod", 1, kMaxSwitches),
+                    table.integer("spines", 1, kMaxSwitches),
+                    table.integer("uplinks", 1, kMaxSwitches),
+                    table.read("oversubscription", parse_ratio).value_or(1),
+                    wire_of(table, Rate::of_bytes(fastest_nic_), "Switch link"),
+                    table.line()};
     if (!shape.uplinks && !table.has("oversubscription")) {
       shape.uplinks = shape.spines;
-      cluster_.assume(shape.spines ? "A leaf has one link to each spine (uplinks)."
-                                   : "No leaf is oversubscribed (uplinks or oversubscription).");
+      cluster_.assume(shape.spines
+                          ? "Uplinks not set; using one link from each leaf to each spine."
+                          : "Uplinks and oversubscription not set; using 1:1 (non-blocking).");
     }
-    on_line(table.line(), [&] { build_shape(cluster_, shape, loose_hosts_); });
+    on_line(table.line(), [&] { build_clos(cluster_, shape, unconnected_hosts_); });
   }
 
   void add_link(const std::string& left, const std::string& right, const SwitchLink& like,
@@ -190,24 +204,24 @@ class Reader {
                                 like.wire, like.count});
     }
     if (left_host == right_host) throw_invalid("{} is linked to itself", left);
-    const auto plug = [&](int host, int peer, const std::string& peers_name) {
+    const auto connect = [&](int host, int peer, const std::string& peer_name) {
       for (int cable = 0; host != kNone && cable < like.count; ++cable) {
         cluster_.add_nic(
-            host, {like.wire, peer == kNone ? cluster_.add_switch(peers_name, line) : kNone, peer});
+            host, {like.wire, peer == kNone ? cluster_.add_switch(peer_name, line) : kNone, peer});
       }
     };
-    plug(left_host, right_host, right);
-    plug(right_host, left_host, left);
+    connect(left_host, right_host, right);
+    connect(right_host, left_host, left);
   }
 
-  /// Each name on the left is linked to each on the right.
-  void add_links(const Table& table) {
+  /// Links each name on the left to each name on the right.
+  void add_links(const TomlTable& table) {
     table.require("between");
     const int line = table.line("between");
     const std::vector<std::string> ends = table.items("between");
     if (ends.size() != 2)
       throw_invalid("line {}: 'between' needs two names, not {}", line, ends.size());
-    const SwitchLink like{kNone, kNone, wire_of(table, Rate::of_bytes(fastest_nic_), "link"),
+    const SwitchLink like{kNone, kNone, wire_of(table, Rate::of_bytes(fastest_nic_), "Switch link"),
                           table.integer("count", 1, kMaxLinks).value_or(1)};
     on_line(line, [&] {
       const std::vector<std::string> lefts = expand_names(ends[0]);
@@ -219,44 +233,43 @@ class Reader {
     });
   }
 
-  [[nodiscard]] std::vector<int> hosts_at(const Table& table, std::string_view key) const {
+  [[nodiscard]] std::vector<int> hosts_at(const TomlTable& table, std::string_view key) const {
     table.require(key);
     const std::string list = table.text(key).value_or("");
     return on_line(table.line(key), [&] { return cluster_.hosts_in(list); });
   }
 
-  static std::string name_of(const Table& table) {
+  static std::string name_of(const TomlTable& table) {
     return printable(table.text("name").value_or(fmt::format("traffic on line {}", table.line())));
   }
 
-  static void refuse(const Table& table, Table::Keys keys, std::string_view kind) {
+  static void reject_keys(const TomlTable& table, TomlTable::Keys keys, std::string_view kind) {
     for (const std::string_view key : keys) {
       if (table.has(key))
-        throw_invalid("line {}: '{}' is not for traffic {}", table.line(key), key, kind);
+        throw_invalid("line {}: '{}' is not allowed in [[traffic]] {}", table.line(key), key, kind);
     }
   }
 
-  /// The shorter of the two lists starts again at its end.
-  void add_streams(const Table& table) {
-    refuse(table, {"hosts", "size", "algorithm"}, "with no 'collective'");
+  /// Pairs the hosts of 'from' with those of 'to'. The shorter list repeats.
+  void add_background_flows(const TomlTable& table) {
+    reject_keys(table, {"hosts", "size", "algorithm"}, "without 'collective'");
     const std::vector<int> from = hosts_at(table, "from");
     const std::vector<int> to = hosts_at(table, "to");
-    BackgroundFlow stream{name_of(table), kNone, kNone, table.read("rate", parse_rate),
-                          table.line()};
+    BackgroundFlow flow{name_of(table), kNone, kNone, table.read("rate", parse_rate), table.line()};
     for (std::size_t index = 0; index < std::max(from.size(), to.size()); ++index) {
-      stream.from = from[index % from.size()];
-      stream.to = to[index % to.size()];
-      if (stream.from == stream.to) {
+      flow.from = from[index % from.size()];
+      flow.to = to[index % to.size()];
+      if (flow.from == flow.to) {
         throw_invalid("line {}: {} sends to itself", table.line("to"),
-                      cluster_.hosts[stream.to].name);
+                      cluster_.hosts[flow.to].name);
       }
       count_traffic(table, 1);
-      cluster_.background_flows.push_back(stream);
+      cluster_.background_flows.push_back(flow);
     }
   }
 
-  void add_rival(const Table& table) {
-    refuse(table, {"from", "to", "rate"}, "that is a collective");
+  void add_background_collective(const TomlTable& table) {
+    reject_keys(table, {"from", "to", "rate"}, "with 'collective'");
     table.require("size");
     cluster_.background_collectives.push_back(
         {name_of(table), table.read("collective", parse_collective).value_or(Collective{}),
@@ -266,13 +279,13 @@ class Reader {
     count_traffic(table, cluster_.background_collectives.back().hosts.size());
   }
 
-  void count_traffic(const Table& table, std::size_t senders) {
+  void count_traffic(const TomlTable& table, std::size_t senders) {
     senders_ += senders;
-    if (senders_ > kMaxTraffic)
-      throw_invalid("line {}: the traffic has more than {} senders", table.line(), kMaxTraffic);
+    if (senders_ > kMaxSenders)
+      throw_invalid("line {}: the traffic has more than {} senders", table.line(), kMaxSenders);
   }
 
-  Table top_;
+  TomlTable top_;
   std::filesystem::path folder_;
   const IntraHostLoader& loader_;
   Cluster cluster_;
@@ -280,11 +293,11 @@ class Reader {
   bool has_many_hosts_ = false;
   double fastest_nic_ = 0;
   std::size_t senders_ = 0;
-  std::vector<int> loose_hosts_;
-  std::map<std::tuple<std::string, std::string, int, double>, Host> furnished_;
+  std::vector<int> unconnected_hosts_;
+  std::map<std::tuple<std::string, std::string, int, double>, Host> loaded_topologies_;
 };
 
-/// Before the keys are checked, since a later version has more of them.
+/// The version is checked before the keys, because a later version may have more keys.
 void check_version(const toml::table& root) {
   for (const auto& [key, value] : root) {
     if (!same_word(key.str(), "version")) continue;
@@ -302,7 +315,7 @@ Cluster read_cluster_file(std::string_view text, const std::string& path,
                           const IntraHostLoader& loader) {
   const toml::table root = parse_toml(text);
   check_version(root);
-  return Reader(root, path, loader).read();
+  return ClusterFileReader(root, path, loader).read();
 }
 
 }  // namespace ringway::fabric

@@ -1,4 +1,5 @@
-// What ibnetdiscover prints: for each switch or adapter a heading, and a line for each port.
+// Reads the output of ibnetdiscover, which has a heading for each switch or adapter and then a line
+// for each of its ports.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -11,23 +12,24 @@
 namespace ringway::fabric {
 namespace {
 
-struct Port {
+struct IbPort {
   int line;
   int number;
   std::string peer;
-  int peers_number;
+  int peer_port;
   Rate rate;
 };
 
-struct Node {
+struct IbNode {
   int line;
   bool is_switch;
   std::string id;
   std::string description;
-  std::vector<Port> ports{};
+  std::vector<IbPort> ports{};
 };
 
-/// Takes the next text between two marks from `rest`; empty if there is none.
+/// Returns the next text between `open` and `close`, and advances `rest` past it. The result is
+/// empty if there is no such text.
 std::string_view take_between(std::string_view& rest, char open, char close) {
   const std::size_t start = rest.find(open);
   const std::size_t end = start == std::string_view::npos ? start : rest.find(close, start + 1);
@@ -37,34 +39,39 @@ std::string_view take_between(std::string_view& rest, char open, char close) {
   return inner;
 }
 
-/// From a word such as "4xNDR" after the peer's description.
+/// Reads the rate from a word such as "4xNDR" after the peer's description.
 Rate rate_in(std::string_view comment) {
-  // Gbit/s of data on one lane, after the line code.
-  // clang-format off
-  static constexpr auto kLanes = std::to_array<Named<double>>({
-      {"SDR", 2}, {"DDR", 4}, {"QDR", 8}, {"FDR10", 10}, {"FDR", 14.0625 * 64 / 66}, {"EDR", 25},
-      {"HDR", 50}, {"NDR", 100}, {"XDR", 200}});
+  // These are the Gbit/s of data on a link of width 1x, after the line code.
+  static constexpr auto kSpeeds = std::to_array<Named<double>>({{"SDR", 2},
+                                                                {"DDR", 4},
+                                                                {"QDR", 8},
+                                                                {"FDR10", 10},
+                                                                {"FDR", 14.0625 * 64 / 66},
+                                                                {"EDR", 25},
+                                                                {"HDR", 50},
+                                                                {"NDR", 100},
+                                                                {"XDR", 200}});
   // clang-format on
   for (const std::string& word : split(comment.substr(comment.rfind('"') + 1), " \t")) {
     const std::size_t times = word.find_first_not_of("0123456789");
     if (times == 0 || times > 2 || std::tolower(word[times]) != 'x') continue;
     return Rate::of_bits(
         1e9 * parse_integer("the width", word.substr(0, times), 1, 16) *
-        parse_name<double>("the speed", printable(word.substr(times + 1)), kLanes));
+        parse_name<double>("the speed", printable(word.substr(times + 1)), kSpeeds));
   }
   throw_invalid("the port has no width and speed, such as 4xNDR");
 }
 
-Port read_port(std::string_view rest, int line) {
+IbPort read_port(std::string_view rest, int line) {
   const int number = parse_integer("the port", printable(take_between(rest, '[', ']')), 0, 1024);
   const std::string peer = lower_case(take_between(rest, '"', '"'));
-  const int peers =
+  const int peer_port =
       parse_integer("the peer's port", printable(take_between(rest, '[', ']')), 0, 1024);
-  return {line, number, peer, peers, rate_in(rest)};
+  return {line, number, peer, peer_port, rate_in(rest)};
 }
 
-std::vector<Node> read_nodes(std::string_view text) {
-  std::vector<Node> nodes;
+std::vector<IbNode> read_nodes(std::string_view text) {
+  std::vector<IbNode> nodes;
   int number = 0;
   for (const std::string_view raw : lines_of(text)) {
     ++number;
@@ -82,8 +89,9 @@ std::vector<Node> read_nodes(std::string_view text) {
   return nodes;
 }
 
-/// A host's start-up describes its adapters as "name mlx5_0" or "name HCA-1". Empty for others.
-std::string host_name(const Node& adapter) {
+/// Returns the host of an adapter, or an empty name if the description has none. A host's start-up
+/// scripts describe its adapters as "name mlx5_0" or "name HCA-1".
+std::string host_name(const IbNode& adapter) {
   const std::vector<std::string> words = split(adapter.description, " ");
   const bool is_named =
       words.size() == 1 ||
@@ -93,62 +101,64 @@ std::string host_name(const Node& adapter) {
 }
 
 /// A managed switch is described as "MF0;name:model/U1".
-std::string switch_name(const Node& node) {
+std::string switch_name(const IbNode& node) {
   std::string_view rest = node.description;
   const std::string_view inner = take_between(rest, ';', ':');
   return std::string(inner.empty() ? node.description : inner);
 }
 
-class Builder {
+class IbClusterBuilder {
  public:
-  Builder(std::vector<Node> nodes, Wire wire) : nodes_(std::move(nodes)), wire_(wire) {}
+  IbClusterBuilder(std::vector<IbNode> nodes, Wire wire) : nodes_(std::move(nodes)), wire_(wire) {}
 
   Cluster build() && {
     add_switches();
     add_hosts();
-    for (const Node& node : nodes_) {
-      for (const Port& port : node.ports) on_line(port.line, [&] { add_cable(node, port); });
+    for (const IbNode& node : nodes_) {
+      for (const IbPort& port : node.ports) on_line(port.line, [&] { add_cable(node, port); });
     }
-    note_missing_nics();
+    warn_of_missing_ports();
     return std::move(cluster_);
   }
 
  private:
-  struct Place {
+  /// A node belongs to a host or is a switch.
+  struct Owner {
     int host = kNone;
     int switch_index = kNone;
   };
 
   void add_switches() {
-    std::map<std::string, int> namesakes;
-    for (const Node& node : nodes_) {
-      if (!places_.emplace(node.id, Place{}).second) {
+    std::map<std::string, int> name_counts;
+    for (const IbNode& node : nodes_) {
+      if (!owners_.emplace(node.id, Owner{}).second) {
         throw_invalid("line {}: {} is described twice", node.line, printable(node.id));
       }
-      if (node.is_switch) ++namesakes[switch_name(node)];
+      if (node.is_switch) ++name_counts[switch_name(node)];
     }
-    for (const Node& node : nodes_) {
+    for (const IbNode& node : nodes_) {
       if (!node.is_switch) continue;
       const std::string name = switch_name(node);
-      const bool is_telling = !name.empty() && namesakes[name] == 1;
-      places_[node.id].switch_index = cluster_.add_switch(is_telling ? name : node.id, node.line);
+      const bool is_unique = !name.empty() && name_counts[name] == 1;
+      owners_[node.id].switch_index = cluster_.add_switch(is_unique ? name : node.id, node.line);
     }
   }
 
-  /// Sorted by name, which also puts each host's adapters in the order of its rails.
+  /// Adds the hosts in the order of their names. Sorting also puts each host's adapters in the
+  /// order of its rails.
   void add_hosts() {
-    const auto is_adapter = [](const Node& node) {
+    const auto is_adapter = [](const IbNode& node) {
       return !node.is_switch && node.description.find("Aggregation Node") == std::string::npos;
     };
-    std::ranges::stable_sort(nodes_, is_naturally_before, &Node::description);
+    std::ranges::stable_sort(nodes_, is_naturally_before, &IbNode::description);
     const bool has_names = std::ranges::any_of(
-        nodes_, [&](const Node& node) { return is_adapter(node) && !host_name(node).empty(); });
+        nodes_, [&](const IbNode& node) { return is_adapter(node) && !host_name(node).empty(); });
     int nameless = 0;
-    for (const Node& node : nodes_) {
+    for (const IbNode& node : nodes_) {
       if (!is_adapter(node)) continue;
       const std::string name = host_name(node);
       nameless += name.empty() ? 1 : 0;
-      int& host = places_[node.id].host = cluster_.find_host(name);
+      int& host = owners_[node.id].host = cluster_.find_host(name);
       if (host != kNone) continue;
       host = on_line(node.line, [&] {
         return cluster_.add_host(
@@ -156,19 +166,20 @@ class Builder {
       });
     }
     if (nameless == 0) return;
-    cluster_.assume(fmt::format("{} adapters name no host; each is a host called by its GUID{}.",
-                                nameless, has_names ? ", and has no rank" : ""));
+    cluster_.assume(fmt::format(
+        "{} adapters have no host name. Each is treated as a host that is named after its GUID{}.",
+        nameless, has_names ? " and has no rank" : ""));
   }
 
   /// Each cable is listed at both its ends.
-  void add_cable(const Node& node, const Port& port) {
-    const auto found = places_.find(port.peer);
-    if (found == places_.end()) {
+  void add_cable(const IbNode& node, const IbPort& port) {
+    const auto found = owners_.find(port.peer);
+    if (found == owners_.end()) {
       throw_invalid("the port leads to {}, which is not described; is the output complete?",
                     printable(port.peer));
     }
-    const Place here = places_[node.id];
-    const Place there = found->second;
+    const Owner here = owners_[node.id];
+    const Owner there = found->second;
     Wire wire = wire_;
     wire.line_rate = port.rate;
     if (here.host != kNone && here.host != there.host) {
@@ -178,33 +189,36 @@ class Builder {
     }
   }
 
-  void note_missing_nics() {
+  void warn_of_missing_ports() {
+    constexpr std::size_t kMaxNamesLength = 300;
     std::map<std::size_t, std::vector<std::string>> by_count;
     for (const int host : cluster_.hosts_with_ranks()) {
       by_count[cluster_.hosts[host].nics.size()].push_back(cluster_.hosts[host].name);
     }
     if (by_count.empty()) return;
-    const std::size_t usual = std::ranges::max_element(by_count, {}, [](const auto& entry) {
-                                return entry.second.size();
-                              })->first;
+    const std::size_t common = std::ranges::max_element(by_count, {}, [](const auto& entry) {
+                                 return entry.second.size();
+                               })->first;
     for (const auto& [count, names] : by_count) {
-      if (count >= usual) continue;
+      if (count >= common) continue;
       cluster_.assume(
-          fmt::format("Most hosts have {} ports, but these have {} (--order leaves hosts out): {}.",
-                      usual, count, shortened(fold_names(names), 300)));
+          fmt::format("Warning: {} {} only {} of {} ports connected: {}. Check their cables, or "
+                      "exclude them with --order.",
+                      names.size(), names.size() == 1 ? "host has" : "hosts have", count, common,
+                      shortened(fold_names(names), kMaxNamesLength)));
     }
   }
 
-  std::vector<Node> nodes_;
+  std::vector<IbNode> nodes_;
   Wire wire_;
   Cluster cluster_;
-  std::map<std::string, Place> places_;
+  std::map<std::string, Owner> owners_;
 };
 
 }  // namespace
 
 Cluster read_ibnetdiscover(std::string_view text, Wire wire) {
-  return Builder(read_nodes(text), wire).build();
+  return IbClusterBuilder(read_nodes(text), wire).build();
 }
 
 }  // namespace ringway::fabric

@@ -8,16 +8,17 @@
 namespace ringway::fabric {
 namespace {
 
-enum class Format { cluster_file, slurm, ibnetdiscover };
+enum class FileFormat { cluster_file, slurm, ibnetdiscover };
 
-/// Without what a paste from a web page or a chat brings along. Lines keep their numbers.
+/// Removes the code fences and no-break spaces that come with text pasted from a web page or a
+/// chat. Lines keep their numbers.
 std::string without_markup(std::string_view text) {
-  constexpr std::string_view kHardSpace = "\xC2\xA0";
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
   std::string plain;
   for (std::string_view line : lines_of(text)) {
     if (trimmed(line).starts_with("```")) line = {};
-    for (std::size_t at = 0; (at = line.find(kHardSpace)) != std::string_view::npos;
-         line.remove_prefix(at + kHardSpace.size())) {
+    for (std::size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos;
+         line.remove_prefix(at + kNoBreakSpace.size())) {
       plain.append(line.substr(0, at)).push_back(' ');
     }
     plain.append(line).push_back('\n');
@@ -25,80 +26,88 @@ std::string without_markup(std::string_view text) {
   return plain;
 }
 
-Format format_of(std::string_view text) {
+FileFormat format_of(std::string_view text) {
   for (const std::string_view raw : lines_of(text)) {
     const std::string line = lower_case(trimmed(raw));
     if (line.starts_with("[[")) break;
-    if (line.starts_with("switchname") || line.starts_with("blockname")) return Format::slurm;
+    if (line.starts_with("switchname") || line.starts_with("blockname")) return FileFormat::slurm;
     if (line.starts_with("- topology:")) {
-      throw_invalid("this is topology.yaml; give what `scontrol show topology` prints instead");
+      throw_invalid(
+          "Slurm's topology.yaml is not supported; give the output of `scontrol show topology` "
+          "instead");
     }
     if (line.starts_with("<")) {
-      throw_invalid("this is XML; name a host's topology in a cluster file, with `topology`");
+      throw_invalid(
+          "this file is XML, and does not describe a cluster; to use it as the topology of a host, "
+          "name it with the key `topology` in a cluster file");
     }
     const bool is_node = line.starts_with("switch") || line.starts_with("ca");
     if (is_node && line.find('=') > line.find('"') && line.find('"') != std::string::npos) {
-      return Format::ibnetdiscover;
+      return FileFormat::ibnetdiscover;
     }
   }
-  return Format::cluster_file;
+  return FileFormat::cluster_file;
 }
 
-void refuse_rates(const ClusterOptions& options, std::string_view file) {
+void reject_rates(const ClusterOptions& options, std::string_view file) {
   if (options.prefers_file_rates) return;
   if (options.nic_rate || options.uplink_rate || options.oversubscription) {
     throw_invalid(
-        "{} gives its own rates; --network, --uplink and --oversubscription are for "
+        "{} gives its own rates; --network, --uplink and --oversubscription are only for "
         "Slurm's topology.conf",
         file);
   }
 }
 
-void furnish_all(Cluster& cluster, const ClusterOptions& options, const IntraHostLoader& loader) {
+void load_host_topologies(Cluster& cluster, const ClusterOptions& options,
+                          const IntraHostLoader& loader) {
   std::map<int, Host> by_nics;
   for (const int index : cluster.hosts_with_ranks()) {
     Host& host = cluster.hosts[index];
     const int nics = static_cast<int>(host.nics.size());
-    Host& model = by_nics[nics];
-    if (!model.intra_host) {
-      furnish(
-          model,
+    Host& prototype = by_nics[nics];
+    if (!prototype.intra_host) {
+      load_host_topology(
+          prototype,
           {options.topology, options.gpu, nics,
            nics == 0 ? kDefaultRate : host.nics.front().wire.line_rate, cluster.hosts.size() > 1},
           loader);
     }
-    host.ranks = model.ranks;
-    host.intra_host = model.intra_host;
-    host.intra_host_alone = model.intra_host_alone;
+    host.ranks = prototype.ranks;
+    host.intra_host = prototype.intra_host;
+    host.intra_host_alone = prototype.intra_host_alone;
   }
 }
 
-Cluster read_foreign(std::string_view text, Format format, const ClusterOptions& options,
-                     const IntraHostLoader& loader) {
+Cluster read_tool_output(std::string_view text, FileFormat format, const ClusterOptions& options,
+                         const IntraHostLoader& loader) {
   const Wire wire{.efficiency = options.efficiency.value_or(1),
                   .latency = options.latency.value_or(kDefaultLatency)};
-  if (format == Format::ibnetdiscover) refuse_rates(options, "ibnetdiscover");
-  Cluster cluster = format == Format::slurm ? read_slurm_topology(text, options, wire)
-                                            : read_ibnetdiscover(text, wire);
+  if (format == FileFormat::ibnetdiscover) reject_rates(options, "ibnetdiscover");
+  Cluster cluster = format == FileFormat::slurm ? read_slurm_topology(text, options, wire)
+                                                : read_ibnetdiscover(text, wire);
   cluster.overhead = options.overhead.value_or(kDefaultOverhead);
-  if (!options.efficiency) cluster.assume("All of the line rate is payload (--efficiency).");
+  if (!options.efficiency)
+    cluster.assume("Efficiency (--efficiency) not set; counting 100% of the line rate as payload.");
   if (!options.latency) {
-    cluster.assume(fmt::format("A link takes {} (--latency).", format_seconds(kDefaultLatency)));
+    cluster.assume(fmt::format("Link latency (--latency) not set; using {}.",
+                               format_seconds(kDefaultLatency)));
   }
   if (!options.overhead) {
-    cluster.assume(fmt::format("A step costs {} (--overhead).", format_seconds(kDefaultOverhead)));
+    cluster.assume(fmt::format("Software overhead per step (--overhead) not set; using {}.",
+                               format_seconds(kDefaultOverhead)));
   }
   if (options.topology.empty()) {
-    cluster.assume("A host has one rank (--topology).");
+    cluster.assume("Host topology (--topology) not set; using one rank per host.");
   } else {
-    furnish_all(cluster, options, loader);
+    load_host_topologies(cluster, options, loader);
   }
   return cluster;
 }
 
 }  // namespace
 
-void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader) {
+void load_host_topology(Host& host, IntraHostRequest request, const IntraHostLoader& loader) {
   host.intra_host = host.intra_host_alone = loader(request);
   host.ranks = static_cast<int>(host.intra_host->gpus.size());
   if (!request.has_other_hosts) return;
@@ -109,20 +118,21 @@ void furnish(Host& host, IntraHostRequest request, const IntraHostLoader& loader
 Cluster read_cluster(std::string_view given, const std::string& path, const ClusterOptions& options,
                      const IntraHostLoader& loader) {
   const std::string text = without_markup(given);
-  if (trimmed(text).empty()) throw_invalid("it is empty");
-  const Format format = format_of(text);
-  if (format == Format::cluster_file) {
-    refuse_rates(options, "a cluster file");
+  if (trimmed(text).empty()) throw_invalid("the file is empty");
+  const FileFormat format = format_of(text);
+  if (format == FileFormat::cluster_file) {
+    reject_rates(options, "a cluster file");
     if (options.latency || options.overhead || options.efficiency || !options.topology.empty()) {
       throw_invalid(
-          "write latency, overhead, efficiency and topology in the cluster file; the "
-          "flags are for topology.conf and ibnetdiscover");
+          "--latency, --overhead, --efficiency and --topology are only for topology.conf and "
+          "ibnetdiscover; set these values in the cluster file instead");
     }
   }
-  Cluster cluster = format == Format::cluster_file ? read_cluster_file(text, path, loader)
-                                                   : read_foreign(text, format, options, loader);
+  Cluster cluster = format == FileFormat::cluster_file
+                        ? read_cluster_file(text, path, loader)
+                        : read_tool_output(text, format, options, loader);
   cluster.name = path;
-  if (cluster.hosts_with_ranks().empty()) throw_invalid("it has no host with a rank");
+  if (cluster.hosts_with_ranks().empty()) throw_invalid("the cluster has no host with a rank");
   return cluster;
 }
 

@@ -1,4 +1,4 @@
-// Slurm's topology.conf, and what `scontrol show topology` prints.
+// Reads Slurm's topology.conf, or the output of `scontrol show topology`.
 #include <map>
 #include <utility>
 
@@ -10,9 +10,9 @@
 namespace ringway::fabric {
 namespace {
 
-enum class Key { name, nodes, switches, unused };
+enum class SlurmKey { name, nodes, switches, unused };
 
-struct Entry {
+struct SlurmEntry {
   int line = 0;
   std::string name{};
   bool is_block = false;
@@ -20,15 +20,15 @@ struct Entry {
   std::vector<std::string> children{};
 };
 
-Entry read_entry(std::string_view text, int line) {
+SlurmEntry read_entry(std::string_view text, int line) {
   // clang-format off
-  static constexpr auto kKeys = std::to_array<Named<Key>>({
-      {"SwitchName", Key::name}, {"BlockName", Key::name}, {"Nodes", Key::nodes},
-      {"Switches", Key::switches}, {"LinkSpeed", Key::unused}, {"Level", Key::unused},
-      {"BlockSizes", Key::unused}, {"BlockSize", Key::unused}, {"BlockIndex", Key::unused},
-      {"AggregatedBlock", Key::unused}});
+  static constexpr auto kKeys = std::to_array<Named<SlurmKey>>({
+      {"SwitchName", SlurmKey::name}, {"BlockName", SlurmKey::name}, {"Nodes", SlurmKey::nodes},
+      {"Switches", SlurmKey::switches}, {"LinkSpeed", SlurmKey::unused}, {"Level", SlurmKey::unused},
+      {"BlockSizes", SlurmKey::unused}, {"BlockSize", SlurmKey::unused}, {"BlockIndex", SlurmKey::unused},
+      {"AggregatedBlock", SlurmKey::unused}});
   // clang-format on
-  Entry entry{line};
+  SlurmEntry entry{line};
   // A value runs up to the word before the next '='.
   const auto key_start = [&](std::size_t equals) {
     const std::string_view before = text.substr(0, equals);
@@ -41,28 +41,28 @@ Entry read_entry(std::string_view text, int line) {
     const std::size_t equals = text.find('=');
     const std::size_t next = text.find('=', equals + 1);
     const std::size_t end = next == std::string_view::npos ? text.size() : key_start(next);
-    if (end <= equals) throw_invalid("'{}' has an '=' too many", printable(text));
+    if (end <= equals) throw_invalid("'{}' has an extra '='", printable(text));
     const std::string_view word = trimmed(text.substr(0, equals));
     std::string value(trimmed(text.substr(equals + 1, end - equals - 1)));
     std::erase(value, '"');
     text.remove_prefix(end);
-    const auto key = parse_name<Key>("the key", printable(word), kKeys);
-    if (key == Key::nodes && value != "(null)") entry.nodes = expand_names(value);
-    if (key == Key::switches) entry.children = expand_names(value);
-    if (key != Key::name) continue;
+    const auto key = parse_name<SlurmKey>("the key", printable(word), kKeys);
+    if (key == SlurmKey::nodes && value != "(null)") entry.nodes = expand_names(value);
+    if (key == SlurmKey::switches) entry.children = expand_names(value);
+    if (key != SlurmKey::name) continue;
     entry.name = value;
     entry.is_block = same_word(word, "BlockName");
   }
   if (entry.name.empty() && !(entry.nodes.empty() && entry.children.empty())) {
-    throw_invalid("it lists nodes or switches, but has no SwitchName or BlockName");
+    throw_invalid("the line lists nodes or switches, but has no SwitchName or BlockName");
   }
   // For an upper switch scontrol also lists all the nodes below.
   if (!entry.children.empty()) entry.nodes.clear();
   return entry;
 }
 
-std::vector<Entry> read_entries(std::string_view text) {
-  std::vector<Entry> entries;
+std::vector<SlurmEntry> read_entries(std::string_view text) {
+  std::vector<SlurmEntry> entries;
   std::string joined;
   std::size_t names = 0;
   int number = 0;
@@ -79,10 +79,10 @@ std::vector<Entry> read_entries(std::string_view text) {
                          !lower_case(line).starts_with("include"))) {
       continue;
     }
-    Entry entry = on_line(number, [&] { return read_entry(line, number); });
+    SlurmEntry entry = on_line(number, [&] { return read_entry(line, number); });
     names += entry.nodes.size() + entry.children.size();
     if (names > kMaxLinks)
-      throw_invalid("line {}: there are more than {} links", number, kMaxLinks);
+      throw_invalid("line {}: the cluster has more than {} links", number, kMaxLinks);
     if (!entry.name.empty()) entries.push_back(std::move(entry));
   }
   return entries;
@@ -90,27 +90,28 @@ std::vector<Entry> read_entries(std::string_view text) {
 
 class SlurmBuilder {
  public:
-  SlurmBuilder(std::vector<Entry> entries, const ClusterOptions& options, Wire wire)
+  SlurmBuilder(std::vector<SlurmEntry> entries, const ClusterOptions& options, Wire wire)
       : entries_(std::move(entries)), options_(options), wire_(wire) {}
 
   Cluster build() && {
-    Entry above_blocks{.line = 1, .name = "(between blocks)"};
-    for (const Entry& entry : entries_) {
+    SlurmEntry above_blocks{.line = 1, .name = "(between blocks)"};
+    for (const SlurmEntry& entry : entries_) {
       if (entry.is_block) above_blocks.children.push_back(entry.name);
     }
     if (!above_blocks.children.empty()) {
       entries_.push_back(std::move(above_blocks));
-      cluster_.assume("Each block is one switch, and one more switch joins the blocks.");
+      cluster_.assume(
+          "Each Slurm block is treated as one switch, and one more switch connects the blocks.");
     }
-    for (const Entry& entry : entries_) on_line(entry.line, [&] { add_switch(entry); });
+    for (const SlurmEntry& entry : entries_) on_line(entry.line, [&] { add_switch(entry); });
     below_.resize(entries_.size());
     parents_.resize(entries_.size());
-    for (const Entry& entry : entries_) {
+    for (const SlurmEntry& entry : entries_) {
       for (const std::string& child : entry.children) ++parents_[index_of(child, entry)];
     }
     for (int index = 0; index < std::ssize(entries_); ++index) link_children(index, 0);
     if (!options_.uplink_rate && !options_.oversubscription && !cluster_.links.empty()) {
-      cluster_.assume("No switch is oversubscribed (--uplink or --oversubscription).");
+      cluster_.assume("--uplink and --oversubscription not set; using 1:1 (non-blocking).");
     }
     return std::move(cluster_);
   }
@@ -118,9 +119,9 @@ class SlurmBuilder {
  private:
   static constexpr int kMaxLevels = 64;
 
-  void add_switch(const Entry& entry) {
+  void add_switch(const SlurmEntry& entry) {
     if (!indices_.emplace(entry.name, cluster_.switches.size()).second) {
-      throw_invalid("the switch {} is on line {} already", printable(entry.name),
+      throw_invalid("the switch {} is already defined on line {}", printable(entry.name),
                     entries_[indices_[entry.name]].line);
     }
     const int index = cluster_.add_switch(entry.name, entry.line);
@@ -131,19 +132,19 @@ class SlurmBuilder {
     }
   }
 
-  [[nodiscard]] int index_of(const std::string& child, const Entry& parent) const {
+  [[nodiscard]] int index_of(const std::string& child, const SlurmEntry& parent) const {
     const auto found = indices_.find(child);
     if (found != indices_.end()) return found->second;
     throw_invalid("line {}: no line describes the switch {}", parent.line, printable(child));
   }
 
-  /// Returns the line rate of all the links below the switch.
+  /// Links a switch to its children, and returns the total line rate of its links downward.
   double link_children(int index, int depth) {
     if (const std::optional<double> known = below_[index]) return *known;
-    const Entry& entry = entries_[index];
+    const SlurmEntry& entry = entries_[index];
     if (depth > kMaxLevels) {
-      throw_invalid("line {}: {} is below itself, or below more than {} levels", entry.line,
-                    printable(entry.name), kMaxLevels);
+      throw_invalid("line {}: the switch {} is part of a cycle, or is more than {} levels deep",
+                    entry.line, printable(entry.name), kMaxLevels);
     }
     double total = wire_.line_rate.bytes_per_second() * options_.nics *
                    static_cast<double>(entry.nodes.size());
@@ -151,7 +152,7 @@ class SlurmBuilder {
       const int child = index_of(name, entry);
       const double below = link_children(child, depth + 1);
       if (below == 0) continue;
-      // Fabrics are thinned once, above their leaves.
+      // Oversubscription applies only once, to the uplinks of the leaves.
       const bool is_leaf = entries_[child].children.empty();
       Wire uplink = wire_;
       uplink.line_rate = options_.uplink_rate.value_or(Rate::of_bytes(
@@ -163,7 +164,7 @@ class SlurmBuilder {
     return total;
   }
 
-  std::vector<Entry> entries_;
+  std::vector<SlurmEntry> entries_;
   const ClusterOptions& options_;
   Wire wire_;
   Cluster cluster_;
@@ -175,9 +176,11 @@ class SlurmBuilder {
 }  // namespace
 
 Cluster read_slurm_topology(std::string_view text, const ClusterOptions& options, Wire wire) {
-  std::vector<Entry> entries = read_entries(text);
+  std::vector<SlurmEntry> entries = read_entries(text);
   if (!options.nic_rate) {
-    throw_invalid("topology.conf has no rates; give a host's with --network, such as 8x400Gbit/s");
+    throw_invalid(
+        "topology.conf has no link speeds; give the NICs of a host with --network, such as "
+        "--network 8x400Gbit/s");
   }
   wire.line_rate = *options.nic_rate;
   return SlurmBuilder(std::move(entries), options, wire).build();

@@ -12,14 +12,15 @@
 namespace ringway::fabric {
 namespace {
 
-std::vector<int> all_apart(const Cluster& cluster) {
+std::vector<int> one_class_each(const Cluster& cluster) {
   std::vector<int> classes(cluster.switches.size());
   std::iota(classes.begin(), classes.end(), 0);
   return classes;
 }
 
-/// Splits classes of switches until those of one class have like links to every class.
-std::vector<int> like_switches(const Cluster& cluster) {
+/// Returns a class for each switch, by colour refinement: classes are split until the switches of
+/// each class have the same links to every class. A switch with hosts is a class of its own.
+std::vector<int> equivalence_classes(const Cluster& cluster) {
   constexpr int kMaxRounds = 32;
   std::vector<int> classes(cluster.switches.size(), kNone);
   for (const Host& host : cluster.hosts) {
@@ -44,18 +45,18 @@ std::vector<int> like_switches(const Cluster& cluster) {
     }
     if (std::exchange(count, finer.size()) == finer.size()) return classes;
   }
-  return all_apart(cluster);
+  return one_class_each(cluster);
 }
 
 }  // namespace
 
-SwitchGraph::SwitchGraph(const Cluster& cluster, bool folds)
-    : node_of_switch_(folds ? like_switches(cluster) : all_apart(cluster)) {
+SwitchGraph::SwitchGraph(const Cluster& cluster, bool merges_equivalent)
+    : node_of_switch_(merges_equivalent ? equivalence_classes(cluster) : one_class_each(cluster)) {
   for (int index = 0; const int node : node_of_switch_) {
     switches_.resize(std::max<std::size_t>(switches_.size(), node + 1));
     switches_[node].push_back(index++);
   }
-  leaving_.resize(switches_.size());
+  edges_from_.resize(switches_.size());
   reached_forward_.resize(switches_.size());
   reached_backward_.resize(switches_.size());
 
@@ -65,7 +66,7 @@ SwitchGraph::SwitchGraph(const Cluster& cluster, bool folds)
     if (node_of(left) > node_of(right)) std::swap(left, right);
     const Edge cable{node_of(left), node_of(right), wire.capacity(), wire.latency, 1, left, right};
     islands.join(cable.from, cable.to);
-    if (!folds) {
+    if (!merges_equivalent) {
       for (int count = 0; count < cables; ++count) add_edges(cable);
       continue;
     }
@@ -83,24 +84,25 @@ SwitchGraph::SwitchGraph(const Cluster& cluster, bool folds)
 void SwitchGraph::add_edges(const Edge& edge) {
   for (const Edge& each : {edge, Edge{edge.to, edge.from, edge.capacity, edge.latency, edge.count,
                                       edge.to_switch, edge.from_switch}}) {
-    leaving_[each.from].push_back(static_cast<int>(edges_.size()));
+    edges_from_[each.from].push_back(static_cast<int>(edges_.size()));
     edges_.push_back(each);
   }
 }
 
-/// One half of a search from both ends, which never has to list a spine's many links.
-struct SwitchGraph::Side {
+/// One side of a bidirectional breadth-first search. The cheaper side advances, so the search can
+/// avoid listing the many links of a spine.
+struct SwitchGraph::SearchSide {
   std::vector<std::int64_t>& reached;
   std::int64_t start;
   std::int64_t now;
   std::vector<int> frontier;
-  std::vector<int> edges{};  ///< Away from its end.
+  std::vector<int> edges{};  ///< These point away from the side's start.
 };
 
-void SwitchGraph::advance(Side& side) const {
+void SwitchGraph::advance(SearchSide& side) const {
   ++side.now;
   for (const int node : std::exchange(side.frontier, {})) {
-    for (const int edge : leaving_[node]) {
+    for (const int edge : edges_from_[node]) {
       const int next = edges_[edge].to;
       if (side.reached[next] < side.start) {
         side.reached[next] = side.now;
@@ -113,12 +115,12 @@ void SwitchGraph::advance(Side& side) const {
 
 std::vector<int> SwitchGraph::shortest_paths(int from, int to) {
   const std::int64_t start = ++clock_;
-  Side forward{reached_forward_, start, start, {from}};
-  Side backward{reached_backward_, start, start, {to}};
+  SearchSide forward{reached_forward_, start, start, {from}};
+  SearchSide backward{reached_backward_, start, start, {to}};
   forward.reached[from] = backward.reached[to] = start;
-  const auto effort = [&](const Side& side) {
+  const auto effort = [&](const SearchSide& side) {
     std::size_t edges = 0;
-    for (const int node : side.frontier) edges += leaving_[node].size();
+    for (const int node : side.frontier) edges += edges_from_[node].size();
     return edges;
   };
   const auto is_met = [&](int node) {
@@ -128,13 +130,13 @@ std::vector<int> SwitchGraph::shortest_paths(int from, int to) {
     advance(effort(forward) <= effort(backward) ? forward : backward);
   }
 
-  // Walks back from where the sides met, and marks the nodes on the way with a later time.
+  // Now walk back from where the sides met, and mark the nodes on the way with a later time.
   const std::int64_t mark = clock_ = std::max(forward.now, backward.now) + 1;
   for (const int node : forward.frontier) {
     if (is_met(node)) forward.reached[node] = backward.reached[node] = mark;
   }
   std::vector<int> found;
-  for (const Side* const side : {&forward, &backward}) {
+  for (const SearchSide* const side : {&forward, &backward}) {
     for (const int edge : side->edges | std::views::reverse) {
       if (side->reached[edges_[edge].to] != mark) continue;
       side->reached[edges_[edge].from] = mark;
@@ -145,11 +147,11 @@ std::vector<int> SwitchGraph::shortest_paths(int from, int to) {
   return found;
 }
 
-SwitchGraph::Tree SwitchGraph::tree_from(int root) const {
-  Tree tree{{root}, std::vector(nodes(), kNone)};
+SwitchGraph::SpanningTree SwitchGraph::tree_from(int root) const {
+  SpanningTree tree{{root}, std::vector(nodes(), kNone)};
   for (std::size_t next = 0; next < tree.nodes.size(); ++next) {
     const int node = tree.nodes[next];
-    for (const int edge : leaving_[node]) {
+    for (const int edge : edges_from_[node]) {
       const int child = edges_[edge].to;
       if (child == root || tree.parents[child] != kNone) continue;
       tree.parents[child] = node;

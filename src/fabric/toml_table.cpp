@@ -32,11 +32,11 @@ toml::table parse_toml(std::string_view text) {
                               error.description().find("redefine") == std::string_view::npos;
     throw_invalid("line {}: cannot read `{}`: {}{}", number, printable(line),
                   printable(error.description(), 200),
-                  lacks_quotes ? " (names, rates and times go in straight quotes)" : "");
+                  lacks_quotes ? " (put names, rates and times in straight quotes)" : "");
   }
 }
 
-Table::Table(const toml::table& table, std::string_view name, Keys keys)
+TomlTable::TomlTable(const toml::table& table, std::string_view name, Keys keys)
     : table_(&table), name_(name) {
   for (const auto& [key, value] : table) {
     const std::string_view word = key.str();
@@ -50,47 +50,49 @@ Table::Table(const toml::table& table, std::string_view name, Keys keys)
   }
 }
 
-const toml::node* Table::find(std::string_view key) const {
+const toml::node* TomlTable::find(std::string_view key) const {
   for (const auto& [its_key, value] : *table_) {
     if (same_word(its_key.str(), key)) return &value;
   }
   return nullptr;
 }
 
-int Table::line(std::string_view key) const {
+int TomlTable::line(std::string_view key) const {
   const toml::node* const value = find(key);
   return value == nullptr ? line() : static_cast<int>(value->source().begin.line);
 }
 
-void Table::require(std::string_view key) const {
-  if (!has(key)) throw_invalid("line {}: {} needs '{}'", line(), name_, key);
+void TomlTable::require(std::string_view key) const {
+  if (!has(key)) throw_invalid("line {}: {} needs the key '{}'", line(), name_, key);
 }
 
-std::string Table::text_of(const toml::node& value) {
+std::string TomlTable::text_of(const toml::node& value) {
   if (const auto* const text = value.as_string()) return text->get();
   if (const auto* const whole = value.as_integer()) return std::to_string(whole->get());
   if (const auto* const real = value.as_floating_point()) return fmt::format("{}", real->get());
   const toml::array* const list = value.as_array();
-  if (list == nullptr) throw_invalid("the value is not a text, a number or a list");
+  if (list == nullptr) throw_invalid("the value must be a string, a number or a list");
   std::string joined;
   for (const toml::node& item : *list)
     joined.append(joined.empty() ? "" : ",").append(text_of(item));
   return joined;
 }
 
-std::optional<std::string> Table::text(std::string_view key) const {
+std::optional<std::string> TomlTable::text(std::string_view key) const {
   return read(key, [](std::string_view /*key*/, std::string value) { return value; });
 }
 
-std::optional<int> Table::integer(std::string_view key, int lowest, int highest) const {
+std::optional<int> TomlTable::integer(std::string_view key, int lowest, int highest) const {
   return read(key, [&](std::string_view what, std::string_view value) {
     return parse_integer(what, value, lowest, highest);
   });
 }
 
-std::optional<double> Table::seconds(std::string_view key) const { return read(key, parse_delay); }
+std::optional<double> TomlTable::seconds(std::string_view key) const {
+  return read(key, parse_delay);
+}
 
-std::vector<std::string> Table::names(std::string_view key) const {
+std::vector<std::string> TomlTable::names(std::string_view key) const {
   return read(key,
               [](std::string_view what, std::string_view value) {
                 std::vector<std::string> all = expand_names(value);
@@ -100,7 +102,7 @@ std::vector<std::string> Table::names(std::string_view key) const {
       .value_or(std::vector<std::string>{});
 }
 
-std::vector<std::string> Table::items(std::string_view key) const {
+std::vector<std::string> TomlTable::items(std::string_view key) const {
   const toml::node* const value = find(key);
   if (value == nullptr || !value->is_array()) return names(key);
   std::vector<std::string> all;
@@ -110,11 +112,11 @@ std::vector<std::string> Table::items(std::string_view key) const {
   return all;
 }
 
-std::vector<Table> Table::tables(std::string_view key, Keys keys) const {
-  std::vector<Table> all;
+std::vector<TomlTable> TomlTable::tables(std::string_view key, Keys keys) const {
+  std::vector<TomlTable> all;
   const auto add = [&](const toml::node& node, std::string_view name) {
     if (!node.is_table())
-      throw_invalid("line {}: '{}' must be a heading, [[{}]]", line(key), key, key);
+      throw_invalid("line {}: '{}' must be a table with the heading [[{}]]", line(key), key, key);
     all.emplace_back(*node.as_table(), name, keys);
   };
   const toml::node* const value = find(key);

@@ -13,18 +13,21 @@
 
 namespace ringway::fabric {
 
-/// Throws for what is no TOML.
+/// Throws if the text is not valid TOML. The error quotes the line.
 toml::table parse_toml(std::string_view text);
 
-class Table {
+/// Keys are matched by `same_word`. The functions that read a value return nothing if its key is
+/// missing.
+class TomlTable {
  public:
   using Keys = std::initializer_list<std::string_view>;
 
-  /// Refuses other keys, whatever their letter case. `name` is such as "[[hosts]]".
-  Table(const toml::table& table, std::string_view name, Keys keys);
+  /// Throws if the table has a key that is not in `keys`, or has a key twice. Errors call the table
+  /// `name`, such as "[[hosts]]".
+  TomlTable(const toml::table& table, std::string_view name, Keys keys);
 
   [[nodiscard]] int line() const { return static_cast<int>(table_->source().begin.line); }
-  /// The table's own if the key is missing.
+  /// Returns the line of the key, or the line of the table if the key is missing.
   [[nodiscard]] int line(std::string_view key) const;
   [[nodiscard]] bool has(std::string_view key) const { return find(key) != nullptr; }
   /// Throws if the key is missing.
@@ -41,12 +44,13 @@ class Table {
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
   [[nodiscard]] std::optional<int> integer(std::string_view key, int lowest, int highest) const;
   [[nodiscard]] std::optional<double> seconds(std::string_view key) const;
-  /// Empty if the key is missing.
+  /// Returns the expansion of a Slurm host list.
   [[nodiscard]] std::vector<std::string> names(std::string_view key) const;
-  /// The items of a list, unexpanded.
+  /// Returns the items of a TOML list without expanding them. Any other value is read as by
+  /// `names`.
   [[nodiscard]] std::vector<std::string> items(std::string_view key) const;
-  /// Written as [key] or as [[key]].
-  [[nodiscard]] std::vector<Table> tables(std::string_view key, Keys keys) const;
+  /// Returns the tables that are written as [key] or as [[key]].
+  [[nodiscard]] std::vector<TomlTable> tables(std::string_view key, Keys keys) const;
 
  private:
   static std::string text_of(const toml::node& value);

@@ -9,14 +9,15 @@
 namespace ringway::nccl {
 namespace {
 
-struct Rooted {
+/// A `ReductionTree` together with each participant's children and depth.
+struct IndexedTree {
   std::vector<int> parents;
   std::vector<std::vector<int>> children;
   std::vector<int> depths;
   std::vector<bool> is_head;
 
-  explicit Rooted(const Branching& branching)
-      : parents(branching.parents),
+  explicit IndexedTree(const ReductionTree& tree)
+      : parents(tree.parents),
         children(parents.size()),
         depths(parents.size()),
         is_head(parents.size()) {
@@ -30,16 +31,17 @@ struct Rooted {
         downward.push_back(child);
       }
     }
-    for (const int head : branching.heads) is_head[head] = true;
+    for (const int head : tree.heads) is_head[head] = true;
   }
 };
 
-/// Each hop works two slices behind the one before it, so that no step waits for a round trip.
-class Trees {
+/// Makes the steps of all trees. Each hop works two slices behind the hop before it, so that no
+/// step waits for a round trip.
+class TreeSteps {
  public:
-  Trees(int ranks, const std::vector<Branching>& channels)
+  TreeSteps(int ranks, const std::vector<ReductionTree>& channels)
       : ranks_(ranks), trees_(channels.begin(), channels.end()) {
-    for (const Rooted& tree : trees_) {
+    for (const IndexedTree& tree : trees_) {
       height_ = std::max(height_, std::ranges::max(tree.depths));
       for (const auto& children : tree.children)
         widest_ = std::max<int>(widest_, children.size() + 1);
@@ -55,7 +57,7 @@ class Trees {
   [[nodiscard]] std::vector<schedule::Step> steps(int me) const {
     std::vector<schedule::Step> all;
     for (int channel = 0; channel < std::ssize(trees_); ++channel) {
-      const Rooted& tree = trees_[channel];
+      const IndexedTree& tree = trees_[channel];
       if (me >= ranks_ && tree.children[me].empty()) continue;
       const auto add = [&](std::vector<schedule::Operand> sources,
                            std::vector<schedule::Operand> targets, int lag) {
@@ -90,20 +92,20 @@ class Trees {
   }
 
  private:
-  [[nodiscard]] int switch_below(const Rooted& tree, int head) const {
+  [[nodiscard]] int switch_below(const IndexedTree& tree, int head) const {
     return *std::ranges::lower_bound(tree.children[head], ranks_);
   }
   [[nodiscard]] int lag_up(int depth) const { return 2 * (height_ - depth); }
   [[nodiscard]] int lag_down(int depth) const { return 2 * (height_ + depth); }
 
   int ranks_;
-  std::vector<Rooted> trees_;
+  std::vector<IndexedTree> trees_;
   int height_ = 0;
   int widest_ = 1;
 };
 
-/// Member 0 is the root, and the others are in order from left to right, with a height that their
-/// lowest set bit gives. So the odd ones are the leaves.
+/// Member 0 is the root. The others are in order from left to right, each at the height of its
+/// lowest set bit. So the odd members are the leaves.
 int parent_by_bits(int member, int members) {
   if (member == 0) return schedule::kNobody;
   const int bit = member & -member;
@@ -141,8 +143,8 @@ schedule::Schedule rings_schedule(Collective collective, std::vector<std::vector
   return all;
 }
 
-schedule::Schedule trees_schedule(int ranks, const std::vector<Branching>& channels) {
-  const auto trees = std::make_shared<const Trees>(ranks, channels);
+schedule::Schedule trees_schedule(int ranks, const std::vector<ReductionTree>& channels) {
+  const auto trees = std::make_shared<const TreeSteps>(ranks, channels);
   return {.ranks = ranks,
           .switches = static_cast<int>(channels.front().parents.size()) - ranks,
           .shape = trees->shape(),
@@ -150,7 +152,8 @@ schedule::Schedule trees_schedule(int ranks, const std::vector<Branching>& chann
 }
 
 std::vector<int> double_tree_parents(int members, bool second) {
-  // The second is the first in a mirror, or with an odd number moved on by one.
+  // The second tree mirrors the first. If the number of members is odd, it is the first tree
+  // shifted by one.
   const auto member_at = [&](int place) {
     if (!second || place == schedule::kNobody) return place;
     return members % 2 == 0 ? members - 1 - place : (place + 1) % members;

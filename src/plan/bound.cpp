@@ -16,37 +16,38 @@ namespace {
 
 using fabric::kNone;
 
-/// Between hosts and switches, which are numbered after the hosts.
+/// A cable connects two vertices. The vertices are the hosts, and then the switches.
 struct Cable {
   int left;
   int right;
   double capacity;
 };
 
-struct Part {
+struct CutSide {
   double ranks = 0;
-  double capacity = 0;  // Of the links round it, each way.
+  double capacity = 0;  // The links that leave this side carry this much in each direction.
   bool has_root = false;
 };
 
-/// The bytes that must pass in the busier direction, as a multiple of the size.
-double crossing(Collective collective, const Part& part, double ranks) {
-  const double intra_host = part.ranks / ranks;
+/// Returns the bytes that must cross the cut in the busier direction, as a multiple of the job's
+/// size.
+double crossing_fraction(Collective collective, const CutSide& part, double ranks) {
+  const double fraction = part.ranks / ranks;
   // clang-format off
   switch (collective) {
     case Collective::all_gather:
-    case Collective::reduce_scatter: return std::max(intra_host, 1 - intra_host);
-    case Collective::all_to_all: return part.ranks * (1 - intra_host);
+    case Collective::reduce_scatter: return std::max(fraction, 1 - fraction);
+    case Collective::all_to_all: return part.ranks * (1 - fraction);
     case Collective::gather:
-    case Collective::scatter: return part.has_root ? 1 - intra_host : intra_host;
+    case Collective::scatter: return part.has_root ? 1 - fraction : fraction;
     default: return 1;
   }
   // clang-format on
 }
 
-class Cuts {
+class CutSearch {
  public:
-  Cuts(const fabric::Cluster& cluster, const Job& job) : cluster_(cluster), job_(job) {
+  CutSearch(const fabric::Cluster& cluster, const Job& job) : cluster_(cluster), job_(job) {
     const int hosts = static_cast<int>(cluster.hosts.size());
     for (const auto [index, ranks] : job.order) {
       for (const auto& [wire, to_switch, to_host] : cluster.hosts[index].nics) {
@@ -59,7 +60,7 @@ class Cuts {
     }
   }
 
-  Bound tightest() && {
+  LowerBound tightest() && {
     cut_by_height();
     cut_weak_links();
     if (job_.order.size() == 1) cut_in_host();
@@ -68,15 +69,16 @@ class Cuts {
 
  private:
   static constexpr int kMaxPartitions = 12;
+  static constexpr std::size_t kMaxNamesLength = 60;
 
   [[nodiscard]] std::size_t vertices() const {
     return cluster_.hosts.size() + cluster_.switches.size();
   }
 
-  /// Hosts, then leaves with their hosts, then pods, and so on.
+  /// Tries the cuts around hosts, then around leaves with their hosts, then around pods, and so on.
   void cut_by_height() {
     std::vector heights(vertices(), kMaxPartitions);
-    for (const JobHost& member : job_.order) heights[member.host] = 0;
+    for (const JobHost& each : job_.order) heights[each.host] = 0;
     UnionFind parts(vertices());
     for (int height = 0; height < kMaxPartitions && consider(parts); ++height) {
       for (const Cable& cable : cables_) {
@@ -88,26 +90,27 @@ class Cuts {
     }
   }
 
-  /// What hangs together without the thinnest links between switches.
+  /// Tries the parts that remain when the slowest links between switches are removed.
   void cut_weak_links() {
-    const auto is_of_host = [&](const Cable& cable) {
+    const auto ends_at_host = [&](const Cable& cable) {
       return cable.left < std::ssize(cluster_.hosts);
     };
     std::set<double> capacities;
     for (const Cable& cable : cables_) {
-      if (!is_of_host(cable)) capacities.insert(cable.capacity);
+      if (!ends_at_host(cable)) capacities.insert(cable.capacity);
     }
     for (int tried = 0; const double weak : capacities) {
       if (++tried > kMaxPartitions) return;
       UnionFind parts(vertices());
       for (const Cable& cable : cables_) {
-        if (is_of_host(cable) || cable.capacity > weak) parts.join(cable.left, cable.right);
+        if (ends_at_host(cable) || cable.capacity > weak) parts.join(cable.left, cable.right);
       }
       consider(parts);
     }
   }
 
-  /// Every rank must take in the others' data, through the links of its GPU or through memory.
+  /// In a job on one host, every rank must receive the others' data through the links of its GPU or
+  /// through memory.
   void cut_in_host() {
     const fabric::Host& host = cluster_.hosts[job_.order.front().host];
     double capacity = host.memory.bytes_per_second();
@@ -122,11 +125,12 @@ class Cuts {
     const double ranks = 1.0 * job_.ranks() / job_.groups;
     if (ranks < 2) return;
     bound_ = {static_cast<double>(job_.bytes) *
-                  crossing(job_.collective, {1, capacity, true}, ranks) / capacity,
+                  crossing_fraction(job_.collective, {1, capacity, true}, ranks) / capacity,
               "the links of one rank"};
   }
 
-  /// Returns whether there are several parts.
+  /// Raises the bound to that of the partition `sets`. Returns whether any group spans several
+  /// parts.
   bool consider(UnionFind& sets) {
     std::map<int, double> capacities;
     for (const Cable& cable : cables_) {
@@ -136,10 +140,10 @@ class Cuts {
       capacities[left] += cable.capacity;
       capacities[right] += cable.capacity;
     }
-    std::vector<std::map<int, Part>> groups(job_.groups);
+    std::vector<std::map<int, CutSide>> groups(job_.groups);
     for (int rank = 0; const auto [host, ranks] : job_.order) {
       for (int local = 0; local < ranks; ++local, ++rank) {
-        Part& part = groups[rank % job_.groups][sets.find(host)];
+        CutSide& part = groups[rank % job_.groups][sets.find(host)];
         part = {part.ranks + 1, capacities[sets.find(host)], part.has_root || rank < job_.groups};
       }
     }
@@ -148,18 +152,19 @@ class Cuts {
     for (const auto& parts : groups) {
       if (parts.size() < 2) continue;
       for (const auto& [set, part] : parts)
-        loads[set] += crossing(job_.collective, part, 1.0 * job_.ranks() / job_.groups);
-      // Each element is summed over one link less than there are parts, and copied over as many.
+        loads[set] += crossing_fraction(job_.collective, part, 1.0 * job_.ranks() / job_.groups);
+      // With p parts, an all-reduce sends each element between parts p - 1 times to sum it, and p -
+      // 1 times to distribute the sum.
       sent_by_all += 2 * static_cast<double>(parts.size() - 1);
     }
     double all_capacity = 0;
     for (const auto& [set, load] : loads) {
       all_capacity += capacities[set];
-      if (raises(load / capacities[set])) tightest_set_ = set;
+      if (raise_bound(load / capacities[set])) tightest_set_ = set;
     }
     const bool parts_reduce =
-        job_.collective == Collective::all_reduce && job_.algorithm != kInSwitch;
-    if (parts_reduce && !loads.empty() && raises(sent_by_all / all_capacity)) {
+        job_.collective == Collective::all_reduce && !reduces_in_network(job_.algorithm);
+    if (parts_reduce && !loads.empty() && raise_bound(sent_by_all / all_capacity)) {
       tightest_set_ = kNone;
       bound_.cut = loads.size() == job_.order.size()
                        ? "the links of all hosts"
@@ -169,8 +174,8 @@ class Cuts {
     return !loads.empty();
   }
 
-  bool raises(double seconds_a_byte) {
-    const double seconds = seconds_a_byte * static_cast<double>(job_.bytes);
+  bool raise_bound(double seconds_per_byte) {
+    const double seconds = seconds_per_byte * static_cast<double>(job_.bytes);
     if (seconds <= bound_.seconds * (1 + 1e-9)) return false;
     bound_.seconds = seconds;
     return true;
@@ -178,24 +183,25 @@ class Cuts {
 
   void name_cut(UnionFind& sets, int set) {
     std::vector<std::string> names;
-    for (const JobHost& member : job_.order) {
-      if (sets.find(member.host) == set) names.push_back(cluster_.hosts[member.host].name);
+    for (const JobHost& each : job_.order) {
+      if (sets.find(each.host) == set) names.push_back(cluster_.hosts[each.host].name);
     }
     std::ranges::sort(names, is_naturally_before);
-    bound_.cut = fmt::format("the links round {}", shortened(fold_names(names), 60));
+    bound_.cut =
+        fmt::format("the links that leave {}", shortened(fold_names(names), kMaxNamesLength));
   }
 
   const fabric::Cluster& cluster_;
   const Job& job_;
   std::vector<Cable> cables_;
-  Bound bound_;
+  LowerBound bound_;
   int tightest_set_ = kNone;
 };
 
 }  // namespace
 
-Bound lower_bound(const fabric::Cluster& cluster, const Job& job) {
-  return Cuts(cluster, job).tightest();
+LowerBound lower_bound(const fabric::Cluster& cluster, const Job& job) {
+  return CutSearch(cluster, job).tightest();
 }
 
 }  // namespace ringway::plan

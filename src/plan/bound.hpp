@@ -1,4 +1,8 @@
-// A time that no algorithm and no order can beat, from what must cross the fabric's cuts.
+// A lower bound on a job's time, which no algorithm and no order of hosts can beat.
+//
+// A *cut* divides the fabric into parts. The collective decides how many bytes must cross the cut,
+// and the cut's links decide how fast they can. The bound comes from the tightest cut that is
+// tried: around each host, each leaf and each pod, and across the slowest links between switches.
 #pragma once
 
 #include <string>
@@ -7,13 +11,12 @@
 
 namespace ringway::plan {
 
-struct Bound {
+struct LowerBound {
   double seconds = 0;
-  std::string cut{};  ///< Such as "the links round h[0-3]".
+  std::string cut{};  ///< This names the tightest cut, as in "the links that leave h[0-3]".
 };
 
-/// It takes the fabric as free of other traffic, and switches as reducing only if the job's way
-/// has them do so.
-Bound lower_bound(const fabric::Cluster& cluster, const Job& job);
+/// The bound ignores background traffic. It lets switches reduce only if the job's algorithm does.
+LowerBound lower_bound(const fabric::Cluster& cluster, const Job& job);
 
 }  // namespace ringway::plan

@@ -13,24 +13,33 @@ constexpr std::size_t kSharedMemoryStepBytes = 8 * kKiB;
 constexpr std::size_t kOversubscribedStepBytes = 32 * kKiB;
 constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
 
-/// One shot saves a step, but has every rank read all ranks' data and not twice its own.
+constexpr std::size_t kMaxNetworkMessageBytes = kMiB;
+constexpr std::size_t kMinShmMessageBytes = 16 * kKiB;
+constexpr std::size_t kMaxShmMessageBytes = 256 * kKiB;
+/// A rank may have a message in flight to each rank of its host. Together these stay within this
+/// size.
+constexpr std::size_t kMaxBytesInFlight = 16 * kMiB;
+
+/// One-shot saves a step. But every rank then reads the data of all ranks, while in two-shot it
+/// reads only twice the size of its own.
 Algorithm choose_direct(std::size_t bytes, std::size_t ranks, std::size_t step_bytes) {
   return bytes * (ranks - 1) <= step_bytes ? Algorithm::one_shot : Algorithm::two_shot;
 }
 
-/// Ranks that take turns also share a core's cache. A ring keeps less in it, since it passes one
-/// slot on, but it cannot work in shared buffers without copies, and it sends partial results.
+/// Oversubscribed ranks also share a core's cache. A ring keeps less data in that cache, because it
+/// passes one slot on. But a ring cannot work in shared buffers without copies, and it sends
+/// partial results.
 Algorithm choose_for_memory(Collective collective, std::size_t bytes,
                             const SelectionInputs& inputs) {
   const std::size_t ranks = inputs.placement->ranks();
   const bool suits_ring = collective == Collective::all_reduce && inputs.oversubscribed &&
                           ranks > 2 && bytes / ranks >= 2 * kOversubscribedStepBytes;
-  const bool bars_ring = inputs.has_shared_buffers || inputs.widens || inputs.reproducible;
-  return suits_ring && !bars_ring ? Algorithm::ring : Algorithm::direct;
+  const bool rules_out_ring = inputs.has_shared_buffers || inputs.widens || inputs.reproducible;
+  return suits_ring && !rules_out_ring ? Algorithm::ring : Algorithm::direct;
 }
 
 Algorithm choose_for_network(Collective collective, std::size_t bytes, std::size_t ranks) {
-  // A ring or chain pays a step for each rank, which only long transfers repay.
+  // A ring or a chain takes a step for each rank, which pays off only for large transfers.
   const bool is_long = bytes / ranks >= kNetworkStepBytes;
   if (has_root(collective)) return is_long ? Algorithm::ring : Algorithm::tree;
   if (!has_blocks(collective) && bytes <= kNetworkStepBytes) return Algorithm::recursive_doubling;
@@ -78,15 +87,16 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
 
 std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
   const schedule::Placement& placement = *inputs.placement;
-  if (!inputs.shared_memory) return kMiB;
-  // A rank may have a message in flight for each of its neighbours in memory.
+  if (!inputs.shared_memory) return kMaxNetworkMessageBytes;
   const std::size_t neighbours = placement.max_ranks_per_host();
-  if (placement.hosts() > 1) return std::min(kMiB, std::bit_floor(16 * kMiB / neighbours));
-  // Between two turns on a core the cache is lost anyway, and longer turns save switches.
+  if (placement.hosts() > 1)
+    return std::min(kMaxNetworkMessageBytes, std::bit_floor(kMaxBytesInFlight / neighbours));
+  // Messages should stay in the cache. But an oversubscribed rank loses its cache at every context
+  // switch anyway, and larger messages need fewer switches.
   const std::size_t cached = inputs.oversubscribed
                                  ? 4 * cache_bytes / neighbours
                                  : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
-  return std::clamp(std::bit_floor(cached), 16 * kKiB, 256 * kKiB);
+  return std::clamp(std::bit_floor(cached), kMinShmMessageBytes, kMaxShmMessageBytes);
 }
 
 }  // namespace ringway::plan

@@ -1,4 +1,5 @@
-// What ECMP's luck does to a job.
+// Samples a job's time under ECMP routing, where it depends on which flows the hash puts on one
+// link.
 #pragma once
 
 #include <cstdint>
@@ -15,14 +16,18 @@ struct EcmpSamples {
     auto operator<=>(const Sample&) const = default;
   };
 
-  int flows;
-  std::vector<Sample> sorted;
+  int flows;                   ///< Each connection had this many flows.
+  std::vector<Sample> sorted;  ///< The fastest sample comes first.
 
-  /// Of an even number, the slower of the two in the middle.
+  /// If the number of samples is even, this returns the slower of the two in the middle.
   [[nodiscard]] Sample median() const { return sorted[sorted.size() / 2]; }
 };
 
-/// Runs the job with the seeds from 0 up. If `seeds` is 0 they are as many as a few seconds allow.
+/// Returns the entry with the lowest median. `all` must not be empty.
+const EcmpSamples& fastest_of(const std::vector<EcmpSamples>& all);
+
+/// Simulates the job with `seeds` seeds, from 0 up. If `seeds` is 0, it takes as many as a few
+/// seconds allow.
 EcmpSamples sample_ecmp(const fabric::Cluster& cluster, const Job& job,
                         simulate::SimulationOptions options, int flows, int seeds);
 

@@ -1,34 +1,25 @@
-// The ranks that run one collective together, and their task.
+// A group is the ranks of a job that run one collective together.
 #pragma once
 
 #include <vector>
 
 #include "plan/job.hpp"
-#include "schedule/algorithms.hpp"
 
 namespace ringway::plan {
 
-/// A group's part of a host.
+/// The ranks that a group has on one host.
 struct HostPart {
   int host;
-  const fabric::IntraHost* intra_host;
-  int first_rank;
-  std::vector<int> locals;  ///< Which of the host's ranks, or GPUs.
+  const fabric::IntraHost* intra_host;  ///< This is null for a host without GPUs.
+  int first_rank;                       ///< Each group numbers its ranks from 0.
+  std::vector<int> locals;              ///< These are indices of the host's ranks or GPUs, sorted.
 };
 using Group = std::vector<HostPart>;
 
-/// With an end for each rank, which uses its GPU's own net.
+/// Returns the group with the number `index`, from 0 to `job.groups - 1`.
+Group group_of(const fabric::Cluster& cluster, const Job& job, int index);
+
+/// Returns the end of each rank's routes. A GPU uses the net that it prefers.
 std::vector<simulate::RouteEnd> ends_of(const Group& group);
-
-/// Makes the tasks of algorithms that the library does not run.
-class Model {
- public:
-  virtual ~Model() = default;
-  [[nodiscard]] virtual simulate::Operation task(simulate::Network& network, const Group& group,
-                                                 const Job& job, Algorithm algorithm) const = 0;
-};
-
-/// How many slices of at most `longest` make `bytes`.
-int count_slices(double bytes, double longest);
 
 }  // namespace ringway::plan

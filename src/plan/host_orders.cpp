@@ -12,8 +12,8 @@ namespace {
 
 using fabric::kNone;
 
-int leaf_of(const simulate::Network& network, const JobHost& member) {
-  return network.first_hop({member.host});
+int leaf_of(const simulate::Network& network, const JobHost& each) {
+  return network.first_hop({each.host});
 }
 
 double trip_seconds(simulate::Network& network, int from, int to, double bytes) {
@@ -38,8 +38,9 @@ std::vector<int> leaf_boundaries(const simulate::Network& network, const HostOrd
   return starts;
 }
 
-/// Walks the tree of shortest paths from the first leaf, depth first, and nearer branches first.
-HostOrder grouped(const simulate::Network& network, const HostOrder& order) {
+/// This walks the tree of shortest paths from the first leaf, depth first, with nearer branches
+/// first.
+HostOrder group_by_leaf(const simulate::Network& network, const HostOrder& order) {
   const int first_leaf = leaf_of(network, order.front());
   if (first_leaf == kNone) return order;
   const auto [nodes, parents] = network.switch_graph().tree_from(first_leaf);
@@ -49,8 +50,8 @@ HostOrder grouped(const simulate::Network& network, const HostOrder& order) {
     std::vector<int> children{};
   };
   std::vector<Branch> branches(parents.size());
-  for (int index = 0; const JobHost& member : order) {
-    const int leaf = leaf_of(network, member);
+  for (int index = 0; const JobHost& each : order) {
+    const int leaf = leaf_of(network, each);
     if (leaf != kNone) branches[leaf].first_seen = std::min(branches[leaf].first_seen, index++);
   }
   for (const int node : nodes | std::views::drop(1) | std::views::reverse) {
@@ -61,12 +62,12 @@ HostOrder grouped(const simulate::Network& network, const HostOrder& order) {
     parent.children.push_back(node);
   }
 
-  std::vector turns(parents.size(), std::numeric_limits<int>::max());
-  int turn = 0;
+  std::vector positions(parents.size(), std::numeric_limits<int>::max());
+  int next_position = 0;
   for (std::vector stack{first_leaf}; !stack.empty();) {
     const int node = stack.back();
     stack.pop_back();
-    turns[node] = turn++;
+    positions[node] = next_position++;
     std::vector<int>& children = branches[node].children;
     std::ranges::sort(children, std::greater{}, [&](int child) {
       return std::pair(branches[child].height, branches[child].first_seen);
@@ -74,18 +75,19 @@ HostOrder grouped(const simulate::Network& network, const HostOrder& order) {
     stack.insert(stack.end(), children.begin(), children.end());
   }
   std::vector<std::pair<int, int>> keys;
-  for (int index = 0; const JobHost& member : order) {
-    const int leaf = leaf_of(network, member);
-    keys.emplace_back(leaf == kNone ? turn : turns[leaf], index++);
+  for (int index = 0; const JobHost& each : order) {
+    const int leaf = leaf_of(network, each);
+    keys.emplace_back(leaf == kNone ? next_position : positions[leaf], index++);
   }
   std::ranges::sort(keys);
-  HostOrder made;
-  for (const auto& [its_turn, index] : keys) made.push_back(order[index]);
-  return made;
+  HostOrder result;
+  for (const auto& [position, index] : keys) result.push_back(order[index]);
+  return result;
 }
 
-/// By 2-opt: it turns a stretch of the round trip about for as long as that shortens it.
-HostOrder toured(simulate::Network& network, const HostOrder& order, double bytes) {
+/// This is the 2-opt heuristic: it reverses a part of the tour for as long as that shortens the
+/// tour.
+HostOrder shortest_tour(simulate::Network& network, const HostOrder& order, double bytes) {
   constexpr int kMaxLeaves = 256;
   const std::vector<int> starts = leaf_boundaries(network, order);
   const int leaves = static_cast<int>(starts.size()) - 1;
@@ -102,17 +104,17 @@ HostOrder toured(simulate::Network& network, const HostOrder& order, double byte
   for (bool is_shorter = true; std::exchange(is_shorter, false);) {
     for (int first = 1; first < leaves; ++first) {
       for (int last = first + 1; last < leaves; ++last) {
-        const double turned = cost(first - 1, last) + cost(first, last + 1);
-        if (turned * (1 + 1e-6) >= cost(first - 1, first) + cost(last, last + 1)) continue;
+        const double reversed = cost(first - 1, last) + cost(first, last + 1);
+        if (reversed * (1 + 1e-6) >= cost(first - 1, first) + cost(last, last + 1)) continue;
         std::reverse(tour.begin() + first, tour.begin() + last + 1);
         is_shorter = true;
       }
     }
   }
-  HostOrder made;
+  HostOrder result;
   for (const int leaf : tour)
-    made.insert(made.end(), order.begin() + starts[leaf], order.begin() + starts[leaf + 1]);
-  return made;
+    result.insert(result.end(), order.begin() + starts[leaf], order.begin() + starts[leaf + 1]);
+  return result;
 }
 
 }  // namespace ringway::plan

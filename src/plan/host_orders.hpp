@@ -1,4 +1,4 @@
-// Orders of hosts that are worth simulating.
+// Makes the orders of hosts that are worth simulating.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,14 @@
 
 namespace ringway::plan {
 
-/// Where the hosts of another leaf begin, and the end.
+/// Returns each position in `order` at which the leaf changes, starting with 0, and then its size.
 std::vector<int> leaf_boundaries(const simulate::Network& network, const HostOrder& order);
 
-/// Each leaf's hosts together, each pod's leaves together, and so on. The first host stays, and
-/// nothing moves that need not.
-HostOrder grouped(const simulate::Network& network, const HostOrder& order);
+/// Puts the hosts of each leaf together, the leaves of each pod together, and so on. The first host
+/// stays first, and the given order decides all ties.
+HostOrder group_by_leaf(const simulate::Network& network, const HostOrder& order);
 
-/// The leaves of a grouped order, rearranged for the quickest round trip of a message of `bytes`.
-HostOrder toured(simulate::Network& network, const HostOrder& order, double bytes);
+/// Reorders the leaves of a grouped order, so that a message of `bytes` goes around them quickly.
+HostOrder shortest_tour(simulate::Network& network, const HostOrder& order, double bytes);
 
 }  // namespace ringway::plan

@@ -1,7 +1,7 @@
-// A collective on some hosts of a cluster, and the tasks that simulate it.
+// A job is one collective on some hosts of a cluster. This file turns a job into the simulator's
+// operations, and predicts its time.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "base/names.hpp"
@@ -10,49 +10,56 @@
 namespace ringway::plan {
 
 class Model;
+/// Returns the model of Ringway's own algorithms.
+const Model& library_model();
 
 struct JobHost {
-  int host;
+  int host;  ///< This is an index into the cluster's hosts.
   int ranks;
   bool operator==(const JobHost&) const = default;
 };
-/// Ranks are numbered host by host, and rank 0 is the root.
+/// Ranks are numbered host by host in this order, and rank 0 is the root.
 using HostOrder = std::vector<JobHost>;
 
-/// With the ranks that the cluster gives them. Throws unless each has some, is listed once, and can
-/// be reached.
+/// Gives each host the ranks that it has in the cluster. Throws unless every host has a rank, is
+/// listed once, and is connected to the others.
 HostOrder host_order_of(const fabric::Cluster& cluster, const std::vector<int>& hosts);
 
 struct Job {
   Collective collective = Collective::all_reduce;
-  std::size_t bytes = 0;  ///< As nccl-tests counts them.
+  std::size_t bytes = 0;  ///< The size means what it means in nccl-tests.
   HostOrder order{};
   Algorithm algorithm = Algorithm::automatic;
-  int groups = 1;               ///< They run at once. Rank r is in group r modulo this.
-  int channels = 0;             ///< Of NCCL's schedules; 0 leaves it to the hosts.
-  std::size_t chunk_bytes = 0;  ///< A pipeline's largest message; 0 leaves it to the algorithm.
-  double widening = 1;          ///< Of partial results, in the library's schedules.
-  bool shares_memory = true;
-  /// The model simulates NCCL's algorithms. Without one, only the library's can be simulated.
-  const Model* model = nullptr;
+  /// This many groups each run the collective at the same time. Rank r is in group r % groups.
+  int groups = 1;
+  int channels = 0;             ///< With 0, the model chooses the number of channels.
+  std::size_t chunk_bytes = 0;  ///< This limits a pipeline's messages. With 0, the model chooses.
+  double widening = 1;          ///< See `simulate::Operation::widening`.
+  bool shares_memory = true;    ///< The ranks of one host talk through shared memory.
+  /// The model chooses the algorithm and makes its schedule. It is never null.
+  const Model* model = &library_model();
 
   [[nodiscard]] int ranks() const;
+  /// The two bandwidths are those of nccl-tests, in GB/s, for one group that takes `seconds`. They
+  /// are 0 if `seconds` is 0.
+  [[nodiscard]] double algbw(double seconds) const;
+  [[nodiscard]] double busbw(double seconds) const;
 };
 
+/// Returns whether any host of the job has a topology with GPUs.
 bool has_gpus(const fabric::Cluster& cluster, const Job& job);
 
-/// The job's groups, and then the cluster's rivals. Throws if the way does not suit the job.
+/// Returns an operation for each group of the job, and then one for each of the cluster's
+/// background collectives. Throws if an algorithm does not suit its collective or its hosts.
 std::vector<simulate::Operation> operations_of(simulate::Network& network, const Job& job);
 
-/// The ways that may be the fastest for the job, of those that its hosts can run.
-std::vector<Algorithm> candidate_algorithms(const fabric::Cluster& cluster, const Job& job);
-
 struct Result {
-  Algorithm algorithm;  ///< Never `automatic`.
+  Algorithm algorithm;  ///< This is never `automatic`.
   simulate::Outcome outcome;
 };
 
-/// An automatic way is the library's own choice, or on GPUs the fastest of NCCL's.
+/// Simulates the job. If its algorithm is `automatic`, the result is that of the fastest of the
+/// model's default algorithms.
 Result run(simulate::Network& network, const Job& job,
            const simulate::SimulationOptions& options = {});
 

@@ -5,9 +5,8 @@
 
 #include <ringway/error.hpp>
 
-#include "plan/bound.hpp"
 #include "plan/host_orders.hpp"
-#include "schedule/pattern.hpp"
+#include "plan/model.hpp"
 
 namespace ringway::plan {
 namespace {
@@ -19,38 +18,38 @@ struct Candidate {
   [[nodiscard]] double seconds() const { return result.outcome.seconds; }
 };
 
-class Search {
+/// A local search over the orders of hosts, which counts the simulator's work.
+class OrderSearch {
  public:
-  Search(simulate::Network& network, const Job& job, const simulate::SimulationOptions& options)
-      : network_(network),
-        job_(job),
-        options_(options),
-        bound_(lower_bound(network.cluster(), job).seconds) {}
+  OrderSearch(simulate::Network& network, const Job& job,
+              const simulate::SimulationOptions& options, double bound_seconds)
+      : network_(network), job_(job), options_(options), bound_(bound_seconds) {}
 
-  /// Empty if some hosts that would have to talk cannot.
+  /// Returns nothing if the simulation fails, as when two hosts that must talk have no route.
   std::optional<Candidate> attempt(Algorithm algorithm, const HostOrder& order) {
     job_.algorithm = algorithm;
     job_.order = order;
     try {
-      Candidate made{order, run(network_, job_, options_)};
-      work_ += made.result.outcome.work;
-      return made;
+      Candidate candidate{order, run(network_, job_, options_)};
+      work_ += candidate.result.outcome.work;
+      return candidate;
     } catch (const Error&) {
-      work_ += 100 * order.size();
+      constexpr std::size_t kWorkPerHostOfAFailure = 100;
+      work_ += kWorkPerHostOfAFailure * order.size();
       return std::nullopt;
     }
   }
 
-  /// Swaps hosts and turns runs of leaves about, while that helps.
+  /// Swaps hosts and reverses ranges of leaves, for as long as that helps and `effort` lasts.
   void improve(Candidate& best, std::size_t effort) {
     limit_ = work_ + effort;
-    // One attempt costs as much as the last did.
+    // One more attempt would cost about as much as the last one.
     if (best.result.outcome.work > effort) return;
-    while (swap_hosts(best) || turn_leaves(best)) {
+    while (swap_hosts(best) || reverse_leaves(best)) {
     }
   }
 
-  bool replaces(Candidate& best, const HostOrder& order) {
+  bool replace_if_faster(Candidate& best, const HostOrder& order) {
     constexpr double kBetter = 0.999;
     std::optional<Candidate> other = attempt(best.result.algorithm, order);
     if (!other || other->seconds() >= kBetter * best.seconds()) return false;
@@ -59,38 +58,40 @@ class Search {
   }
 
  private:
-  [[nodiscard]] bool goes_on(const Candidate& best) const {
+  [[nodiscard]] bool should_continue(const Candidate& best) const {
     return work_ < limit_ && best.seconds() > kMinGain * bound_;
   }
   [[nodiscard]] int first_movable() const { return has_root(job_.collective) ? 1 : 0; }
 
-  /// It begins with the host whose link binds, if one does.
+  /// Tries pairs of hosts until a swap helps. It starts with the host of the bottleneck, if there
+  /// is one.
   bool swap_hosts(Candidate& best) {
     const simulate::Outcome& outcome = best.result.outcome;
     const int host =
         outcome.loads.empty() ? fabric::kNone : network_.host_of(outcome.loads.front().link);
     const int hosts = static_cast<int>(best.order.size());
     const auto start = std::ranges::find(best.order, host, &JobHost::host) - best.order.begin();
-    for (int ahead = 0; ahead < hosts && goes_on(best); ++ahead) {
-      for (int further = ahead + 1; further < hosts && goes_on(best); ++further) {
+    for (int ahead = 0; ahead < hosts && should_continue(best); ++ahead) {
+      for (int further = ahead + 1; further < hosts && should_continue(best); ++further) {
         const auto [left, right] =
             std::minmax({(start + ahead) % hosts, (start + further) % hosts});
         if (left < first_movable()) continue;
         HostOrder order = best.order;
         std::swap(order[left], order[right]);
-        if (replaces(best, order)) return true;
+        if (replace_if_faster(best, order)) return true;
       }
     }
     return false;
   }
 
-  bool turn_leaves(Candidate& best) {
+  bool reverse_leaves(Candidate& best) {
     const std::vector<int> starts = leaf_boundaries(network_, best.order);
-    for (std::size_t first = first_movable(); first < starts.size() && goes_on(best); ++first) {
-      for (std::size_t end = first + 2; end < starts.size() && goes_on(best); ++end) {
+    for (std::size_t first = first_movable(); first < starts.size() && should_continue(best);
+         ++first) {
+      for (std::size_t end = first + 2; end < starts.size() && should_continue(best); ++end) {
         HostOrder order = best.order;
         std::reverse(order.begin() + starts[first], order.begin() + starts[end]);
-        if (replaces(best, order)) return true;
+        if (replace_if_faster(best, order)) return true;
       }
     }
     return false;
@@ -109,40 +110,41 @@ class Search {
 Plan make_plan(simulate::Network& network, const Job& job,
                const simulate::SimulationOptions& options, std::size_t effort) {
   const Result given = run(network, job, options);
-  std::vector<HostOrder> orders{grouped(network, job.order)};
-  orders.push_back(toured(network, orders.front(), static_cast<double>(job.bytes) / job.ranks()));
+  std::vector<HostOrder> orders{group_by_leaf(network, job.order)};
+  orders.push_back(
+      shortest_tour(network, orders.front(), static_cast<double>(job.bytes) / job.ranks()));
   if (orders.back() == orders.front()) orders.pop_back();
 
-  Search search(network, job, options);
+  Plan plan{given, given, job.order, lower_bound(network.cluster(), job)};
+  OrderSearch search(network, job, options, plan.bound.seconds);
   std::vector<Candidate> candidates{{job.order, given}};
   for (const HostOrder& order : orders) {
-    if (order != job.order) search.replaces(candidates.front(), order);
+    if (order != job.order) search.replace_if_faster(candidates.front(), order);
   }
   for (const Algorithm algorithm : job.algorithm == Algorithm::automatic
-                                       ? candidate_algorithms(network.cluster(), job)
+                                       ? job.model->candidate_algorithms(network.cluster(), job)
                                        : std::vector<Algorithm>{}) {
     std::optional<Candidate> other =
         algorithm == given.algorithm ? std::nullopt : search.attempt(algorithm, orders.back());
     if (other) candidates.push_back(std::move(*other));
   }
 
-  // A better order seldom makes up for more than this.
-  constexpr double kHopeless = 3;
+  // A better order seldom makes up for a larger slowdown than this.
+  constexpr double kMaxSlowdown = 3;
   const double fastest = std::ranges::min_element(candidates, {}, &Candidate::seconds)->seconds();
-  const auto has_hope = [&](const Candidate& candidate) {
-    return candidate.seconds() <= kHopeless * fastest;
+  const auto is_promising = [&](const Candidate& candidate) {
+    return candidate.seconds() <= kMaxSlowdown * fastest;
   };
-  const std::size_t share = effort / std::ranges::count_if(candidates, has_hope);
+  const std::size_t effort_each = effort / std::ranges::count_if(candidates, is_promising);
 
-  Plan plan{given, given, job.order};
   for (Candidate& candidate : candidates) {
-    if (has_hope(candidate)) search.improve(candidate, share);
+    if (is_promising(candidate)) search.improve(candidate, effort_each);
     plan.attempts.push_back({candidate.result.algorithm, candidate.seconds()});
     if (kMinGain * candidate.seconds() >= plan.best.outcome.seconds) continue;
     plan.best = std::move(candidate.result);
     plan.order = std::move(candidate.order);
   }
-  // Another way may be as fast in the order that the user has.
+  // The new algorithm may be just as fast in the order that the user already has.
   if (plan.order != job.order && plan.best.algorithm != given.algorithm) {
     std::optional<Candidate> unmoved = search.attempt(plan.best.algorithm, job.order);
     if (unmoved && unmoved->seconds() < std::min(kMinGain * plan.best.outcome.seconds,

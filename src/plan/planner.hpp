@@ -1,30 +1,45 @@
-// Chooses a way and an order of hosts by simulating them.
+// Chooses an algorithm and an order of hosts by simulating them.
 #pragma once
 
 #include <vector>
 
+#include "plan/bound.hpp"
 #include "plan/job.hpp"
 
 namespace ringway::plan {
 
-/// Less than this is within what the model gets wrong, and no reason to change anything.
+/// A smaller speedup is within the error of the model, and is no reason to change anything.
 inline constexpr double kMinGain = 1.01;
 
 struct Plan {
   struct Attempt {
     Algorithm algorithm;
-    double seconds;  ///< In the best order that was found for it.
+    /// This is the time in the best order that was found for the algorithm.
+    double seconds;
   };
 
   Result given;
   Result best;
-  HostOrder order;  ///< The best. A root stays first.
-  std::vector<Attempt> attempts{};
+  /// This is the order of `best`. If the collective has a root, its host stays first.
+  HostOrder order;
+  LowerBound bound{};
+  std::vector<Attempt> attempts{};  ///< The fastest algorithm comes first.
+
+  [[nodiscard]] double speedup() const {
+    return best.outcome.seconds > 0 ? given.outcome.seconds / best.outcome.seconds : 1;
+  }
+  /// Returns whether the plan has another order or algorithm than the job for which it was made.
+  [[nodiscard]] bool differs_from(const Job& job) const {
+    return order != job.order || best.algorithm != given.algorithm;
+  }
+  [[nodiscard]] bool given_reaches_bound() const {
+    return given.outcome.seconds <= kMinGain * bound.seconds;
+  }
 };
 
-/// Keeps the job's way unless that is automatic. Beyond the few orders that suit most fabrics, it
-/// searches until it has done `effort` of the simulator's work. The result is the same on every
-/// machine.
+/// Keeps the job's algorithm unless that is `automatic`. The planner first tries the few orders
+/// that suit most fabrics. Then it searches until it has spent `effort`, in the unit of
+/// `simulate::Outcome::work`. So the result is the same on every machine.
 Plan make_plan(simulate::Network& network, const Job& job,
                const simulate::SimulationOptions& options, std::size_t effort);
 

@@ -9,7 +9,7 @@
 namespace ringway::plan {
 namespace {
 
-/// A few hundredths of a second, which the first call of each size waits for.
+/// This much work takes a few hundredths of a second. The first call of each size waits for it.
 constexpr std::size_t kTuningEffort = 300'000;
 
 }  // namespace
@@ -20,7 +20,7 @@ Tuner::Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Pla
   for (int host = 0; host < placement.hosts(); ++host) {
     given_.push_back({hosts[host], static_cast<int>(placement.ranks_on(host).size())});
   }
-  // What is wrong with the file shows at the start, and not in some later call.
+  // A trial run reports the faults of the file now, and not in some later call.
   with_error_context(cluster_->name, [&] {
     cluster_->require_connected(hosts);
     run(network_, {.order = given_, .algorithm = Algorithm::tree});
@@ -29,8 +29,8 @@ Tuner::Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Pla
 
 const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
                                    const SelectionInputs& inputs, std::size_t message_bytes) {
-  const std::tuple kind{collective, static_cast<int>(std::bit_width(bytes)), inputs.widens};
-  if (const auto known = choices_.find(kind); known != choices_.end()) return known->second;
+  const std::tuple key{collective, static_cast<int>(std::bit_width(bytes)), inputs.widens};
+  if (const auto known = choices_.find(key); known != choices_.end()) return known->second;
   const Job job{.collective = collective,
                 .bytes = std::bit_floor(bytes),
                 .order = given_,
@@ -40,21 +40,20 @@ const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
                 .shares_memory = inputs.shared_memory};
   const Plan plan = with_error_context(cluster_->name,
                                        [&] { return make_plan(network_, job, {}, kTuningEffort); });
-  return choices_.emplace(kind, Choice{plan.best.algorithm, placement_in(plan.order)})
-      .first->second;
+  return choices_.emplace(key, Choice{plan.best.algorithm, placement_in(plan.order)}).first->second;
 }
 
-/// Containers may make several hosts of a placement on one of the cluster.
+/// Turns an order of the cluster's hosts back into ranks. With containers, several hosts of the
+/// placement may be one host of the cluster.
 std::shared_ptr<const schedule::Placement> Tuner::placement_in(const HostOrder& order) const {
   std::map<std::pair<int, int>, std::deque<int>> hosts;
-  for (int host = 0; const JobHost& member : given_)
-    hosts[{member.host, member.ranks}].push_back(host++);
+  for (int host = 0; const JobHost& each : given_) hosts[{each.host, each.ranks}].push_back(host++);
   std::vector<std::vector<int>> ranks;
-  for (const JobHost& member : order) {
-    std::deque<int>& alike = hosts[{member.host, member.ranks}];
-    const std::span<const int> on_it = placement_.ranks_on(alike.front());
-    ranks.emplace_back(on_it.begin(), on_it.end());
-    alike.pop_front();
+  for (const JobHost& each : order) {
+    std::deque<int>& candidates = hosts[{each.host, each.ranks}];
+    const std::span<const int> host_ranks = placement_.ranks_on(candidates.front());
+    ranks.emplace_back(host_ranks.begin(), host_ranks.end());
+    candidates.pop_front();
   }
   return std::make_shared<const schedule::Placement>(std::move(ranks));
 }

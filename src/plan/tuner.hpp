@@ -1,16 +1,19 @@
-// Plans a communicator's calls for the cluster that it runs on.
+// Chooses the algorithm and the order of hosts for a communicator's calls, by simulating them on
+// the cluster of RINGWAY_CLUSTER.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
+#include <vector>
 
 #include "plan/choice.hpp"
 #include "plan/job.hpp"
 
 namespace ringway::plan {
 
-/// Every rank plans for itself, and all come to the same answers.
+/// Every rank has its own tuner. Planning is deterministic, so all ranks make the same choices.
 class Tuner {
  public:
   struct Choice {
@@ -18,11 +21,12 @@ class Tuner {
     std::shared_ptr<const schedule::Placement> order;
   };
 
-  /// `hosts` gives the cluster's host for each host of the placement.
+  /// `hosts` gives the cluster's host for each host of `placement`, which must outlive the tuner.
+  /// Throws if the cluster cannot be simulated.
   Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Placement& placement,
         const std::vector<int>& hosts);
 
-  /// Sizes within a factor of two share a plan, which is made at the first of them.
+  /// All sizes from one power of two up to the next share a plan, which the first such call makes.
   const Choice& choose(Collective collective, std::size_t bytes, const SelectionInputs& inputs,
                        std::size_t message_bytes);
 
@@ -37,7 +41,8 @@ class Tuner {
   std::map<std::tuple<Collective, int, bool>, Choice> choices_;
 };
 
-/// Also by the name without its domain. `kNone` if the cluster does not have it.
+/// Looks for `name`, and then for `name` without its domain. Returns `kNone` if the cluster has
+/// neither.
 int find_own_host(const fabric::Cluster& cluster, const std::string& name);
 
 }  // namespace ringway::plan

@@ -1,28 +1,29 @@
 #include "report/curves.hpp"
 
-#include "report/outcome.hpp"
+#include <fmt/core.h>
+
 #include "report/svg/chart.hpp"
 
 namespace ringway::report {
 
 namespace {
 
-/// Such as "by tree, from 8 MiB by ring".
-std::string describe_ways(const std::vector<plan::Timing>& timings) {
-  std::string text = fmt::format("by {}", name_of(timings.front().algorithm));
+/// Returns a phrase such as "algorithm: tree, then ring from 8 MiB".
+std::string describe_algorithms(const std::vector<plan::Timing>& timings) {
+  std::string text = fmt::format("algorithm: {}", name_of(timings.front().algorithm));
   for (std::size_t index = 1; index < timings.size(); ++index) {
     if (const auto [bytes, seconds, algorithm] = timings[index];
         algorithm != timings[index - 1].algorithm)
-      text += fmt::format(", from {} by {}", format_bytes(bytes), name_of(algorithm));
+      text += fmt::format(", then {} from {}", name_of(algorithm), format_bytes(bytes));
   }
   return text;
 }
 
 }  // namespace
 
-void add_curves(html::Page& page, const plan::Job& job, const std::vector<Curve>& curves) {
+void add_curves(html::Page& page, const plan::Job& job, const std::vector<TimingCurve>& curves) {
   if (curves.front().timings.empty()) return;
-  page.section("Over size");
+  page.section("Other sizes");
   const auto marked = static_cast<double>(job.bytes);
   svg::Chart rates{.title = "Bus bandwidth", .marked_bytes = marked};
   svg::Chart times{
@@ -30,12 +31,12 @@ void add_curves(html::Page& page, const plan::Job& job, const std::vector<Curve>
   std::vector<html::Fact> algorithms;
   for (plan::Job resized = job; const auto& [name, timings, stroke] : curves) {
     if (!timings.empty() && timings.front().algorithm != Algorithm::automatic)
-      algorithms.push_back({name, describe_ways(timings)});
+      algorithms.push_back({name, describe_algorithms(timings)});
     rates.series.push_back({name, {}, stroke});
     times.series.push_back({name, {}, stroke});
     for (const auto [bytes, seconds, algorithm] : timings) {
       resized.bytes = bytes;
-      rates.series.back().points.push_back({static_cast<double>(bytes), busbw(resized, seconds)});
+      rates.series.back().points.push_back({static_cast<double>(bytes), resized.busbw(seconds)});
       times.series.back().points.push_back({static_cast<double>(bytes), seconds});
     }
   }

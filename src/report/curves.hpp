@@ -1,4 +1,4 @@
-// A job's time and bus bandwidth over size, for a page.
+// Adds charts of a job's time and bus bandwidth over a range of sizes to a page.
 #pragma once
 
 #include <string>
@@ -10,13 +10,13 @@
 
 namespace ringway::report {
 
-struct Curve {
+struct TimingCurve {
   std::string name;
   std::vector<plan::Timing> timings;
   svg::Series::Stroke stroke = svg::Series::Stroke::dotted_line;
 };
 
-/// A section with both charts, unless the first curve is empty.
-void add_curves(html::Page& page, const plan::Job& job, const std::vector<Curve>& curves);
+/// Adds a section with both charts, unless the first curve is empty.
+void add_curves(html::Page& page, const plan::Job& job, const std::vector<TimingCurve>& curves);
 
 }  // namespace ringway::report

@@ -1,13 +1,14 @@
 #include "report/fabric_report.hpp"
 
-#include <algorithm>
 #include <map>
+#include <optional>
 
 #include <fmt/core.h>
 
 #include "base/host_list.hpp"
 #include "base/names.hpp"
 #include "base/text.hpp"
+#include "fabric/switch_summary.hpp"
 #include "report/json.hpp"
 #include "report/text/numbers.hpp"
 #include "report/text/prose.hpp"
@@ -19,10 +20,7 @@ namespace {
 using fabric::Cluster;
 using fabric::kNone;
 
-/// How many ports of a switch have each line rate.
-using Ports = std::map<double, int>;
-
-std::string ports_text(const Ports& ports) {
+std::string ports_text(const fabric::PortCounts& ports) {
   std::string text;
   for (const auto& [bits, count] : ports)
     text += fmt::format("{}{} x {}", text.empty() ? "" : " + ", count,
@@ -30,44 +28,21 @@ std::string ports_text(const Ports& ports) {
   return text.empty() ? "-" : text;
 }
 
-double total_of(const Ports& ports) {
-  double total = 0;
-  for (const auto& [bits, count] : ports) total += bits * count;
-  return total;
-}
-
 Rows switch_rows(const Cluster& cluster) {
   constexpr std::size_t kMaxNamesLength = 36;
-  std::vector<std::pair<Ports, Ports>> ports(cluster.switches.size());
-  for (const fabric::Host& host : cluster.hosts) {
-    for (const fabric::Nic& nic : host.nics) {
-      if (nic.to_switch != kNone)
-        ++ports[nic.to_switch].first[nic.wire.line_rate.bits_per_second()];
-    }
-  }
-  for (const auto& [left, right, wire, count] : cluster.links) {
-    for (const int end : {left, right})
-      ports[end].second[wire.line_rate.bits_per_second()] += count;
-  }
-  std::map<std::pair<Ports, Ports>, std::vector<std::string>, std::greater<>> alike;
-  for (std::size_t index = 0; index < ports.size(); ++index)
-    alike[ports[index]].push_back(cluster.switches[index].name);
-  Rows rows{{"Switches", "count", "to hosts", "to switches", "oversubscribed"}};
-  for (auto& [kind, names] : alike) {
-    const auto& [down, up] = kind;
-    std::ranges::sort(names, is_naturally_before);
-    const bool is_oversubscribed = !up.empty() && total_of(down) > 1.005 * total_of(up);
-    rows.push_back(
-        {shortened(fold_names(names), kMaxNamesLength), std::to_string(names.size()),
-         ports_text(down), ports_text(up),
-         is_oversubscribed ? fmt::format("{:.3g}:1", total_of(down) / total_of(up)) : ""});
+  Rows rows{{"Switches", "count", "ports to hosts", "ports to switches", "oversubscription"}};
+  for (const fabric::SwitchGroup& group : fabric::group_switches(cluster)) {
+    const std::optional<double> ratio = group.oversubscription();
+    rows.push_back({shortened(fold_names(group.names), kMaxNamesLength),
+                    std::to_string(group.names.size()), ports_text(group.to_hosts),
+                    ports_text(group.to_switches), ratio ? fmt::format("{:.3g}:1", *ratio) : ""});
   }
   return rows;
 }
 
 std::vector<std::string> traffic_lines(const Cluster& cluster) {
   std::map<std::string, std::size_t> flows;
-  for (const fabric::BackgroundFlow& stream : cluster.background_flows) ++flows[stream.name];
+  for (const fabric::BackgroundFlow& flow : cluster.background_flows) ++flows[flow.name];
   std::vector<std::string> lines;
   lines.reserve(flows.size() + cluster.background_collectives.size());
   for (const auto& [name, count] : flows)
@@ -92,12 +67,12 @@ Json link_json(const std::string& left, const std::string& right, const fabric::
 
 Json traffic_json(const Cluster& cluster) {
   Json traffic = Json::array();
-  for (const fabric::BackgroundFlow& stream : cluster.background_flows) {
+  for (const fabric::BackgroundFlow& flow : cluster.background_flows) {
     traffic.push_back(
-        {{"name", stream.name},
-         {"from", cluster.hosts[stream.from].name},
-         {"to", cluster.hosts[stream.to].name},
-         {"rate", stream.max_rate ? Json(stream.max_rate->bytes_per_second() / 1e9) : Json()}});
+        {{"name", flow.name},
+         {"from", cluster.hosts[flow.from].name},
+         {"to", cluster.hosts[flow.to].name},
+         {"rate", flow.max_rate ? Json(flow.max_rate->bytes_per_second() / 1e9) : Json()}});
   }
   for (const fabric::BackgroundCollective& background : cluster.background_collectives) {
     Json hosts = Json::array();
@@ -120,7 +95,7 @@ std::string fabric_table(const Cluster& cluster) {
   std::string text = fmt::format("{} with {}, {} switch{}\n", counted(cluster.hosts.size(), "host"),
                                  counted(ranks, "rank"), switches, switches == 1 ? "" : "es");
   if (switches > 0) text += '\n' + columns(switch_rows(cluster), "<><<>");
-  return text + section("Competing traffic", traffic_lines(cluster)) +
+  return text + section("Background traffic", traffic_lines(cluster)) +
          section("Assumptions", cluster.assumptions);
 }
 

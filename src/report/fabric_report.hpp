@@ -1,3 +1,4 @@
+// Renders the answer of `ringway fabric`.
 #pragma once
 
 #include <string>
@@ -6,9 +7,9 @@
 
 namespace ringway::report {
 
-/// A row for each kind of switch.
+/// The table has one row for each group of switches with the same ports.
 std::string fabric_table(const fabric::Cluster& cluster);
-/// Every host, link and competing flow.
+/// The JSON lists every host, switch, link and background flow.
 std::string fabric_json(const fabric::Cluster& cluster);
 
 }  // namespace ringway::report

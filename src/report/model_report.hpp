@@ -1,3 +1,4 @@
+// Renders the answer of `ringway model`.
 #pragma once
 
 #include <string>
@@ -11,7 +12,7 @@ struct ModelReport {
   std::vector<simulate::IdealRing> rings;
 
   [[nodiscard]] std::string table() const;
-  /// The first ring's figures stand at the top, and all in `results`.
+  /// The top level has the figures of the first ring, and `results` has those of every ring.
   [[nodiscard]] std::string json() const;
 };
 

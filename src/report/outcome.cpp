@@ -28,11 +28,6 @@ std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::
   return names;
 }
 
-double busbw(const plan::Job& job, double seconds) {
-  return gigabytes_per_second(static_cast<double>(job.bytes), seconds) *
-         bus_factor(job.collective, job.ranks() / job.groups);
-}
-
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome) {
   if (outcome.bottlenecks == 0) return "nothing";
   if (outcome.is_latency_bound()) return "latency";

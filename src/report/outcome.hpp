@@ -1,4 +1,4 @@
-// What the reports on simulations have in common.
+// The phrases and JSON objects that the reports on simulations have in common.
 #pragma once
 
 #include <array>
@@ -11,24 +11,25 @@
 
 namespace ringway::report {
 
+/// The names are in the order of `simulate::Phase`. They are values in the JSON, so they must not
+/// change.
 inline constexpr std::array<const char*, simulate::kPhases> kPhaseNames{
     "reduce in hosts", "reduce between hosts", "copy between hosts", "copy in hosts"};
 
-/// Such as "allreduce of 1 GiB, 16 ranks on 2 hosts".
+/// Returns a phrase such as "allreduce of 1 GiB, 16 ranks on 2 hosts".
 std::string describe(const plan::Job& job);
-/// With the name of the cluster's file, but not its folder, since pages are passed on.
+/// Puts the name of the cluster's file first. The folder is left out, because pages are passed on
+/// to other people.
 std::string describe(const plan::Job& job, const fabric::Cluster& cluster);
 std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::HostOrder& order);
 
-/// Of one of the job's groups.
-double busbw(const plan::Job& job, double seconds);
-
-/// Its links in a few words; "latency" if that takes longer than they do.
+/// Names the bottleneck links in a few words. Returns "latency" if latency limits the time, and
+/// "nothing" if no link is used.
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome);
 
-/// The keys that say what was asked.
+/// Returns the keys that describe the job.
 nlohmann::ordered_json job_json(const plan::Job& job);
-/// Null if no link is used.
+/// Returns null if no link is used.
 nlohmann::ordered_json bottleneck_json(const simulate::Network& network,
                                        const simulate::Outcome& outcome);
 

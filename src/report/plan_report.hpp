@@ -1,8 +1,8 @@
+// Renders the answer of `ringway plan`, and its host file.
 #pragma once
 
 #include <string>
 
-#include "plan/bound.hpp"
 #include "plan/curve.hpp"
 #include "plan/planner.hpp"
 
@@ -14,13 +14,11 @@ struct PlanReport {
   const simulate::Network* network;
   plan::Job job;
   plan::Plan plan;
-  plan::Bound bound;
-
-  /// Whether the plan changes the order or the way.
-  [[nodiscard]] bool has_gain() const;
 
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string json() const;
+  /// The curves are those of the given job and of the plan. `planned` is empty if the plan changes
+  /// nothing.
   [[nodiscard]] std::string html(const std::vector<plan::Timing>& given,
                                  const std::vector<plan::Timing>& planned) const;
   [[nodiscard]] std::string host_file(HostFile kind) const;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "plan/bottleneck.hpp"
 #include "plan/planner.hpp"
 #include "report/curves.hpp"
 #include "report/json.hpp"
@@ -19,52 +20,85 @@ namespace {
 using simulate::LinkLoad;
 using simulate::Outcome;
 
-double algbw(const SimulationReport& report) {
-  return gigabytes_per_second(static_cast<double>(report.job.bytes), report.result.outcome.seconds);
-}
+constexpr std::string_view kNothingToSend = "One rank has nothing to send.";
 
 std::span<const LinkLoad> listed_links(const SimulationReport& report) {
   const std::vector<LinkLoad>& loads = report.result.outcome.loads;
-  return {loads.data(), std::min(report.most_links, loads.size())};
+  return {loads.data(), std::min(report.max_links, loads.size())};
 }
 
 std::string first_link(const SimulationReport& report) {
   return report.network->name(report.result.outcome.loads.front().link).all;
 }
 
-std::string limit_sentence(const SimulationReport& report) {
-  const Outcome& outcome = report.result.outcome;
-  const std::string share = percent(outcome.loads.front().time_full / outcome.seconds);
-  if (outcome.is_latency_bound()) {
-    return fmt::format(
-        "Latency limits it, and no link: the busiest, {}, is full for {} of the time.",
-        first_link(report), share);
+/// The words for one kind of bottleneck.
+struct BottleneckWords {
+  std::string_view one;    ///< These words name a single link.
+  std::string_view every;  ///< These words name the links of a uniform bottleneck.
+};
+
+BottleneckWords words_for(plan::BottleneckKind kind) {
+  using enum plan::BottleneckKind;
+  // clang-format off
+  switch (kind) {
+    case switch_link: return {"a link between switches", "the links between switches"};
+    case nic: return {"a host's NIC", "each host's NIC"};
+    case gpu_to_gpu: return {"a link between GPUs", "each GPU's link to other GPUs"};
+    case gpu_to_nic: return {"a PCIe link between a GPU and its NIC", "each GPU's PCIe link to its NIC"};
+    case pcie: return {"a PCIe or CPU link inside a host", "each GPU's PCIe link"};
+    case memory: return {"a host's memory bandwidth", "each host's memory bandwidth"};
   }
-  return fmt::format("Binding cut: {}, full for {} of the time.",
-                     describe_limit(*report.network, outcome), share);
+  // clang-format on
+  return {};
 }
 
-Rows sharer_rows(const Outcome& outcome) {
-  constexpr std::size_t kMaxSharers = 6;
+plan::Bottleneck bottleneck_of(const SimulationReport& report) {
+  return plan::classify_bottleneck(*report.network, report.job, report.result.outcome);
+}
+
+/// Returns a phrase such as "Bottleneck: each host's NIC".
+std::string bottleneck_title(const plan::Bottleneck& bottleneck) {
+  const BottleneckWords words = words_for(bottleneck.kind);
+  return fmt::format("Bottleneck: {}", bottleneck.is_uniform ? words.every : words.one);
+}
+
+std::string limit_sentences(const SimulationReport& report) {
+  const Outcome& outcome = report.result.outcome;
+  const LinkLoad& first = outcome.loads.front();
+  const std::string time_full = percent(first.time_full / outcome.seconds);
+  if (outcome.is_latency_bound()) {
+    if (time_full == "0%") return "Limited by latency, not bandwidth. No link is busy.";
+    return fmt::format(
+        "Limited by latency, not bandwidth. The busiest link, {}, is full for only {} of the time.",
+        first_link(report), time_full);
+  }
+  const plan::Bottleneck bottleneck = bottleneck_of(report);
+  return fmt::format(
+      "{} ({:.4g} GB/s).{} The link {} {} full for {} of the time.", bottleneck_title(bottleneck),
+      report.network->capacity(first.link) / 1e9, bottleneck.is_uniform ? " This is normal." : "",
+      describe_limit(*report.network, outcome), outcome.bottlenecks == 1 ? "is" : "are", time_full);
+}
+
+Rows user_rows(const Outcome& outcome) {
+  constexpr std::size_t kMaxUsers = 6;
   const LinkLoad& first = outcome.loads.front();
   Rows rows;
-  for (const simulate::LinkUser& sharer :
-       std::span{outcome.users}.first(std::min(kMaxSharers, outcome.users.size()))) {
-    rows.push_back({sharer.name, counted(sharer.connections, "connection"),
-                    format_amount(sharer.bytes),
-                    percent(sharer.bytes / (first.own_bytes + first.other_bytes))});
+  for (const simulate::LinkUser& user :
+       std::span{outcome.users}.first(std::min(kMaxUsers, outcome.users.size()))) {
+    rows.push_back({user.name, counted(user.connections, "connection"), format_amount(user.bytes),
+                    percent(user.bytes / first.bytes())});
   }
-  if (outcome.users.size() > kMaxSharers)
-    rows.push_back({fmt::format("and {} more", outcome.users.size() - kMaxSharers)});
+  if (outcome.users.size() > kMaxUsers)
+    rows.push_back({fmt::format("and {} more", outcome.users.size() - kMaxUsers)});
   return rows;
 }
 
-std::string cut_text(const SimulationReport& report) {
-  std::string sentence = wrapped(limit_sentence(report));
-  if (report.result.outcome.is_latency_bound()) return sentence;
-  Rows rows = sharer_rows(report.result.outcome);
+std::string limit_text(const SimulationReport& report) {
+  std::string sentences = wrapped(limit_sentences(report));
+  if (report.result.outcome.is_latency_bound()) return sentences;
+  Rows rows = user_rows(report.result.outcome);
   for (auto& row : rows) row.insert(row.begin(), "");
-  return fmt::format("{}{} carries:\n{}", sentence, first_link(report), columns(rows, "<<>>>"));
+  return fmt::format("{}Traffic on {}:\n{}", sentences, first_link(report), columns(rows, "<<>>>"));
 }
 
 std::string phases_text(const Outcome& outcome) {
@@ -79,21 +113,23 @@ std::string phases_text(const Outcome& outcome) {
 
 std::string links_text(const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
-  Rows rows{{"Link", "GB/s", "this job", "others", "load", ""}};
+  Rows rows{{"Link", "GB/s", "this job", "background", "load", ""}};
   for (const LinkLoad& load : listed_links(report)) {
     rows.push_back({report.network->name(load.link).all,
                     fmt::format("{:.4g}", report.network->capacity(load.link) / 1e9),
                     format_amount(load.own_bytes),
                     load.other_bytes > 0 ? format_amount(load.other_bytes) : "-",
                     percent(report.result.outcome.utilisation(*report.network, load)),
-                    outcome.is_bottleneck(rows.size() - 1) ? "binds" : ""});
+                    outcome.is_bottleneck(rows.size() - 1) ? "bottleneck" : ""});
   }
   const std::size_t rest = outcome.loads.size() + 1 - rows.size();
-  return columns(rows, "<>>>><") + (rest > 0 ? fmt::format("and {} more (--links)\n", rest) : "");
+  return columns(rows, "<>>>><") + (rest > 0 ? fmt::format("and {}; use --links N to list more\n",
+                                                           counted(rest, "other link"))
+                                             : "");
 }
 
-Rows draws_rows(const SimulationReport& report) {
-  Rows rows{{"ECMP flows", "seeds", "best", "median", "worst", "median over ideal"}};
+Rows ecmp_rows(const SimulationReport& report) {
+  Rows rows{{"ECMP flows per connection", "hashes", "best", "median", "worst", "median / ideal"}};
   for (const plan::EcmpSamples& samples : report.samples) {
     rows.push_back({std::to_string(samples.flows), std::to_string(samples.sorted.size()),
                     format_seconds(samples.sorted.front().seconds),
@@ -104,81 +140,78 @@ Rows draws_rows(const SimulationReport& report) {
   return rows;
 }
 
-std::string draws_sentence(const SimulationReport& report) {
-  return fmt::format("Ideal spreading takes {}. All else here is for the first row's median.",
-                     format_seconds(report.ideal_seconds));
+std::string ecmp_sentences(const SimulationReport& report) {
+  return fmt::format(
+      "With perfect load balancing (ideal): {}. The other details are for {} per connection, "
+      "median hash.",
+      format_seconds(report.ideal_seconds), counted(report.samples.front().flows, "flow"));
 }
 
 std::string overlap_sentence(const simulate::Overlap& overlap) {
-  return fmt::format("A step takes {}: {} of compute, and {} exposed of {} of communication{}.",
-                     format_seconds(overlap.step()), format_seconds(overlap.compute),
-                     format_seconds(overlap.exposed()), format_seconds(overlap.communication()),
-                     overlap.buckets > 0 ? " in " + counted(overlap.buckets, "bucket") : "");
+  return fmt::format(
+      "A training step takes {}: {} of compute and {} of exposed communication. All communication "
+      "takes {}{}.",
+      format_seconds(overlap.step()), format_seconds(overlap.compute),
+      format_seconds(overlap.exposed()), format_seconds(overlap.communication()),
+      overlap.buckets > 0 ? " in " + counted(overlap.buckets, "bucket") : "");
 }
 
-html::Callout limit_finding(const SimulationReport& report) {
-  using Kind = simulate::Network::Kind;
+html::Callout limit_callout(const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
   if (outcome.is_latency_bound()) {
-    double latency = 0;
-    for (const Outcome::Split& phase : outcome.phases) latency += phase.latency;
-    return {.title = "Latency limits it",
-            .evidence = fmt::format("Starting steps and crossing links takes {} of the time.",
-                                    percent(latency / outcome.seconds)),
+    return {.title = "Limited by latency, not bandwidth",
+            .evidence = fmt::format("Software overhead and link latency take {} of the time.",
+                                    percent(outcome.latency_seconds() / outcome.seconds)),
             .change =
-                "Join small calls into larger ones, or let ringway plan look for an algorithm with "
-                "fewer steps."};
+                "Combine small calls into larger ones, or run ringway plan to look for an "
+                "algorithm with fewer steps."};
   }
   const LinkLoad& first = outcome.loads.front();
   const double capacity = report.network->capacity(first.link);
-  html::Callout finding{
-      .title = "A host's own links bind",
-      .evidence = fmt::format("This job sends {} over {}. At {:.4g} GB/s, that alone takes {}.",
-                              format_amount(first.own_bytes), first_link(report), capacity / 1e9,
-                              format_seconds(first.own_bytes / capacity))};
-  const Kind kind = report.network->kind(first.link);
-  if (kind == Kind::in_host) finding.title = "Links inside a host bind";
-  if (kind == Kind::between_switches) {
-    finding.title = "Links between switches bind";
-    finding.change =
-        "Let ringway plan look for an order of hosts and an algorithm that cross them less.";
-  }
-  return finding;
+  const plan::Bottleneck bottleneck = bottleneck_of(report);
+  return {.title = bottleneck_title(bottleneck),
+          .evidence =
+              fmt::format("This job sends {} over {}. At {:.4g} GB/s, these bytes alone take {}.",
+                          format_amount(first.own_bytes), first_link(report), capacity / 1e9,
+                          format_seconds(first.own_bytes / capacity)),
+          .change = bottleneck.kind == plan::BottleneckKind::switch_link
+                        ? "Run ringway plan to look for an order of hosts and an algorithm that "
+                          "send less data between switches."
+                        : ""};
 }
 
-void add_sharers(html::Page& page, const SimulationReport& report) {
+void add_background_traffic(html::Page& page, const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
   const LinkLoad& first = outcome.loads.front();
   if (!outcome.is_bottleneck(0) || first.other_bytes == 0) return;
   page.callout(
-      {.title = "Other traffic shares the cut",
-       .evidence = fmt::format("It has {} of the bytes on {}. --no-traffic leaves it out.",
-                               percent(first.other_bytes / (first.own_bytes + first.other_bytes)),
-                               first_link(report)),
+      {.title = "Background traffic shares the bottleneck",
+       .evidence = fmt::format(
+           "Background traffic is {} of the bytes on {}. Use --no-traffic to simulate without it.",
+           percent(first.other_bytes / first.bytes()), first_link(report)),
        .tone = html::Tone::bad});
-  Rows rows = sharer_rows(outcome);
-  rows.insert(rows.begin(), {"Sender", "over", "bytes", "share"});
+  Rows rows = user_rows(outcome);
+  rows.insert(rows.begin(), {"Sender", "connections", "bytes", "fraction"});
   page.table(rows, "<>>>");
 }
 
-void add_draws(html::Page& page, const SimulationReport& report) {
+void add_ecmp(html::Page& page, const SimulationReport& report) {
   const double seconds = report.result.outcome.seconds;
   if (seconds > plan::kMinGain * report.ideal_seconds) {
-    html::Callout finding{
-        .title = "Hashed flows collide",
-        .evidence = fmt::format("The median hash takes {:.2f} times as long as ideal spreading.",
-                                seconds / report.ideal_seconds),
-        .tone = html::Tone::bad};
-    const auto median = [](const plan::EcmpSamples& samples) { return samples.median().seconds; };
-    const plan::EcmpSamples& best = *std::ranges::min_element(report.samples, {}, median);
-    if (seconds > plan::kMinGain * median(best)) {
-      finding.change = fmt::format("Give each connection {}.", counted(best.flows, "flow"));
-      finding.gain = fmt::format("{:.2f} times as fast", seconds / median(best));
+    html::Callout callout{.title = "ECMP puts several flows on the same link",
+                          .evidence = fmt::format("With the median hash, the job takes {:.2f} "
+                                                  "times as long as with perfect load balancing.",
+                                                  seconds / report.ideal_seconds),
+                          .tone = html::Tone::bad};
+    const plan::EcmpSamples& best = plan::fastest_of(report.samples);
+    if (seconds > plan::kMinGain * best.median().seconds) {
+      callout.change = fmt::format("Give each connection {}.", counted(best.flows, "flow"));
+      callout.gain = fmt::format("{:.2f} times as fast", seconds / best.median().seconds);
     }
-    page.callout(finding);
+    page.callout(callout);
   }
-  page.table(draws_rows(report), "<>>>>>");
-  page.paragraph(draws_sentence(report));
+  page.table(ecmp_rows(report), "<>>>>>");
+  page.paragraph(ecmp_sentences(report));
 }
 
 Json links_json(const SimulationReport& report) {
@@ -199,7 +232,7 @@ Json links_json(const SimulationReport& report) {
   return links;
 }
 
-Json draws_json(const SimulationReport& report) {
+Json ecmp_json(const SimulationReport& report) {
   Json spreads = Json::array();
   for (const plan::EcmpSamples& samples : report.samples) {
     spreads.push_back({{"flows", samples.flows},
@@ -215,15 +248,16 @@ Json draws_json(const SimulationReport& report) {
 
 std::string SimulationReport::table() const {
   const Outcome& outcome = result.outcome;
-  std::string text = fmt::format("{}, by {}\n", describe(job), name_of(result.algorithm));
-  if (outcome.bottlenecks == 0) return text + "One rank has nothing to send.\n";
-  text += fmt::format("{}, algbw {:.4g} GB/s, busbw {:.4g} GB/s\n", format_seconds(outcome.seconds),
-                      algbw(*this), busbw(job, outcome.seconds));
+  std::string text = fmt::format("{} (algorithm: {})\n", describe(job), name_of(result.algorithm));
+  if (outcome.bottlenecks == 0) return fmt::format("{}{}\n", text, kNothingToSend);
+  text += fmt::format("Time: {}, algbw {:.4g} GB/s, busbw {:.4g} GB/s\n",
+                      format_seconds(outcome.seconds), job.algbw(outcome.seconds),
+                      job.busbw(outcome.seconds));
   if (overlap) text += wrapped(overlap_sentence(*overlap));
   if (!samples.empty())
-    text += '\n' + columns(draws_rows(*this), "<>>>>>") + wrapped(draws_sentence(*this));
-  text += '\n' + cut_text(*this) + "\n" + phases_text(outcome);
-  if (most_links > 0) text += '\n' + links_text(*this);
+    text += '\n' + columns(ecmp_rows(*this), "<>>>>>") + wrapped(ecmp_sentences(*this));
+  text += '\n' + limit_text(*this) + "\n" + phases_text(outcome);
+  if (max_links > 0) text += '\n' + links_text(*this);
   return text + section("Assumptions", network->cluster().assumptions);
 }
 
@@ -231,22 +265,23 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
   const Outcome& outcome = result.outcome;
   const std::string title = describe(job, network->cluster());
   if (outcome.bottlenecks == 0)
-    return html::Page(title, {.headline = "One rank has nothing to send."}).html();
-  html::Page page(title, {.headline = fmt::format("{} by {}", format_seconds(outcome.seconds),
-                                                  name_of(result.algorithm)),
-                          .detail = limit_sentence(*this)});
+    return html::Page(title, {.headline = std::string(kNothingToSend)}).html();
+  html::Page page(
+      title, {.headline = fmt::format("Predicted time: {} (algorithm: {})",
+                                      format_seconds(outcome.seconds), name_of(result.algorithm)),
+              .detail = limit_sentences(*this)});
   const auto rate = [](double value) { return value > 0 ? fmt::format("{:.4g} GB/s", value) : ""; };
   page.key_figures(
-      {{"Bus bandwidth", rate(busbw(job, outcome.seconds))},
-       {"Algorithm bandwidth", rate(algbw(*this))},
+      {{"Bus bandwidth", rate(job.busbw(outcome.seconds))},
+       {"Algorithm bandwidth", rate(job.algbw(outcome.seconds))},
        {"Links in use", std::to_string(outcome.loads.size())},
-       {"Links that bind", std::to_string(outcome.is_bottleneck(0) ? outcome.bottlenecks : 0)}});
+       {"Bottleneck links", std::to_string(outcome.is_bottleneck(0) ? outcome.bottlenecks : 0)}});
   page.section("The fabric");
   page.add(svg::draw_fabric(*network, job, outcome));
   page.section("Findings");
-  if (!samples.empty()) add_draws(page, *this);
-  page.callout(limit_finding(*this));
-  add_sharers(page, *this);
+  if (!samples.empty()) add_ecmp(page, *this);
+  page.callout(limit_callout(*this));
+  add_background_traffic(page, *this);
   add_curves(page, job, {{"predicted", curve}});
   page.section("Phases");
   page.add(svg::draw_phases(outcome));
@@ -268,8 +303,8 @@ std::string SimulationReport::json() const {
   Json whole = job_json(job);
   whole.update({{"algorithm", name_of(result.algorithm)},
                 {"seconds", outcome.seconds},
-                {"algbw", algbw(*this)},
-                {"busbw", busbw(job, outcome.seconds)},
+                {"algbw", job.algbw(outcome.seconds)},
+                {"busbw", job.busbw(outcome.seconds)},
                 {"extrapolated", outcome.is_extrapolated},
                 {"bottleneck", bottleneck_json(*network, outcome)},
                 {"phases", phases}});
@@ -280,7 +315,7 @@ std::string SimulationReport::json() const {
                         {"step_seconds", overlap->step()},
                         {"exposed_seconds", overlap->exposed()}};
   }
-  if (!samples.empty()) whole["ecmp"] = draws_json(*this);
+  if (!samples.empty()) whole["ecmp"] = ecmp_json(*this);
   whole.update({{"links", links_json(*this)},
                 {"links_in_use", outcome.loads.size()},
                 {"order", host_names(network->cluster(), job.order)},

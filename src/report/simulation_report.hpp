@@ -1,3 +1,4 @@
+// Renders the answer of `ringway simulate`.
 #pragma once
 
 #include <optional>
@@ -13,10 +14,11 @@ namespace ringway::report {
 struct SimulationReport {
   const simulate::Network* network;
   plan::Job job;
-  plan::Result result;  ///< With hashed routes, of the first draws' median.
-  std::size_t most_links;
-  std::vector<plan::EcmpSamples> samples{};
-  double ideal_seconds = 0;  ///< Beside the draws.
+  /// With ECMP, this is the run of the median seed of `samples.front()`.
+  plan::Result result;
+  std::size_t max_links;                     ///< The report lists at most this many links.
+  std::vector<plan::EcmpSamples> samples{};  ///< This is empty without ECMP.
+  double ideal_seconds = 0;  ///< With ECMP, this is the time with perfect load balancing.
   std::optional<simulate::Overlap> overlap{};
 
   [[nodiscard]] std::string table() const;

@@ -11,6 +11,7 @@
 namespace ringway::schedule {
 namespace {
 
+/// Returns the schedule in which all ranks run `pattern` as one team.
 Schedule flat_schedule(Collective collective, const Pattern& pattern,
                        const std::shared_ptr<const Placement>& placement, int root) {
   const int ranks = placement->ranks();

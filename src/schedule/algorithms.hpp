@@ -1,3 +1,4 @@
+// Turns a collective and an algorithm into a schedule. This is the entry to the layer.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,8 @@
 
 namespace ringway::schedule {
 
-/// A definite way to run a collective: one pattern, among all ranks or only between the hosts.
+/// A method is an algorithm with every choice made: one pattern, which runs either among all ranks
+/// or, if `two_level` is set, only between the hosts.
 struct Method {
   Algorithm pattern = Algorithm::one_shot;
   bool two_level = false;
@@ -18,10 +20,10 @@ struct Method {
   bool operator==(const Method&) const = default;
 };
 
-/// Such as "ring", "direct (one-shot)" or "two-level (ring)".
+/// Returns a name such as "ring", "direct (one-shot)" or "two-level (ring)".
 std::string describe(Collective collective, Method method);
 
-/// Gather, scatter, all-to-all, send and receive are direct, whatever the method.
+/// Gather, scatter, all-to-all, send and receive always use direct transfers, and ignore `method`.
 Schedule make_schedule(Collective collective, Method method,
                        const std::shared_ptr<const Placement>& placement, int root = 0);
 

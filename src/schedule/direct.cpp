@@ -6,8 +6,8 @@
 namespace ringway::schedule {
 namespace {
 
-/// All members in order, with `own` in this one's place.
-std::vector<Operand> everyone(Team team, Operand own) {
+/// Returns an operand for every member in order, with `own` in this member's place.
+std::vector<Operand> all_members(Team team, Operand own) {
   std::vector<Operand> operands;
   operands.reserve(team.size());
   for (int member = 0; member < team.size(); ++member) {
@@ -16,8 +16,8 @@ std::vector<Operand> everyone(Team team, Operand own) {
   return operands;
 }
 
-/// Starts after this member, so that not everyone turns to the same one first.
-std::vector<Operand> the_others(Team team, Form form) {
+/// The list starts after this member, so that the members do not all send to the same peer first.
+std::vector<Operand> other_members(Team team, Form form) {
   std::vector<Operand> operands;
   for (int ahead = 1; ahead < team.size(); ++ahead) {
     operands.push_back(team.at(team.me + ahead, form));
@@ -25,6 +25,7 @@ std::vector<Operand> the_others(Team team, Form form) {
   return operands;
 }
 
+/// An all-reduce takes two exchanges: each member reduces one block, and then sends it to all.
 class TwoShot : public Pattern {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
@@ -46,7 +47,8 @@ class TwoShot : public Pattern {
   }
 };
 
-/// Whoever needs a reduction does all of it: one synchronisation, for small data.
+/// Every member that needs a result reduces all the data itself. That takes only one exchange,
+/// which suits small data.
 class OneShot final : public TwoShot {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
@@ -55,8 +57,8 @@ class OneShot final : public TwoShot {
   }
 
   void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
-    builder.add({all, {from}, the_others(team, from.form)});
-    builder.add({all, everyone(team, from), {kOutput}});
+    builder.add({all, {from}, other_members(team, from.form)});
+    builder.add({all, all_members(team, from), {kOutput}});
   }
 
   void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
@@ -91,17 +93,18 @@ std::vector<Step> direct_steps(Collective collective, int ranks, int root, int m
   return std::move(builder).finish();
 }
 
-/// Calls `visit(pieces, owner)` for the shares of others, in an order that differs by member.
+/// Calls `visit(pieces, owner)` for each block that another member owns. Each member starts at a
+/// different block.
 template <class Visit>
-void for_others_shares(Team team, Pieces all, std::span<const int> owners, const Visit& visit) {
-  const int shares = static_cast<int>(owners.size());
-  for (int ahead = 1; ahead <= shares; ++ahead) {
-    const int share = (team.me + ahead) % shares;
-    if (owners[share] != team.me) visit(all.part(share, shares), owners[share]);
+void for_each_other_block(Team team, Pieces all, std::span<const int> owners, const Visit& visit) {
+  const int blocks = static_cast<int>(owners.size());
+  for (int ahead = 1; ahead <= blocks; ++ahead) {
+    const int block = (team.me + ahead) % blocks;
+    if (owners[block] != team.me) visit(all.part(block, blocks), owners[block]);
   }
 }
 
-/// No pieces if this member owns no share.
+/// Returns an empty range if this member owns no block.
 Pieces own_block(Team team, Pieces all, std::span<const int> owners) {
   const auto own = std::ranges::find(owners, team.me);
   if (own == owners.end()) return {.count = 0};
@@ -112,17 +115,17 @@ Pieces own_block(Team team, Pieces all, std::span<const int> owners) {
 
 void reduce_to_owners(ScheduleBuilder& builder, Team team, Pieces all, std::span<const int> owners,
                       Operand from, Operand to) {
-  for_others_shares(team, all, owners, [&](Pieces share, int owner) {
-    builder.copy(share, from, team.at(owner, from.form));
+  for_each_other_block(team, all, owners, [&](Pieces block, int owner) {
+    builder.copy(block, from, team.at(owner, from.form));
   });
-  builder.add({own_block(team, all, owners), everyone(team, from), {to}});
+  builder.add({own_block(team, all, owners), all_members(team, from), {to}});
 }
 
 void copy_from_owners(ScheduleBuilder& builder, Team team, Pieces all,
                       std::span<const int> owners) {
-  builder.add({own_block(team, all, owners), {kOutput}, the_others(team, Form::result)});
-  for_others_shares(team, all, owners, [&](Pieces share, int owner) {
-    builder.copy(share, team.at(owner, Form::result), kOutput);
+  builder.add({own_block(team, all, owners), {kOutput}, other_members(team, Form::result)});
+  for_each_other_block(team, all, owners, [&](Pieces block, int owner) {
+    builder.copy(block, team.at(owner, Form::result), kOutput);
   });
 }
 
@@ -133,12 +136,12 @@ bool is_always_direct(Collective collective) {
 }
 
 Schedule direct_schedule(Collective collective, int ranks, int root) {
-  const int shares = has_blocks(collective) ? ranks : 0;
+  const int blocks = has_blocks(collective) ? ranks : 0;
   return {.collective = collective,
           .ranks = ranks,
           .root = root,
-          .shape = {.pieces = std::max(1, shares), .footprint = std::max(1, shares)},
-          .owners = first_numbers(shares),
+          .shape = {.pieces = std::max(1, blocks), .footprint = std::max(1, blocks)},
+          .owners = first_numbers(blocks),
           .steps = [=](int me) { return direct_steps(collective, ranks, root, me); }};
 }
 

@@ -1,6 +1,10 @@
-// Exchanges along the edges of a hypercube, nearest partner first, which reduces in the order of
-// `left_operands`. When the team is no power of two, its first members pair up, and the second of
-// each pair is a *guest*: it hands its data to the first and waits for the result.
+// The halving-doubling and recursive-doubling patterns. The members sit at the corners of a
+// hypercube and exchange data along its edges, nearest partner first, which reduces in the order of
+// `left_operands`.
+//
+// If the size of the team is not a power of two, its first members share corners in pairs. The
+// second member of a pair is the *extra* member: it sends its data to the first and waits for the
+// result.
 #include <algorithm>
 #include <bit>
 #include <ranges>
@@ -10,19 +14,20 @@
 namespace ringway::schedule {
 namespace {
 
-class Cube {
+/// Maps members to corners. The first `members - corners()` corners each hold a pair.
+class Hypercube {
  public:
-  explicit Cube(int members)
+  explicit Hypercube(int members)
       : corners_(static_cast<int>(std::bit_floor(static_cast<unsigned>(members)))),
         pairs_(members - corners_) {}
 
   [[nodiscard]] int corners() const { return corners_; }
-  [[nodiscard]] bool is_pair(int corner) const { return corner < pairs_; }
+  [[nodiscard]] bool has_pair(int corner) const { return corner < pairs_; }
   [[nodiscard]] int member_at(int corner) const { return corner + std::min(corner, pairs_); }
   [[nodiscard]] int corner_of(int member) const { return std::max(member / 2, member - pairs_); }
 
-  /// How many members sit at the corners that agree with `corner` below `bit`.
-  [[nodiscard]] int members_like(int corner, int bit) const {
+  /// Returns how many members sit at the corners whose bits below `bit` equal those of `corner`.
+  [[nodiscard]] int members_matching(int corner, int bit) const {
     return (corners_ / bit) + ((pairs_ + bit - 1 - (corner % bit)) / bit);
   }
 
@@ -31,11 +36,12 @@ class Cube {
   int pairs_;
 };
 
-/// One member's steps.
-class Walk {
+/// Makes the steps of one member.
+class HypercubeMember {
  public:
-  /// With `by_member` each member has a share of `all`; otherwise each corner has.
-  Walk(ScheduleBuilder& builder, Team team, Pieces all, bool by_member)
+  /// With `block_per_member`, `all` has one block for each member. Otherwise it has one block for
+  /// each corner.
+  HypercubeMember(ScheduleBuilder& builder, Team team, Pieces all, bool block_per_member)
       : builder_(builder),
         team_(team),
         cube_(team.size()),
@@ -44,55 +50,58 @@ class Walk {
         mine_(all) {
     const int width = all.count / team.size();
     for (int bit = 1; bit < cube_.corners(); bit *= 2) {
-      const int low =
-          by_member ? width * cube_.members_like(corner_ & ~bit, 2 * bit) : mine_.count / 2;
-      Pieces given{mine_.first + low, mine_.count - low};
+      const int low = block_per_member ? width * cube_.members_matching(corner_ & ~bit, 2 * bit)
+                                       : mine_.count / 2;
+      Pieces sent{mine_.first + low, mine_.count - low};
       mine_.count = low;
-      if ((corner_ & bit) != 0) std::swap(mine_, given);
-      edges_.push_back({.bit = bit, .kept = mine_, .given = given});
+      if ((corner_ & bit) != 0) std::swap(mine_, sent);
+      edges_.push_back({.bit = bit, .kept = mine_, .sent = sent});
     }
   }
 
-  [[nodiscard]] bool is_pair() const { return cube_.is_pair(corner_); }
-  [[nodiscard]] bool is_guest() const { return cube_.member_at(corner_) != team_.me; }
-  /// The other member of this one's pair.
-  [[nodiscard]] Operand mate(Form form) const { return team_.at(team_.me ^ 1, form); }
-  /// Of a pair's two shares.
+  [[nodiscard]] bool has_pair() const { return cube_.has_pair(corner_); }
+  [[nodiscard]] bool is_extra() const { return cube_.member_at(corner_) != team_.me; }
+  /// Returns the operand for the other member of this member's pair.
+  [[nodiscard]] Operand pair_peer(Form form) const { return team_.at(team_.me ^ 1, form); }
+  /// The corner of a pair ends with two blocks, one for each of its members.
   [[nodiscard]] Pieces own_block() const { return mine_.part(team_.me % 2, 2); }
-  [[nodiscard]] Pieces mates_share() const { return mine_.part(1 - (team_.me % 2), 2); }
+  [[nodiscard]] Pieces pair_peer_block() const { return mine_.part(1 - (team_.me % 2), 2); }
 
-  /// Reduces along every edge: the kept half each time, or with `halve` off everything.
+  /// Reduces along every edge. With `halve` each exchange keeps half of the remaining pieces, and
+  /// without it each exchange covers all pieces.
   void reduce(Operand from, Operand to, bool halve) {
-    if (is_guest()) return builder_.copy(all_, from, mate(from.form));
+    if (is_extra()) return builder_.copy(all_, from, pair_peer(from.form));
     if (edges_.empty()) return builder_.copy(all_, from, to);
     Operand held = from;
-    if (is_pair()) {
-      builder_.add({all_, {from, mate(from.form)}, {kScratch}});
+    if (has_pair()) {
+      builder_.add({all_, {from, pair_peer(from.form)}, {kScratch}});
       held = kScratch;
     }
     for (const Edge& edge : edges_) {
-      const bool untouched = edge.bit == 1 && !cube_.is_pair(corner_ ^ 1);
-      std::vector sources{held, across(edge, untouched ? from.form : Form::partial)};
+      const bool peer_sends_input = edge.bit == 1 && !cube_.has_pair(corner_ ^ 1);
+      std::vector sources{held, across(edge, peer_sends_input ? from.form : Form::partial)};
       if ((corner_ & edge.bit) != 0) std::swap(sources[0], sources[1]);
-      builder_.copy(halve ? edge.given : all_, held, across(edge, held.form));
+      builder_.copy(halve ? edge.sent : all_, held, across(edge, held.form));
       held = &edge == &edges_.back() ? to : kScratch;
       builder_.add({halve ? edge.kept : all_, sources, {held}});
     }
   }
 
+  /// Undoes the halving: each exchange doubles the pieces that the member has in its output.
   void gather() {
-    if (is_guest()) return;
+    if (is_extra()) return;
     for (const auto& edge : edges_ | std::views::reverse) {
       builder_.copy(edge.kept, kOutput, across(edge, Form::result));
-      builder_.copy(edge.given, across(edge, Form::result), kOutput);
+      builder_.copy(edge.sent, across(edge, Form::result), kOutput);
     }
   }
 
-  void share_with_guest(Pieces pieces) {
-    if (is_guest()) {
-      builder_.copy(pieces, mate(Form::result), kOutput);
-    } else if (is_pair()) {
-      builder_.copy(pieces, kOutput, mate(Form::result));
+  /// Copies results from the first member of a pair to the extra member.
+  void forward_to_extra(Pieces pieces) {
+    if (is_extra()) {
+      builder_.copy(pieces, pair_peer(Form::result), kOutput);
+    } else if (has_pair()) {
+      builder_.copy(pieces, kOutput, pair_peer(Form::result));
     }
   }
 
@@ -100,7 +109,7 @@ class Walk {
   struct Edge {
     int bit;
     Pieces kept;
-    Pieces given;
+    Pieces sent;
   };
 
   [[nodiscard]] Operand across(const Edge& edge, Form form) const {
@@ -109,7 +118,7 @@ class Walk {
 
   ScheduleBuilder& builder_;
   Team team_;
-  Cube cube_;
+  Hypercube cube_;
   int corner_;
   Pieces all_;
   Pieces mine_;
@@ -120,7 +129,7 @@ class HalvingDoubling : public Pattern {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
     if (collective == Collective::broadcast) return {};
-    const int corners = Cube(members).corners();
+    const int corners = Hypercube(members).corners();
     const int pieces = has_blocks(collective) || has_root(collective) ? members : corners;
     return {.pieces = pieces,
             .widest_message = members == corners ? std::max(1, pieces / 2) : pieces,
@@ -129,51 +138,51 @@ class HalvingDoubling : public Pattern {
 
   /// Halving by the lowest bit first leaves the corners in bit-reversed order.
   [[nodiscard]] std::vector<int> owners(int members) const override {
-    const Cube cube(members);
+    const Hypercube cube(members);
     std::vector<int> order;
     for (int index = 0; index < cube.corners(); ++index) {
       int corner = 0;
       for (int bit = 1; bit < cube.corners(); bit *= 2) corner = (2 * corner) + (index / bit % 2);
       order.push_back(cube.member_at(corner));
-      if (cube.is_pair(corner)) order.push_back(order.back() + 1);
+      if (cube.has_pair(corner)) order.push_back(order.back() + 1);
     }
     return order;
   }
 
   void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
-    Walk walk(builder, team, all, /*by_member=*/false);
-    walk.reduce(from, kOutput, /*halve=*/true);
-    walk.gather();
-    walk.share_with_guest(all);
+    HypercubeMember member(builder, team, all, /*block_per_member=*/false);
+    member.reduce(from, kOutput, /*halve=*/true);
+    member.gather();
+    member.forward_to_extra(all);
   }
 
   void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
-    Walk walk(builder, team, all, /*by_member=*/true);
-    walk.reduce(from, walk.is_pair() ? kScratch : to, /*halve=*/true);
-    if (walk.is_guest()) {
-      builder.copy(walk.own_block(), walk.mate(Form::partial), to);
-    } else if (walk.is_pair()) {
-      builder.copy(walk.mates_share(), kScratch, walk.mate(Form::partial));
-      builder.copy(walk.own_block(), kScratch, to);
+    HypercubeMember member(builder, team, all, /*block_per_member=*/true);
+    member.reduce(from, member.has_pair() ? kScratch : to, /*halve=*/true);
+    if (member.is_extra()) {
+      builder.copy(member.own_block(), member.pair_peer(Form::partial), to);
+    } else if (member.has_pair()) {
+      builder.copy(member.pair_peer_block(), kScratch, member.pair_peer(Form::partial));
+      builder.copy(member.own_block(), kScratch, to);
     }
   }
 
   void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
-    Walk walk(builder, team, all, /*by_member=*/true);
-    if (!walk.is_pair()) return walk.gather();
-    const Pieces guests = walk.is_guest() ? walk.own_block() : walk.mates_share();
-    if (walk.is_guest()) {
-      builder.copy(guests, kOutput, walk.mate(Form::result));
+    HypercubeMember member(builder, team, all, /*block_per_member=*/true);
+    if (!member.has_pair()) return member.gather();
+    const Pieces extra_block = member.is_extra() ? member.own_block() : member.pair_peer_block();
+    if (member.is_extra()) {
+      builder.copy(extra_block, kOutput, member.pair_peer(Form::result));
     } else {
-      builder.copy(guests, walk.mate(Form::result), kOutput);
+      builder.copy(extra_block, member.pair_peer(Form::result), kOutput);
     }
-    walk.gather();
-    walk.share_with_guest({all.first, guests.first - all.first});
-    walk.share_with_guest({guests.end(), all.end() - guests.end()});
+    member.gather();
+    member.forward_to_extra({all.first, extra_block.first - all.first});
+    member.forward_to_extra({extra_block.end(), all.end() - extra_block.end()});
   }
 
-  /// The members that have the data double in each step.
+  /// The number of members that have the data doubles in each step.
   void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
     const int distance = team.wrap(team.me - root);
     for (int reach = 1; reach < team.size(); reach *= 2) {
@@ -186,7 +195,8 @@ class HalvingDoubling : public Pattern {
   }
 };
 
-/// All-reduces the whole vector along every edge: half the steps, for small data.
+/// An all-reduce exchanges the whole vector along every edge. That takes half as many steps as
+/// halving-doubling, which suits small data.
 class RecursiveDoubling final : public HalvingDoubling {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
@@ -195,9 +205,9 @@ class RecursiveDoubling final : public HalvingDoubling {
   }
 
   void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
-    Walk walk(builder, team, all, /*by_member=*/false);
-    walk.reduce(from, kOutput, /*halve=*/false);
-    walk.share_with_guest(all);
+    HypercubeMember member(builder, team, all, /*block_per_member=*/false);
+    member.reduce(from, kOutput, /*halve=*/false);
+    member.forward_to_extra(all);
   }
 };
 

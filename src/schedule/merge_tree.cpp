@@ -7,15 +7,15 @@
 namespace ringway::schedule {
 namespace {
 
-/// A run of ranks is gathered by its first one.
-struct Node {
+/// The first rank of a range merges that range, which stops before `end`.
+struct MergeNode {
   int parent = kNobody;
   int end = 0;
-  std::vector<int> children{};  ///< The farthest first.
+  std::vector<int> children{};  ///< The farthest child comes first.
 };
 
-Node find_node(int rank, int ranks) {
-  Node node{.end = ranks};
+MergeNode find_node(int rank, int ranks) {
+  MergeNode node{.end = ranks};
   for (int first = 0, end = ranks; end - first > 1;) {
     const int middle = first + static_cast<int>(left_operands(end - first));
     if (rank == first) node.children.push_back(middle);
@@ -26,7 +26,7 @@ Node find_node(int rank, int ranks) {
 }
 
 std::vector<Step> steps_of(int rank, int ranks) {
-  const Node node = find_node(rank, ranks);
+  const MergeNode node = find_node(rank, ranks);
   std::vector<Step> steps;
   for (const int child : node.children | std::views::reverse) {
     const bool is_leaf = end_of_subtree(child, ranks) == child + 1;

@@ -9,7 +9,8 @@
 namespace ringway::schedule {
 namespace {
 
-bool passes_on(const Step& step, const Step& previous) {
+/// Returns whether `step` only copies what `previous` wrote, to targets that `previous` lacks.
+bool only_forwards(const Step& step, const Step& previous) {
   if (step.sources.size() != 1 || step.pieces != previous.pieces) return false;
   const Operand source = step.sources.front();
   return source.place != Place::peer && source.form == step.targets.front().form &&
@@ -23,7 +24,7 @@ bool passes_on(const Step& step, const Step& previous) {
 void ScheduleBuilder::add(Step step) {
   if (step.pieces.count == 0 || step.repeat.times <= 0 || step.targets.empty()) return;
   if (step.sources == step.targets && step.sources.front().place != Place::peer) return;
-  if (!steps_.empty() && passes_on(step, steps_.back())) {
+  if (!steps_.empty() && only_forwards(step, steps_.back())) {
     auto& targets = steps_.back().targets;
     targets.insert(targets.end(), step.targets.begin(), step.targets.end());
   } else {
@@ -42,8 +43,8 @@ void Pattern::reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand fr
                      int root) const {
   reduce_scatter(builder, team, all, from, team.me == root ? kOutput : team.at(root, Form::result));
   if (team.me != root) return;
-  for (int share = 0; const int owner : owners(team.size())) {
-    const Pieces pieces = all.part(share++, team.size());
+  for (int block = 0; const int owner : owners(team.size())) {
+    const Pieces pieces = all.part(block++, team.size());
     if (owner != root) builder.copy(pieces, team.at(owner, Form::result), kOutput);
   }
 }
@@ -57,7 +58,7 @@ const Pattern& pattern_of(Algorithm algorithm) {
     case Algorithm::recursive_doubling: return recursive_doubling_pattern();
     case Algorithm::one_shot: return one_shot_pattern();
     case Algorithm::two_shot: return two_shot_pattern();
-    default: throw_invalid("'{}' is not one definite algorithm", name_of(algorithm));
+    default: throw_invalid("the algorithm '{}' is not a single communication pattern", name_of(algorithm));
   }
   // clang-format on
 }

@@ -1,5 +1,6 @@
-// What algorithms are written with. A pattern works within a team and on a run of pieces, so the
-// same code serves a whole job and one level of a two-level schedule.
+// The tools with which algorithms are written. A *pattern* is one algorithm's steps within a team
+// of ranks and on a range of pieces, so the same code serves a whole job and one level of a
+// two-level schedule.
 #pragma once
 
 #include <span>
@@ -11,14 +12,16 @@
 
 namespace ringway::schedule {
 
-/// The ranks that run a pattern together, seen by one of them. A *member* is an index into `ranks`.
+/// A team is the ranks that run a pattern together. A *member* is an index into `ranks`, and `me`
+/// is the member whose steps are being made.
 struct Team {
   std::span<const int> ranks;
   int me;
 
   [[nodiscard]] int size() const { return static_cast<int>(ranks.size()); }
-  /// Any whole number as a member, counting round the team.
+  /// Returns `member` modulo the size of the team. The argument may be negative.
   [[nodiscard]] int wrap(int member) const { return ((member % size()) + size()) % size(); }
+  /// Returns the operand for a message from or to a member, whose number is wrapped.
   [[nodiscard]] Operand at(int member, Form form) const {
     return message(ranks[wrap(member)], form);
   }
@@ -27,8 +30,8 @@ struct Team {
 /// Collects one rank's steps.
 class ScheduleBuilder {
  public:
-  /// Drops a step that does nothing. A step that only passes on what the previous one stored
-  /// becomes more targets of that one, so the data is read once.
+  /// Appends a step, unless it does nothing. If the step only forwards what the previous step
+  /// stored, its targets are added to that step, so that the data is read once.
   void add(Step step);
   void copy(Pieces pieces, Operand from, Operand to) { add({pieces, {from}, {to}}); }
   std::vector<Step> finish() && { return std::move(steps_); }
@@ -37,24 +40,26 @@ class ScheduleBuilder {
   std::vector<Step> steps_;
 };
 
-/// One algorithm. Reductions read `from`, the input or the scratch, which is the same on all
-/// members. Broadcast and all-gather spread what is already in the output.
+/// A pattern adds the steps of the member `team.me` to a builder. Reductions read `from`, which is
+/// the input on all members or the scratch area on all members. Broadcast and all-gather distribute
+/// what is already in the output.
 class Pattern {
  public:
   virtual ~Pattern() = default;
 
-  /// `all`, below, is `shape().pieces` long; for shares it may be a multiple of that.
+  /// The argument `all` of the functions below has `shape().pieces` pieces. If the collective has
+  /// blocks, it may have a multiple of that number.
   [[nodiscard]] virtual Shape shape(Collective collective, int members) const = 0;
-  /// The member that owns each share, in piece order.
+  /// Returns the member that owns each block, in the order of the pieces.
   [[nodiscard]] virtual std::vector<int> owners(int members) const;
 
   virtual void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                               Operand to) const = 0;
   virtual void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const = 0;
   virtual void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const = 0;
-  /// By default a reduce-scatter and an all-gather.
+  /// The default is a reduce-scatter followed by an all-gather.
   virtual void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const;
-  /// By default a reduce-scatter whose shares go straight to the root.
+  /// The default is a reduce-scatter whose blocks go straight to the root.
   virtual void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       int root) const;
 };
@@ -66,10 +71,10 @@ const Pattern& recursive_doubling_pattern();
 const Pattern& one_shot_pattern();
 const Pattern& two_shot_pattern();
 
-/// For any algorithm but `automatic`, `direct` and `two_level`, which are choices among patterns.
+/// Throws for `automatic`, `direct` and `two_level`, which are choices among patterns.
 const Pattern& pattern_of(Algorithm algorithm);
 
-/// 0, 1, ... count - 1.
+/// Returns 0, 1, ..., count - 1.
 std::vector<int> first_numbers(int count);
 
 }  // namespace ringway::schedule

@@ -10,20 +10,21 @@ namespace ringway::schedule {
 Placement::Placement(std::vector<std::vector<int>> hosts) : hosts_(std::move(hosts)) {
   for (const auto& host : hosts_) order_.insert(order_.end(), host.begin(), host.end());
   locations_.resize(order_.size());
-  fewest_ = ranks();
+  min_ranks_per_host_ = ranks();
   int position = 0;
   for (int host = 0; host < this->hosts(); ++host) {
     int local = 0;
     for (const int rank : hosts_[host]) {
       if (rank < 0 || rank >= ranks() || locations_[rank].host >= 0) {
-        throw_invalid("a placement of {} ranks cannot list rank {} here", ranks(), rank);
+        throw_invalid("rank {} is out of range or listed twice in a placement of {} ranks", rank,
+                      ranks());
       }
       locations_[rank] = {.host = host, .local = local++, .position = position++};
     }
-    fewest_ = std::min(fewest_, local);
-    most_ = std::max(most_, local);
+    min_ranks_per_host_ = std::min(min_ranks_per_host_, local);
+    max_ranks_per_host_ = std::max(max_ranks_per_host_, local);
   }
-  if (fewest_ == 0) throw_invalid("a placement needs a rank on every host");
+  if (min_ranks_per_host_ == 0) throw_invalid("a placement needs a rank on every host");
 }
 
 Placement Placement::from_labels(std::span<const int> label_of_rank) {

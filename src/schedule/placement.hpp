@@ -1,3 +1,4 @@
+// Says which ranks share a host, and in which order rings and trees visit the ranks.
 #pragma once
 
 #include <span>
@@ -5,10 +6,11 @@
 
 namespace ringway::schedule {
 
-/// Which ranks share a host, and the order in which rings and trees visit them: host by host.
+/// The order goes host by host.
 class Placement {
  public:
-  /// `hosts` lists each host's ranks. Together they are every rank from 0 up, once.
+  /// `hosts` lists each host's ranks. Throws unless every host has a rank, and every rank from 0 up
+  /// appears exactly once.
   explicit Placement(std::vector<std::vector<int>> hosts);
   /// Groups the ranks that have equal labels. Hosts come in the order of their lowest ranks.
   static Placement from_labels(std::span<const int> label_of_rank);
@@ -18,13 +20,13 @@ class Placement {
   [[nodiscard]] int hosts() const { return static_cast<int>(hosts_.size()); }
   [[nodiscard]] std::span<const int> order() const { return order_; }
   [[nodiscard]] std::span<const int> ranks_on(int host) const { return hosts_[host]; }
-  [[nodiscard]] int min_ranks_per_host() const { return fewest_; }
-  [[nodiscard]] int max_ranks_per_host() const { return most_; }
+  [[nodiscard]] int min_ranks_per_host() const { return min_ranks_per_host_; }
+  [[nodiscard]] int max_ranks_per_host() const { return max_ranks_per_host_; }
 
   struct Location {
     int host = -1;
-    int local = 0;     ///< Index among the host's ranks.
-    int position = 0;  ///< Index in `order`.
+    int local = 0;     ///< This is the index in `ranks_on(host)`.
+    int position = 0;  ///< This is the index in `order()`.
   };
   [[nodiscard]] Location location(int rank) const { return locations_[rank]; }
 
@@ -32,8 +34,8 @@ class Placement {
   std::vector<std::vector<int>> hosts_;
   std::vector<int> order_;
   std::vector<Location> locations_;
-  int fewest_ = 0;
-  int most_ = 0;
+  int min_ranks_per_host_ = 0;
+  int max_ranks_per_host_ = 0;
 };
 
 }  // namespace ringway::schedule

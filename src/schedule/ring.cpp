@@ -1,11 +1,12 @@
-// Each member hears only from the one before it and speaks only to the one after it. That moves the
-// fewest bytes, in the most steps. With a root the ring is cut open into a chain.
+// The ring pattern. Each member receives only from the member before it, and sends only to the
+// member after it. That moves the fewest bytes, in the most steps. For a collective with a root,
+// the ring is opened into a chain.
 #include "schedule/pattern.hpp"
 
 namespace ringway::schedule {
 namespace {
 
-class Ring final : public Pattern {
+class RingPattern final : public Pattern {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
     return {.pieces = has_root(collective) ? 1 : members};
@@ -19,11 +20,12 @@ class Ring final : public Pattern {
     const Operand first_arrival = team.at(team.me - 1, from.form);
     const Operand arrival = team.at(team.me - 1, Form::partial);
 
-    builder.copy(share_behind(team, all, 1), from, team.at(team.me + 1, from.form));
-    builder.add({share_behind(team, all, 2), {first_arrival, from}, {hops == 1 ? to : next}});
+    builder.copy(block_behind(team, all, 1), from, team.at(team.me + 1, from.form));
+    builder.add({block_behind(team, all, 2), {first_arrival, from}, {hops == 1 ? to : next}});
     if (hops == 1) return;
-    builder.add({share_behind(team, all, 3), {arrival, from}, {next}, laps(team, all, hops - 2)});
-    builder.add({share_behind(team, all, 0), {arrival, from}, {to}});
+    builder.add(
+        {block_behind(team, all, 3), {arrival, from}, {next}, step_back(team, all, hops - 2)});
+    builder.add({block_behind(team, all, 0), {arrival, from}, {to}});
   }
 
   void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
@@ -32,10 +34,10 @@ class Ring final : public Pattern {
     const Operand next = team.at(team.me + 1, Form::result);
     const Operand arrival = team.at(team.me - 1, Form::result);
 
-    builder.copy(share_behind(team, all, 0), kOutput, next);
+    builder.copy(block_behind(team, all, 0), kOutput, next);
     builder.add(
-        {share_behind(team, all, 1), {arrival}, {kOutput, next}, laps(team, all, hops - 1)});
-    builder.copy(share_behind(team, all, hops), arrival, kOutput);
+        {block_behind(team, all, 1), {arrival}, {kOutput, next}, step_back(team, all, hops - 1)});
+    builder.copy(block_behind(team, all, hops), arrival, kOutput);
   }
 
   void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
@@ -47,20 +49,22 @@ class Ring final : public Pattern {
 
   void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
               int root) const override {
-    const int ahead_of_me = team.wrap(team.me - root - 1);
-    const Form sent = ahead_of_me == 0 ? from.form : Form::partial;
+    const int predecessors = team.wrap(team.me - root - 1);
+    const Form sent = predecessors == 0 ? from.form : Form::partial;
     const Operand to = team.me == root ? kOutput : team.at(team.me + 1, sent);
-    if (ahead_of_me == 0) return builder.copy(all, from, to);
-    const Operand arrival = team.at(team.me - 1, ahead_of_me == 1 ? from.form : Form::partial);
+    if (predecessors == 0) return builder.copy(all, from, to);
+    const Operand arrival = team.at(team.me - 1, predecessors == 1 ? from.form : Form::partial);
     builder.add({all, {arrival, from}, {to}});
   }
 
  private:
-  static Pieces share_behind(Team team, Pieces all, int distance) {
+  /// Returns the block of the member that is `distance` places before this one.
+  static Pieces block_behind(Team team, Pieces all, int distance) {
     return all.part(team.wrap(team.me - distance), team.size());
   }
 
-  static Repeat laps(Team team, Pieces all, int times) {
+  /// Repeats a step `times` times, and moves back by one block each time.
+  static Repeat step_back(Team team, Pieces all, int times) {
     return {.times = times, .shift = -all.count / team.size(), .within = all};
   }
 };
@@ -68,7 +72,7 @@ class Ring final : public Pattern {
 }  // namespace
 
 const Pattern& ring_pattern() {
-  static const Ring kPattern;
+  static const RingPattern kPattern;
   return kPattern;
 }
 

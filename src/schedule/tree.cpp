@@ -1,5 +1,5 @@
-// A balanced binary tree with the members in order from left to right, so that each subtree is a
-// run of members, and of their shares.
+// The tree pattern. The members form a balanced binary tree, in order from left to right, so that
+// each subtree covers a range of members and a range of blocks.
 #include <bit>
 
 #include "schedule/pattern.hpp"
@@ -7,7 +7,7 @@
 namespace ringway::schedule {
 namespace {
 
-/// A run of positions, whose middle one is at the top.
+/// A subtree is a range of positions. The middle position is at its top.
 struct Subtree {
   int first;
   int end;
@@ -18,17 +18,18 @@ struct Subtree {
   [[nodiscard]] Subtree right() const { return {top() + 1, end}; }
 };
 
-/// One member's place in the tree. Positions are members, rotated to put `root` at the top.
-class TreeRank {
+/// Knows one member's place in the tree. Positions are member numbers, rotated so that `root` is at
+/// the top.
+class TreeMember {
  public:
-  TreeRank(Team team, int root) : team_(team), rotation_(root - (team.size() / 2)) {
+  TreeMember(Team team, int root) : team_(team), rotation_(root - (team.size() / 2)) {
     const int position = team.wrap(team.me - rotation_);
     for (mine_ = {0, team.size()}; mine_.top() != position; ++depth_) {
       parent_ = mine_.top();
       mine_ = position < parent_ ? mine_.left() : mine_.right();
     }
   }
-  explicit TreeRank(Team team) : TreeRank(team, team.size() / 2) {}
+  explicit TreeMember(Team team) : TreeMember(team, team.size() / 2) {}
 
   [[nodiscard]] int depth() const { return depth_; }
   [[nodiscard]] bool is_root() const { return depth_ == 0; }
@@ -72,7 +73,7 @@ class TreeRank {
   int depth_ = 0;
 };
 
-class Tree final : public Pattern {
+class TreePattern final : public Pattern {
  public:
   [[nodiscard]] Shape shape(Collective collective, int members) const override {
     const int pieces = has_blocks(collective) ? members : 1;
@@ -85,44 +86,44 @@ class Tree final : public Pattern {
   }
 
   void all_reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from) const override {
-    const TreeRank node(team);
+    const TreeMember node(team);
     node.reduce_up(builder, all, from, kOutput);
     node.copy_down(builder, all, lag_at(node.depth()));
   }
 
   void reduce(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
               int root) const override {
-    TreeRank(team, root).reduce_up(builder, all, from, kOutput);
+    TreeMember(team, root).reduce_up(builder, all, from, kOutput);
   }
 
   void broadcast(ScheduleBuilder& builder, Team team, Pieces all, int root) const override {
-    TreeRank(team, root).copy_down(builder, all, 0);
+    TreeMember(team, root).copy_down(builder, all, 0);
   }
 
   void reduce_scatter(ScheduleBuilder& builder, Team team, Pieces all, Operand from,
                       Operand to) const override {
-    const TreeRank node(team);
+    const TreeMember node(team);
     node.reduce_up(builder, all, from, kScratch);
     if (!node.is_root()) {
-      builder.copy(shares(team, all, node.mine()), node.parent(Form::partial), kScratch);
+      builder.copy(blocks_of(team, all, node.mine()), node.parent(Form::partial), kScratch);
     }
     for (const Subtree child : node.children()) {
-      builder.copy(shares(team, all, child), kScratch, node.top_of(child, Form::partial));
+      builder.copy(blocks_of(team, all, child), kScratch, node.top_of(child, Form::partial));
     }
     builder.copy(all.part(team.me, team.size()), kScratch, to);
   }
 
   void all_gather(ScheduleBuilder& builder, Team team, Pieces all) const override {
-    const TreeRank node(team);
+    const TreeMember node(team);
     const auto copy_outside = [&](Subtree tree, Operand from, Operand to) {
-      builder.copy(shares(team, all, {0, tree.first}), from, to);
-      builder.copy(shares(team, all, {tree.end, team.size()}), from, to);
+      builder.copy(blocks_of(team, all, {0, tree.first}), from, to);
+      builder.copy(blocks_of(team, all, {tree.end, team.size()}), from, to);
     };
     for (const Subtree child : node.children()) {
-      builder.copy(shares(team, all, child), node.top_of(child, Form::result), kOutput);
+      builder.copy(blocks_of(team, all, child), node.top_of(child, Form::result), kOutput);
     }
     if (!node.is_root()) {
-      builder.copy(shares(team, all, node.mine()), kOutput, node.parent(Form::result));
+      builder.copy(blocks_of(team, all, node.mine()), kOutput, node.parent(Form::result));
       copy_outside(node.mine(), node.parent(Form::result), kOutput);
     }
     for (const Subtree child : node.children()) {
@@ -131,10 +132,10 @@ class Tree final : public Pattern {
   }
 
  private:
-  /// A slice is away for one hop up and one down at each level; later slices go up meanwhile.
+  /// At each level a slice takes one hop up and one hop down. Later slices go up in the meantime.
   static int lag_at(int depth) { return 2 * depth; }
 
-  static Pieces shares(Team team, Pieces all, Subtree tree) {
+  static Pieces blocks_of(Team team, Pieces all, Subtree tree) {
     const int width = all.count / team.size();
     return {all.first + (tree.first * width), tree.size() * width};
   }
@@ -143,7 +144,7 @@ class Tree final : public Pattern {
 }  // namespace
 
 const Pattern& tree_pattern() {
-  static const Tree kPattern;
+  static const TreePattern kPattern;
   return kPattern;
 }
 

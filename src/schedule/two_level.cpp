@@ -1,6 +1,7 @@
-// The data is cut into *columns*. On each host the c-th rank leads column c, and it alone carries
-// that column across the network, so a byte crosses once for a host and not once for a rank.
-// Patterns that do not cut the data are for small sizes, and get a single column.
+// The data is cut into *columns*. On each host, the rank with the local index c is the *leader* of
+// column c, and only the leader sends that column over the network. So a byte crosses the network
+// once per host, and not once per rank. Patterns that do not cut the data are meant for small
+// sizes, and get a single column.
 #include "schedule/two_level.hpp"
 
 #include <algorithm>
@@ -19,8 +20,8 @@ class TwoLevel {
         placement_(placement),
         root_(root),
         inner_(between.shape(collective, placement->hosts())) {
-    const bool cuts = between.shape(collective, 2).pieces > 1;
-    if (cuts && !has_root(collective)) columns_ = placement->min_ranks_per_host();
+    const bool cuts_data = between.shape(collective, 2).pieces > 1;
+    if (cuts_data && !has_root(collective)) columns_ = placement->min_ranks_per_host();
     if (has_blocks(collective)) rows_ = (placement->max_ranks_per_host() + columns_ - 1) / columns_;
 
     leaders_.resize(columns_);
@@ -48,23 +49,24 @@ class TwoLevel {
     const std::vector<int> leading = local_leaders(location.host);
     const int column = has_root(collective_) ? 0 : location.local % columns_;
     const Pieces all{0, shape().pieces};
-    const Role role{.host = {placement_->ranks_on(location.host), location.local},
-                    .leaders = {leaders_[column], location.host},
-                    .column = all.part(column, columns_),
-                    .leads = leading[column] == location.local};
+    const ColumnRole role{.host = {placement_->ranks_on(location.host), location.local},
+                          .leaders = {leaders_[column], location.host},
+                          .column = all.part(column, columns_),
+                          .leads = leading[column] == location.local};
 
     ScheduleBuilder builder;
     if (reduces(collective_)) reduce_to_owners(builder, role.host, all, leading, kInput, kScratch);
-    if (collective_ == Collective::all_gather) move_shares(builder, role, /*to_leader=*/true);
+    if (collective_ == Collective::all_gather) move_blocks(builder, role, /*to_leader=*/true);
     if (role.leads) cross_hosts(builder, role);
     if (collective_ == Collective::reduce_scatter) {
-      move_shares(builder, role, /*to_leader=*/false);
+      move_blocks(builder, role, /*to_leader=*/false);
     } else if (collective_ != Collective::reduce) {
-      // A leader can pass on only what it has, however far behind that is.
+      // A leader can forward only the results that it has, so these steps lag as its last step
+      // between the hosts does.
       const int lag = lag_of_results(role);
-      ScheduleBuilder spread;
-      copy_from_owners(spread, role.host, all, leading);
-      for (Step& step : std::move(spread).finish()) {
+      ScheduleBuilder distribution;
+      copy_from_owners(distribution, role.host, all, leading);
+      for (Step& step : std::move(distribution).finish()) {
         step.lag = lag;
         builder.add(std::move(step));
       }
@@ -73,20 +75,23 @@ class TwoLevel {
   }
 
  private:
-  struct Role {
+  /// Holds what one rank does: its two teams, its column, and whether it leads that column.
+  struct ColumnRole {
     Team host;
     Team leaders;
     Pieces column;
     bool leads;
   };
 
+  /// Returns the local index of each column's leader. A root leads on its own host.
   [[nodiscard]] std::vector<int> local_leaders(int host) const {
     const Placement::Location root = placement_->location(root_);
     if (has_root(collective_) && root.host == host) return {root.local};
     return first_numbers(columns_);
   }
 
-  /// In a column each host has `rows_` shares: its leader's, and those of ranks that lead nothing.
+  /// In a column each host has `rows_` blocks: first its leader's, and then those of the ranks that
+  /// lead no column.
   void list_owners(int column) {
     for (const int host : between_->owners(placement_->hosts())) {
       const std::span<const int> ranks = placement_->ranks_on(host);
@@ -97,7 +102,7 @@ class TwoLevel {
     }
   }
 
-  void cross_hosts(ScheduleBuilder& builder, const Role& role) const {
+  void cross_hosts(ScheduleBuilder& builder, const ColumnRole& role) const {
     const int root_host = placement_->location(root_).host;
     if (collective_ == Collective::reduce_scatter) {
       between_->reduce_scatter(builder, role.leaders, role.column, kScratch, kScratch);
@@ -113,15 +118,16 @@ class TwoLevel {
     }
   }
 
-  [[nodiscard]] int lag_of_results(const Role& role) const {
+  [[nodiscard]] int lag_of_results(const ColumnRole& role) const {
     if (inner_.max_lag == 0) return 0;
-    ScheduleBuilder leaders_script;
-    cross_hosts(leaders_script, role);
-    return std::move(leaders_script).finish().back().lag;
+    ScheduleBuilder leader_steps;
+    cross_hosts(leader_steps, role);
+    return std::move(leader_steps).finish().back().lag;
   }
 
-  /// Between a leader and the ranks of its host whose shares are in its column, itself included.
-  void move_shares(ScheduleBuilder& builder, const Role& role, bool to_leader) const {
+  /// Copies blocks between a leader and the ranks of its host whose blocks are in its column. The
+  /// leader itself is one of these ranks.
+  void move_blocks(ScheduleBuilder& builder, const ColumnRole& role, bool to_leader) const {
     const int leader = role.host.me % columns_;
     for (int local = leader; local < role.host.size(); local += columns_) {
       if (!role.leads && local != role.host.me) continue;
@@ -143,7 +149,7 @@ class TwoLevel {
   Shape inner_;
   int columns_ = 1;
   int rows_ = 1;
-  std::vector<std::vector<int>> leaders_;  // By column, then host.
+  std::vector<std::vector<int>> leaders_;  // The indices are column and host.
   std::vector<int> owners_;
 };
 

@@ -1,3 +1,4 @@
+// The two-level algorithm: direct transfers inside each host, and a pattern between the hosts.
 #pragma once
 
 #include <memory>
@@ -9,7 +10,7 @@
 
 namespace ringway::schedule {
 
-/// Direct transfers inside each host, and `between_hosts` among their leaders.
+/// The leaders of the hosts run `between_hosts`, which must be a single pattern.
 Schedule two_level_schedule(Collective collective, Algorithm between_hosts,
                             const std::shared_ptr<const Placement>& placement, int root);
 

@@ -16,16 +16,16 @@
 namespace ringway::schedule {
 namespace {
 
-struct Fault : std::runtime_error {
+struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
 template <class... Args>
 void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
-  if (!holds) throw Fault(fmt::format(format, std::forward<Args>(args)...));
+  if (!holds) throw Violation(fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// A piece of one slice of one rank's input.
+/// A contribution is one chunk of one rank's input.
 struct Contribution {
   int rank;
   int piece;
@@ -33,7 +33,7 @@ struct Contribution {
   auto operator<=>(const Contribution&) const = default;
 };
 
-/// Names expressions by numbers, equal numbers for equal expressions.
+/// Gives each expression a number. Equal expressions get equal numbers.
 class Symbols {
  public:
   using Id = std::size_t;
@@ -54,14 +54,14 @@ class Symbols {
       std::ranges::merge(contents_[sides.first], contents_[sides.second], std::back_inserter(both));
       const auto twice = std::ranges::adjacent_find(both);
       if (twice != both.end()) {
-        throw Fault(fmt::format("piece {} of rank {} is doubled", twice->piece, twice->rank));
+        throw Violation(fmt::format("piece {} of rank {} is doubled", twice->piece, twice->rank));
       }
       contents_.push_back(std::move(both));
     }
     return entry->second;
   }
 
-  /// Sorted.
+  /// Returns the contributions to an expression, sorted.
   [[nodiscard]] const std::vector<Contribution>& contents(Id id) const { return contents_[id]; }
 
  private:
@@ -70,7 +70,7 @@ class Symbols {
   std::vector<std::vector<Contribution>> contents_;
 };
 
-using Steps = std::vector<std::vector<Step>>;  // By participant, unrolled.
+using Steps = std::vector<std::vector<Step>>;  // Each participant has its unrolled steps.
 
 bool holds(const Schedule& schedule, Place place, int participant, int piece) {
   if (participant >= schedule.ranks) return false;
@@ -80,7 +80,8 @@ bool holds(const Schedule& schedule, Place place, int participant, int piece) {
          (held == Holds::own_block && schedule.owners.at(piece) == participant);
 }
 
-/// One symbolic execution. Steps block only on messages, so any order of ranks gives the same end.
+/// Runs all participants on symbols. Steps block only on messages, so the order in which the
+/// participants run does not change the result.
 class SymbolicExecution {
  public:
   SymbolicExecution(const Schedule& schedule, const Steps& steps, int slices, bool in_place)
@@ -99,8 +100,8 @@ class SymbolicExecution {
       }
     }
     for (int me = 0; me < std::ssize(steps_); ++me) {
-      require(finished(me), "deadlock: rank {} waits for ever in step {}", me,
-              participants_[me].turn % std::max<std::size_t>(1, steps_[me].size()));
+      require(finished(me), "deadlock: rank {} waits forever in step {}", me,
+              participants_[me].next_step % std::max<std::size_t>(1, steps_[me].size()));
     }
     for (const auto& [link, messages] : links_) {
       require(messages.empty(), "a message from rank {} to rank {} is lost", link[0], link[1]);
@@ -116,15 +117,15 @@ class SymbolicExecution {
 
  private:
   using Id = Symbols::Id;
-  using Cell = std::pair<int, int>;  // Piece and slice.
+  using Cell = std::pair<int, int>;  // A cell is a piece and a slice.
 
-  struct Message {
+  struct SymbolicMessage {
     Form form;
     std::vector<Id> values;
   };
 
   struct Participant {
-    std::size_t turn = 0;  // Counts steps over all passes through the list.
+    std::size_t next_step = 0;  // The count goes on over all passes through the list.
     std::map<Cell, Id> output;
     std::map<Cell, Id> scratch;
   };
@@ -134,14 +135,14 @@ class SymbolicExecution {
   }
 
   [[nodiscard]] bool finished(int me) const {
-    return participants_[me].turn == steps_[me].size() * (slices_ + schedule_.shape.max_lag);
+    return participants_[me].next_step == steps_[me].size() * (slices_ + schedule_.shape.max_lag);
   }
 
   bool try_step(int me) {
     if (finished(me)) return false;
-    std::size_t& turn = participants_[me].turn;
-    const Step& step = steps_[me][turn % steps_[me].size()];
-    const int slice = static_cast<int>(turn / steps_[me].size()) - step.lag;
+    std::size_t& next_step = participants_[me].next_step;
+    const Step& step = steps_[me][next_step % steps_[me].size()];
+    const int slice = static_cast<int>(next_step / steps_[me].size()) - step.lag;
     if (slice >= 0 && slice < slices_) {
       for (const Operand source : step.sources) {
         if (source.place == Place::peer && links_[{source.peer, me, step.channel}].empty())
@@ -155,7 +156,7 @@ class SymbolicExecution {
       }
       perform(me, step, slice);
     }
-    ++turn;
+    ++next_step;
     return true;
   }
 
@@ -180,10 +181,11 @@ class SymbolicExecution {
                        int slice) {
     if (source.place == Place::peer) {
       auto& link = links_[{source.peer, me, channel}];
-      Message arrived = std::move(link.front());
+      SymbolicMessage arrived = std::move(link.front());
       link.pop_front();
       require(arrived.form == source.form && arrived.values.size() == pieces.size(),
-              "rank {} expects another message than rank {} sent", me, source.peer);
+              "rank {} expects a different message from the one that rank {} sent", me,
+              source.peer);
       return std::move(arrived.values);
     }
     const Participant& self = participants_[me];
@@ -229,12 +231,13 @@ class SymbolicExecution {
     return {piece, place == Place::scratch ? slice % (schedule_.shape.max_lag + 1) : slice};
   }
 
-  [[nodiscard]] std::vector<Contribution> due(int rank, int piece, int slice) const {
+  [[nodiscard]] std::vector<Contribution> expected_contributions(int rank, int piece,
+                                                                 int slice) const {
     if (schedule_.collective == Collective::all_to_all) return {{piece, rank, slice}};
     std::vector<Contribution> contributions;
-    for (int giver = 0; giver < schedule_.ranks; ++giver) {
-      if (holds(schedule_, Place::input, giver, piece)) {
-        contributions.push_back({giver, piece, slice});
+    for (int source_rank = 0; source_rank < schedule_.ranks; ++source_rank) {
+      if (holds(schedule_, Place::input, source_rank, piece)) {
+        contributions.push_back({source_rank, piece, slice});
       }
     }
     return contributions;
@@ -250,7 +253,7 @@ class SymbolicExecution {
       require(found != output.end(), "piece {} is lost: rank {} never gets it", piece, rank);
       if (agreed == found->second && schedule_.collective != Collective::all_to_all) continue;
 
-      const std::vector<Contribution> expected = due(rank, piece, slice);
+      const std::vector<Contribution> expected = expected_contributions(rank, piece, slice);
       require(symbols_.contents(found->second) == expected,
               "a contribution to piece {} on rank {} is lost or foreign", piece, rank);
       require(!agreed || !reduces(schedule_.collective),
@@ -271,7 +274,8 @@ class SymbolicExecution {
   bool in_place_;
   Symbols symbols_;
   std::vector<Participant> participants_;
-  std::map<std::array<int, 3>, std::deque<Message>> links_;  // By sender, receiver and channel.
+  // The key is the sender, the receiver and the channel.
+  std::map<std::array<int, 3>, std::deque<SymbolicMessage>> links_;
 };
 
 void check_forms(const Schedule& schedule, int me, const Step& step) {
@@ -304,7 +308,7 @@ int check_peers(std::span<const Operand> operands, int me, int participants) {
   return static_cast<int>(peers.size());
 }
 
-/// What can be checked without running the steps.
+/// Checks everything that can be checked without running the steps.
 void check_structure(const Schedule& schedule, const Steps& steps) {
   const Shape shape = schedule.shape;
   const int participants = static_cast<int>(steps.size());
@@ -341,13 +345,13 @@ Verification verify(const Schedule& schedule) {
   }
   try {
     check_structure(schedule, steps);
-    // Enough slices to fill the pipeline and then every link.
+    // These slices are enough to fill the pipeline and then every link.
     const int many = schedule.shape.max_lag == 0 ? 2 : schedule.shape.max_lag + kLinkDepth + 1;
     const bool single = SymbolicExecution(schedule, steps, 1, /*in_place=*/false).run();
     const bool several = SymbolicExecution(schedule, steps, many, /*in_place=*/true).run();
     return {.fault = "", .in_rank_order = single && several};
-  } catch (const Fault& fault) {
-    return {.fault = fault.what()};
+  } catch (const Violation& violation) {
+    return {.fault = violation.what()};
   }
 }
 

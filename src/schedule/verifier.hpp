@@ -1,3 +1,4 @@
+// Proves that a schedule is correct, by running it on symbols.
 #pragma once
 
 #include <string>
@@ -7,16 +8,19 @@
 namespace ringway::schedule {
 
 struct Verification {
-  /// The first thing found wrong. Empty if the schedule is proven.
+  /// This describes the first fault that was found. It is empty if the schedule is correct.
   std::string fault;
-  /// Whether every reduction is `left_operands` over the ranks by number.
+  /// This is set if every reduction follows `left_operands` over the ranks by number.
   bool in_rank_order = false;
 };
 
-/// Runs a collective's schedule on symbols, in place and not, for one slice and for several, over
-/// links that hold `kLinkDepth` messages. It proves that nobody waits for ever; that each output is
-/// written once, with each contribution exactly once; that all ranks get the same expression; that
-/// nothing is rounded twice; and that the shape's bounds hold.
+/// Runs a schedule on symbols, over links that hold `kLinkDepth` messages: once out of place with
+/// one slice, and once in place with several slices. The run proves that:
+/// - no participant waits forever;
+/// - each output is written once, and has each contribution exactly once;
+/// - all ranks get the same expression;
+/// - nothing is rounded twice;
+/// - the bounds of the shape hold.
 Verification verify(const Schedule& schedule);
 
 }  // namespace ringway::schedule

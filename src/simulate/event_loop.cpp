@@ -15,153 +15,161 @@ namespace {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr std::size_t kMaxMessages = 200'000'000;
 
-MaxMinSolver share_links(const TransferGraph& transfers) {
-  std::vector<MaxMinSolver::Path> paths;
-  paths.reserve(transfers.connections.size());
-  for (const TransferGraph::Connection& connection : transfers.connections) {
-    paths.push_back(
-        {transfers.uses_of(connection), connection.weight, transfers.is_own(connection.source)});
+MaxMinSolver make_solver(const TransferGraph& graph) {
+  std::vector<MaxMinSolver::FlowSpec> flows;
+  flows.reserve(graph.connections.size());
+  for (const TransferGraph::Connection& connection : graph.connections) {
+    flows.push_back(
+        {graph.uses_of(connection), connection.weight, graph.is_foreground(connection.source)});
   }
-  return {transfers.capacities, paths};
+  return {graph.capacities, flows};
 }
 
-/// Starts and stops that fall within this share of a message's time are settled together. Each
-/// flow keeps its own moments, so the error is mostly far smaller than the share. A few flows can
-/// fall into another rhythm by it, but those need no window to be quick.
-double window_share(std::size_t connections) {
-  const double size = static_cast<double>(connections) / 5000;
-  return std::clamp(size * size * size, 1e-7, 0.15);
+/// Flows that start or stop within this fraction of a message's time get their new rates together.
+/// Each flow keeps its own start and end, so the error is usually far smaller than the fraction.
+/// With few flows, a window can shift the whole pattern of contention. Such runs are fast anyway,
+/// so the window grows steeply with the number of connections.
+double window_fraction(std::size_t connections) {
+  constexpr double kConnectionScale = 5000;
+  constexpr double kMinFraction = 1e-7;
+  constexpr double kMaxFraction = 0.15;
+  const double size = static_cast<double>(connections) / kConnectionScale;
+  return std::clamp(size * size * size, kMinFraction, kMaxFraction);
 }
 
+/// Each connection has at most one event: the start or the end of its current message.
 class EventLoop {
  public:
-  EventLoop(const TransferGraph& transfers, SkippedRepeats omission)
-      : transfers_(transfers),
-        omission_(omission),
-        solver_(share_links(transfers)),
-        events_(transfers.connections.size()),
-        window_share_(window_share(transfers.connections.size())),
-        lanes_(transfers.lanes.size()),
-        pipes_(transfers.connections.size()),
-        teams_(transfers.tasks.size()) {}
+  EventLoop(const TransferGraph& graph, SkippedRepeats skipped)
+      : graph_(graph),
+        skipped_(skipped),
+        solver_(make_solver(graph)),
+        events_(graph.connections.size()),
+        window_fraction_(window_fraction(graph.connections.size())),
+        threads_(graph.threads.size()),
+        connections_(graph.connections.size()),
+        operations_(graph.operations.size()) {}
 
-  Recording play() && {
-    for (int index = 0; index < std::ssize(lanes_); ++index) {
-      const int task = transfers_.lanes[index].task;
-      teams_[task].lanes.push_back(index);
-      awaited_lanes_ += transfers_.is_own(task) ? 1 : 0;
+  RunRecord run() && {
+    for (int index = 0; index < std::ssize(threads_); ++index) {
+      const int operation = graph_.threads[index].operation;
+      operations_[operation].threads.push_back(index);
+      running_threads_ += graph_.is_foreground(operation) ? 1 : 0;
     }
-    for (Team& team : teams_) start(team, 0);
-    for (int index = 0; index < std::ssize(pipes_); ++index) {
-      if (transfers_.connections[index].receiver == kNone) post(index, {.bytes = kNever});
+    for (OperationState& progress : operations_) start(progress, 0);
+    for (int index = 0; index < std::ssize(connections_); ++index) {
+      if (graph_.connections[index].receiver == kNone) post(index, {.bytes = kNever});
     }
-    while (awaited_lanes_ > 0) {
+    while (running_threads_ > 0) {
       if (!solver_.is_settled() &&
           (events_.empty() || events_.first().time > first_change_ + window_)) {
         settle();
       } else if (events_.empty() || events_.first().time == kNever) {
-        throw std::logic_error("a simulated schedule waits for ever");
+        throw std::logic_error("a simulated schedule waits forever");
       } else {
         const auto [time, index] = events_.pop();
-        pipes_[index].flows ? finish(index, time) : begin(index, time);
+        connections_[index].flows ? finish(index, time) : begin(index, time);
       }
     }
-    return conclude();
+    return make_record();
   }
 
  private:
-  struct Message {
+  struct SimulatedMessage {
     double bytes;
-    double time = 0;  // From when it may flow; afterwards, when it arrived.
+    double time = 0;  // This is the earliest start, and after delivery the time of arrival.
     CriticalPath critical_path{};
     int next = kNone;
     Phase phase{};
   };
-  /// A connection's messages: from `oldest` those that have arrived, and from `current` the rest.
-  struct Pipe {
+  /// A connection's messages form a linked list. Those from `oldest` on have arrived but are not
+  /// yet received, and those from `current` on have not yet arrived.
+  struct ConnectionState {
     int oldest = kNone;
     int current = kNone;
     int newest = kNone;
     bool flows = false;
-    double since = 0;  // When `left` was right.
+    double since = 0;  // At this time the current message had `left` bytes to go.
     double left = 0;
     double rate = 0;
     double bytes = 0;
     double time_busy = 0;
   };
-  struct LaneState {
+  struct ThreadState {
     double time = 0;
     CriticalPath critical_path{};
     int pass = 0;
-    int move = 0;
-    int lap = 0;
-    int awaited = kNone;  // A connection.
-    int ports_ready = 0;
+    int step = 0;
+    int repeat = 0;
+    int awaited = kNone;  // The thread waits for a message on this connection.
+    int sources_ready = 0;
   };
-  struct Team {
-    std::vector<int> lanes;
+  struct OperationState {
+    std::vector<int> threads;
     std::size_t unfinished = 0;
     double end = 0;
   };
 
-  void start(Team& team, double time) {
-    team.unfinished = team.lanes.size();
-    for (const int index : team.lanes)
-      lanes_[index] = {.time = time, .move = transfers_.lanes[index].first_move};
-    for (const int index : team.lanes) advance(index);
+  void start(OperationState& progress, double time) {
+    progress.unfinished = progress.threads.size();
+    for (const int index : progress.threads)
+      threads_[index] = {.time = time, .step = graph_.threads[index].first_step};
+    for (const int index : progress.threads) advance(index);
   }
 
-  /// Does the lane's moves until one lacks a message.
+  /// Runs the thread's steps until one of them has to wait for a message.
   void advance(int index) {
-    const TransferGraph::Lane& lane = transfers_.lanes[index];
-    const Operation& task = transfers_.tasks[lane.task];
-    const SkippedRepeats omitted = task.is_background ? SkippedRepeats{} : omission_;
-    const int slices = std::max(1, task.slices - omitted.slices);
-    LaneState& state = lanes_[index];
-    for (; state.pass < slices + task.schedule.shape.max_lag;
-         ++state.pass, state.move = lane.first_move) {
-      for (; state.move < lane.end_move; ++state.move, state.lap = 0) {
-        const TransferGraph::Move& move = transfers_.moves[state.move];
-        if (state.pass < move.lag || state.pass >= slices + move.lag) continue;
-        for (; state.lap < std::max(1, move.times - omitted.laps); ++state.lap) {
-          if (!attempt(state, move, lane.overhead)) return;
+    const TransferGraph::Thread& thread = graph_.threads[index];
+    const Operation& operation = graph_.operations[thread.operation];
+    const SkippedRepeats skipped = operation.is_background ? SkippedRepeats{} : skipped_;
+    const int slices = std::max(1, operation.slices - skipped.slices);
+    ThreadState& state = threads_[index];
+    for (; state.pass < slices + operation.schedule.shape.max_lag;
+         ++state.pass, state.step = thread.first_step) {
+      for (; state.step < thread.end_step; ++state.step, state.repeat = 0) {
+        const TransferGraph::FlatStep& step = graph_.steps[state.step];
+        if (state.pass < step.lag || state.pass >= slices + step.lag) continue;
+        for (; state.repeat < std::max(1, step.times - skipped.repeats); ++state.repeat) {
+          if (!try_step(state, step, thread.overhead)) return;
         }
       }
     }
-    Team& team = teams_[lane.task];
-    team.end = std::max(team.end, state.time);
-    awaited_lanes_ -= task.is_background ? 0 : 1;
-    if (--team.unfinished == 0 && task.is_background) start(team, team.end);
+    OperationState& progress = operations_[thread.operation];
+    progress.end = std::max(progress.end, state.time);
+    running_threads_ -= operation.is_background ? 0 : 1;
+    if (--progress.unfinished == 0 && operation.is_background) start(progress, progress.end);
   }
 
-  bool attempt(LaneState& state, const TransferGraph::Move& move, double overhead) {
-    for (; move.first_port + state.ports_ready < move.first_target; ++state.ports_ready) {
-      state.awaited = transfers_.ports[move.first_port + state.ports_ready];
-      Pipe& pipe = pipes_[state.awaited];
-      if (pipe.oldest == pipe.current) return false;
-      const Message& message = messages_[pipe.oldest];
+  /// Receives the step's messages and sends its own. Returns false if a message has not yet
+  /// arrived, and goes on from that message when it is called again.
+  bool try_step(ThreadState& state, const TransferGraph::FlatStep& step, double overhead) {
+    for (; step.first_source + state.sources_ready < step.first_target; ++state.sources_ready) {
+      state.awaited = graph_.step_connections[step.first_source + state.sources_ready];
+      ConnectionState& queue = connections_[state.awaited];
+      if (queue.oldest == queue.current) return false;
+      const SimulatedMessage& message = messages_[queue.oldest];
       if (message.time > state.time) {
         state.time = message.time;
         state.critical_path = message.critical_path;
       }
-      unused_.push_back(std::exchange(pipe.oldest, message.next));
+      unused_.push_back(std::exchange(queue.oldest, message.next));
     }
-    state.ports_ready = 0;
+    state.sources_ready = 0;
     state.awaited = kNone;
-    for (int port = move.first_target; port < move.end_port; ++port) {
-      const int index = transfers_.ports[port];
-      const TransferGraph::Connection& connection = transfers_.connections[index];
+    for (int port = step.first_target; port < step.end_target; ++port) {
+      const int index = graph_.step_connections[port];
+      const TransferGraph::Connection& connection = graph_.connections[index];
       const Phase reducing =
           connection.is_between_hosts ? Phase::reduce_between_hosts : Phase::reduce_in_host;
       const Phase copying =
           connection.is_between_hosts ? Phase::copy_between_hosts : Phase::copy_in_host;
-      const Phase phase = move.is_reducing ? reducing : copying;
-      if (port == move.first_target) {
+      const Phase phase = step.is_reducing ? reducing : copying;
+      if (port == step.first_target) {
         state.time += overhead;
         state.critical_path.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
       }
-      Message message{move.bytes, state.time + connection.latency, state.critical_path, kNone,
-                      phase};
+      SimulatedMessage message{step.bytes, state.time + connection.latency, state.critical_path,
+                               kNone, phase};
       message.critical_path.latency[static_cast<int>(phase)] +=
           static_cast<float>(connection.latency);
       post(index, message);
@@ -169,10 +177,12 @@ class EventLoop {
     return true;
   }
 
-  void post(int index, const Message& message) {
+  void post(int index, const SimulatedMessage& message) {
     if (++posted_ > kMaxMessages) {
-      throw_invalid("that takes more than {} messages; is a competing collective very small?",
-                    kMaxMessages);
+      throw_invalid(
+          "the simulation needs more than {} messages; check whether a background collective has a "
+          "very small size",
+          kMaxMessages);
     }
     if (unused_.empty()) {
       unused_.push_back(static_cast<int>(messages_.size()));
@@ -181,111 +191,114 @@ class EventLoop {
     const int place = unused_.back();
     unused_.pop_back();
     messages_[place] = message;
-    Pipe& pipe = pipes_[index];
-    (pipe.oldest == kNone ? pipe.oldest : messages_[pipe.newest].next) = place;
-    pipe.newest = place;
-    if (pipe.current != kNone) return;
-    pipe.current = place;
-    events_.set(index, std::max(message.time, pipe.since));
+    ConnectionState& queue = connections_[index];
+    (queue.oldest == kNone ? queue.oldest : messages_[queue.newest].next) = place;
+    queue.newest = place;
+    if (queue.current != kNone) return;
+    queue.current = place;
+    events_.set(index, std::max(message.time, queue.since));
   }
 
   void set_flowing(int index, bool runs, double time) {
     if (solver_.is_settled()) first_change_ = last_change_ = time;
     last_change_ = std::max(last_change_, time);
-    pipes_[index].flows = runs;
+    connections_[index].flows = runs;
     solver_.set_running(index, runs);
   }
 
   void begin(int index, double time) {
-    Pipe& pipe = pipes_[index];
-    if (!pipe.flows) set_flowing(index, true, time);
-    Message& message = messages_[pipe.current];
-    message.time = pipe.since = time;
-    pipe.left = message.bytes;
-    pipe.rate = solver_.rate(index);
-    if (pipe.rate > 0) events_.set(index, time + (pipe.left / pipe.rate));
+    ConnectionState& queue = connections_[index];
+    if (!queue.flows) set_flowing(index, true, time);
+    SimulatedMessage& message = messages_[queue.current];
+    message.time = queue.since = time;
+    queue.left = message.bytes;
+    queue.rate = solver_.rate(index);
+    if (queue.rate > 0) events_.set(index, time + (queue.left / queue.rate));
   }
 
-  static void accrue(Pipe& pipe, double time) {
-    if (pipe.rate == 0 || time <= pipe.since) return;
-    const double moved = std::min(pipe.left, pipe.rate * (time - pipe.since));
-    pipe.left -= moved;
-    pipe.bytes += moved;
-    pipe.since = time;
+  /// Counts the bytes that a connection has sent up to `time`.
+  static void accrue(ConnectionState& queue, double time) {
+    if (queue.rate == 0 || time <= queue.since) return;
+    const double moved = std::min(queue.left, queue.rate * (time - queue.since));
+    queue.left -= moved;
+    queue.bytes += moved;
+    queue.since = time;
   }
 
   void finish(int index, double time) {
-    Pipe& pipe = pipes_[index];
-    Message& message = messages_[pipe.current];
+    ConnectionState& queue = connections_[index];
+    SimulatedMessage& message = messages_[queue.current];
     const double taken = time - std::exchange(message.time, time);
     message.critical_path.bandwidth[static_cast<int>(message.phase)] += static_cast<float>(taken);
-    pipe.time_busy += taken;
-    pipe.bytes += pipe.left;
-    pipe.since = time;
-    pipe.current = message.next;
-    if (pipe.current != kNone && messages_[pipe.current].time <= time) {
-      messages_[pipe.current].critical_path = message.critical_path;
+    queue.time_busy += taken;
+    queue.bytes += queue.left;
+    queue.since = time;
+    queue.current = message.next;
+    if (queue.current != kNone && messages_[queue.current].time <= time) {
+      messages_[queue.current].critical_path = message.critical_path;
       begin(index, time);
     } else {
       set_flowing(index, false, time);
-      if (pipe.current != kNone) events_.set(index, messages_[pipe.current].time);
+      if (queue.current != kNone) events_.set(index, messages_[queue.current].time);
     }
-    const int receiver = transfers_.connections[index].receiver;
-    if (lanes_[receiver].awaited == index) advance(receiver);
+    const int receiver = graph_.connections[index].receiver;
+    if (threads_[receiver].awaited == index) advance(receiver);
   }
 
+  /// Computes the rates after the starts and stops of one window, and moves the events of the
+  /// connections whose rates changed.
   void settle() {
     const double now = (first_change_ + last_change_) / 2;
     double shortest = kNever;
     for (const int index : solver_.settle(now)) {
-      Pipe& pipe = pipes_[index];
+      ConnectionState& queue = connections_[index];
       const double rate = solver_.rate(index);
-      shortest = std::min(shortest, messages_[pipe.current].bytes / rate);
-      if (rate == pipe.rate) continue;
-      accrue(pipe, now);
-      pipe.rate = rate;
-      events_.set(index, pipe.since + (pipe.left / rate));
+      shortest = std::min(shortest, messages_[queue.current].bytes / rate);
+      if (rate == queue.rate) continue;
+      accrue(queue, now);
+      queue.rate = rate;
+      events_.set(index, queue.since + (queue.left / rate));
     }
-    if (shortest < kNever) window_ = window_share_ * shortest;
+    if (shortest < kNever) window_ = window_fraction_ * shortest;
   }
 
-  Recording conclude() {
-    Recording made{.mean_ends = std::vector<double>(transfers_.strands),
-                   .work = posted_ + solver_.work()};
-    std::vector<int> lanes_of_strand(transfers_.strands);
-    for (std::size_t index = 0; index < lanes_.size(); ++index) {
-      const TransferGraph::Lane& lane = transfers_.lanes[index];
-      if (!transfers_.is_own(lane.task)) continue;
-      const LaneState& state = lanes_[index];
-      double& mean = made.mean_ends[lane.strand];
-      mean += (state.time - mean) / ++lanes_of_strand[lane.strand];
-      if (state.time <= made.seconds) continue;
-      made.seconds = state.time;
-      made.critical_path = state.critical_path;
+  RunRecord make_record() {
+    RunRecord record{.mean_ends = std::vector<double>(graph_.channels),
+                     .work = posted_ + solver_.work()};
+    std::vector<int> threads_of_channel(graph_.channels);
+    for (std::size_t index = 0; index < threads_.size(); ++index) {
+      const TransferGraph::Thread& thread = graph_.threads[index];
+      if (!graph_.is_foreground(thread.operation)) continue;
+      const ThreadState& state = threads_[index];
+      double& mean = record.mean_ends[thread.channel];
+      mean += (state.time - mean) / ++threads_of_channel[thread.channel];
+      if (state.time <= record.seconds) continue;
+      record.seconds = state.time;
+      record.critical_path = state.critical_path;
     }
-    for (Pipe& pipe : pipes_) {
-      if (pipe.flows) accrue(pipe, made.seconds);
-      made.bytes.push_back(pipe.bytes);
-      made.time_busy.push_back(pipe.time_busy);
+    for (ConnectionState& queue : connections_) {
+      if (queue.flows) accrue(queue, record.seconds);
+      record.bytes.push_back(queue.bytes);
+      record.time_busy.push_back(queue.time_busy);
     }
-    for (int link = 0; link < std::ssize(transfers_.capacities); ++link) {
-      made.time_full.push_back(solver_.time_full(link, made.seconds));
+    for (int link = 0; link < std::ssize(graph_.capacities); ++link) {
+      record.time_full.push_back(solver_.time_full(link, record.seconds));
     }
-    return made;
+    return record;
   }
 
-  const TransferGraph& transfers_;
-  SkippedRepeats omission_;
+  const TransferGraph& graph_;
+  SkippedRepeats skipped_;
   MaxMinSolver solver_;
   EventQueue events_;
-  double window_share_;
-  std::vector<LaneState> lanes_;
-  std::vector<Pipe> pipes_;
-  std::vector<Team> teams_;
-  std::vector<Message> messages_;
+  double window_fraction_;
+  std::vector<ThreadState> threads_;
+  std::vector<ConnectionState> connections_;
+  std::vector<OperationState> operations_;
+  std::vector<SimulatedMessage> messages_;
   std::vector<int> unused_;
   std::size_t posted_ = 0;
-  std::size_t awaited_lanes_ = 0;
+  std::size_t running_threads_ = 0;
   double first_change_ = 0;
   double last_change_ = 0;
   double window_ = 0;
@@ -293,8 +306,8 @@ class EventLoop {
 
 }  // namespace
 
-Recording play(const TransferGraph& transfers, SkippedRepeats omission) {
-  return EventLoop(transfers, omission).play();
+RunRecord run_event_loop(const TransferGraph& graph, SkippedRepeats skipped) {
+  return EventLoop(graph, skipped).run();
 }
 
 }  // namespace ringway::simulate

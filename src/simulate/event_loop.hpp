@@ -1,8 +1,9 @@
-// Plays transfers message by message.
+// Simulates a transfer graph, message by message.
 //
-// A move waits for its messages, spends the overhead if it sends, and does not wait for what it has
-// sent. A message first spends its route's latency, then waits for those before it on its
-// connection, and then flows at the connection's fair rate.
+// A step waits for the messages that it receives, and then spends the software overhead if it
+// sends. It does not wait for what it has sent. A message first spends the latency of its route,
+// then waits for the earlier messages on its connection, and then flows at the connection's max-min
+// fair rate.
 #pragma once
 
 #include <array>
@@ -12,30 +13,33 @@
 
 namespace ringway::simulate {
 
-/// How much of the tasks that are waited for is left out.
+/// A shortened run skips this much of each foreground operation.
 struct SkippedRepeats {
-  int laps = 0;  ///< Of every repeat.
+  /// Every step that repeats runs this many times fewer, but at least once.
+  int repeats = 0;
   int slices = 0;
 };
 
-/// What the chain of messages that ended last spent its time on, by phase.
+/// The seconds that the last chain of messages to end spent in each phase.
 struct CriticalPath {
   std::array<float, kPhases> latency{};
   std::array<float, kPhases> bandwidth{};
 };
 
-struct Recording {
+struct RunRecord {
   double seconds = 0;
   CriticalPath critical_path{};
-  std::vector<double> mean_ends{};  ///< Of the lanes of each strand that is waited for.
-  std::vector<double> bytes{};      ///< By connection.
-  std::vector<double> time_busy{};  ///< By connection.
-  std::vector<double> time_full{};  ///< By link, while it carried a task that is waited for.
+  /// For each foreground channel, this is the mean time at which its threads ended.
+  std::vector<double> mean_ends{};
+  std::vector<double> bytes{};      ///< Each connection carried this many bytes.
+  std::vector<double> time_busy{};  ///< Each connection sent for this many seconds.
+  /// Each link was full for this many seconds while it carried foreground traffic.
+  std::vector<double> time_full{};
   bool is_extrapolated = false;
-  std::size_t work = 0;  ///< Messages, and rates that were found.
+  std::size_t work = 0;  ///< This counts the messages sent and the rates computed.
 };
 
-/// Throws if that would take minutes.
-Recording play(const TransferGraph& transfers, SkippedRepeats omission);
+/// Throws if there are so many messages that the run would take minutes.
+RunRecord run_event_loop(const TransferGraph& graph, SkippedRepeats skipped);
 
 }  // namespace ringway::simulate

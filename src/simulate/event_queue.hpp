@@ -1,3 +1,4 @@
+// The priority queue of the event loop.
 #pragma once
 
 #include <algorithm>
@@ -5,33 +6,36 @@
 
 namespace ringway::simulate {
 
-/// A heap of times, at most one for each of some numbered things, that can be changed.
+/// A 4-ary heap with at most one event for each id. Unlike in `std::priority_queue`, the time of an
+/// event can be changed.
 class EventQueue {
  public:
-  struct Entry {
+  struct Event {
     double time;
-    int thing;
+    int id;
   };
 
-  explicit EventQueue(std::size_t things) : places_(things, kAbsent) {}
+  /// The ids go from 0 to `ids - 1`.
+  explicit EventQueue(std::size_t ids) : places_(ids, kAbsent) {}
 
   [[nodiscard]] bool empty() const { return heap_.empty(); }
-  [[nodiscard]] const Entry& first() const { return heap_.front(); }
+  [[nodiscard]] const Event& first() const { return heap_.front(); }
 
-  void set(int thing, double time) {
-    if (places_[thing] == kAbsent) {
-      places_[thing] = static_cast<int>(heap_.size());
+  /// Adds an event, or moves the event that the id already has.
+  void set(int id, double time) {
+    if (places_[id] == kAbsent) {
+      places_[id] = static_cast<int>(heap_.size());
       heap_.emplace_back();
     }
-    sift(places_[thing], {time, thing});
+    sift(places_[id], {time, id});
   }
 
-  Entry pop() {
-    const Entry earliest = heap_.front();
-    const Entry last = heap_.back();
+  Event pop() {
+    const Event earliest = heap_.front();
+    const Event last = heap_.back();
     heap_.pop_back();
     if (!heap_.empty()) sift(0, last);
-    places_[earliest.thing] = kAbsent;
+    places_[earliest.id] = kAbsent;
     return earliest;
   }
 
@@ -39,14 +43,14 @@ class EventQueue {
   static constexpr int kAbsent = -1;
   static constexpr int kChildren = 4;
 
-  void put(int place, Entry entry) {
-    heap_[place] = entry;
-    places_[entry.thing] = place;
+  void put(int place, Event event) {
+    heap_[place] = event;
+    places_[event.id] = place;
   }
 
-  /// Moves the hole at `place` to where the entry belongs, and fills it.
-  void sift(int place, Entry entry) {
-    for (int parent = 0; place > 0 && entry.time < heap_[parent = (place - 1) / kChildren].time;
+  /// Moves the hole at `place` to where `event` belongs, and puts `event` there.
+  void sift(int place, Event event) {
+    for (int parent = 0; place > 0 && event.time < heap_[parent = (place - 1) / kChildren].time;
          place = parent) {
       put(place, heap_[parent]);
     }
@@ -56,14 +60,14 @@ class EventQueue {
       for (int other = first + 1; other < std::min(size, first + kChildren); ++other) {
         child = heap_[other].time < heap_[child].time ? other : child;
       }
-      if (heap_[child].time >= entry.time) break;
+      if (heap_[child].time >= event.time) break;
       put(place, heap_[child]);
       place = child;
     }
-    put(place, entry);
+    put(place, event);
   }
 
-  std::vector<Entry> heap_;
+  std::vector<Event> heap_;
   std::vector<int> places_;
 };
 

@@ -10,74 +10,78 @@ namespace {
 
 using fabric::kNone;
 
-/// Unfairness below this is let stand, so that a change dies out before it has crossed the fabric.
+/// Less unfairness than this is accepted, so that a change dies out before it has crossed the whole
+/// fabric.
 constexpr double kTolerance = 1e-6;
 constexpr double kRounding = 1e-9;
 
-/// The loads if every flow ran as fast as it could alone.
+/// Returns the load of each link if every flow ran as fast as it could alone.
 std::vector<double> highest_loads(std::span<const double> capacities,
-                                  std::span<const MaxMinSolver::Path> paths) {
+                                  std::span<const MaxMinSolver::FlowSpec> specs) {
   std::vector<double> loads(capacities.size());
-  for (const MaxMinSolver::Path& path : paths) {
+  for (const MaxMinSolver::FlowSpec& spec : specs) {
     double alone = std::numeric_limits<double>::infinity();
-    for (const auto [link, share] : path.uses) alone = std::min(alone, capacities[link] / share);
-    for (const auto [link, share] : path.uses) loads[link] += alone * share;
+    for (const auto [link, fraction] : spec.uses)
+      alone = std::min(alone, capacities[link] / fraction);
+    for (const auto [link, fraction] : spec.uses) loads[link] += alone * fraction;
   }
   return loads;
 }
 
 }  // namespace
 
-bool MaxMinSolver::Link::is_full() const { return load >= capacity * (1 - kTolerance); }
+bool MaxMinSolver::LinkState::is_full() const { return load >= capacity * (1 - kTolerance); }
 
-MaxMinSolver::MaxMinSolver(std::span<const double> capacities, std::span<const Path> paths) {
-  const std::vector<double> highest = highest_loads(capacities, paths);
+MaxMinSolver::MaxMinSolver(std::span<const double> capacities, std::span<const FlowSpec> specs) {
+  const std::vector<double> highest = highest_loads(capacities, specs);
   for (const double capacity : capacities) links_.push_back({.capacity = capacity});
-  for (const Path& path : paths) {
-    Flow& flow = flows_.emplace_back(Flow{.weight = path.weight, .is_watched = path.is_watched});
-    flow.first_tie = static_cast<int>(ties_.size());
-    for (const auto [link, share] : path.uses) {
-      if (highest[link] < capacities[link] * (1 - kTolerance)) continue;  // It never fills.
-      ties_.push_back({link, kNone, share * path.weight});
+  for (const FlowSpec& spec : specs) {
+    FlowState& flow =
+        flows_.emplace_back(FlowState{.weight = spec.weight, .is_foreground = spec.is_foreground});
+    flow.first_crossing = static_cast<int>(crossings_.size());
+    for (const auto [link, fraction] : spec.uses) {
+      // The link never fills.
+      if (highest[link] < capacities[link] * (1 - kTolerance)) continue;
+      crossings_.push_back({link, kNone, fraction * spec.weight});
       ++links_[link].end_user;
     }
-    flow.end_tie = static_cast<int>(ties_.size());
+    flow.end_crossing = static_cast<int>(crossings_.size());
   }
-  for (int next = 0; Link & link : links_) {
+  for (int next = 0; LinkState & link : links_) {
     link.first_user = next;
     next += std::exchange(link.end_user, next);
   }
-  users_.resize(ties_.size());
+  users_.resize(crossings_.size());
 }
 
 void MaxMinSolver::start(int index) {
-  const Flow& flow = flows_[index];
-  for (int at = flow.first_tie; at < flow.end_tie; ++at) {
-    Link& link = links_[ties_[at].link];
-    link.watched += flow.is_watched ? 1 : 0;
-    ties_[at].place = link.end_user;
+  const FlowState& flow = flows_[index];
+  for (int at = flow.first_crossing; at < flow.end_crossing; ++at) {
+    LinkState& link = links_[crossings_[at].link];
+    link.foreground_flows += flow.is_foreground ? 1 : 0;
+    crossings_[at].place = link.end_user;
     users_[link.end_user++] = {index, at};
   }
   ++running_;
   open(index);
 }
 
-void MaxMinSolver::stop(Flow& flow) {
+void MaxMinSolver::stop(FlowState& flow) {
   --running_;
-  lift(flow);
-  for (const Tie& tie : ties(flow)) {
-    Link& link = links_[tie.link];
-    link.watched -= flow.is_watched ? 1 : 0;
-    const User last = users_[tie.place] = users_[--link.end_user];
-    ties_[last.tie].place = tie.place;
+  remove_load(flow);
+  for (const Crossing& crossing : crossings(flow)) {
+    LinkState& link = links_[crossing.link];
+    link.foreground_flows -= flow.is_foreground ? 1 : 0;
+    const RunningFlow last = users_[crossing.place] = users_[--link.end_user];
+    crossings_[last.crossing].place = crossing.place;
   }
 }
 
-std::span<const MaxMinSolver::Tie> MaxMinSolver::ties(const Flow& flow) const {
-  return {ties_.data() + flow.first_tie, ties_.data() + flow.end_tie};
+std::span<const MaxMinSolver::Crossing> MaxMinSolver::crossings(const FlowState& flow) const {
+  return {crossings_.data() + flow.first_crossing, crossings_.data() + flow.end_crossing};
 }
 
-std::span<const MaxMinSolver::User> MaxMinSolver::users(const Link& link) const {
+std::span<const MaxMinSolver::RunningFlow> MaxMinSolver::users(const LinkState& link) const {
   return {users_.data() + link.first_user, users_.data() + link.end_user};
 }
 
@@ -87,18 +91,17 @@ void MaxMinSolver::set_running(int flow, bool runs) {
 }
 
 double MaxMinSolver::time_full(int link, double now) const {
-  const Link& it = links_[link];
-  return it.time_full + (it.was_full ? std::max(0.0, now - it.since) : 0);
+  const LinkState& state = links_[link];
+  return state.time_full + (state.was_full ? std::max(0.0, now - state.since) : 0);
 }
 
-/// Takes the flow's load off its links.
-void MaxMinSolver::lift(Flow& flow) {
-  for (const auto [index, place, load] : ties(flow)) {
-    Link& link = links_[index];
+void MaxMinSolver::remove_load(FlowState& flow) {
+  for (const auto [index, place, load] : crossings(flow)) {
+    LinkState& link = links_[index];
     link.load -= load * flow.level;
     if (!std::exchange(link.is_touched, true)) touched_.push_back(index);
   }
-  if (flow.bottleneck != kNone) --links_[flow.bottleneck].holds;
+  if (flow.bottleneck != kNone) --links_[flow.bottleneck].bottlenecked;
   flow.bottleneck = kNone;
   flow.level = 0;
 }
@@ -108,29 +111,30 @@ void MaxMinSolver::open(int index) {
   open_.push_back(index);
 }
 
-void MaxMinSolver::freeze(Flow& flow, int bottleneck, double level) {
+void MaxMinSolver::freeze(FlowState& flow, int bottleneck, double level) {
   flow.bottleneck = bottleneck;
   flow.level = level;
-  ++links_[bottleneck].holds;
-  ++links_[bottleneck].held;
-  for (const auto [index, place, load] : ties(flow)) {
-    Link& link = links_[index];
+  ++links_[bottleneck].bottlenecked;
+  ++links_[bottleneck].frozen_here;
+  for (const auto [index, place, load] : crossings(flow)) {
+    LinkState& link = links_[index];
     link.load += load * level;
     link.unfrozen = link.unfrozen - load < load * kRounding ? 0 : link.unfrozen - load;
     link.highest = level;
   }
 }
 
-/// Raises all open flows together, and freezes those of each link that fills.
+/// This is progressive filling: all open flows rise together, and when a link fills, its flows are
+/// frozen.
 void MaxMinSolver::fill() {
-  for (const int index : open_) lift(flows_[index]);
+  for (const int index : open_) remove_load(flows_[index]);
   for (const int index : touched_) {
-    Link& link = links_[index];
+    LinkState& link = links_[index];
     link.unfrozen = link.highest = 0;
-    link.held = 0;
+    link.frozen_here = 0;
   }
   for (const int index : open_) {
-    for (const auto [link, place, load] : ties(flows_[index])) links_[link].unfrozen += load;
+    for (const auto [link, place, load] : crossings(flows_[index])) links_[link].unfrozen += load;
   }
   heap_.clear();
   for (const int index : touched_) {
@@ -144,7 +148,7 @@ void MaxMinSolver::fill() {
     std::ranges::pop_heap(heap_, kLowestFirst);
     const auto [earlier, index] = heap_.back();
     heap_.pop_back();
-    const Link& link = links_[index];
+    const LinkState& link = links_[index];
     if (link.unfrozen == 0) continue;
     const double level = link.level();
     if (level > earlier * (1 + kRounding)) {
@@ -152,8 +156,8 @@ void MaxMinSolver::fill() {
       std::ranges::push_heap(heap_, kLowestFirst);
       continue;
     }
-    for (const User user : users(link)) {
-      Flow& flow = flows_[user.flow];
+    for (const RunningFlow user : users(link)) {
+      FlowState& flow = flows_[user.flow];
       if (!flow.is_open || flow.bottleneck != kNone) continue;
       freeze(flow, index, level);
       --left;
@@ -161,31 +165,35 @@ void MaxMinSolver::fill() {
   }
 }
 
-/// Opens the flows that get too much of this link, and those for which it is no bottleneck now.
-void MaxMinSolver::open_wronged(int index) {
-  const Link& link = links_[index];
-  if (link.holds == 0) return;
+/// Opens the flows that get too much of this link, and those whose bottleneck it no longer is.
+void MaxMinSolver::open_unfair_flows(int index) {
+  const LinkState& link = links_[index];
+  if (link.bottlenecked == 0) return;
   const bool is_full = link.is_full();
-  const auto gets_too_much = [&](const Flow& flow) {
-    return link.held > 0 && flow.level > link.highest * (1 + kTolerance);
+  const auto gets_too_much = [&](const FlowState& flow) {
+    return link.frozen_here > 0 && flow.level > link.highest * (1 + kTolerance);
   };
-  const auto is_wronged = [&](const User& user) {
-    const Flow& flow = flows_[user.flow];
+  const auto is_unfair = [&](const RunningFlow& user) {
+    const FlowState& flow = flows_[user.flow];
     if (flow.is_open) return false;
     const bool could_rise = !is_full || flow.level < link.highest * (1 - kTolerance);
     return gets_too_much(flow) || (flow.bottleneck == index && could_rise);
   };
-  if (std::ranges::none_of(users(link), is_wronged)) return;
-  for (const User user : users(link)) {
-    const Flow& flow = flows_[user.flow];
+  if (std::ranges::none_of(users(link), is_unfair)) return;
+  for (const RunningFlow user : users(link)) {
+    const FlowState& flow = flows_[user.flow];
     if (!flow.is_open && (flow.bottleneck == index || gets_too_much(flow))) open(user.flow);
   }
 }
 
-/// Where changes reach much of the fabric, solving all of it once is quicker than following them.
+/// If changes reach many of the flows, solving all flows once is faster than following the changes.
+/// Returns whether it opened all flows.
 bool MaxMinSolver::open_all_if_broad() {
+  // "Many" is one in 4 of the running flows, and one in 256 of all flows, which the loop must scan.
+  constexpr std::size_t kRunningPerChange = 4;
+  constexpr std::size_t kFlowsPerChange = 256;
   const std::size_t reach = std::max(changed_, open_.size());
-  if (4 * reach < running_ || 256 * reach < flows_.size()) return false;
+  if (kRunningPerChange * reach < running_ || kFlowsPerChange * reach < flows_.size()) return false;
   for (int index = 0; index < std::ssize(flows_) && open_.size() < running_; ++index) {
     if (flows_[index].runs && !flows_[index].is_open) open(index);
   }
@@ -195,7 +203,7 @@ bool MaxMinSolver::open_all_if_broad() {
 std::span<const int> MaxMinSolver::settle(double now) {
   open_.clear();
   for (const int index : pending_) {
-    Flow& flow = flows_[index];
+    FlowState& flow = flows_[index];
     flow.is_pending = false;
     if (std::exchange(flow.runs, flow.should_run) == flow.should_run) continue;
     flow.runs ? start(index) : stop(flow);
@@ -208,22 +216,22 @@ std::span<const int> MaxMinSolver::settle(double now) {
     fill();
     work_ += solved;
     if (has_all) break;
-    for (const int link : touched_) open_wronged(link);
+    for (const int link : touched_) open_unfair_flows(link);
     is_done = open_.size() == solved;
   }
 
   changed_ = 0;
   for (const int index : open_) {
-    Flow& flow = flows_[index];
+    FlowState& flow = flows_[index];
     flow.is_open = false;
     const double before = std::exchange(flow.settled_level, flow.level);
     changed_ += std::abs(flow.level - before) > kTolerance * before ? 1 : 0;
   }
   for (const int index : touched_) {
-    Link& link = links_[index];
+    LinkState& link = links_[index];
     link.time_full = time_full(index, now);
     link.since = now;
-    link.was_full = link.watched > 0 && link.is_full();
+    link.was_full = link.foreground_flows > 0 && link.is_full();
     link.is_touched = false;
   }
   touched_.clear();

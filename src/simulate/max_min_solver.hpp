@@ -1,11 +1,14 @@
-// Max-min fair rates for flows that start and stop.
+// Keeps the rates of flows max-min fair while flows start and stop.
 //
-// Rates are max-min fair exactly if each flow has a *bottleneck*: a full link on which no flow gets
-// more. After a change only the flows that have lost theirs are solved again, while the others keep
-// their rates; that may cost more flows their bottlenecks, and so on until none is without.
+// Rates are max-min fair exactly if each flow has a *bottleneck*: a full link on which no other
+// flow gets more. After a change, the solver *opens* only the flows that have lost their
+// bottlenecks, and solves them by progressive filling while the others keep their rates. That may
+// cost more flows their bottlenecks, so it repeats until every flow has one.
 #pragma once
 
+#include <algorithm>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "fabric/intra_host.hpp"
@@ -14,91 +17,93 @@ namespace ringway::simulate {
 
 class MaxMinSolver {
  public:
-  struct Path {
-    std::span<const fabric::LinkUse> uses;  ///< At least one.
-    double weight = 1;                      ///< In fair shares.
-    bool is_watched = true;
+  struct FlowSpec {
+    std::span<const fabric::LinkUse> uses;  ///< A flow uses at least one link.
+    double weight = 1;  ///< The flow gets as much as this many flows of weight 1.
+    bool is_foreground = true;
   };
 
   /// All flows begin stopped.
-  MaxMinSolver(std::span<const double> capacities, std::span<const Path> paths);
+  MaxMinSolver(std::span<const double> capacities, std::span<const FlowSpec> specs);
 
-  /// It takes effect at the next `settle`.
+  /// The change takes effect at the next `settle`.
   void set_running(int flow, bool runs);
   [[nodiscard]] bool is_settled() const { return pending_.empty(); }
-  /// Returns the flows whose rates were found anew.
+  /// Applies the starts and stops at the time `now`, and returns the flows whose rates were
+  /// computed again.
   std::span<const int> settle(double now);
-  /// How many rates it has found so far.
+  /// Returns how many rates have been computed so far.
   [[nodiscard]] std::size_t work() const { return work_; }
 
-  /// 0 for a flow that was not running at the last `settle`.
+  /// Returns 0 for a flow that was not running at the last `settle`.
   [[nodiscard]] double rate(int flow) const { return flows_[flow].level * flows_[flow].weight; }
-  /// For how long the link has been full while a watched flow used it.
+  /// Returns how long the link has been full while a foreground flow used it.
   [[nodiscard]] double time_full(int link, double now) const;
 
  private:
-  /// At a level of 1 a flow takes `load` of the link.
-  struct Tie {
+  /// One flow's use of one link. At a level of 1, the flow takes `load` of the link's capacity.
+  struct Crossing {
     int link;
-    int place;  // Among the users, while the flow runs.
+    int place;  ///< While the flow runs, this is its index in `users_`.
     double load;
   };
-  /// A flow that runs on a link.
-  struct User {
+  /// An entry in a link's list of running flows.
+  struct RunningFlow {
     int flow;
-    int tie;
+    int crossing;
   };
-  struct Flow {
+  struct FlowState {
     double weight;
-    int first_tie = 0;
-    int end_tie = 0;
-    double level = 0;  // The rate of each fair share.
+    int first_crossing = 0;
+    int end_crossing = 0;
+    double level = 0;  ///< This is the rate for each unit of weight.
     double settled_level = 0;
     int bottleneck = fabric::kNone;
-    bool is_watched;
+    bool is_foreground;
     bool should_run = false;
     bool runs = false;
     bool is_pending = false;
-    bool is_open = false;  // To be solved.
+    bool is_open = false;  ///< The flow's rate is being computed.
   };
-  struct Link {
+  struct LinkState {
     double capacity;
     int first_user = 0;
     int end_user = 0;
     double load = 0;
-    int holds = 0;    // Flows whose bottleneck it is.
-    int watched = 0;  // Running flows.
+    int bottlenecked = 0;      ///< The link is the bottleneck of this many flows.
+    int foreground_flows = 0;  ///< Only running flows count.
     bool is_touched = false;
     bool was_full = false;
     double since = 0;
     double time_full = 0;
-    // Of the open flows:
-    double unfrozen = 0;
-    double highest = 0;
-    int held = 0;
+    // These three count only the open flows.
+    double unfrozen = 0;  // This is the load at level 1 of those that still rise.
+    double highest = 0;   // This is the highest level at which one of them was frozen.
+    int frozen_here = 0;
 
     [[nodiscard]] bool is_full() const;
+    /// Returns the level at which the rising flows would fill the link.
     [[nodiscard]] double level() const { return std::max(0.0, capacity - load) / unfrozen; }
   };
 
-  [[nodiscard]] std::span<const Tie> ties(const Flow& flow) const;
-  [[nodiscard]] std::span<const User> users(const Link& link) const;
+  [[nodiscard]] std::span<const Crossing> crossings(const FlowState& flow) const;
+  [[nodiscard]] std::span<const RunningFlow> users(const LinkState& link) const;
   void start(int index);
-  void stop(Flow& flow);
-  void lift(Flow& flow);
+  void stop(FlowState& flow);
+  void remove_load(FlowState& flow);
   void open(int index);
   bool open_all_if_broad();
   void fill();
-  void freeze(Flow& flow, int bottleneck, double level);
-  void open_wronged(int index);
+  void freeze(FlowState& flow, int bottleneck, double level);
+  void open_unfair_flows(int index);
 
-  std::vector<Flow> flows_;
-  std::vector<Link> links_;
-  std::vector<Tie> ties_;
-  std::vector<User> users_;
+  std::vector<FlowState> flows_;
+  std::vector<LinkState> links_;
+  std::vector<Crossing> crossings_;
+  std::vector<RunningFlow> users_;
   std::vector<int> pending_, open_, touched_;
   std::size_t running_ = 0;
-  std::size_t changed_ = 0;  // Rates, by the last `settle`.
+  std::size_t changed_ = 0;  ///< The last `settle` changed this many rates.
   std::size_t work_ = 0;
   std::vector<std::pair<double, int>> heap_;
 };

@@ -15,7 +15,7 @@ namespace {
 using fabric::LinkUse;
 using fabric::SwitchGraph;
 
-void merge_repeats(fabric::LinkUses& uses) {
+void merge_same_links(fabric::LinkUses& uses) {
   std::ranges::stable_sort(uses, {}, &LinkUse::link);
   std::size_t kept = 0;
   for (const LinkUse use : uses) {
@@ -31,7 +31,9 @@ void merge_repeats(fabric::LinkUses& uses) {
 }  // namespace
 
 Network::Network(const fabric::Cluster& cluster, Routing routing)
-    : cluster_(cluster), routing_(routing), graph_(cluster, /*folds=*/!routing.hashes) {
+    : cluster_(cluster),
+      routing_(routing),
+      graph_(cluster, /*merges_equivalent=*/!routing.is_ecmp) {
   for (int index = 0; const SwitchGraph::Edge& edge : graph_.edges()) {
     links_.push_back({edge.capacity, Kind::between_switches, kNone, index++});
   }
@@ -65,18 +67,18 @@ Network::Name Network::name(int link) const {
             fmt::format("{}: {} -> {}", host.name, inner.from, inner.to)};
   }
   const fabric::Nic& nic = host.nics[index];
-  Name made{host.name,
+  Name name{host.name,
             nic.to_switch == kNone ? cluster_.hosts[nic.to_host].name
                                    : cluster_.switches[nic.to_switch].name,
             ""};
-  if (kind == Kind::to_host) std::swap(made.from, made.to);
-  made.all = fmt::format("{} -> {}{}", made.from, made.to,
+  if (kind == Kind::to_host) std::swap(name.from, name.to);
+  name.all = fmt::format("{} -> {}{}", name.from, name.to,
                          host.nics.size() > 1 ? fmt::format(" (NIC {})", index) : "");
-  return made;
+  return name;
 }
 
-/// Where a host has more or fewer NICs than its inside has nets, they are matched up in order.
-std::vector<Network::Port> Network::ports_of(const RouteEnd& end) const {
+/// If a host has more or fewer NICs than its topology has nets, they are matched in order.
+std::vector<Network::FabricPort> Network::ports_of(const RouteEnd& end) const {
   if (end.host == kNone) return {{end.node}};
   const std::vector<fabric::Nic>& nics = cluster_.hosts[end.host].nics;
   int first = 0;
@@ -85,7 +87,7 @@ std::vector<Network::Port> Network::ports_of(const RouteEnd& end) const {
     first = end.net * last / end.intra_host->nets;
     last = std::max(first + 1, (end.net + 1) * last / end.intra_host->nets);
   }
-  std::vector<Port> ports;
+  std::vector<FabricPort> ports;
   for (int index = first; index < last; ++index) {
     const auto& [wire, to_switch, to_host] = nics[index];
     if (to_switch == kNone) continue;
@@ -96,10 +98,12 @@ std::vector<Network::Port> Network::ports_of(const RouteEnd& end) const {
 }
 
 int Network::first_hop(const RouteEnd& end) const {
-  const std::vector<Port> ports = ports_of(end);
+  const std::vector<FabricPort> ports = ports_of(end);
   return ports.empty() ? kNone : ports.front().node;
 }
 
+/// Returns the first intra-host link of the end's host, and adds the host's links if they are new.
+/// A host without GPUs has one link, which stands for its memory.
 int Network::first_link_in(const RouteEnd& end) {
   const auto [entry, is_new] =
       first_inner_link_.try_emplace({end.host, end.intra_host}, links_.size());
@@ -119,18 +123,19 @@ void Network::add_intra_host(Route& route, const RouteEnd& end, const fabric::Li
   for (const LinkUse use : uses) route.uses.push_back({first + use.link, use.fraction});
 }
 
-const Route& Network::spread(int from, int to) {
-  const auto [entry, is_new] = spread_.try_emplace((std::int64_t{from} * graph_.nodes()) + to);
+const Route& Network::balanced_route(int from, int to) {
+  const auto [entry, is_new] =
+      balanced_routes_.try_emplace((std::int64_t{from} * graph_.nodes()) + to);
   Route& route = entry->second;
   if (!is_new) return route;
-  struct Node {
-    double onward = 0;  // What the paths from here can carry.
-    double share = 0;
+  struct NodeFlow {
+    double onward = 0;  // The paths from this node can carry this much.
+    double fraction = 0;
     double latency = 0;
   };
-  std::unordered_map<int, Node> nodes;
+  std::unordered_map<int, NodeFlow> nodes;
   nodes[to].onward = std::numeric_limits<double>::infinity();
-  nodes[from].share = 1;
+  nodes[from].fraction = 1;
   const std::vector<int> paths = graph_.shortest_paths(from, to);
   const auto width = [&](const SwitchGraph::Edge& edge) {
     return std::min(edge.capacity, nodes[edge.to].onward);
@@ -141,17 +146,17 @@ const Route& Network::spread(int from, int to) {
   }
   for (const int index : paths) {
     const SwitchGraph::Edge& edge = graph_.edges()[index];
-    const Node before = nodes[edge.from];
-    route.uses.push_back({index, before.share * width(edge) / before.onward});
-    Node& after = nodes[edge.to];
-    after.share += route.uses.back().fraction;
+    const NodeFlow before = nodes[edge.from];
+    route.uses.push_back({index, before.fraction * width(edge) / before.onward});
+    NodeFlow& after = nodes[edge.to];
+    after.fraction += route.uses.back().fraction;
     after.latency = std::max(after.latency, before.latency + edge.latency);
   }
   route.latency = nodes[to].latency;
   return route;
 }
 
-Route Network::hashed(int from, int to, std::uint64_t key) {
+Route Network::ecmp_route(int from, int to, std::uint64_t key) {
   const std::vector<int> paths = graph_.shortest_paths(from, to);
   Route route;
   std::vector<int> choices;
@@ -171,6 +176,7 @@ Route Network::hashed(int from, int to, std::uint64_t key) {
   return route;
 }
 
+/// Routes over the cables that connect two hosts directly. Returns false if there are none.
 bool Network::add_cables(Route& route, int from, int to) const {
   const std::vector<fabric::Nic>& nics = cluster_.hosts[from].nics;
   double total = 0;
@@ -184,36 +190,39 @@ bool Network::add_cables(Route& route, int from, int to) const {
   return total > 0;
 }
 
-/// Hosts with as many NICs talk rail by rail, and others with every NIC to every NIC.
+/// Two hosts with the same number of NICs talk rail by rail, if each rail is connected. Otherwise
+/// every NIC talks to every NIC that it can reach. Returns false if there is no route.
 bool Network::add_fabric(Route& route, const RouteEnd& from, const RouteEnd& to,
                          std::uint64_t key) {
-  const std::vector<Port> outs = ports_of(from);
-  const std::vector<Port> ins = ports_of(to);
-  const auto are_joined = [&](const Port& out, const Port& in) {
-    return graph_.are_joined(out.node, in.node);
+  const std::vector<FabricPort> outs = ports_of(from);
+  const std::vector<FabricPort> ins = ports_of(to);
+  const auto are_connected = [&](const FabricPort& out, const FabricPort& in) {
+    return graph_.are_connected(out.node, in.node);
   };
-  const bool by_rails = std::ranges::equal(outs, ins, are_joined);
+  const bool by_rails = std::ranges::equal(outs, ins, are_connected);
   const auto for_pairs = [&](const auto& visit) {
     for (std::size_t out = 0; out < outs.size(); ++out) {
       if (by_rails) visit(outs[out], ins[out], std::min(outs[out].capacity, ins[out].capacity));
       for (std::size_t in = 0; !by_rails && in < ins.size(); ++in) {
-        if (are_joined(outs[out], ins[in]))
+        if (are_connected(outs[out], ins[in]))
           visit(outs[out], ins[in], outs[out].capacity * ins[in].capacity);
       }
     }
   };
   double total = 0;
-  for_pairs([&](const Port& /*out*/, const Port& /*in*/, double weight) { total += weight; });
-  for_pairs([&](const Port& out, const Port& in, double weight) {
-    const double share = weight / total;
+  for_pairs(
+      [&](const FabricPort& /*out*/, const FabricPort& /*in*/, double weight) { total += weight; });
+  for_pairs([&](const FabricPort& out, const FabricPort& in, double weight) {
+    const double fraction = weight / total;
     const auto add = [&](const Route& middle) {
-      for (const LinkUse use : middle.uses) route.uses.push_back({use.link, share * use.fraction});
+      for (const LinkUse use : middle.uses)
+        route.uses.push_back({use.link, fraction * use.fraction});
       route.latency = std::max(route.latency, out.latency + middle.latency + in.latency);
     };
-    routing_.hashes ? add(hashed(out.node, in.node, mix(mix(key, out.link), in.link)))
-                    : add(spread(out.node, in.node));
-    if (out.link != kNone) route.uses.push_back({out.link, share});
-    if (in.link != kNone) route.uses.push_back({in.link + 1, share});
+    routing_.is_ecmp ? add(ecmp_route(out.node, in.node, mix(mix(key, out.link), in.link)))
+                     : add(balanced_route(out.node, in.node));
+    if (out.link != kNone) route.uses.push_back({out.link, fraction});
+    if (in.link != kNone) route.uses.push_back({in.link + 1, fraction});
   });
   return total > 0;
 }
@@ -236,7 +245,7 @@ std::optional<Route> Network::route(const RouteEnd& from, const RouteEnd& to, st
     add_intra_host(route, from,
                    to.gpu == RouteEnd::kNvSwitch ? gpu.to_nvswitch : gpu.to_gpu[to.gpu]);
   }
-  merge_repeats(route.uses);
+  merge_same_links(route.uses);
   return route;
 }
 

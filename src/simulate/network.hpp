@@ -1,4 +1,5 @@
-// All the directed links of a cluster, in its fabric and in its hosts, and the routes over them.
+// All the directed links of a cluster, between hosts and inside them, and the routes over these
+// links.
 #pragma once
 
 #include <cstdint>
@@ -15,21 +16,23 @@ namespace ringway::simulate {
 using fabric::kNone;
 
 struct Routing {
-  /// ECMP: a flow takes one of the shortest paths, by a hash. Otherwise it is spread over all of
-  /// them, in proportion to what each can carry.
-  bool hashes = false;
-  int flows = 1;  ///< Of a connection. Each has a path and a fair share of its own.
+  /// With ECMP, a hash picks one of the shortest paths for each flow. Otherwise load balancing is
+  /// perfect: a flow is spread over all shortest paths, in proportion to their capacity.
+  bool is_ecmp = false;
+  /// A connection between hosts has this many flows. Each flow counts separately when a link is
+  /// divided fairly, and with ECMP has its own path.
+  int flows = 1;
 };
 
-/// Where a connection begins or ends.
+/// The place where a route begins or ends: a host, a GPU or the NVSwitch of a host, or a switch.
 struct RouteEnd {
   static constexpr int kNvSwitch = -2;
 
   int host = kNone;
   const fabric::IntraHost* intra_host = nullptr;
-  int gpu = kNone;   ///< Or `kNvSwitch`.
-  int net = kNone;   ///< Without one, all the host's NICs.
-  int node = kNone;  ///< A switch of the mesh, instead of a host.
+  int gpu = kNone;   ///< This may also be `kNvSwitch`.
+  int net = kNone;   ///< With `kNone`, the route uses all the host's NICs.
+  int node = kNone;  ///< A switch sets this node of the `SwitchGraph`, and no host.
 };
 
 struct Route {
@@ -39,74 +42,76 @@ struct Route {
 
 class Network {
  public:
-  /// Where several bind alike, the earlier kind is named.
+  /// If links of several kinds are bottlenecks, reports name the kind that comes first here.
   enum class Kind : std::uint8_t { between_switches, from_host, to_host, in_host };
 
   struct Name {
-    std::string from;  ///< Of one cable.
+    std::string from;  ///< `from` and `to` are the ends of one cable.
     std::string to;
-    std::string all;  ///< Such as "leaf0 -> spine[0-3]".
+    std::string all;  ///< This names all the cables, as in "leaf0 -> spine[0-3]".
     int cables = 1;
   };
 
-  /// The cluster must outlive it.
+  /// The cluster must outlive the network.
   Network(const fabric::Cluster& cluster, Routing routing);
 
   [[nodiscard]] const fabric::Cluster& cluster() const { return cluster_; }
   [[nodiscard]] Routing routing() const { return routing_; }
   [[nodiscard]] const fabric::SwitchGraph& switch_graph() const { return graph_; }
 
-  /// Links in hosts come last, and are added as routes need them.
+  /// Returns the number of links. Intra-host links come last, and are added when a route needs
+  /// them.
   [[nodiscard]] std::size_t links() const { return links_.size(); }
-  /// Payload bytes a second.
+  /// Returns the payload bytes per second.
   [[nodiscard]] double capacity(int link) const { return links_[link].capacity; }
   [[nodiscard]] Kind kind(int link) const { return links_[link].kind; }
-  /// `kNone` between switches.
+  /// Returns `kNone` for a link between switches.
   [[nodiscard]] int host_of(int link) const { return links_[link].host; }
-  /// Among the mesh's edges, the host's NICs, or the links of its inside.
+  /// Returns the link's index among the edges of the switch graph, the NICs of its host, or the
+  /// links of its `IntraHost`, depending on its kind.
   [[nodiscard]] int index_of(int link) const { return links_[link].index; }
-  /// Null unless it is in a host with GPUs.
+  /// Returns null unless the link is inside a host with GPUs.
   [[nodiscard]] const fabric::IntraHost* intra_host_of(int link) const {
     return links_[link].intra_host;
   }
   [[nodiscard]] Name name(int link) const;
 
-  /// `key` decides among paths if they are hashed.
+  /// Returns nothing if no links connect the two ends. ECMP hashes `key` to pick a path.
   std::optional<Route> route(const RouteEnd& from, const RouteEnd& to, std::uint64_t key);
-  /// The node of the first switch that the end is plugged into, or `kNone`.
+  /// Returns the node of the first switch that `end` is connected to, or `kNone`.
   [[nodiscard]] int first_hop(const RouteEnd& end) const;
 
  private:
-  struct Link {
+  struct DirectedLink {
     double capacity;
     Kind kind;
     int host = kNone;
     int index = 0;
     const fabric::IntraHost* intra_host = nullptr;
   };
-  /// A way from an end into the mesh.
-  struct Port {
+  /// A port leads from the end of a route to a node of the switch graph.
+  struct FabricPort {
     int node;
-    int link = kNone;  // Out of the host; the next leads in.
+    int link = kNone;  ///< This link leaves the host, and `link + 1` enters it.
     double capacity = 1;
     double latency = 0;
   };
 
-  [[nodiscard]] std::vector<Port> ports_of(const RouteEnd& end) const;
+  [[nodiscard]] std::vector<FabricPort> ports_of(const RouteEnd& end) const;
   int first_link_in(const RouteEnd& end);
   void add_intra_host(Route& route, const RouteEnd& end, const fabric::LinkUses& uses);
   bool add_cables(Route& route, int from, int to) const;
   bool add_fabric(Route& route, const RouteEnd& from, const RouteEnd& to, std::uint64_t key);
-  const Route& spread(int from, int to);
-  Route hashed(int from, int to, std::uint64_t key);
+  const Route& balanced_route(int from, int to);
+  Route ecmp_route(int from, int to, std::uint64_t key);
 
   const fabric::Cluster& cluster_;
   Routing routing_;
   fabric::SwitchGraph graph_;
-  std::vector<Link> links_;
-  std::vector<int> first_nic_link_;  // By host.
+  std::vector<DirectedLink> links_;
+  std::vector<int> first_nic_link_;  ///< The index is the host.
   std::map<std::pair<int, const fabric::IntraHost*>, int> first_inner_link_;
-  std::unordered_map<std::int64_t, Route> spread_;
+  std::unordered_map<std::int64_t, Route> balanced_routes_;
 };
 
 }  // namespace ringway::simulate

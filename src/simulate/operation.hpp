@@ -1,3 +1,4 @@
+// The simulator's input: one collective operation, placed on a network.
 #pragma once
 
 #include <functional>
@@ -8,15 +9,17 @@
 
 namespace ringway::simulate {
 
-/// A schedule with a size and a place.
+/// An operation is a schedule, a size, and the place of each participant.
 struct Operation {
   std::string name;
   schedule::Schedule schedule;
-  double bytes = 0;     ///< Of the vector, or of all the shares.
-  int slices = 1;       ///< More only where they make a pipeline.
-  double widening = 1;  ///< How much larger a partial result is than its elements.
-  bool is_background =
-      false;  ///< It starts again at its end, and the simulation does not wait for it.
+  double bytes = 0;     ///< This is the size of the vector, or of all the blocks together.
+  int slices = 1;       ///< More than one slice makes a pipeline.
+  double widening = 1;  ///< A partial result is this many times as large as the caller's data.
+  /// A background operation starts again whenever it ends, and the simulation does not wait for it.
+  /// All other operations are in the *foreground*.
+  bool is_background = false;
+  /// This function says where a participant's connections on a channel begin and end.
   std::function<RouteEnd(int participant, int channel)> end{};
 };
 

@@ -1,4 +1,8 @@
-// How long tasks take on a network, and why.
+// Finds how long operations take on a network, and which links limit them. This is the entry to the
+// layer.
+//
+// A simulation flattens the schedules into a `TransferGraph`, and the event loop sends the graph's
+// messages at the rates that the `MaxMinSolver` gives. Long rings and pipelines are extrapolated.
 #pragma once
 
 #include <array>
@@ -6,57 +10,61 @@
 #include <string>
 #include <vector>
 
+#include "simulate/options.hpp"
 #include "simulate/transfer_graph.hpp"
 
 namespace ringway::simulate {
 
-struct SimulationOptions {
-  std::uint64_t seed = 0;  ///< For hashed routes.
-  /// A ring's laps or a pipeline's slices are all alike. Where they take more work than this, two
-  /// shorter runs are played, and the rest follows from their difference.
-  std::size_t max_work_on_repeats = 400'000;
-  std::size_t max_work_on_slices = 3'000'000;
-};
-
+/// What one link carried during a simulation.
 struct LinkLoad {
-  int link;  ///< The network's.
-  double own_bytes = 0;
-  double other_bytes = 0;
-  double time_full = 0;  ///< While it carried the tasks that are waited for.
+  int link;                ///< This is an index into the `Network`.
+  double own_bytes = 0;    ///< The foreground operations sent these bytes.
+  double other_bytes = 0;  ///< Background traffic sent these bytes.
+  double time_full = 0;    ///< The link was full for so long while it carried foreground traffic.
+
+  [[nodiscard]] double bytes() const { return own_bytes + other_bytes; }
 };
 
+/// All the traffic of one name on a link.
 struct LinkUser {
   std::string name;
-  bool is_own;
+  bool is_own;  ///< The traffic is in the foreground.
   int connections;
   double bytes;
 };
 
 struct Outcome {
-  struct Split {
-    double latency = 0;  ///< With the steps' overhead.
+  struct PhaseTime {
+    double latency = 0;  ///< This includes the software overhead of the steps.
     double bandwidth = 0;
   };
 
   double seconds = 0;
-  std::array<Split, kPhases> phases{};  ///< They add up to `seconds`.
-  /// Of every link in use. The first `bottlenecks` of them were full for longest, all about as
-  /// long.
+  /// The phases are those of the critical path, and add up to `seconds`.
+  std::array<PhaseTime, kPhases> phases{};
+  /// Every link that was used has an entry. The first `bottlenecks` links were full for the longest
+  /// time, all about equally long.
   std::vector<LinkLoad> loads{};
   std::size_t bottlenecks = 0;
-  std::vector<LinkUser> users{};  ///< Of the first link, the largest first.
+  std::vector<LinkUser> users{};  ///< These used the first link. The largest user comes first.
   bool is_extrapolated = false;
-  std::size_t work = 0;  ///< A measure of what it cost, the same on every machine.
+  std::size_t work = 0;  ///< This measure of the simulation's cost is the same on every machine.
 
+  [[nodiscard]] double latency_seconds() const;
+  /// Returns whether latency takes over half of the time, and the first link is full for under
+  /// half.
   [[nodiscard]] bool is_latency_bound() const;
+  /// Returns whether the link of `loads[index]` limits the time. No link does if latency does.
   [[nodiscard]] bool is_bottleneck(std::size_t index) const {
     return index < bottlenecks && !is_latency_bound();
   }
+  /// Returns the fraction of the link's capacity that was used, averaged over the whole time.
   [[nodiscard]] double utilisation(const Network& network, const LinkLoad& load) const;
 };
 
-/// The cluster's streams compete. Until the last task ends that is no rival.
-Outcome simulate(Network& network, std::span<const Operation> tasks,
+/// Runs until the last foreground operation ends. The cluster's background flows compete for the
+/// links, but its background collectives do so only if they are among `operations`.
+Outcome simulate(Network& network, std::span<const Operation> operations,
                  const SimulationOptions& options = {});
 
 }  // namespace ringway::simulate

@@ -1,4 +1,5 @@
-// Tasks and streams, compiled into flat lists of steps, connections and links.
+// Flattens operations and background flows into the lists of steps, connections and links that the
+// event loop works on.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace ringway::simulate {
 
 inline constexpr std::size_t kMaxConnections = 1'200'000;
 
-/// In the order that data passes through them.
+/// The phases are listed in the order in which data passes through them.
 enum class Phase : std::uint8_t {
   reduce_in_host,
   reduce_between_hosts,
@@ -21,57 +22,62 @@ enum class Phase : std::uint8_t {
 inline constexpr int kPhases = 4;
 
 struct TransferGraph {
-  /// A step that has messages. Its `ports` are those that it awaits, and then those that it sends
-  /// on.
-  struct Move {
-    int first_port;
+  /// A step that sends or receives. In `step_connections`, the connections from which it receives
+  /// start at `first_source`, and those on which it sends start at `first_target`.
+  struct FlatStep {
+    int first_source;
     int first_target;
-    int end_port;
+    int end_target;
     int times;
     int lag;
     bool is_reducing;
-    double bytes;  ///< Of what it sends.
+    double bytes;  ///< Each message that the step sends has this size.
   };
-  /// One participant's moves on one channel, which follow each other.
-  struct Lane {
-    int first_move;
-    int end_move;
-    int task;
-    int strand;  ///< The same for all lanes of a task's channel.
+  /// A thread runs one participant's steps on one channel, one after the other.
+  struct Thread {
+    int first_step;
+    int end_step;
+    int operation;
+    int channel;  ///< The channels of all operations are numbered together.
     double overhead;
   };
-  /// It carries its messages one after the other. That of a stream has no receiver, and no end.
+  /// A connection carries its messages one after the other. The connection of a background flow has
+  /// no receiver, and one endless message.
   struct Connection {
-    int source;  ///< The task, or the stream counted on from the tasks.
-    int receiver = kNone;
+    /// This is the index of an operation. Background flows are numbered after the operations.
+    int source;
+    int receiver = kNone;  ///< This is the index of a thread.
     int first_use = 0;
     int end_use = 0;
     double latency = 0;
-    double weight = 1;
+    double weight = 1;  ///< The connection counts as this many flows.
     bool is_between_hosts = true;
   };
 
-  /// Throws if some route is missing. `seed` is for hashed routes.
-  TransferGraph(Network& network, std::span<const Operation> all_tasks, std::uint64_t seed);
+  /// Throws if a connection has no route. `seed` changes the ECMP hash. The operations must outlive
+  /// the graph.
+  TransferGraph(Network& network, std::span<const Operation> all_operations, std::uint64_t seed);
 
   [[nodiscard]] std::span<const fabric::LinkUse> uses_of(const Connection& connection) const {
     return {uses.data() + connection.first_use, uses.data() + connection.end_use};
   }
-  [[nodiscard]] bool is_own(int source) const {
-    return source < std::ssize(tasks) && !tasks[source].is_background;
+  [[nodiscard]] bool is_foreground(int source) const {
+    return source < std::ssize(operations) && !operations[source].is_background;
   }
 
-  std::span<const Operation> tasks;
-  std::vector<Lane> lanes;
-  std::vector<Move> moves;
-  std::vector<int> ports;
+  std::span<const Operation> operations;
+  std::vector<Thread> threads;
+  std::vector<FlatStep> steps;
+  std::vector<int> step_connections;
   std::vector<Connection> connections;
-  int strands = 0;
+  int channels = 0;
 
-  // Links are numbered anew, and only those in use.
+  // The graph has its own numbers for the links, and has only those that are used.
   fabric::LinkUses uses;
   std::vector<double> capacities;
-  std::vector<int> network_links;  ///< `kNone` for what stands for a stream's rate.
+  /// This gives each link's index in the `Network`. The rate limit of a background flow is modelled
+  /// as one more link, which has `kNone` here.
+  std::vector<int> network_links;
 };
 
 }  // namespace ringway::simulate

@@ -1,3 +1,5 @@
+"""Tests the readers of cluster files, topology.conf and ibnetdiscover, through `ringway fabric`."""
+
 import collections
 
 import pytest
@@ -28,7 +30,7 @@ Ca 1 "H-0b" # "b mlx5_0"
 
 
 def rates(fabric):
-    """In GB/s, by the two ends of a link."""
+    """Returns the GB/s between each pair of linked hosts or switches."""
     total = collections.Counter()
     for link in fabric["links"]:
         total[" ".join(sorted(link["between"]))] += link["count"] * link["bandwidth"]
@@ -49,7 +51,7 @@ def test_short_forms(read):
     assert {ends for ends in rails if ends.startswith("h3")} == {"h3 leaf2", "h3 leaf3"}
 
 
-def test_what_is_left_out_is_an_assumption(read):
+def test_every_default_is_listed_as_an_assumption(read):
     assumed = " ".join(read('[[hosts]]\nnames = "h[0-1]"\nswitch = "s"\n')["assumptions"])
     for default in ("100 Gbit/s", "5 us", "1 us", "efficiency"):
         assert default in assumed
@@ -65,6 +67,12 @@ def test_slurm(read):
 
 def test_ibnetdiscover(read):
     assert rates(read(IBNETDISCOVER)) == {"a left": 75, "b right": 50, "left right": 25}
+
+
+def test_ibnetdiscover_warns_of_hosts_with_missing_ports(read):
+    adapter = 'Ca 1 "H-{0}" # "c mlx5_{0}"\n[1](1) "S-02"[3] # lid 6 "right" lid 2 4xNDR\n'
+    assumptions = read(IBNETDISCOVER + adapter.format(1) + adapter.format(2))["assumptions"]
+    assert "Warning: 1 host has only 1 of 2 ports connected: b." in " ".join(assumptions)
 
 
 @pytest.mark.parametrize(

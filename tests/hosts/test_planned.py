@@ -1,3 +1,5 @@
+"""Tests running jobs that plan their calls for the cluster file in RINGWAY_CLUSTER."""
+
 import json
 
 import pytest
@@ -73,3 +75,13 @@ def test_ranks_must_have_the_same_file(job, cluster):
     actors = [ranks.start(rank, "", rank, cluster=cluster if rank else "") for rank in range(3)]
     for actor in actors:
         assert "RINGWAY_CLUSTER" in actor.fails("start", Code.MISMATCH, [0])["error"]
+
+
+@pytest.mark.parametrize("algorithm", ["auto", "double-tree", "nvls", "in-switch"])
+def test_a_job_runs_beside_any_of_nccls_algorithms(run, cluster, algorithm):
+    text = cluster.read_text().replace("switch =", 'topology = "dgx-h100"\nswitch =')
+    text += '[[traffic]]\ncollective = "allreduce"\nhosts = "h1,h3"\nsize = "1M"\n'
+    cluster.write_text(text + f'algorithm = "{algorithm}"\n')
+    script = "RINGWAY_HOST=h$RINGWAY_RANK exec ringway bench allreduce -b 64K -e 64K -n 1 --json"
+    output = run("ringway", "run", "-n", 3, "--", "sh", "-c", script, RINGWAY_CLUSTER=cluster)
+    assert [row["wrong"] for row in json.loads(output.stdout)["results"]] == [0]

@@ -1,3 +1,4 @@
+// Tests the rules that choose a call's algorithm.
 #include "plan/choice.hpp"
 
 #include <gtest/gtest.h>
@@ -29,7 +30,7 @@ TEST(Choice, FollowsSizeRankCountAndHosts) {
   EXPECT_EQ(chosen({0, 0, 0, 0}, 8, {.forced = Algorithm::tree}), "tree");
 }
 
-TEST(Choice, IsProvenToKeepRankOrderWhenReproducible) {
+TEST(Choice, KeepsRankOrderWhenReproducible) {
   for (const std::vector<int>& hosts :
        {std::vector(6, 0), {0, 1, 2, 3, 4, 5}, {0, 1, 0, 1, 0, 2}}) {
     const schedule::Placement placement = schedule::Placement::from_labels(hosts);

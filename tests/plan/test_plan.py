@@ -1,3 +1,5 @@
+"""Tests `ringway plan` on fabrics whose best order of hosts is known."""
+
 import random
 
 import pytest

@@ -64,7 +64,7 @@ def test_the_curve_is_what_simulate_says_at_each_size(page, ask):
 
 def test_no_cut_is_marked_where_latency_limits(page):
     shown = page("simulate", "-", "allreduce", "--size", 8, stdin=leaves(2, 2, head=""))
-    assert shown.texts(".finding h4") == ["Latency limits it"]
+    assert shown.texts(".finding h4") == ["Limited by latency, not bandwidth"]
     assert count(shown, ".strand") > 0
     assert count(shown, ".halo, .bottleneck") == 0
 
@@ -115,7 +115,9 @@ def test_folding_keeps_every_binding_link_and_every_byte(page, ask, seed):
     shown, links = page(*words, stdin=tangle(seed)), ask(*words, stdin=tangle(seed))["links"]
     rows = rows_of(shown, "Links")
     binding = [
-        int(row["count"] if row[""] == "bottleneck" else row[""].split()[0]) for row in rows if row[""]
+        int(row["count"] if row[""] == "bottleneck" else row[""].split()[0])
+        for row in rows
+        if row[""]
     ]
     assert sum(binding) == sum(link["cables"] for link in links if link["binds"])
     assert count(shown, ".halo") == len(binding)
@@ -148,7 +150,9 @@ def test_odd_jobs_have_a_page(page, command, cluster, words, text):
 def test_plan_sets_given_against_planned_and_the_bound(page, ask):
     cluster, words = leaves(2, 2), ("plan", "-", *RING, *CROSSED)
     shown, answer = page(*words, stdin=cluster), ask(*words, stdin=cluster)
-    assert shown.texts(".verdict strong") == ["2.00 times as fast by ring, in another order"]
+    assert shown.texts(".verdict strong") == [
+        "The plan is 2.00 times as fast: use ring with a new order of hosts"
+    ]
     widths = shown.evaluate(
         """() => [...document.querySelector(".tracks").querySelectorAll("rect")].map((bar) =>
              bar.getBoundingClientRect().width)"""

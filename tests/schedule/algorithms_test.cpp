@@ -1,3 +1,4 @@
+// Runs the verifier on every algorithm and collective, for 1 to 33 ranks.
 #include "schedule/algorithms.hpp"
 
 #include <random>
@@ -14,15 +15,16 @@ namespace {
 
 using enum Collective;
 
-constexpr int kMaxProven = 33;
+constexpr int kMaxVerifiedRanks = 33;
 
 auto on_one_host(int ranks) {
   return std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks));
 }
 
-void prove(schedule::Method method, const std::shared_ptr<const schedule::Placement>& placement,
-           std::initializer_list<Collective> collectives = {all_reduce, reduce_scatter, all_gather,
-                                                            broadcast, reduce}) {
+void expect_correct(schedule::Method method,
+                    const std::shared_ptr<const schedule::Placement>& placement,
+                    std::initializer_list<Collective> collectives = {
+                        all_reduce, reduce_scatter, all_gather, broadcast, reduce}) {
   const int ranks = placement->ranks();
   for (const Collective collective : collectives) {
     std::set roots{0};
@@ -41,13 +43,14 @@ void prove(schedule::Method method, const std::shared_ptr<const schedule::Placem
 
 class Patterns : public testing::TestWithParam<Algorithm> {};
 
-TEST_P(Patterns, AreProven) {
-  for (int ranks = 1; ranks <= kMaxProven; ++ranks) prove({GetParam()}, on_one_host(ranks));
+TEST_P(Patterns, AreCorrect) {
+  for (int ranks = 1; ranks <= kMaxVerifiedRanks; ++ranks)
+    expect_correct({GetParam()}, on_one_host(ranks));
 }
 
-TEST_P(Patterns, AreProvenBetweenHosts) {
+TEST_P(Patterns, AreCorrectBetweenHosts) {
   std::mt19937 random(1);
-  for (int ranks = 1; ranks <= kMaxProven; ++ranks) {
+  for (int ranks = 1; ranks <= kMaxVerifiedRanks; ++ranks) {
     std::vector<int> in_blocks(ranks);
     std::vector<int> scattered(ranks);
     const int hosts = 1 + static_cast<int>(random() % 7);
@@ -56,8 +59,8 @@ TEST_P(Patterns, AreProvenBetweenHosts) {
       scattered[rank] = static_cast<int>(random() % hosts);
     }
     for (const std::vector<int>& labels : {in_blocks, scattered}) {
-      prove({GetParam(), true},
-            std::make_shared<schedule::Placement>(schedule::Placement::from_labels(labels)));
+      expect_correct({GetParam(), true}, std::make_shared<schedule::Placement>(
+                                             schedule::Placement::from_labels(labels)));
     }
   }
 }
@@ -72,9 +75,9 @@ INSTANTIATE_TEST_SUITE_P(All, Patterns,
                            return name;
                          });
 
-TEST(DirectSchedules, AreProven) {
-  for (int ranks = 1; ranks <= kMaxProven; ++ranks) {
-    prove({}, on_one_host(ranks), {gather, scatter, all_to_all, barrier});
+TEST(DirectSchedules, AreCorrect) {
+  for (int ranks = 1; ranks <= kMaxVerifiedRanks; ++ranks) {
+    expect_correct({}, on_one_host(ranks), {gather, scatter, all_to_all, barrier});
   }
 }
 

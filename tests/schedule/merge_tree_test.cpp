@@ -1,3 +1,4 @@
+// Tests the tree along which payloads of any size are merged.
 #include "schedule/merge_tree.hpp"
 
 #include <bit>
@@ -9,7 +10,7 @@
 namespace ringway {
 namespace {
 
-TEST(MergeTree, IsProvenAndInRankOrder) {
+TEST(MergeTree, IsCorrectAndInRankOrder) {
   for (int ranks = 1; ranks <= 33; ++ranks) {
     const schedule::Verification verification = schedule::verify(schedule::merge_tree(ranks));
     EXPECT_EQ(verification.fault, "") << ranks;
@@ -17,11 +18,12 @@ TEST(MergeTree, IsProvenAndInRankOrder) {
   }
 }
 
-TEST(MergeTree, JoinsAdjacentRunsAtLogarithmicDepth) {
+TEST(MergeTree, JoinsAdjacentRangesAtLogarithmicDepth) {
   for (int ranks = 1; ranks <= 33; ++ranks) {
     SCOPED_TRACE(ranks);
     const schedule::Schedule tree = schedule::merge_tree(ranks);
-    std::vector<int> depth(ranks);  // Merges on the longest path into a rank's payload.
+    // This counts the merges on the longest path into a rank's payload.
+    std::vector<int> depth(ranks);
     int edges = 0;
     for (int rank = ranks - 1; rank >= 0; --rank) {
       int end = rank + 1;

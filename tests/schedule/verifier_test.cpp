@@ -1,3 +1,4 @@
+// Damages correct schedules in several ways, and checks that the verifier finds each fault.
 #include "schedule/verifier.hpp"
 
 #include <gmock/gmock.h>
@@ -16,11 +17,11 @@ schedule::Schedule all_reduce_schedule(Algorithm algorithm, int ranks) {
       std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks)));
 }
 
-/// The fault found once `damage` has been done to every rank's steps.
+/// Returns the fault that the verifier finds after `damage` has changed every rank's steps.
 std::string fault_after(schedule::Schedule schedule,
                         const std::function<void(int, Steps&)>& damage) {
-  schedule.steps = [&, sound = schedule.steps](int rank) {
-    Steps steps = schedule::unrolled(sound(rank));
+  schedule.steps = [&, correct = schedule.steps](int rank) {
+    Steps steps = schedule::unrolled(correct(rank));
     damage(rank, steps);
     return steps;
   };
@@ -28,12 +29,12 @@ std::string fault_after(schedule::Schedule schedule,
 }
 
 TEST(Verifier, RejectsALostPiece) {
-  const schedule::Schedule sound = all_reduce_schedule(Algorithm::one_shot, 3);
+  const schedule::Schedule correct = all_reduce_schedule(Algorithm::one_shot, 3);
   EXPECT_THAT(
-      fault_after(sound,
+      fault_after(correct,
                   [](int, Steps& steps) { std::erase(steps.back().sources, schedule::kInput); }),
       HasSubstr("is lost"));
-  EXPECT_THAT(fault_after(sound, [](int, Steps& steps) { steps.clear(); }), HasSubstr("is lost"));
+  EXPECT_THAT(fault_after(correct, [](int, Steps& steps) { steps.clear(); }), HasSubstr("is lost"));
 }
 
 TEST(Verifier, RejectsADoubledPiece) {
@@ -67,17 +68,18 @@ TEST(Verifier, RejectsRoundingOnTheWay) {
 TEST(Verifier, MissesNoDroppedOrRepeatedStep) {
   for (const Algorithm algorithm :
        {Algorithm::ring, Algorithm::tree, Algorithm::halving_doubling}) {
-    const schedule::Schedule sound = all_reduce_schedule(algorithm, 5);
-    for (int victim = 0; victim < sound.ranks; ++victim) {
-      for (std::ptrdiff_t at = 0; at < std::ssize(schedule::unrolled(sound.steps(victim))); ++at) {
+    const schedule::Schedule correct = all_reduce_schedule(algorithm, 5);
+    for (int victim = 0; victim < correct.ranks; ++victim) {
+      for (std::ptrdiff_t at = 0; at < std::ssize(schedule::unrolled(correct.steps(victim)));
+           ++at) {
         const auto drop = [&](int rank, Steps& steps) {
           if (rank == victim) steps.erase(steps.begin() + at);
         };
         const auto repeat = [&](int rank, Steps& steps) {
           if (rank == victim) steps.insert(steps.begin() + at, steps[at]);
         };
-        EXPECT_NE(fault_after(sound, drop), "");
-        EXPECT_NE(fault_after(sound, repeat), "");
+        EXPECT_NE(fault_after(correct, drop), "");
+        EXPECT_NE(fault_after(correct, repeat), "");
       }
     }
   }

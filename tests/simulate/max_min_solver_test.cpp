@@ -1,3 +1,4 @@
+// Compares the incremental max-min solver with the textbook algorithm, on random networks.
 #include "simulate/max_min_solver.hpp"
 
 #include <algorithm>
@@ -9,16 +10,16 @@
 namespace ringway::simulate {
 namespace {
 
-/// From nothing, as the textbooks do.
+/// Computes max-min fair rates from scratch, by progressive filling.
 std::vector<double> fill_progressively(std::vector<double> left,
-                                       const std::vector<MaxMinSolver::Path>& paths,
+                                       const std::vector<MaxMinSolver::FlowSpec>& paths,
                                        std::vector<bool> rises) {
   std::vector<double> rates(paths.size());
   while (std::ranges::count(rises, true) > 0) {
     std::vector<double> demand(left.size());
     for (std::size_t flow = 0; flow < paths.size(); ++flow) {
-      for (const auto [link, share] : paths[flow].uses)
-        demand[link] += rises[flow] ? share * paths[flow].weight : 0;
+      for (const auto [link, fraction] : paths[flow].uses)
+        demand[link] += rises[flow] ? fraction * paths[flow].weight : 0;
     }
     double step = std::numeric_limits<double>::infinity();
     for (std::size_t link = 0; link < left.size(); ++link) {
@@ -42,7 +43,7 @@ TEST(MaxMinSolver, StaysMaxMinFairWhileFlowsStartAndStop) {
     std::vector<double> capacities(1 + below(20));
     for (double& capacity : capacities) capacity = 1 + below(seed % 2 == 0 ? 3 : 100);
     std::vector<fabric::LinkUses> routes(1 + below(40));
-    std::vector<MaxMinSolver::Path> paths;
+    std::vector<MaxMinSolver::FlowSpec> paths;
     for (fabric::LinkUses& route : routes) {
       for (int link = below(capacities.size()); link < std::ssize(capacities);
            link += 1 + below(12))

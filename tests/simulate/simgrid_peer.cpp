@@ -1,10 +1,12 @@
-// Plays a job's schedule in SimGrid, on a fabric that is a tree, and prints the seconds.
+// Simulates a job's schedule in SimGrid, on a fabric that is a tree, and prints the seconds.
 //
-//   usage: simgrid_peer CLUSTER COLLECTIVE BYTES ALGORITHM HOSTS [plain]
+// Usage: simgrid_peer CLUSTER COLLECTIVE BYTES ALGORITHM HOSTS [plain]
 //
-// It takes the cluster and the schedule from Ringway, but no route, size or rate. SimGrid weighs a
-// flow by its latency, so a courier for each connection spends that time instead, and sends its
-// messages in turn. "plain" does without couriers, as is fastest; that is right for equal flows.
+// The program takes the cluster and the schedule from Ringway, but works out routes, sizes and
+// rates itself. SimGrid weights a flow by its latency, which plain max-min fairness does not. So
+// the links have no latency, and each connection has a sender actor that waits for the latency and
+// then sends the messages in order. "plain" runs without these actors, which is fastest, and is
+// correct if all flows have the same latency.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -13,7 +15,7 @@
 #include <fmt/core.h>
 
 #include "fabric/readers.hpp"
-#include "plan/job.hpp"
+#include "nccl/model.hpp"
 
 namespace {
 
@@ -95,10 +97,11 @@ class Platform {
 struct Connection {
   s4u::Mailbox* mailbox = nullptr;
   s4u::SemaphorePtr posted = s4u::Semaphore::create(0);
-  std::vector<std::pair<double, std::uint64_t>> messages;  // When each may flow, and its bytes.
+  // Each message has an earliest start and a size in bytes.
+  std::vector<std::pair<double, std::uint64_t>> messages;
   double latency = 0;
 
-  void carry() {
+  void send_all() {
     for (std::size_t next = 0;; ++next) {
       posted->acquire();
       const auto [time, bytes] = messages[next];
@@ -110,55 +113,56 @@ struct Connection {
 
 class Replay {
  public:
-  Replay(const fabric::Cluster& cluster, const simulate::Operation& task, bool is_plain)
-      : task_(task),
+  Replay(const fabric::Cluster& cluster, const simulate::Operation& operation, bool is_plain)
+      : operation_(operation),
         overhead_(cluster.overhead),
         is_plain_(is_plain),
         platform_(cluster, is_plain) {
-    for (int rank = 0; rank < task.schedule.ranks; ++rank) {
-      for (const schedule::Step& step : task.schedule.steps(rank))
-        lanes_[{rank, step.channel}].push_back(step);
+    for (int rank = 0; rank < operation.schedule.ranks; ++rank) {
+      for (const schedule::Step& step : operation.schedule.steps(rank))
+        threads_[{rank, step.channel}].push_back(step);
     }
-    for (const auto& [lane, steps] : lanes_) {
+    for (const auto& [thread, steps] : threads_) {
       for (const schedule::Step& step : steps) {
         for (const schedule::Operand target : step.targets) {
           if (target.place != schedule::Place::peer) continue;
-          Connection& connection = connections_[{lane.first, target.peer, lane.second}];
-          connection.mailbox =
-              s4u::Mailbox::by_name(fmt::format("{} {} {}", lane.first, target.peer, lane.second));
-          connection.latency = platform_.connect(host_of(lane.first), host_of(target.peer));
+          Connection& connection = connections_[{thread.first, target.peer, thread.second}];
+          connection.mailbox = s4u::Mailbox::by_name(
+              fmt::format("{} {} {}", thread.first, target.peer, thread.second));
+          connection.latency = platform_.connect(host_of(thread.first), host_of(target.peer));
         }
       }
     }
-    for (const fabric::BackgroundFlow& stream : cluster.background_flows)
-      platform_.connect(stream.from, stream.to);
+    for (const fabric::BackgroundFlow& flow : cluster.background_flows)
+      platform_.connect(flow.from, flow.to);
     platform_.seal();
   }
 
   void start_actors(const fabric::Cluster& cluster) {
     std::map<std::pair<int, int>, s4u::ActorPtr> actors;
-    for (const auto& lane : lanes_) {
-      actors[lane.first] =
-          s4u::Actor::create("lane", platform_.host(host_of(lane.first.first)),
-                             [this, &lane] { play(lane.first.first, lane.second); });
+    for (const auto& thread : threads_) {
+      actors[thread.first] =
+          s4u::Actor::create("thread", platform_.host(host_of(thread.first.first)),
+                             [this, &thread] { run_thread(thread.first.first, thread.second); });
     }
     for (auto& [key, connection] : connections_) {
       const auto [from, to, channel] = key;
       connection.mailbox->set_receiver(actors.at({to, channel}));
       if (is_plain_) continue;
-      s4u::Actor::create("courier", platform_.host(host_of(from)), [it = &connection] {
-        it->carry();
+      s4u::Actor::create("sender", platform_.host(host_of(from)), [it = &connection] {
+        it->send_all();
       })->daemonize();
     }
-    for (const fabric::BackgroundFlow& stream : cluster.background_flows) {
-      s4u::Mailbox* const mailbox = s4u::Mailbox::by_name(fmt::format("stream {}", stream.line));
-      s4u::Actor::create("sink", platform_.host(stream.to), [=] {
+    for (const fabric::BackgroundFlow& flow : cluster.background_flows) {
+      s4u::Mailbox* const mailbox =
+          s4u::Mailbox::by_name(fmt::format("background flow {}", flow.line));
+      s4u::Actor::create("sink", platform_.host(flow.to), [=] {
         mailbox->get<Replay>();
       })->daemonize();
-      s4u::Actor::create("source", platform_.host(stream.from),
-                         [this, mailbox, most = stream.max_rate] {
+      s4u::Actor::create("source", platform_.host(flow.from),
+                         [this, mailbox, max_rate = flow.max_rate] {
                            mailbox->put_init(this, std::uint64_t{1} << 50U)
-                               ->set_rate(most ? most->bytes_per_second() : -1)
+                               ->set_rate(max_rate ? max_rate->bytes_per_second() : -1)
                                ->wait();
                          })
           ->daemonize();
@@ -166,10 +170,10 @@ class Replay {
   }
 
  private:
-  [[nodiscard]] int host_of(int rank) const { return task_.end(rank, 0).host; }
+  [[nodiscard]] int host_of(int rank) const { return operation_.end(rank, 0).host; }
 
   [[nodiscard]] std::uint64_t bytes_of(schedule::Pieces pieces) const {
-    const std::vector<int>& owners = task_.schedule.owners;
+    const std::vector<int>& owners = operation_.schedule.owners;
     const auto filled = [&](schedule::Pieces some) -> double {
       if (owners.empty()) return some.count;
       return static_cast<double>(some.count - std::count(owners.begin() + some.first,
@@ -177,8 +181,8 @@ class Replay {
                                                          schedule::kNobody));
     };
     return std::max<std::uint64_t>(
-        1, std::llround(task_.bytes * filled(pieces) / filled({0, task_.schedule.shape.pieces}) /
-                        task_.slices));
+        1, std::llround(operation_.bytes * filled(pieces) /
+                        filled({0, operation_.schedule.shape.pieces}) / operation_.slices));
   }
 
   void send(int rank, const schedule::Step& step) {
@@ -197,11 +201,11 @@ class Replay {
     }
   }
 
-  void play(int rank, const std::vector<schedule::Step>& lane) {
-    const std::vector<schedule::Step> steps = schedule::unrolled(lane);
-    for (int pass = 0; pass < task_.slices + task_.schedule.shape.max_lag; ++pass) {
+  void run_thread(int rank, const std::vector<schedule::Step>& thread) {
+    const std::vector<schedule::Step> steps = schedule::unrolled(thread);
+    for (int pass = 0; pass < operation_.slices + operation_.schedule.shape.max_lag; ++pass) {
       for (const schedule::Step& step : steps) {
-        if (pass < step.lag || pass >= task_.slices + step.lag) continue;
+        if (pass < step.lag || pass >= operation_.slices + step.lag) continue;
         for (const schedule::Operand source : step.sources) {
           if (source.place == schedule::Place::peer)
             connections_.at({source.peer, rank, step.channel}).mailbox->get<Connection>();
@@ -211,11 +215,12 @@ class Replay {
     }
   }
 
-  const simulate::Operation& task_;
+  const simulate::Operation& operation_;
   double overhead_;
   bool is_plain_;
   Platform platform_;
-  std::map<std::pair<int, int>, std::vector<schedule::Step>> lanes_;  // By rank and channel.
+  // The key is a rank and a channel.
+  std::map<std::pair<int, int>, std::vector<schedule::Step>> threads_;
   std::map<std::array<int, 3>, Connection> connections_;
 };
 
@@ -232,12 +237,14 @@ int main(int argc, char** argv) try {
   s4u::Engine::set_config("surf/precision:1e-12");
   const fabric::Cluster cluster = fabric::load_cluster(words.at(1));
   simulate::Network network(cluster, {});
-  const std::vector<simulate::Operation> tasks =
-      plan::operations_of(network, {parse_collective("the collective", words.at(2)),
-                                    parse_bytes("the size", words.at(3)),
-                                    plan::host_order_of(cluster, cluster.hosts_in(words.at(5))),
-                                    parse_name<Algorithm>("the algorithm", words.at(4))});
-  Replay replay(cluster, tasks.front(), words.back() == "plain");
+  const std::vector<simulate::Operation> operations = plan::operations_of(
+      network, {.collective = parse_collective("the collective", words.at(2)),
+                .bytes = parse_bytes("the size", words.at(3)),
+                .order = plan::host_order_of(cluster, cluster.hosts_in(words.at(5))),
+                .algorithm = parse_name<Algorithm>("the algorithm", words.at(4),
+                                                   simulated_algorithm_names()),
+                .model = &nccl::model()});
+  Replay replay(cluster, operations.front(), words.back() == "plain");
   replay.start_actors(cluster);
   engine.run();
   fmt::print("{}\n", s4u::Engine::get_clock());

@@ -1,3 +1,5 @@
+"""Tests `ringway model` against the formula for an ideal ring."""
+
 import pytest
 
 RING = ("model", "--ranks", 8, "--size", "1GiB")

@@ -1,3 +1,5 @@
+"""Compares the simulator with SimGrid, on random fabrics that are trees."""
+
 import os
 import random
 

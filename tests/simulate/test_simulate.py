@@ -1,3 +1,5 @@
+"""Tests `ringway simulate` on fabrics whose answers can be worked out by hand."""
+
 import math
 import shlex
 
@@ -59,10 +61,10 @@ def test_splits_each_phase_into_latency_and_bandwidth(simulate):
 def test_a_ring_shares_the_uplink(simulate, order, traffic, flows):
     result = simulate(leaves(2, 2) + traffic, "--algorithm", "ring", "--order", order)
     assert result["seconds"] == pytest.approx(flows * 1.5 * TRANSFER, rel=1e-3)
-    cut = result["bottleneck"]
-    assert (cut["from"], cut["to"], cut["limit"]) == ("leaf0", "spine", "bandwidth")
-    assert sum(sharer["connections"] for sharer in cut["shared_by"]) == flows
-    assert ("checkpoint" in [sharer["name"] for sharer in cut["shared_by"]]) == bool(traffic)
+    link = result["bottleneck"]
+    assert (link["from"], link["to"], link["limit"]) == ("leaf0", "spine", "bandwidth")
+    assert sum(user["connections"] for user in link["shared_by"]) == flows
+    assert ("checkpoint" in [user["name"] for user in link["shared_by"]]) == bool(traffic)
 
 
 def test_a_flow_with_a_rate_takes_no_more(simulate):
@@ -71,7 +73,7 @@ def test_a_flow_with_a_rate_takes_no_more(simulate):
     assert simulate(cluster, "--algorithm", "ring")["busbw"] == pytest.approx(7.5, rel=1e-3)
 
 
-def test_more_flows_get_more_shares(simulate):
+def test_more_flows_get_more_bandwidth(simulate):
     result = simulate(leaves(2, 2) + STORAGE, "--algorithm", "ring", "--flows", 3)
     assert result["busbw"] == pytest.approx(7.5, rel=1e-3)
 
@@ -87,13 +89,15 @@ def test_a_small_call_is_limited_by_latency(simulate):
     assert simulate(leaves(2, 2, head=""), size=8)["bottleneck"]["limit"] == "latency"
 
 
-def test_groups_and_rivals_share_links(simulate):
+def test_groups_and_background_collectives_share_links(simulate):
     groups = simulate(leaves(2, 4), "--algorithm", "ring", "--groups", 4)
     assert groups["seconds"] == pytest.approx(4 * TRANSFER, rel=1e-3)
-    rival = '[[traffic]]\nname = "other"\ncollective = "allreduce"\nhosts = "h1,h3"\nsize = "64M"\n'
-    result = simulate(leaves(2, 2) + rival, "--order", "h0,h2")
+    other_job = (
+        '[[traffic]]\nname = "other"\ncollective = "allreduce"\nhosts = "h1,h3"\nsize = "64M"\n'
+    )
+    result = simulate(leaves(2, 2) + other_job, "--order", "h0,h2")
     assert result["seconds"] == pytest.approx(2 * TRANSFER, rel=0.01)
-    assert {sharer["name"] for sharer in result["bottleneck"]["shared_by"]} == {
+    assert {user["name"] for user in result["bottleneck"]["shared_by"]} == {
         "this collective",
         "other",
     }
@@ -122,7 +126,7 @@ def test_rings_use_every_rail_of_gpu_hosts(simulate):
     assert alone["busbw"] == pytest.approx(360, rel=0.05)
 
 
-def test_hashing_collides_less_with_more_flows(simulate):
+def test_ecmp_collides_less_with_more_flows(simulate):
     cluster = shaped(32, shape="leaf-spine", hosts_per_leaf=8)
     order = ",".join(f"h{leaf * 8 + place}" for place in range(8) for leaf in range(4))
     words = ["--algorithm", "ring", "--order", order, "--routing", "ecmp", "--flows", "1,16"]
@@ -136,7 +140,7 @@ def test_hashing_collides_less_with_more_flows(simulate):
 
 
 @pytest.mark.parametrize(("compute", "step"), [(1, 1 + TRANSFER / 4), (0.04, 0.01 + TRANSFER)])
-def test_overlap_leaves_some_exposed(simulate, compute, step):
+def test_overlap_gives_the_exposed_communication(simulate, compute, step):
     overlap = simulate(leaves(1, 2), "--compute", f"{compute}s", "--buckets", 4)["overlap"]
     assert overlap["step_seconds"] == pytest.approx(step)
     assert overlap["exposed_seconds"] == pytest.approx(step - compute)
@@ -144,7 +148,7 @@ def test_overlap_leaves_some_exposed(simulate, compute, step):
 
 @pytest.mark.parametrize("algorithm", ["ring", "tree", "double-tree"])
 @pytest.mark.parametrize("size", ["32MiB", "2GiB"])
-def test_what_repeats_may_be_left_out(simulate, algorithm, size):
+def test_extrapolation_is_within_one_percent_of_an_exact_run(simulate, algorithm, size):
     head = 'overhead = "4us"\nlatency = "2us"\n'
     cluster = shaped(
         400, head, shape="fat-tree", hosts_per_leaf=8, leaves_per_pod=5, oversubscription=3
@@ -176,7 +180,7 @@ def test_one_rank_and_a_cable_between_two_hosts(simulate):
         ("--network 8x400Gbit/s", "gives its own rates"),
     ],
 )
-def test_refuses_with_the_cause(run, words, cause):
+def test_an_error_names_its_cause(run, words, cause):
     command = ["ringway", "simulate", "-", "allreduce", "--size", "1M", *words.split()]
     assert cause in run(*command, stdin=leaves(2, 2) + STORAGE, status=2).stderr
 
@@ -196,3 +200,28 @@ def test_a_link_is_full_for_no_longer_than_its_bytes_take(simulate):
     assert result["extrapolated"]
     for link in result["links"]:
         assert link["full_seconds"] <= link["bytes"] / link["bandwidth"] / 1e9 * (1 + 1e-9)
+
+
+GPU_HOSTS = shaped(2, each='topology = "dgx-h100"', shape="rail-optimised", hosts_per_leaf=2)
+SLOW_HOST = '[[hosts]]\nnames = "slow"\nswitch = "leaf0"\nbandwidth = "8Gbit/s"\n'
+
+
+@pytest.mark.parametrize(
+    ("cluster", "size", "sentences"),
+    [
+        (leaves(1, 4), GIB, "Bottleneck: each host's NIC (10 GB/s). This is normal."),
+        (leaves(1, 4) + SLOW_HOST, GIB, "Bottleneck: a host's NIC (1 GB/s). The link slow ->"),
+        (leaves(2, 2) + STORAGE, GIB, "Bottleneck: a link between switches (10 GB/s). The link"),
+        (
+            GPU_HOSTS.replace("80Gbit/s", "400Gbit/s") + "nics = 8\n",
+            GIB,
+            "Bottleneck: each GPU's PCIe link to its NIC (48 GB/s). This is normal.",
+        ),
+        (leaves(1, 4, head=""), 8, "Limited by latency, not bandwidth. No link is busy."),
+    ],
+    ids=["every NIC", "one NIC", "uplink", "PCIe", "latency"],
+)
+def test_the_text_names_the_kind_of_bottleneck(run, cluster, size, sentences):
+    words = ["allreduce", "--size", size, "--algorithm", "ring"]
+    text = run("ringway", "simulate", "-", *words, stdin=cluster).stdout
+    assert sentences in " ".join(text.split())
