@@ -15,6 +15,16 @@ constexpr Effect of_expected(double low, double high, std::string_view source) {
 
 constexpr std::string_view kTraceTheBenchmark =
     "Run `ringway bench --trace DIR`, and then `ringway explain DIR`.";
+constexpr std::string_view kCheckTheHostLink =
+    "On {first_host}, check the link's rate with `ethtool DEVICE` or `ibstat`, and look for a rate "
+    "limit with `tc qdisc`.";
+constexpr std::string_view kRepairTheHostLink =
+    "Repair the link, or exclude its host from the job.";
+constexpr std::string_view kSharedLinkTitle = "The bottleneck is the shared link {link}";
+constexpr std::string_view kCheckTheSwitch =
+    "Check the switch's port counters for the link's rate, errors and background traffic.";
+constexpr std::string_view kRelieveTheSharedLink =
+    "Reorder the hosts with `ringway plan`, move background traffic, or add uplinks.";
 
 constexpr auto kCauses = std::to_array<CauseInfo>({
     // Benchmarks of NCCL, between hosts.
@@ -171,20 +181,96 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
      .title = "The cluster's background traffic uses the bottleneck link too",
      .change = "Move that traffic to other links, or to another time."},
 
-    // Node pairs.
-    {.cause = Cause::between_groups, .name = "between-groups", .title = ""},
-    {.cause = Cause::slow_node, .name = "slow-node", .title = ""},
-    {.cause = Cause::failing_node, .name = "failing-node", .title = ""},
-    {.cause = Cause::ambiguous, .name = "ambiguous", .title = ""},
-    {.cause = Cause::slow_paths, .name = "slow-paths", .title = ""},
+    // Node pairs. Their gain is measured in the table itself, so they need no typical effect.
+    {.cause = Cause::between_groups,
+     .name = "between-groups",
+     .title = "The links between {groups} are slow",
+     .confirm = "Check with `ibnetdiscover` or `scontrol show topology` that each group has its "
+                "own switch.",
+     .change = "Repair or add uplinks, or keep each job inside one group."},
+    {.cause = Cause::slow_node,
+     .name = "slow-node",
+     .title = "{node} is in {slow_pairs}",
+     .confirm = "Run `ibstat` and `nvidia-smi topo -m` on {node}, and compare with a healthy node.",
+     .change = "Repair {node}, or exclude it from jobs."},
+    {.cause = Cause::failing_node,
+     .name = "failing-node",
+     .title = "{node} gave no result",
+     .confirm = "Run the test on {node} alone, with NCCL_DEBUG=WARN."},
+    {.cause = Cause::ambiguous,
+     .name = "ambiguous",
+     .title = "{left}, {right} or the path between them is slow",
+     .confirm = "Test {next_pair}. If that pair is slow, {left} is at fault. If it is fast, "
+                "{right} or the path is at fault."},
+    {.cause = Cause::slow_paths,
+     .name = "slow-paths",
+     .title = "{paths} {are} slow",
+     .confirm = "Test {next_pair} again on an idle network. If the pair is still slow, its route "
+                "is at fault. Otherwise background traffic was the cause.",
+     .change = "Use `ibtracert` to find a link that the routes share, or enable adaptive routing."},
 
-    // Traces.
-    {.cause = Cause::uneven_arrival, .name = "uneven-arrival", .title = ""},
-    {.cause = Cause::late_rank, .name = "late-rank", .title = ""},
-    {.cause = Cause::traced_slow_link, .name = "slow-link", .title = ""},
-    {.cause = Cause::shared_cut, .name = "shared-cut", .title = ""},
-    {.cause = Cause::slow_network, .name = "slow-network", .title = ""},
-    {.cause = Cause::failed_call, .name = "failed-call", .title = ""},
+    // Traces. Their gain is measured in the trace itself, so they need no typical effect.
+    {.cause = Cause::uneven_arrival,
+     .name = "uneven-arrival",
+     .title = "The ranks arrive at different times",
+     .confirm = "Time the work between calls on each rank, and look for ranks that share a core.",
+     .change = "Balance that work, or overlap it with non-blocking calls."},
+    {.cause = Cause::late_rank,
+     .name = "late-rank",
+     .title = "{ranks} on {hosts} {arrive} {delay} late",
+     .confirm = "Profile rank {first_rank} between calls: check its data loading, its workload and "
+                "its CPU.",
+     .change = "Speed up or rebalance that work. A faster network would not help."},
+    {.cause = Cause::slow_host_link,
+     .name = "slow-link",
+     .title = "The {links} of {hosts} {are} slow",
+     .confirm = kCheckTheHostLink,
+     .change = kRepairTheHostLink},
+    {.cause = Cause::slow_host_link_or_path,
+     .name = "slow-link",
+     .title = "The link of {hosts}, or another link on the same route, is slow",
+     .confirm = kCheckTheHostLink,
+     .change = kRepairTheHostLink},
+    {.cause = Cause::slow_link_between_hosts,
+     .name = "slow-link",
+     .title = "A link between {first_host} and {last_host} is slow",
+     .confirm =
+         "Run `ringway bench sendrecv` on {first_host} and on {last_host}, each with a third host.",
+     .change = kRepairTheHostLink},
+    {.cause = Cause::unnamed_shared_link,
+     .name = "shared-cut",
+     .title = "The bottleneck is a shared link {place}",
+     .confirm =
+         "Add --cluster FILE to identify the link. Then read the port counters of its switch.",
+     .change = kRelieveTheSharedLink},
+    {.cause = Cause::full_shared_link,
+     .name = "shared-cut",
+     .title = kSharedLinkTitle,
+     .confirm = kCheckTheSwitch,
+     .change = kRelieveTheSharedLink},
+    {.cause = Cause::degraded_shared_link,
+     .name = "shared-cut",
+     .title = kSharedLinkTitle,
+     .confirm = kCheckTheSwitch,
+     .change = "Repair the link, or move any background traffic that is not in the cluster file."},
+    {.cause = Cause::predicted_shared_link,
+     .name = "shared-cut",
+     .title = kSharedLinkTitle,
+     .change = "Add uplinks. Reordering the hosts would gain little."},
+    {.cause = Cause::alternative_shared_link,
+     .name = "shared-cut",
+     .title = "The bottleneck may instead be a shared link: {links}",
+     .confirm = kCheckTheSwitch},
+    {.cause = Cause::slow_network,
+     .name = "slow-network",
+     .title = "All links are slower than the cluster file says",
+     .confirm = "Run `iperf3` between two hosts. If it is also slow, the network is slow or the "
+                "cluster file is wrong. Otherwise look for a busy CPU.",
+     .change = "Select the fast interface with RINGWAY_INTERFACES, or raise RINGWAY_CONNECTIONS."},
+    {.cause = Cause::failed_call,
+     .name = "failed-call",
+     .title = "Call {sequence} ({collective} of {size}) failed after {time}{detail}",
+     .confirm = "Read the job's error message, which names the rank at fault and the cause."},
 });
 
 }  // namespace

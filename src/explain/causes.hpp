@@ -53,8 +53,14 @@ enum class Cause {
   // Traces.
   uneven_arrival,
   late_rank,
-  traced_slow_link,
-  shared_cut,
+  slow_host_link,
+  slow_host_link_or_path,
+  slow_link_between_hosts,
+  unnamed_shared_link,
+  full_shared_link,
+  degraded_shared_link,
+  predicted_shared_link,
+  alternative_shared_link,
   slow_network,
   failed_call,
 };

@@ -20,10 +20,7 @@ bool read_file(Inputs& inputs, const std::string& path) {
   const std::string text = read_text(path, kMaxLogBytes);
   const std::string name = path == "-" ? "standard input" : printable(path, 4096);
   inputs.files.push_back(path);
-  if (is_trace(text)) {
-    inputs.traces.add(name, text);
-    return true;
-  }
+  if (traces::is_trace(text)) return traces::read({name, text}, inputs.traces, inputs.unread);
   std::optional<Log> log = read_json_log(name, text);
   if (!log) log = read_text_log(name, text);
   const auto has_lines = [](const Run& run) { return run.info.lines > 0 || !run.ranks.empty(); };
@@ -32,9 +29,7 @@ bool read_file(Inputs& inputs, const std::string& path) {
   };
   if (log->tables.empty() && std::ranges::none_of(log->runs, has_lines) &&
       std::ranges::none_of(log->unread, has_row)) {
-    const std::vector<PairTable> pairs = read_pairs(name, text, inputs.unread);
-    inputs.pairs.insert(inputs.pairs.end(), pairs.begin(), pairs.end());
-    if (!pairs.empty()) return true;
+    if (pairs::read({name, text}, inputs.pairs, inputs.unread)) return true;
   }
   if (!log->is_recognised && log->errors.empty() && log->unread.empty()) return false;
   inputs.unread.insert(inputs.unread.end(), log->unread.begin(), log->unread.end());
@@ -105,21 +100,22 @@ Inputs read_inputs(const std::vector<std::string>& paths) {
   return inputs;
 }
 
-std::vector<PairTable> pairs_among(const std::vector<Judgement>& judgements) {
-  std::map<std::string, PairTable> by_test;
+std::vector<pairs::PairTable> pairs_among(const std::vector<Judgement>& judgements) {
+  std::map<std::string, pairs::PairTable> by_test;
   for (const Judgement& judgement : judgements) {
     const Setting& setting = judgement.setting;
     if (setting.hosts != 2 || setting.host_names.size() != 2 || judgement.points.empty()) continue;
     const Point& largest = judgement.points.back();
     const std::string test = fmt::format("{} of {} on {} ranks", setting.name,
                                          format_bytes(largest.bytes), setting.ranks);
-    PairTable& table = by_test.try_emplace(test, PairTable{"the logs", test, {}}).first->second;
+    pairs::PairTable& table =
+        by_test.try_emplace(test, pairs::PairTable{"the logs", test, {}}).first->second;
     table.results.push_back({setting.host_names[0], setting.host_names[1], largest.busbw});
   }
-  std::vector<PairTable> tables;
+  std::vector<pairs::PairTable> tables;
   for (auto& [test, table] : by_test) {
     std::set<std::pair<std::string, std::string>> distinct;
-    for (const PairResult& result : table.results)
+    for (const pairs::PairResult& result : table.results)
       distinct.insert(std::minmax(result.left, result.right));
     if (distinct.size() >= 3) tables.push_back(std::move(table));
   }

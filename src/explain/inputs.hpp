@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "explain/judgement.hpp"
-#include "explain/pairs/table.hpp"
-#include "explain/traces/trace.hpp"
+#include "explain/pairs/read.hpp"
+#include "explain/traces/read.hpp"
 
 namespace ringway::explain {
 
@@ -16,8 +16,8 @@ struct Inputs {
   std::vector<std::string> files;
   std::vector<Log> logs;       ///< With tables.
   std::vector<Log> bare_logs;  ///< With NCCL's lines or an error alone.
-  std::vector<PairTable> pairs;
-  Traces traces;
+  pairs::Input pairs;
+  traces::Input traces;
   std::vector<UnreadLine> unread;
   std::vector<std::string> remarks;
 };
@@ -27,6 +27,6 @@ struct Inputs {
 Inputs read_inputs(const std::vector<std::string>& paths);
 
 /// The tables of two hosts each, where three or more pairs ran the same test.
-std::vector<PairTable> pairs_among(const std::vector<Judgement>& judgements);
+pairs::Input pairs_among(const std::vector<Judgement>& judgements);
 
 }  // namespace ringway::explain

@@ -82,6 +82,18 @@ std::string describe(const explain::UnreadLine& row) {
   return fmt::format("{}:{}: {}: {}", row.input, row.line, row.reason, row.text);
 }
 
+/// The first answer has the text and the drawing of all.
+template <class Diagnoses>
+std::vector<Answer> answers_of(const Diagnoses& all, auto text, auto json, auto draw) {
+  std::vector<Answer> answers;
+  for (const Json& each : json(all))
+    answers.push_back({all[answers.size()].verdict, "", each, [](html::Page&) {}});
+  if (answers.empty()) return answers;
+  answers.front().text = text(all);
+  answers.front().draw = [all, draw](html::Page& page) { draw(page, all); };
+  return answers;
+}
+
 Json list_of(const std::vector<Answer>& answers) {
   Json list = Json::array();
   for (const Answer& answer : answers) list.push_back(answer.json);
@@ -108,8 +120,9 @@ Explanation::Explanation(const explain::Inputs& inputs, const explain::Overrides
     comparisons_.push_back(answer_comparison(comparison));
   logs_ = answer_bare_logs(inputs.bare_logs);
   std::ranges::move(pairs_among(judgements_), std::back_inserter(paired_));
-  if (!paired_.empty()) pairs_ = answer_pairs(paired_);
-  if (!inputs.traces.empty()) traces_ = answer_traces(inputs.traces, given.cluster);
+  pairs_ = answers_of(explain::pairs::diagnose(paired_, given), pairs_text, pairs_json, draw_pairs);
+  traces_ = answers_of(explain::traces::diagnose(inputs.traces, given), traces_text, traces_json,
+                       draw_traces);
 }
 
 bool Explanation::has_findings() const {

@@ -37,7 +37,7 @@ class Explanation {
   explain::Expectations expectations_;
   std::vector<explain::Judgement> judgements_;
   std::vector<explain::Comparison> compared_;
-  std::vector<explain::PairTable> paired_;
+  explain::pairs::Input paired_;
   std::vector<Answer> tables_, comparisons_, logs_, pairs_, traces_;
 };
 

@@ -115,7 +115,7 @@ def test_letter_case_and_units_are_evened_out(judge):
 def test_a_common_node_is_named_and_a_lone_pair_stays_ambiguous(judge):
     table = judge("a1 a2 49 GB/s\na1 a3 48 GB/s\na4 a5 49 GB/s\na2 a6 88 GB/s\na7 a8 87 GB/s\n")
     assert suspects(table) == [("slow-node", ["a1"]), ("ambiguous", ["a4", "a5"])]
-    assert "Nothing clears a3" in table["suspects"][0]["evidence"]
+    assert "The fault may also be in a3" in table["suspects"][0]["evidence"]
     for suspect in table["suspects"]:
         doubted, sound = suspect["next_pair"]
         assert doubted in suspect["nodes"]

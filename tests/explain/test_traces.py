@@ -289,7 +289,7 @@ def test_a_file_that_is_cut_short_gives_its_whole_calls(run, folder):
     file.write_text(file.read_text()[:-3000])
     text = run("ringway", "explain", folder).stdout
     assert "Rank 2 on h2" in text
-    assert "is cut short" in " ".join(text.split())
+    assert "is truncated" in " ".join(text.split())
 
 
 @pytest.mark.parametrize(
@@ -299,7 +299,7 @@ def test_a_file_that_is_cut_short_gives_its_whole_calls(run, folder):
         ('"to": [1]', '"to": [1e9]', "ranks"),
         ('"dur": ', '"dur": -1, "was": ', "dur"),
         ('"cat": "call"', '"cat" "call"', "not valid JSON"),
-        ("ringway-trace", "other", "no events of Ringway's"),
+        ("ringway-trace", "other", "no events from Ringway"),
     ],
 )
 def test_a_damaged_trace_is_refused_by_name(run, folder, old, new, message):

@@ -1,216 +1,247 @@
 #include "explain/pairs/cells.hpp"
 
 #include <algorithm>
-#include <array>
+#include <cctype>
 #include <cmath>
+
+#include <fmt/format.h>
 
 #include "base/errors.hpp"
 #include "base/host_list.hpp"
-#include "base/names.hpp"
 #include "base/text.hpp"
 #include "tables/number_text.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::pairs {
 namespace {
 
+/// Only this much of a cell is searched for words and hosts, which bounds the time for any input.
 constexpr std::size_t kMaxCellLength = 600;
-constexpr std::string_view kDigits = "0123456789";
+/// No result is this large, and smaller values stay finite when their unit is converted.
+constexpr double kMaxQuantity = 1e30;
+/// A column of a metric holds its peak, its mean or some other extreme, in that order of
+/// preference.
+constexpr int kScoresPerMetric = 3;
 
 bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool is_upper(char letter) { return letter >= 'A' && letter <= 'Z'; }
 bool is_lower(char letter) { return letter >= 'a' && letter <= 'z'; }
+bool contains_letter(std::string_view text) { return std::ranges::any_of(text, is_letter); }
 
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](std::string_view known) {
-    return known.ends_with('*') ? word.starts_with(known.substr(0, known.size() - 1))
-                                : word == known;
+/// A pattern that ends in '*' is a prefix.
+bool matches_any(std::string_view word, std::initializer_list<std::string_view> patterns) {
+  return std::ranges::any_of(patterns, [&](std::string_view pattern) {
+    return pattern.ends_with('*') ? word.starts_with(pattern.substr(0, pattern.size() - 1))
+                                  : word == pattern;
   });
 }
 
-std::optional<Unit> parse_time_unit(const std::string& lower) {
-  if (is_among(lower, {"ns", "nsec*", "nanosec*"})) return Unit{"ns", 1e-9, true};
-  if (is_among(lower, {"us", "usec*", "\u00b5s*", "\u03bcs*", "microsec*"}))
-    return Unit{"us", 1e-6, true};
-  if (is_among(lower, {"ms", "msec*", "millisec*"})) return Unit{"ms", 1e-3, true};
-  if (is_among(lower, {"s", "sec", "secs", "seconds"})) return Unit{"s", 1, true};
+std::optional<CellUnit> parse_time_unit(const std::string& lower) {
+  if (matches_any(lower, {"ns", "nsec*", "nanosec*"})) return CellUnit{"ns", 1e-9, true};
+  if (matches_any(lower, {"us", "usec*", "\u00b5s*", "\u03bcs*", "microsec*"}))
+    return CellUnit{"us", 1e-6, true};
+  if (matches_any(lower, {"ms", "msec*", "millisec*"})) return CellUnit{"ms", 1e-3, true};
+  if (matches_any(lower, {"s", "sec", "secs", "seconds"})) return CellUnit{"s", 1, true};
   return std::nullopt;
 }
 
-/// Only ratios matter here, so a unit that could be bits or bytes is taken, and shown as written.
-std::optional<Unit> parse_rate_unit(std::string_view word, const std::string& lower) {
+/// Unlike `parse_rate`, this accepts a unit that could mean bits or bytes, such as "gb/s". Only the
+/// ratios between pairs matter here, and the report shows the unit as the user wrote it.
+std::optional<CellUnit> parse_rate_unit(std::string_view word, const std::string& lower) {
   const std::size_t power = std::string_view("kmgt").find(lower.front());
   if (power == std::string_view::npos || lower.size() < 3) return std::nullopt;
   const bool is_binary = lower[1] == 'i';
-  const std::size_t letter = is_binary ? 2 : 1;
-  std::string_view rest = std::string_view(lower).substr(letter);
-  const bool says_bits = rest.starts_with("bit");
-  const bool says_bytes = rest.starts_with("byte");
+  const std::size_t prefix_length = is_binary ? 2 : 1;
+  std::string_view rest = std::string_view(lower).substr(prefix_length);
   if (!rest.starts_with('b')) return std::nullopt;
-  rest.remove_prefix(says_bytes ? 4 : 1 + (says_bits ? 2 : 0));
-  if (!is_among(rest, {"s", "ps", "/s", "/sec", "s/s", "s/sec"})) return std::nullopt;
-  const bool is_bits =
-      says_bits || (!says_bytes && word[letter] == 'b' && (is_upper(word[0]) || rest == "ps"));
-  return Unit{
+  std::string_view noun = "b";
+  if (rest.starts_with("bit")) noun = "bit";
+  if (rest.starts_with("byte")) noun = "byte";
+  rest.remove_prefix(noun.size());
+  if (!matches_any(rest, {"s", "ps", "/s", "/sec", "s/s", "s/sec"})) return std::nullopt;
+  // "Gb/s" and "gbps" are bits. "GB/s" and "gb/s" are bytes.
+  const bool is_bits = noun == "bit" || (noun == "b" && word[prefix_length] == 'b' &&
+                                         (is_upper(word[0]) || rest == "ps"));
+  return CellUnit{
       rest == "s" ? fmt::format("{}/s", word.substr(0, word.size() - 1)) : std::string(word),
       std::pow(is_binary ? 1024 : 1000, power + 1) / (is_bits ? 8 : 1)};
 }
 
-std::string shape_of(std::string_view name) {
-  std::string shape;
+/// Turns "GPU-12" into "gpu-#".
+std::string name_pattern(std::string_view name) {
+  std::string pattern;
   for (const char letter : lower_case(name)) {
-    if (!is_digit(letter) || !shape.ends_with('#')) shape += is_digit(letter) ? '#' : letter;
+    if (!is_digit(letter) || !pattern.ends_with('#')) pattern += is_digit(letter) ? '#' : letter;
   }
-  return shape;
+  return pattern;
 }
 
-/// Cuts "peakBusBw2" into "peak", "bus" and "bw".
-std::vector<std::string> words_in(std::string_view text) {
+/// Splits "peakBusBw2" into "peak", "bus" and "bw".
+std::vector<std::string> split_into_words(std::string_view text) {
   std::string spaced;
-  for (char before = ' '; const char letter : text) {
-    if (is_lower(before) && is_upper(letter)) spaced += ' ';
+  for (char previous = ' '; const char letter : text.substr(0, kMaxCellLength)) {
+    if (is_lower(previous) && is_upper(letter)) spaced += ' ';
     spaced += is_letter(letter) ? letter : ' ';
-    before = letter;
+    previous = letter;
   }
   return split(lower_case(spaced), " ");
 }
 
 }  // namespace
 
-std::optional<Unit> parse_unit(std::string_view word) {
+std::optional<CellUnit> parse_unit(std::string_view word) {
   if (word.empty()) return std::nullopt;
   const std::string lower = lower_case(word);
   const auto time = parse_time_unit(lower);
   return time ? time : parse_rate_unit(word, lower);
 }
 
-std::optional<Amount> parse_amount(std::string_view cell, char decimal_mark) {
+std::optional<Quantity> parse_quantity(std::string_view cell, char decimal_mark) {
   if (cell.starts_with('~')) cell.remove_prefix(1);
   if (cell.empty() || is_letter(cell.front())) return std::nullopt;
-  const std::size_t end = cell.find_last_of(kDigits) + 1;
-  std::string_view rest = trimmed(cell.substr(end));
-  if (rest.starts_with("\u00a0")) rest.remove_prefix(2);
-  const std::optional<Unit> unit = parse_unit(rest);
-  const auto value = tables::parse_number(unit ? cell.substr(0, end) : cell, decimal_mark);
-  if (!value || !(std::abs(*value) < 1e30)) return std::nullopt;
-  return Amount{*value, unit.value_or(Unit{})};
+  const std::size_t number_end = cell.find_last_of(kDigits) + 1;
+  std::string_view suffix = trimmed(cell.substr(number_end));
+  if (suffix.starts_with(kNoBreakSpace)) suffix.remove_prefix(kNoBreakSpace.size());
+  const std::optional<CellUnit> unit = parse_unit(suffix);
+  const auto value = tables::parse_number(unit ? cell.substr(0, number_end) : cell, decimal_mark);
+  if (!value || !(std::abs(*value) < kMaxQuantity)) return std::nullopt;
+  return Quantity{*value, unit.value_or(CellUnit{})};
 }
 
-bool is_amount(std::string_view cell) { return parse_amount(cell, '.') || parse_amount(cell, ','); }
+bool is_quantity(std::string_view cell) {
+  return parse_quantity(cell, '.') || parse_quantity(cell, ',');
+}
 
-bool is_failure(std::string_view cell) {
-  return std::ranges::any_of(words_in(cell.substr(0, kMaxCellLength)), [](const std::string& word) {
-    return is_among(word, {"fail*", "err", "error", "timeout", "timed", "hang*", "hung", "crash*",
-                           "abort*", "killed", "unreachable", "dnf", "oom"});
+bool is_failure_word(std::string_view cell) {
+  return std::ranges::any_of(split_into_words(cell), [](const std::string& word) {
+    return matches_any(word, {"fail*", "err", "error", "timeout", "timed", "hang*", "hung",
+                              "crash*", "abort*", "killed", "unreachable", "dnf", "oom"});
   });
 }
 
-bool is_blank(std::string_view cell) {
+bool is_placeholder(std::string_view cell) {
   return tables::is_missing(cell) ||
-         is_among(lower_case(cell), {"x", "\u2013", "\\", "self", "skip*", "missing"});
+         matches_any(lower_case(cell), {"x", "\u2013", "\\", "self", "skip*", "missing"});
 }
 
-bool is_host(std::string_view cell) {
-  const auto is_plain = [](char it) { return is_letter(it) || is_digit(it); };
-  return !cell.empty() && cell.size() < 256 && is_plain(cell.front()) && is_plain(cell.back()) &&
-         std::ranges::all_of(
-             cell,
-             [&](char it) {
-               return is_plain(it) || it == '-' || it == '_' || it == '.' || it == ':';
-             });
+bool contains_digit(std::string_view text) { return std::ranges::any_of(text, is_digit); }
+
+bool is_host_name(std::string_view cell) {
+  const auto is_alphanumeric = [](char letter) { return is_letter(letter) || is_digit(letter); };
+  const auto is_allowed = [&](char letter) {
+    return is_alphanumeric(letter) ||
+           std::string_view("-_.:").find(letter) != std::string_view::npos;
+  };
+  return !cell.empty() && cell.size() <= kMaxHostNameLength && is_alphanumeric(cell.front()) &&
+         is_alphanumeric(cell.back()) && std::ranges::all_of(cell, is_allowed);
 }
 
-std::vector<std::string> hosts_in(std::string_view cell) {
-  if (is_host(cell) && cell.find("--") == std::string_view::npos) return {std::string(cell)};
+std::vector<std::string> parse_hosts(std::string_view cell) {
+  if (is_host_name(cell) && cell.find("--") == std::string_view::npos) return {std::string(cell)};
   if (cell.size() > kMaxCellLength) return {};
   if (cell.size() > 2 && cell.starts_with('[') && cell.ends_with(']'))
     cell = cell.substr(1, cell.size() - 2);
+  // Every way to join two names becomes a comma, so that the cell is a Slurm host list.
   std::string list(cell);
-  for (const std::string_view joint :
+  for (const std::string_view joiner :
        {"\u2194", "\u2192", "\u21d4", "\u2013", "\u2014", "<->", "<=>", "<-->", "-->", "->", "<-",
         "=>", "--", " - ", " and ", " to ", " vs ", " with ", " x "}) {
-    for (std::size_t at = 0; (at = list.find(joint, at)) != std::string::npos;)
-      list.replace(at, joint.size(), 1, ',');
+    for (std::size_t at = 0; (at = list.find(joiner, at)) != std::string::npos;)
+      list.replace(at, joiner.size(), 1, ',');
   }
-  std::ranges::replace_if(
-      list,
-      [](char it) { return std::string_view("<>+&/|(){}'\"").find(it) != std::string_view::npos; },
-      ',');
+  const auto is_punctuation = [](char letter) {
+    return std::string_view("<>+&/|(){}'\"").find(letter) != std::string_view::npos;
+  };
+  std::ranges::replace_if(list, is_punctuation, ',');
   try {
     std::vector<std::string> names = expand_names(list);
-    if (std::ranges::all_of(names, is_host)) return names;
+    if (std::ranges::all_of(names, is_host_name)) return names;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It is no list of hosts.
+    // The cell is not a host list.
   }
   return {};
 }
 
-std::vector<std::string> pair_in(std::string_view cell) {
-  std::vector<std::string> hosts = hosts_in(cell);
+std::vector<std::string> parse_host_pair(std::string_view cell) {
+  std::vector<std::string> hosts = parse_hosts(cell);
   if (hosts.size() != 1) return hosts;
-  const std::string& both = hosts.front();
-  const auto cut = [&](std::size_t at) {
-    return std::vector{both.substr(0, at), both.substr(at + 1)};
-  };
-  for (const char joint : {':', '_', '-'}) {
-    std::vector<std::size_t> places;
-    for (std::size_t at = 0; (at = both.find(joint, at + 1)) != std::string::npos;)
-      places.push_back(at);
-    if (places.size() % 2 == 0) continue;
-    std::vector<std::string> halves = cut(places[places.size() / 2]);
-    const auto has = [](const std::string& name, auto kind) {
-      return std::ranges::any_of(name, kind);
-    };
-    if (has(halves[0], is_letter) == has(halves[1], is_letter) &&
-        has(halves[0], is_digit) == has(halves[1], is_digit)) {
-      return halves;
+  // The names may contain the joiner themselves, as in "gpu-01-gpu-02". The cell is split at the
+  // middle joiner, if both halves are made of the same kinds of characters.
+  const std::string& joined = hosts.front();
+  for (const char joiner : {':', '_', '-'}) {
+    std::vector<std::size_t> positions;
+    for (std::size_t at = 0; (at = joined.find(joiner, at + 1)) != std::string::npos;)
+      positions.push_back(at);
+    if (positions.size() % 2 == 0) continue;
+    const std::size_t middle = positions[positions.size() / 2];
+    const std::string left = joined.substr(0, middle);
+    const std::string right = joined.substr(middle + 1);
+    if (contains_letter(left) == contains_letter(right) &&
+        contains_digit(left) == contains_digit(right)) {
+      return {left, right};
     }
   }
   return hosts;
 }
 
-bool are_alike(std::string_view left, std::string_view right) {
-  return shape_of(left) == shape_of(right);
+bool have_same_pattern(std::string_view left, std::string_view right) {
+  return name_pattern(left) == name_pattern(right);
+}
+
+bool is_pair_of_similar_hosts(std::string_view cell) {
+  const std::vector<std::string> hosts = parse_host_pair(cell);
+  return hosts.size() == 2 && have_same_pattern(hosts[0], hosts[1]);
 }
 
 Heading::Heading(std::string_view text)
-    : text_(printable(trimmed(text))), words_(words_in(text.substr(0, kMaxCellLength))) {
-  std::string spelt(text.substr(0, kMaxCellLength));
-  for (const std::string_view per : {"_per_s", " per s", "_s"}) {
-    const std::size_t at = lower_case(spelt).rfind(fmt::format("b{}", per));
-    if (at != std::string::npos) spelt.replace(at + 1, per.size(), "/s");
+    : text_(printable(trimmed(text))), words_(split_into_words(text)) {
+  // "GB_per_s", "GB per s" and "GB_s" all become "GB/s".
+  std::string normalised(text.substr(0, kMaxCellLength));
+  for (const std::string_view per_second : {"_per_s", " per s", "_s"}) {
+    const std::size_t at = lower_case(normalised).rfind(fmt::format("b{}", per_second));
+    if (at != std::string::npos) normalised.replace(at + 1, per_second.size(), "/s");
   }
-  for (const std::string& word : split(spelt, " _()[],;:|\t")) {
+  for (const std::string& word : split(normalised, " _()[],;:|\t")) {
     const auto unit = parse_unit(word);
     if (unit && (unit_.name.empty() || !unit->is_time)) unit_ = *unit;
   }
-  const bool says_rate = has({"bw", "busbw", "algbw", "bandwidth", "throughput"});
-  if (unit_.is_time && says_rate) unit_ = {};
-  if (unit_.name.empty() && !says_rate)
+  const bool names_bandwidth = has({"bw", "busbw", "algbw", "bandwidth", "throughput"});
+  if (unit_.is_time && names_bandwidth) unit_ = {};
+  if (unit_.name.empty() && !names_bandwidth)
     unit_.is_time = has({"time", "lat", "latenc*", "duration", "elapsed", "rtt", "runtime"});
 }
 
 bool Heading::has(std::initializer_list<std::string_view> words) const {
   return std::ranges::any_of(words_,
-                             [&](const std::string& word) { return is_among(word, words); });
+                             [&](const std::string& word) { return matches_any(word, words); });
 }
 
-int Heading::merit() const {
+Heading::Metric Heading::metric() const {
+  if (has({"bus", "busbw"})) return Metric::bus_bandwidth;
+  if (has({"bw", "algbw", "bandwidth", "throughput", "speed", "rate"}) ||
+      (!unit_.name.empty() && !unit_.is_time)) {
+    return has({"alg*"}) ? Metric::algorithm_bandwidth : Metric::bandwidth;
+  }
+  if (unit_.is_time) return Metric::time;
+  return has({"result", "value", "score", "avg", "average", "mean", "median"}) ? Metric::generic
+                                                                               : Metric::none;
+}
+
+int Heading::result_score() const {
   if (has({"std*", "dev", "deviation", "expected", "threshold", "ratio", "percent", "pct", "start",
            "end"}))
     return -1;
-  int merit = 0;
-  if (has({"result", "value", "score", "avg", "average", "mean", "median"})) merit = 1;
-  if (unit_.is_time) merit = 2;
-  if (has({"bw", "algbw", "bandwidth", "throughput", "speed", "rate"}) ||
-      (!unit_.name.empty() && !unit_.is_time)) {
-    merit = has({"alg*"}) ? 3 : 4;
-  }
-  if (has({"bus", "busbw"})) merit = 5;
-  if (merit == 0) return names_setting() || names_aside() || names_hosts() ? -1 : 0;
-  // A sweep's peak is what its links allow; its mean also depends on the sizes.
-  const bool is_best = !unit_.is_time && has({"peak", "max"});
-  return (3 * merit) + (is_best ? 1 : 0) - (has({"min", "max"}) && !is_best ? 1 : 0);
+  const Metric kind = metric();
+  if (kind == Metric::none) return names_setting() || names_annotation() || names_hosts() ? -1 : 0;
+  // A sweep's peak shows what the links allow, while its mean also depends on the message sizes.
+  const int mean_score = kScoresPerMetric * static_cast<int>(kind);
+  if (!unit_.is_time && has({"peak", "max"})) return mean_score + 1;
+  return has({"min", "max"}) ? mean_score - 1 : mean_score;
+}
+
+bool Heading::implies_unit() const {
+  constexpr int kGenericMeanScore = kScoresPerMetric * static_cast<int>(Metric::generic);
+  return !unit_.name.empty() || unit_.is_time || result_score() > kGenericMeanScore;
 }
 
 bool Heading::names_hosts() const {
@@ -224,7 +255,7 @@ bool Heading::names_setting() const {
   return has({"test*",  "bench*", "coll*", "op",   "operation", "gpu",    "gpus", "ngpus",
               "g",      "ranks",  "ppn",   "np",   "size",      "bytes",  "algo", "algorithm",
               "proto*", "type",   "dtype", "mode", "metric",    "config*"}) &&
-         !names_aside();
+         !names_annotation();
 }
 
 bool Heading::names_collective() const {
@@ -232,10 +263,10 @@ bool Heading::names_collective() const {
               "scatter", "perf", "osu", "iperf", "write", "read"});
 }
 
-bool Heading::names_aside() const {
+bool Heading::names_annotation() const {
   return has({"run",   "rep",   "repeat*",  "iter*",   "trial",     "attempt", "round", "id",
               "index", "no",    "job*",     "date",    "timestamp", "file*",   "log",   "status",
               "state", "note*", "comment*", "remark*", "verdict",   "unit*",   "wrong", "errors"});
 }
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::pairs

@@ -1,6 +1,8 @@
-// The three ways in which people write down pairs of nodes. Each reads a run of rows.
+// Readers for the three layouts in which people write down the results of node pairs: a matrix, a
+// list with one row per run, and free text with one line per run.
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,31 +10,32 @@
 #include "explain/pairs/cells.hpp"
 #include "tables/csv_records.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::pairs {
 
-/// Without the empty columns of a margin.
-using PairRows = std::span<const tables::CsvRecord>;
+/// Consecutive rows from `split_into_records`. Each has at least one cell.
+using RecordSpan = std::span<const tables::CsvRecord>;
 
-/// A result before its number is read, or else why the row has none.
-struct PairEntry {
+/// One result whose value is still text, because the decimal mark is chosen for the whole file.
+struct Entry {
   std::size_t line;
-  std::vector<std::string> hosts;
+  std::vector<std::string> hosts;  ///< A valid entry has two hosts.
   std::string value{};
-  Unit unit{};  ///< For a value without its own.
+  CellUnit unit{};  ///< This unit applies if the value has none of its own.
   std::string test{};
-  std::string measure{};
-  std::string fault{};
+  std::string column{};  ///< This is the header above the value.
+  std::string error{};   ///< If this is not empty, it says why the row has no result.
 };
 
-/// With its header, which must be the first of `rows`; 0 if that is none.
-std::size_t matrix_height(PairRows rows);
-/// `is_aligned` is whether empty cells keep their places, as they do not between blanks.
-std::vector<PairEntry> read_matrix(PairRows rows, bool is_aligned);
+/// Returns the number of rows, with the header, of the matrix that starts at the first row. Returns
+/// 0 if no matrix starts there.
+std::size_t matrix_height(RecordSpan rows);
+/// `keeps_empty_cells` is false if blanks separate the cells, because empty cells then disappear.
+std::vector<Entry> read_matrix(RecordSpan rows, bool keeps_empty_cells);
 
-/// A row for each run. The header may be empty. Nothing if no columns hold pairs and numbers.
-std::vector<PairEntry> read_list(std::span<const std::string> header, PairRows rows);
+/// `header` may be empty. Returns no entries unless some columns hold hosts and others numbers.
+std::vector<Entry> read_list(std::span<const std::string> header, RecordSpan rows);
 
-/// Words such as "a <-> b: 49.1 GB/s".
-PairEntry read_typed_line(const tables::CsvRecord& words);
+/// Reads a line such as "a <-> b: 49.1 GB/s". Each cell of `line` is one word.
+Entry read_free_text(const tables::CsvRecord& line);
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::pairs

@@ -1,33 +1,30 @@
-// Results of one test on pairs of nodes.
+// The results of one test, such as an all-reduce, that was run on many pairs of nodes.
+//
+// A table comes from a file (read.hpp), or from the logs of many two-host runs. diagnose.hpp turns
+// it into a verdict and a list of suspects.
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "explain/finding.hpp"
-#include "explain/input_file.hpp"
+namespace ringway::explain::pairs {
 
-namespace ringway::explain {
-
+/// One run. A pair of nodes may have several runs, in either direction.
 struct PairResult {
   std::string left;
   std::string right;
-  double value;  ///< 0 if the run failed.
+  double value;  ///< The value is in the table's unit. It is 0 if the run failed.
 };
 
 struct PairTable {
-  std::string input;
-  std::string test;  ///< May be empty.
+  std::string input;  ///< This names the file, or whatever else the results came from.
+  std::string test;   ///< This is empty if the input does not name the test.
   std::vector<PairResult> results;
-  std::string unit = "GB/s";  ///< May be empty.
-  bool is_time = false;       ///< Less is then better.
-  std::string measure{};      ///< The column that was read.
+  std::string unit = "GB/s";  ///< This is empty if the input gives no unit.
+  bool is_time = false;       ///< The values are times, so a lower value is better.
+  std::string column{};       ///< This is the header above the values, if they have one.
 };
 
-/// A table for each test in a list, matrix or typed lines; none if `text` holds no pairs. Adds to
-/// `unread` only if there are some.
-std::vector<PairTable> read_pairs(const std::string& name, std::string_view text,
-                                  std::vector<UnreadLine>& unread);
+using Input = std::vector<PairTable>;
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::pairs

@@ -1,171 +1,203 @@
 #include "explain/traces/clocks.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "base/union_find.hpp"
+#include "explain/traces/statistics.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::traces {
 namespace {
 
-/// A free-running clock drifts by about the tolerance in one period.
-constexpr double kPeriod = 4;
-constexpr double kTolerance = 200e-6;
-constexpr int kMaxSweeps = 200;
-constexpr double kNever = std::numeric_limits<double>::infinity();
+/// A message may seem to arrive this many seconds before it was sent without causing a correction.
+constexpr double kClockTolerance = 200e-6;
+/// A free-running clock that is off by 50 parts per million drifts by the tolerance in one window.
+constexpr double kWindowSeconds = 4;
+/// The iterations stop once no limit is violated by this many seconds.
+constexpr double kConverged = 1e-7;
+/// The limits can contradict each other, so the iterations may never converge.
+constexpr int kMaxIterations = 200;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// How far each clock is ahead.
+/// Each entry says by how many seconds one clock is ahead of the common clock.
 using Offsets = std::vector<double>;
 
-/// The quickest message from one clock to another, as they read it. `to` is at most that far ahead.
-struct Bound {
+/// Clock `to` is at most `transit` seconds ahead of clock `from`. That is how long the fastest
+/// message between them seemed to take, by their own readings.
+struct ClockLimit {
   int from;
   int to;
   double transit;
 
+  /// Returns the message's true transit time under these offsets. It is negative for a violation.
   [[nodiscard]] double slack(const Offsets& offsets) const {
     return transit - (offsets[to] - offsets[from]);
   }
 };
 
-struct Period {
-  std::vector<Message*> messages;
-  std::vector<Meeting*> meetings;
+struct Window {
+  std::vector<MatchedMessage*> messages;
+  std::vector<MatchedCall*> calls;
 };
 
-double worst_breach(std::span<const Bound> bounds, const Offsets& offsets) {
+double worst_violation(std::span<const ClockLimit> limits, const Offsets& offsets) {
   double worst = 0;
-  for (const Bound& bound : bounds) worst = std::max(worst, -bound.slack(offsets));
+  for (const ClockLimit& limit : limits) worst = std::max(worst, -limit.slack(offsets));
   return worst;
 }
 
-/// As NTP does, takes the quickest messages there and back to be equally quick. Each clock is set
-/// by the shortest such round trips that lead to it. `bounds` are sorted.
-Offsets set_by_round_trips(std::span<const Bound> bounds, Offsets offsets) {
-  const auto ends = [](const Bound& bound) { return std::pair{bound.from, bound.to}; };
-  std::multimap<double, Bound> trips;  // By length. `transit` is how far `to` is ahead.
-  for (const auto [from, to, transit] : bounds) {
-    const auto back = std::ranges::lower_bound(bounds, std::pair{to, from}, {}, ends);
-    if (from < to && back != bounds.end() && ends(*back) == std::pair{to, from})
-      trips.emplace(transit + back->transit, Bound{from, to, (transit - back->transit) / 2});
+/// This is step 2. A shorter round trip has a smaller error, so the offsets are passed along the
+/// minimum spanning forest of the round trips. `limits` must be sorted by their ends.
+Offsets offsets_from_round_trips(std::span<const ClockLimit> limits, Offsets offsets) {
+  struct RoundTrip {
+    int from;
+    int to;
+    double lead;  // Clock `to` is this far ahead of clock `from`.
+  };
+  const auto ends = [](const ClockLimit& limit) { return std::pair{limit.from, limit.to}; };
+  std::multimap<double, RoundTrip> trips_by_length;
+  for (const auto [from, to, transit] : limits) {
+    const auto back = std::ranges::lower_bound(limits, std::pair{to, from}, {}, ends);
+    if (from < to && back != limits.end() && ends(*back) == std::pair{to, from}) {
+      trips_by_length.emplace(transit + back->transit,
+                              RoundTrip{from, to, (transit - back->transit) / 2});
+    }
   }
-  UnionFind joined(offsets.size());
-  std::vector<std::vector<std::pair<int, double>>> ahead_of(offsets.size());
-  for (const auto& [length, trip] : trips) {
-    if (joined.find(trip.from) == joined.find(trip.to)) continue;
-    joined.join(trip.from, trip.to);
-    ahead_of[trip.from].emplace_back(trip.to, trip.transit);
-    ahead_of[trip.to].emplace_back(trip.from, -trip.transit);
+  UnionFind trees(offsets.size());
+  std::vector<std::vector<std::pair<int, double>>> neighbours(offsets.size());
+  for (const auto& [length, trip] : trips_by_length) {
+    if (trees.find(trip.from) == trees.find(trip.to)) continue;
+    trees.join(trip.from, trip.to);
+    neighbours[trip.from].emplace_back(trip.to, trip.lead);
+    neighbours[trip.to].emplace_back(trip.from, -trip.lead);
   }
+  // The search empties the list of each clock that it visits, which marks that clock as done.
   for (int root = 0; root < std::ssize(offsets); ++root) {
-    for (std::vector open{root}; !open.empty();) {
-      const int clock = open.back();
-      open.pop_back();
-      for (const auto& [other, lead] : std::exchange(ahead_of[clock], {})) {
-        if (ahead_of[other].empty()) continue;
+    for (std::vector stack{root}; !stack.empty();) {
+      const int clock = stack.back();
+      stack.pop_back();
+      for (const auto& [other, lead] : std::exchange(neighbours[clock], {})) {
+        if (neighbours[other].empty()) continue;
         offsets[other] = offsets[clock] + lead;
-        open.push_back(other);
+        stack.push_back(other);
       }
     }
   }
   return offsets;
 }
 
-/// Meets all bounds with the least change: the mean of only slowing clocks and only advancing them.
-Offsets made_causal(std::span<const Bound> bounds, Offsets lower) {
-  Offsets higher = lower;
-  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-    if (std::max(worst_breach(bounds, lower), worst_breach(bounds, higher)) < 1e-7) break;
-    for (const Bound& bound : bounds) {
-      lower[bound.to] += std::min(0.0, bound.slack(lower));
-      higher[bound.from] -= std::min(0.0, bound.slack(higher));
+/// This is step 3. It relaxes the limits as Bellman-Ford does, once by only lowering offsets and
+/// once by only raising them. The mean of two solutions is also a solution.
+Offsets offsets_within_limits(std::span<const ClockLimit> limits, Offsets lowered) {
+  Offsets raised = lowered;
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+    if (std::max(worst_violation(limits, lowered), worst_violation(limits, raised)) < kConverged)
+      break;
+    for (const ClockLimit& limit : limits) {
+      lowered[limit.to] += std::min(0.0, limit.slack(lowered));
+      raised[limit.from] -= std::min(0.0, limit.slack(raised));
     }
   }
-  std::ranges::transform(lower, higher, lower.begin(),
+  std::ranges::transform(lowered, raised, lowered.begin(),
                          [](double low, double high) { return (low + high) / 2; });
-  return lower;
+  return lowered;
 }
 
-/// Gives each clock's quickest message in the same time as its quickest message out.
-void centre(std::span<const Bound> bounds, Offsets& offsets) {
-  for (int sweep = 0; sweep < kMaxSweeps; ++sweep) {
-    std::vector<double> in(offsets.size(), kNever);
-    std::vector<double> out = in;
-    for (const Bound& bound : bounds) {
-      in[bound.to] = std::min(in[bound.to], bound.slack(offsets));
-      out[bound.from] = std::min(out[bound.from], bound.slack(offsets));
+/// This is step 4. It makes each clock's fastest incoming and outgoing messages equally fast.
+void centre_offsets(std::span<const ClockLimit> limits, Offsets& offsets) {
+  for (int iteration = 0; iteration < kMaxIterations; ++iteration) {
+    std::vector<double> fastest_in(offsets.size(), kInfinity);
+    std::vector<double> fastest_out = fastest_in;
+    for (const ClockLimit& limit : limits) {
+      fastest_in[limit.to] = std::min(fastest_in[limit.to], limit.slack(offsets));
+      fastest_out[limit.from] = std::min(fastest_out[limit.from], limit.slack(offsets));
     }
-    // Half of the way, since the clock at the other end moves too.
+    // Half of the difference would equalise the two. A clock moves only half of that, because the
+    // clocks at the other ends move too.
     for (std::size_t clock = 0; clock < offsets.size(); ++clock) {
-      if (std::max(in[clock], out[clock]) < kNever) offsets[clock] += (in[clock] - out[clock]) / 4;
+      if (std::max(fastest_in[clock], fastest_out[clock]) < kInfinity)
+        offsets[clock] += (fastest_in[clock] - fastest_out[clock]) / 4;
     }
   }
 }
 
-class Aligner {
+class ClockAligner {
  public:
-  explicit Aligner(Timeline& timeline) : timeline_(timeline), clock_of_(timeline.host_of) {
-    const bool hosts_have_one = std::ranges::none_of(timeline.messages, [&](const Message& it) {
-      return clock_of_[it.from] == clock_of_[it.to] && it.taken < it.posting.start - kTolerance;
-    });
-    if (!hosts_have_one) std::iota(clock_of_.begin(), clock_of_.end(), 0);
-    offsets_.resize(hosts_have_one ? timeline.hosts.size() : clock_of_.size());
+  /// The ranks of a host share a clock. If some message inside a host disproves that, every rank
+  /// gets a clock of its own.
+  explicit ClockAligner(TraceTimeline& timeline)
+      : timeline_(timeline), clock_of_(timeline.host_of) {
+    const bool has_clock_per_host =
+        std::ranges::none_of(timeline.messages, [&](const MatchedMessage& message) {
+          return clock_of_[message.from] == clock_of_[message.to] &&
+                 message.arrived_by < message.posted.start - kClockTolerance;
+        });
+    if (!has_clock_per_host) std::iota(clock_of_.begin(), clock_of_.end(), 0);
+    offsets_.resize(has_clock_per_host ? timeline.hosts.size() : clock_of_.size());
   }
 
-  void align(const Period& period) {
-    const std::vector<Bound> bounds = bounds_of(period);
-    if (const double breach = worst_breach(bounds, offsets_); breach > kTolerance) {
-      const Offsets guess = guess_from_ends(period);
-      if (worst_breach(bounds, guess) < breach) offsets_ = guess;
-      offsets_ = made_causal(bounds, set_by_round_trips(bounds, offsets_));
-      // Later a slow link may never be empty, and its queue would pass for a clock's error.
-      if (timeline_.skew == 0) centre(bounds, offsets_);
-      note_skew();
-    }
-    for (Message* message : period.messages) {
-      message->senders_offset = offset_of(message->from);
-      message->receivers_offset = offset_of(message->to);
-      shift(message->posting, message->from);
+  /// Windows must come in the order of time.
+  void align(const Window& window) {
+    update_offsets(window);
+    for (MatchedMessage* message : window.messages) {
+      message->sender_offset = offset_of(message->from);
+      message->receiver_offset = offset_of(message->to);
+      shift(message->posted, message->from);
       shift(message->wait, message->to);
-      message->taken -= message->receivers_offset;
+      message->arrived_by -= message->receiver_offset;
     }
-    for (Meeting* meeting : period.meetings) {
-      for (Visit& visit : meeting->visits) shift(visit.span, visit.rank);
+    for (MatchedCall* call : window.calls) {
+      for (Participant& participant : call->participants) shift(participant.time, participant.rank);
     }
   }
 
  private:
   [[nodiscard]] double offset_of(int rank) const { return offsets_[clock_of_[rank]]; }
 
-  void shift(Span& span, int rank) const {
-    span = {span.start - offset_of(rank), span.end - offset_of(rank)};
+  void shift(Interval& interval, int rank) const {
+    interval = {interval.start - offset_of(rank), interval.end - offset_of(rank)};
   }
 
-  [[nodiscard]] std::vector<Bound> bounds_of(const Period& period) const {
-    std::map<std::pair<int, int>, double> quickest;
-    for (const Message* message : period.messages) {
+  void update_offsets(const Window& window) {
+    const std::vector<ClockLimit> limits = limits_in(window);
+    const double violation = worst_violation(limits, offsets_);
+    if (violation <= kClockTolerance) return;
+    const Offsets guess = offsets_from_call_ends(window);
+    if (worst_violation(limits, guess) < violation) offsets_ = guess;
+    offsets_ = offsets_within_limits(limits, offsets_from_round_trips(limits, offsets_));
+    // Later in the job a slow link may never be empty, and its queue would pass for a clock error.
+    if (timeline_.clock_skew == 0) centre_offsets(limits, offsets_);
+    record_skew();
+  }
+
+  [[nodiscard]] std::vector<ClockLimit> limits_in(const Window& window) const {
+    std::map<std::pair<int, int>, double> fastest;
+    for (const MatchedMessage* message : window.messages) {
       const std::pair clocks{clock_of_[message->from], clock_of_[message->to]};
       if (clocks.first == clocks.second) continue;
-      double& transit = quickest.try_emplace(clocks, kNever).first->second;
-      transit = std::min(transit, message->taken - message->posting.start);
+      double& transit = fastest.try_emplace(clocks, kInfinity).first->second;
+      transit = std::min(transit, message->arrived_by - message->posted.start);
     }
-    std::vector<Bound> bounds;
-    bounds.reserve(quickest.size());
-    for (const auto& [clocks, transit] : quickest)
-      bounds.push_back({clocks.first, clocks.second, transit});
-    return bounds;
+    std::vector<ClockLimit> limits;
+    limits.reserve(fastest.size());
+    for (const auto& [clocks, transit] : fastest)
+      limits.push_back({clocks.first, clocks.second, transit});
+    return limits;
   }
 
-  /// Ranks leave a call at about the same time, however late they came.
-  [[nodiscard]] Offsets guess_from_ends(const Period& period) const {
+  /// This is step 1.
+  [[nodiscard]] Offsets offsets_from_call_ends(const Window& window) const {
     std::vector<std::vector<double>> samples(offsets_.size());
-    for (const Meeting* meeting : period.meetings) {
-      const Visit& first = meeting->visits.front();
-      for (const Visit& visit : meeting->visits) {
-        samples[clock_of_[visit.rank]].push_back(visit.span.end - first.span.end +
-                                                 offset_of(first.rank));
+    for (const MatchedCall* call : window.calls) {
+      const Participant& first = call->participants.front();
+      for (const Participant& participant : call->participants) {
+        samples[clock_of_[participant.rank]].push_back(participant.time.end - first.time.end +
+                                                       offset_of(first.rank));
       }
     }
     Offsets guess = offsets_;
@@ -175,44 +207,46 @@ class Aligner {
     return guess;
   }
 
-  /// Counts from the clock that most agree with, so that those stay as they are.
-  void note_skew() {
-    std::vector<double> traced;
-    traced.reserve(timeline_.trace->ranks.size());
-    for (const auto& [rank, own] : timeline_.trace->ranks) traced.push_back(offset_of(rank));
-    const double usual = median(std::move(traced));
-    for (double& offset : offsets_) offset -= usual;
-    for (const auto& [rank, own] : timeline_.trace->ranks) {
-      if (std::abs(offset_of(rank)) <= std::abs(timeline_.skew)) continue;
-      timeline_.skew = offset_of(rank);
+  /// The median rank's clock becomes the common clock, so that the skew names a host that is wrong.
+  void record_skew() {
+    std::vector<double> rank_offsets;
+    rank_offsets.reserve(timeline_.trace->ranks.size());
+    for (const auto& [rank, trace] : timeline_.trace->ranks)
+      rank_offsets.push_back(offset_of(rank));
+    const double median_offset = median(std::move(rank_offsets));
+    for (double& offset : offsets_) offset -= median_offset;
+    for (const auto& [rank, trace] : timeline_.trace->ranks) {
+      if (std::abs(offset_of(rank)) <= std::abs(timeline_.clock_skew)) continue;
+      timeline_.clock_skew = offset_of(rank);
       timeline_.skewed_rank = rank;
     }
   }
 
-  Timeline& timeline_;
-  std::vector<int> clock_of_;  // By rank.
+  TraceTimeline& timeline_;
+  std::vector<int> clock_of_;  // The index is the rank.
   Offsets offsets_;
 };
 
 }  // namespace
 
-void align_clocks(Timeline& timeline) {
-  // The end of its first call is about the same moment for every rank.
-  std::vector<double> beginnings(timeline.host_of.size());
-  for (const auto& [rank, own] : timeline.trace->ranks)
-    beginnings[rank] = own.calls.empty() ? 0 : own.calls.front().span.end;
-  std::map<double, Period> periods;
-  const auto period_at = [&](int rank, double time) -> Period& {
-    return periods[std::floor(std::max(0.0, time - beginnings[rank]) / kPeriod)];
+void align_clocks(TraceTimeline& timeline) {
+  // Each rank counts windows from the end of its first call, which is about the same moment for
+  // all.
+  std::vector<double> first_call_end(timeline.host_of.size());
+  for (const auto& [rank, trace] : timeline.trace->ranks)
+    first_call_end[rank] = trace.calls.empty() ? 0 : trace.calls.front().time.end;
+  std::map<double, Window> windows;
+  const auto window_at = [&](int rank, double time) -> Window& {
+    return windows[std::floor(std::max(0.0, time - first_call_end[rank]) / kWindowSeconds)];
   };
-  for (Message& message : timeline.messages)
-    period_at(message.from, message.posting.start).messages.push_back(&message);
-  for (Meeting& meeting : timeline.meetings) {
-    const Visit& first = meeting.visits.front();
-    period_at(first.rank, first.span.end).meetings.push_back(&meeting);
+  for (MatchedMessage& message : timeline.messages)
+    window_at(message.from, message.posted.start).messages.push_back(&message);
+  for (MatchedCall& call : timeline.calls) {
+    const Participant& first = call.participants.front();
+    window_at(first.rank, first.time.end).calls.push_back(&call);
   }
-  Aligner aligner(timeline);
-  for (const auto& [index, period] : periods) aligner.align(period);
+  ClockAligner aligner(timeline);
+  for (const auto& [index, window] : windows) aligner.align(window);
 }
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::traces

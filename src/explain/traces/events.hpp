@@ -1,17 +1,19 @@
-// Reads the JSON of a trace as a stream, so that only one event is held at a time.
+// Parses the JSON of a trace as a stream, so that only one event is in memory at a time.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-namespace ringway::explain {
+namespace ringway::explain::traces {
 
-/// Whose events they are. Numbers that a file leaves out are -1.
-struct TraceOwner {
+/// A file's "metadata" object is passed on as an event with this `cat`.
+inline constexpr std::string_view kMetadataCategory = "metadata";
+
+/// Says which rank the following events belong to. A number that the file leaves out is -1.
+struct TraceMetadata {
   std::string format;
   std::string communicator;
   std::string host;
@@ -22,11 +24,11 @@ struct TraceOwner {
   double origin = -1;
 };
 
-/// With the names and units of docs/traces.md. The file's `metadata` is an event of that `cat`.
+/// The members have the names and units of the keys in docs/traces.md. No value is checked yet.
 struct TraceEvent {
   std::string name;
   std::string cat;
-  std::string title;  ///< `args.name`
+  std::string process_name;  ///< The file has this as `args.name`.
   std::string algorithm;
   double pid = -1;
   double tid = 0;
@@ -38,12 +40,15 @@ struct TraceEvent {
   bool failed = false;
   std::vector<double> from;
   std::vector<double> to;
-  std::vector<double> waits;                          ///< Ranks and times in turn.
-  std::vector<std::pair<std::string, double>> peers;  ///< With each one's `wait_us`.
-  TraceOwner owner;
+  std::vector<double> waits;  ///< The pairs are flattened, so ranks and microseconds alternate.
+  std::vector<std::pair<std::string, double>> peers;  ///< Each peer has its `wait_us`.
+  TraceMetadata metadata;
 };
 
-/// Returns false if the text ends too early. Throws if it is not JSON.
-bool read_trace_events(std::string_view text, const std::function<void(const TraceEvent&)>& take);
+using EventHandler = std::function<void(const TraceEvent&)>;
 
-}  // namespace ringway::explain
+/// Calls `handle` for each complete event. Returns false if the text ends before the JSON does, and
+/// throws for any other syntax error.
+bool read_trace_events(std::string_view text, const EventHandler& handle);
+
+}  // namespace ringway::explain::traces

@@ -1,35 +1,43 @@
-// A traced job on the cluster that a file describes.
+// Places the hosts of a traced job on the fabric that a cluster file describes.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "explain/traces/calls.hpp"
 #include "explain/traces/timeline.hpp"
-#include "plan/planner.hpp"
+#include "plan/job.hpp"
+#include "simulate/network.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::traces {
 
+/// Hosts are those of the timeline, and links are those of the network.
 class TracedFabric {
  public:
-  /// Throws if the cluster lacks a traced host.
-  TracedFabric(simulate::Network& network, const Timeline& timeline);
+  /// Several communicators may share the network. Throws if its cluster lacks a traced host.
+  TracedFabric(std::shared_ptr<simulate::Network> network, const TraceTimeline& timeline);
 
   [[nodiscard]] simulate::Network& network() const { return *network_; }
-  /// Of all the host's NICs, in payload bytes a second. Hosts are the timeline's.
-  [[nodiscard]] double capacity(int host) const;
-  [[nodiscard]] double usual_capacity() const;
-  /// The links from one host to another. None if no route joins them.
-  [[nodiscard]] fabric::LinkUses route(int from, int to) const;
+  /// Returns what all NICs of a typical traced host can carry, in payload bytes per second. The
+  /// upper quartile is typical, so that a few slow hosts in the file still count as slow.
+  [[nodiscard]] double typical_host_capacity() const;
 
-  /// The call as the simulator takes it, with the ranks host by host. Nothing if a rank's host is
-  /// not known, or if the simulator would run NCCL's schedules in its place.
-  [[nodiscard]] std::optional<plan::Job> job(Collective collective, double bytes,
-                                             std::string_view algorithm) const;
+  /// Returns no links if no route joins the hosts.
+  [[nodiscard]] fabric::LinkUses route(int from, int to) const;
+  /// Returns only those links of the route that join two switches.
+  [[nodiscard]] fabric::LinkUses switch_links(int from, int to) const;
+  [[nodiscard]] bool is_switch_link(int link) const;
+
+  /// Returns the call as a job for the simulator, which numbers the ranks host by host. Returns
+  /// nothing for a receive, if a rank has no trace, or if the cluster file gives the hosts GPUs,
+  /// because the simulator would then run NCCL's schedules and not the traced one.
+  [[nodiscard]] std::optional<plan::Job> job(const TraceTimeline& timeline,
+                                             const CallKind& kind) const;
 
  private:
-  simulate::Network* network_;
-  const Timeline* timeline_;
-  std::vector<int> hosts_;  // The cluster's for each of the timeline's.
+  std::shared_ptr<simulate::Network> network_;
+  std::vector<int> cluster_host_of_;
 };
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::traces

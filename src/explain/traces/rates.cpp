@@ -1,194 +1,218 @@
 #include "explain/traces/rates.hpp"
 
 #include <array>
+#include <iterator>
 #include <set>
 
-namespace ringway::explain {
+#include "base/units.hpp"
+#include "explain/traces/statistics.hpp"
+
+namespace ringway::explain::traces {
 namespace {
 
-/// For a message's latency, and for waking its receiver.
-constexpr double kAllowance = 100e-6;
-/// An idle link with a rate limit lets about this much through at once.
-constexpr double kBurst = 48 * kKiB;
-/// Among messages, and among links. Not the very best, which a clock's error may have helped.
-constexpr double kBestShare = 0.9;
+/// An idle link with a rate limiter lets about this much through at once, faster than its rate.
+constexpr double kBurstBytes = 48 * kKiB;
+/// A shorter message shows a link's latency and burst, and not its rate.
+constexpr double kMinLongMessageBytes = 2 * kBurstBytes;
+/// This many seconds of a wait are put down to latency and to waking the receiver.
+constexpr double kLatencyAllowance = 100e-6;
+/// "The best" messages and ports are at this quantile, since a clock error may inflate the maximum.
+constexpr double kBestQuantile = 0.9;
 
-enum Side : std::size_t { kOut, kIn };
+enum Direction : std::size_t { kOut, kIn };
 
-/// A message as one of its two ports sees it.
-struct End {
+struct MessageEnd {
   int host;
-  double offset;
+  double clock_offset;
 };
 
-End end_of(const Timeline& timeline, const Message& message, Side side) {
-  return side == kOut ? End{timeline.host_of[message.from], message.senders_offset}
-                      : End{timeline.host_of[message.to], message.receivers_offset};
+MessageEnd end_of(const TraceTimeline& timeline, const MatchedMessage& message,
+                  Direction direction) {
+  return direction == kOut ? MessageEnd{timeline.host_of[message.from], message.sender_offset}
+                           : MessageEnd{timeline.host_of[message.to], message.receiver_offset};
 }
 
-bool is_remote(const Timeline& timeline, const Message& message) {
+bool is_between_hosts(const TraceTimeline& timeline, const MatchedMessage& message) {
   return timeline.host_of[message.from] != timeline.host_of[message.to];
 }
 
-/// Of bytes that all passed during the message's flight.
-double sure_rate(double bytes, const Message& message) {
-  return (bytes - kBurst) / (message.taken - message.posting.start);
+/// All of `bytes` must have passed during the message's flight.
+double proven_rate(double bytes, const MatchedMessage& message) {
+  return (bytes - kBurstBytes) / (message.arrived_by - message.posted.start);
 }
 
-/// The part of the receiver's wait in which the message was on its way.
-Span wait_for(const Message& message) {
-  return {std::max(message.wait.start, message.posting.end + kAllowance), message.wait.end};
+/// Returns the part of the receiver's wait in which the message was certainly in flight. The length
+/// is not positive if there is no such part.
+Interval wait_in_flight(const MatchedMessage& message) {
+  return {std::max(message.wait.start, message.posted.end + kLatencyAllowance), message.wait.end};
 }
 
-class Meter {
+class RateMeter {
  public:
-  Meter(const Timeline& timeline, const Ports& ports) : timeline_(timeline) {
+  RateMeter(const TraceTimeline& timeline, const CountersByHost& counters) : timeline_(timeline) {
     for (const std::string& host : timeline.hosts)
-      gauges_.push_back({Gauge{&ports.at(host).out}, Gauge{&ports.at(host).in}});
+      ports_.push_back({PortSamples{&counters.at(host).out}, PortSamples{&counters.at(host).in}});
   }
 
-  /// All messages from one rank to another.
-  void add(std::span<const Message> messages) {
-    std::vector<const Message*> rated;
-    for (const Message& message : messages) {
-      for (const Side side : {kOut, kIn}) gauge_of(message, side).bytes += message.bytes;
-      if (message.bytes < kMinRatedBytes || message.taken <= message.posting.start) continue;
-      rated.push_back(&message);
-      rated_bytes_ += message.bytes;
+  /// Takes all messages from one rank to another.
+  void add_connection(std::span<const MatchedMessage> messages) {
+    std::vector<const MatchedMessage*> measured;
+    for (const MatchedMessage& message : messages) {
+      for (const Direction direction : {kOut, kIn})
+        port_of(message, direction).bytes += message.bytes;
+      if (message.bytes < kMinLongMessageBytes || message.arrived_by <= message.posted.start)
+        continue;
+      measured.push_back(&message);
+      long_message_bytes_ += message.bytes;
     }
-    if (rated.empty()) return;
-    if (const auto first = rated.front()->sequence; first != 0 && first != rated.back()->sequence)
-      std::erase_if(rated, [&](const Message* message) { return message->sequence == first; });
+    if (measured.empty()) return;
+    // A connection's first collective call is its warm-up, and is left out if other calls follow.
+    if (const auto first = measured.front()->sequence;
+        first != kPointToPoint && first != measured.back()->sequence) {
+      std::erase_if(measured, [&](const auto* message) { return message->sequence == first; });
+    }
 
-    Connection connection{timeline_.host_of[rated.front()->from],
-                          timeline_.host_of[rated.front()->to]};
-    std::vector<double> own_rates;
-    for (const Message* message : rated) {
-      own_rates.push_back(sure_rate(message->bytes, *message));
+    TracedConnection connection{timeline_.host_of[measured.front()->from],
+                                timeline_.host_of[measured.front()->to]};
+    std::vector<double> proven_rates;
+    for (const MatchedMessage* message : measured) {
+      proven_rates.push_back(proven_rate(message->bytes, *message));
       connection.bytes += message->bytes;
-      if (wait_for(*message).seconds() > 0) connection.waits.push_back(wait_for(*message));
+      if (const Interval wait = wait_in_flight(*message); wait.length() > 0)
+        connection.waits.push_back(wait);
+      for (const Direction direction : {kOut, kIn}) sample_port_rate(*message, direction);
     }
-    connection.reached = quantile(std::move(own_rates), kBestShare);
-    connection.waits = united(std::move(connection.waits));
-    connection.seconds = seconds_in(connection.waits);
-    connection.out_rate = gauge(rated, kOut, connection.seconds);
-    connection.in_rate = gauge(rated, kIn, connection.seconds);
-    counted_bytes_ += connection.bytes;
+    connection.proven_rate = quantile(std::move(proven_rates), kBestQuantile);
+    connection.waits = union_of(std::move(connection.waits));
+    connection.wait_seconds = total_length(connection.waits);
+    if (connection.wait_seconds > 0) {
+      connection.out_rate = max_bytes_during_waits(measured, kOut) / connection.wait_seconds;
+      connection.in_rate = max_bytes_during_waits(measured, kIn) / connection.wait_seconds;
+    }
+    measured_bytes_ += connection.bytes;
     rates_.connections.push_back(std::move(connection));
   }
 
-  Rates finish() {
-    std::vector<double> reached;
-    for (auto& [out, in] : gauges_) {
-      const Rates::Host host{quantile(std::move(out.rates), kBestShare),
-                             quantile(std::move(in.rates), kBestShare)};
+  MeasuredRates finish() && {
+    std::vector<double> port_rates;
+    for (auto& [out, in] : ports_) {
+      const MeasuredRates::ProvenRates host{quantile(std::move(out.proven_rates), kBestQuantile),
+                                            quantile(std::move(in.proven_rates), kBestQuantile)};
       rates_.hosts.push_back(host);
-      reached.insert(reached.end(), {host.out, host.in});
-      rates_.most_bytes = std::max({rates_.most_bytes, out.bytes, in.bytes});
+      port_rates.insert(port_rates.end(), {host.out, host.in});
+      rates_.busiest_port_bytes = std::max({rates_.busiest_port_bytes, out.bytes, in.bytes});
     }
-    std::erase(reached, 0);
-    rates_.usual = quantile(std::move(reached), kBestShare);
-    if (rated_bytes_ > 0) rates_.coverage = counted_bytes_ / rated_bytes_;
+    std::erase(port_rates, 0);
+    rates_.healthy_rate = quantile(std::move(port_rates), kBestQuantile);
+    if (long_message_bytes_ > 0) rates_.coverage = measured_bytes_ / long_message_bytes_;
     return std::move(rates_);
   }
 
  private:
-  struct Gauge {
-    const Port* port;
-    std::vector<double> rates{};
-    double bytes = 0;
+  struct PortSamples {
+    const PortCounter* counter;
+    std::vector<double> proven_rates{};
+    double bytes = 0;  // This counts only the messages of this communicator.
   };
 
-  Gauge& gauge_of(const Message& message, Side side) {
-    return gauges_[end_of(timeline_, message, side).host].at(side);
+  PortSamples& port_of(const MatchedMessage& message, Direction direction) {
+    return ports_[end_of(timeline_, message, direction).host].at(direction);
   }
 
-  /// Notes the rates that the port has surely reached. Returns the most that it carried during the
-  /// waits, which take `seconds`.
-  double gauge(std::span<const Message* const> messages, Side side, double seconds) {
-    Gauge& gauge = gauge_of(*messages.front(), side);
-    const Port& port = *gauge.port;
-    std::vector<Span> passed;  // Ranges in the port's count of bytes.
-    for (const Message* message : messages) {
-      const double offset = end_of(timeline_, *message, side).offset;
-      const double sure =
-          port.arrived(message->taken + offset) - port.posted(message->posting.start + offset);
-      gauge.rates.push_back(sure_rate(std::max(message->bytes, sure), *message));
-      if (const Span wait = wait_for(*message); wait.seconds() > 0)
-        passed.push_back({port.arrived(wait.start + offset), port.posted(wait.end + offset)});
+  void sample_port_rate(const MatchedMessage& message, Direction direction) {
+    PortSamples& port = port_of(message, direction);
+    const double offset = end_of(timeline_, message, direction).clock_offset;
+    const double bytes = port.counter->bytes_arrived_by(message.arrived_by + offset) -
+                         port.counter->bytes_posted_before(message.posted.start + offset);
+    port.proven_rates.push_back(proven_rate(std::max(message.bytes, bytes), message));
+  }
+
+  double max_bytes_during_waits(std::span<const MatchedMessage* const> messages,
+                                Direction direction) {
+    const PortCounter& counter = *port_of(*messages.front(), direction).counter;
+    // These intervals are ranges of the port's byte count, so their union counts no byte twice.
+    std::vector<Interval> byte_ranges;
+    for (const MatchedMessage* message : messages) {
+      const Interval wait = wait_in_flight(*message);
+      if (wait.length() <= 0) continue;
+      const double offset = end_of(timeline_, *message, direction).clock_offset;
+      byte_ranges.push_back({counter.bytes_arrived_by(wait.start + offset),
+                             counter.bytes_posted_before(wait.end + offset)});
     }
-    return seconds > 0 ? seconds_in(united(std::move(passed))) / seconds : 0;
+    return covered_length(std::move(byte_ranges));
   }
 
-  const Timeline& timeline_;
-  double rated_bytes_ = 0;
-  double counted_bytes_ = 0;
-  std::vector<std::array<Gauge, 2>> gauges_;  // By host and side.
-  Rates rates_;
+  const TraceTimeline& timeline_;
+  std::vector<std::array<PortSamples, 2>> ports_;  // The indices are the host and the direction.
+  double long_message_bytes_ = 0;
+  double measured_bytes_ = 0;
+  MeasuredRates rates_;
 };
 
 }  // namespace
 
-void Port::add(Span flight, double bytes) {
+void PortCounter::add(Interval flight, double bytes) {
   posted_.emplace_back(flight.start, bytes);
   arrived_.emplace_back(std::max(flight.start, flight.end), bytes);
 }
 
-void Port::close() {
-  for (Sums* sums : {&posted_, &arrived_}) {
-    std::ranges::sort(*sums);
-    for (double total = 0; auto& [time, bytes] : *sums) bytes = total += bytes;
+void PortCounter::finish() {
+  for (Series* series : {&posted_, &arrived_}) {
+    std::ranges::sort(*series);
+    for (double total = 0; auto& [time, bytes] : *series) bytes = total += bytes;
   }
 }
 
-double Port::posted(double time) const {
-  const auto after = std::ranges::lower_bound(posted_, time, {}, &Sums::value_type::first);
+double PortCounter::bytes_posted_before(double time) const {
+  const auto after = std::ranges::lower_bound(posted_, time, {}, &Series::value_type::first);
   return after == posted_.begin() ? 0 : std::prev(after)->second;
 }
 
-double Port::arrived(double time) const {
-  const auto after = std::ranges::upper_bound(arrived_, time, {}, &Sums::value_type::first);
+double PortCounter::bytes_arrived_by(double time) const {
+  const auto after = std::ranges::upper_bound(arrived_, time, {}, &Series::value_type::first);
   return after == arrived_.begin() ? 0 : std::prev(after)->second;
 }
 
-bool Rates::have_several_peers() const {
-  std::set<std::pair<int, int>> ways;
-  for (const Connection& connection : connections) ways.emplace(connection.from, connection.to);
-  return ways.size() > hosts.size();
+bool MeasuredRates::is_ring_like() const {
+  std::set<std::pair<int, int>> host_pairs;
+  for (const TracedConnection& connection : connections)
+    host_pairs.emplace(connection.from, connection.to);
+  return host_pairs.size() <= hosts.size();
 }
 
-Ports ports_of(std::span<const Timeline> timelines) {
-  Ports ports;
-  for (const Timeline& timeline : timelines) {
-    std::vector<HostPorts*> by_host;
-    by_host.reserve(timeline.hosts.size());
-    for (const std::string& host : timeline.hosts) by_host.push_back(&ports[host]);
-    for (const Message& message : timeline.messages) {
-      if (!is_remote(timeline, message)) continue;
-      for (const Side side : {kOut, kIn}) {
-        const auto [host, offset] = end_of(timeline, message, side);
-        (side == kOut ? by_host[host]->out : by_host[host]->in)
-            .add({message.posting.start + offset, message.taken + offset}, message.bytes);
+CountersByHost count_port_bytes(std::span<const TraceTimeline> timelines) {
+  CountersByHost counters;
+  for (const TraceTimeline& timeline : timelines) {
+    std::vector<HostCounters*> by_index;
+    by_index.reserve(timeline.hosts.size());
+    for (const std::string& host : timeline.hosts) by_index.push_back(&counters[host]);
+    for (const MatchedMessage& message : timeline.messages) {
+      if (!is_between_hosts(timeline, message)) continue;
+      for (const Direction direction : {kOut, kIn}) {
+        const auto [host, offset] = end_of(timeline, message, direction);
+        PortCounter& counter = direction == kOut ? by_index[host]->out : by_index[host]->in;
+        counter.add({message.posted.start + offset, message.arrived_by + offset}, message.bytes);
       }
     }
   }
-  for (auto& [name, host] : ports) {
-    host.out.close();
-    host.in.close();
+  for (auto& [name, host] : counters) {
+    host.out.finish();
+    host.in.finish();
   }
-  return ports;
+  return counters;
 }
 
-Rates measure_rates(const Timeline& timeline, const Ports& ports) {
-  Meter meter(timeline, ports);
-  for (auto first = timeline.messages.begin(); first != timeline.messages.end();) {
-    const auto end = std::find_if(first, timeline.messages.end(), [&](const Message& message) {
+MeasuredRates measure_rates(const TraceTimeline& timeline, const CountersByHost& counters) {
+  RateMeter meter(timeline, counters);
+  const std::vector<MatchedMessage>& messages = timeline.messages;
+  for (auto first = messages.begin(); first != messages.end();) {
+    const auto end = std::find_if(first, messages.end(), [&](const MatchedMessage& message) {
       return message.from != first->from || message.to != first->to;
     });
-    if (is_remote(timeline, *first)) meter.add({first, end});
+    if (is_between_hosts(timeline, *first)) meter.add_connection({first, end});
     first = end;
   }
-  return meter.finish();
+  return std::move(meter).finish();
 }
 
-}  // namespace ringway::explain
+}  // namespace ringway::explain::traces

@@ -1,56 +1,65 @@
 #include "explain/traces/timeline.hpp"
 
-#include <numeric>
-#include <tuple>
+#include <algorithm>
+#include <map>
+#include <string_view>
+#include <utility>
 
 #include "explain/traces/clocks.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::traces {
 namespace {
 
-std::vector<Meeting> match_calls(const CommunicatorTrace& trace) {
-  std::map<std::uint32_t, Meeting> by_sequence;
-  for (const auto& [rank, own] : trace.ranks) {
-    for (const TracedCall& call : own.calls) {
+std::vector<MatchedCall> match_calls(const CommunicatorTrace& trace) {
+  std::map<std::uint32_t, MatchedCall> by_sequence;
+  for (const auto& [rank, rank_trace] : trace.ranks) {
+    for (const TracedCall& call : rank_trace.calls) {
       if (is_point_to_point(call.collective)) continue;
-      Meeting& meeting = by_sequence[call.sequence];
-      meeting.has_failed |= call.has_failed;
-      if (meeting.visits.empty() || meeting.visits.back().rank != rank)
-        meeting.visits.push_back({rank, &call, call.span});
-      meeting.visits.back().span.end = call.span.end;
+      MatchedCall& matched = by_sequence[call.sequence];
+      matched.has_failed |= call.has_failed;
+      if (matched.participants.empty() || matched.participants.back().rank != rank)
+        matched.participants.push_back({rank, &call, call.time});
+      matched.participants.back().time.end = call.time.end;
     }
   }
-  std::vector<Meeting> meetings;
-  meetings.reserve(by_sequence.size());
-  for (auto& [sequence, meeting] : by_sequence) meetings.push_back(std::move(meeting));
-  return meetings;
+  std::vector<MatchedCall> calls;
+  calls.reserve(by_sequence.size());
+  for (auto& [sequence, call] : by_sequence) calls.push_back(std::move(call));
+  return calls;
 }
 
-/// Within a call, the messages from one rank to another keep their order.
-std::vector<Message> match_messages(const CommunicatorTrace& trace) {
-  std::map<int, std::vector<std::pair<int, const TracedReceive*>>> receives_by_sender;
-  for (const auto& [rank, own] : trace.ranks) {
-    for (const TracedReceive& receive : own.receives)
-      receives_by_sender[receive.from].emplace_back(rank, &receive);
+/// Within a call, the messages from one rank to another keep their order. So the nth send matches
+/// the nth receive. A send or receive without a match is dropped.
+std::vector<MatchedMessage> match_messages(const CommunicatorTrace& trace) {
+  struct Receive {
+    int rank;
+    const TracedReceive* traced;
+  };
+  std::map<int, std::vector<Receive>> receives_by_sender;
+  for (const auto& [rank, rank_trace] : trace.ranks) {
+    for (const TracedReceive& receive : rank_trace.receives)
+      receives_by_sender[receive.from].push_back({rank, &receive});
   }
-  const auto of_send = [](const TracedSend* send) { return std::pair{send->to, send->sequence}; };
-  const auto of_receive = [](const auto& it) { return std::pair{it.first, it.second->sequence}; };
+  const auto send_key = [](const TracedSend* send) { return std::pair{send->to, send->sequence}; };
+  const auto receive_key = [](const Receive& receive) {
+    return std::pair{receive.rank, receive.traced->sequence};
+  };
 
-  std::vector<Message> messages;
-  for (const auto& [rank, own] : trace.ranks) {
+  std::vector<MatchedMessage> messages;
+  for (const auto& [rank, rank_trace] : trace.ranks) {
     std::vector<const TracedSend*> sends;
-    sends.reserve(own.sends.size());
-    for (const TracedSend& send : own.sends) sends.push_back(&send);
-    auto& receives = receives_by_sender[rank];
-    std::ranges::stable_sort(sends, {}, of_send);
-    std::ranges::stable_sort(receives, {}, of_receive);
+    sends.reserve(rank_trace.sends.size());
+    for (const TracedSend& send : rank_trace.sends) sends.push_back(&send);
+    std::vector<Receive>& receives = receives_by_sender[rank];
+    std::ranges::stable_sort(sends, {}, send_key);
+    std::ranges::stable_sort(receives, {}, receive_key);
     auto next = receives.begin();
     for (const TracedSend* send : sends) {
-      while (next != receives.end() && of_receive(*next) < of_send(send)) ++next;
-      if (next == receives.end() || of_receive(*next) != of_send(send)) continue;
-      const TracedReceive& receive = *(next++)->second;
-      messages.push_back({rank, send->to, send->sequence, send->bytes, send->posting, receive.wait,
-                          receive.taken});
+      while (next != receives.end() && receive_key(*next) < send_key(send)) ++next;
+      if (next == receives.end() || receive_key(*next) != send_key(send)) continue;
+      const TracedReceive& receive = *(next++)->traced;
+      messages.push_back({rank, send->to, send->sequence, send->bytes, send->posted, receive.wait,
+                          receive.arrived_by});
     }
   }
   return messages;
@@ -58,33 +67,19 @@ std::vector<Message> match_messages(const CommunicatorTrace& trace) {
 
 }  // namespace
 
-Timeline::Timeline(const CommunicatorTrace& communicator)
-    : trace(&communicator),
-      host_of(communicator.size, -1),
-      meetings(match_calls(communicator)),
-      messages(match_messages(communicator)) {
-  std::map<std::string_view, int> index;
-  for (const auto& [rank, own] : communicator.ranks) {
-    const auto [entry, is_new] = index.try_emplace(own.host, hosts.size());
-    if (is_new) hosts.push_back(own.host);
-    host_of[rank] = entry->second;
+TraceTimeline make_timeline(const CommunicatorTrace& trace) {
+  TraceTimeline timeline{.trace = &trace,
+                         .host_of = std::vector<int>(trace.size, TraceTimeline::kNoHost),
+                         .calls = match_calls(trace),
+                         .messages = match_messages(trace)};
+  std::map<std::string_view, int> index_of;
+  for (const auto& [rank, rank_trace] : trace.ranks) {
+    const auto [entry, is_new] = index_of.try_emplace(rank_trace.host, timeline.hosts.size());
+    if (is_new) timeline.hosts.push_back(rank_trace.host);
+    timeline.host_of[rank] = entry->second;
   }
-  align_clocks(*this);
+  align_clocks(timeline);
+  return timeline;
 }
 
-std::vector<Span> united(std::vector<Span> spans) {
-  std::ranges::sort(spans, {}, &Span::start);
-  std::vector<Span> apart;
-  for (const Span span : spans) {
-    if (apart.empty() || apart.back().end < span.start) apart.push_back(span);
-    apart.back().end = std::max(apart.back().end, span.end);
-  }
-  return apart;
-}
-
-double seconds_in(std::span<const Span> spans) {
-  return std::transform_reduce(spans.begin(), spans.end(), 0.0, std::plus{},
-                               [](Span span) { return span.seconds(); });
-}
-
-}  // namespace ringway::explain
+}  // namespace ringway::explain::traces

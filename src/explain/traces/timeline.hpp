@@ -1,68 +1,59 @@
-// A communicator's traces put together: each call with all its ranks, and each message with both
-// its ends, on one clock.
+// Joins the traces of a communicator's ranks: each collective call across all ranks, and each
+// message with its send and its receive.
 #pragma once
 
-#include <algorithm>
-#include <span>
+#include <cstdint>
 #include <string>
 #include <vector>
 
 #include "explain/traces/trace.hpp"
 
-namespace ringway::explain {
+namespace ringway::explain::traces {
 
-struct Message {
-  int from;
+/// The times have the meanings of those in `TracedSend` and `TracedReceive`, on the common clock.
+struct MatchedMessage {
+  int from;  ///< Both ends are ranks.
   int to;
-  std::uint32_t sequence;  ///< Of its collective, or 0.
+  std::uint32_t sequence;
   double bytes;
-  Span posting;  ///< It set out at some time in this.
-  Span wait;     ///< The receiver wanted it, and it was not there.
-  double taken;  ///< By then it had arrived.
-  /// Added to these times, they give those on the two hosts' own clocks.
-  double senders_offset = 0;
-  double receivers_offset = 0;
+  Interval posted;
+  Interval wait;
+  double arrived_by;
+  /// Adding an offset to a time gives that time on the own clock of the sender or the receiver.
+  double sender_offset = 0;
+  double receiver_offset = 0;
 };
 
-struct Visit {
+/// One rank's part in a collective call.
+struct Participant {
   int rank;
-  const TracedCall* call;  ///< The first, where several have one number.
-  Span span;
+  /// If the rank has several calls with the same sequence number, this is the first of them.
+  const TracedCall* call;
+  Interval time;  ///< The interval covers all those calls, and is on the common clock.
 };
 
-/// A collective call.
-struct Meeting {
-  std::vector<Visit> visits;  ///< By rank.
-  bool has_failed = false;
+struct MatchedCall {
+  std::vector<Participant> participants;  ///< They are sorted by rank, and there is at least one.
+  bool has_failed = false;                ///< The call failed on at least one rank.
 };
 
-struct Timeline {
-  explicit Timeline(const CommunicatorTrace& communicator);
+struct TraceTimeline {
+  static constexpr int kNoHost = -1;
+
+  const CommunicatorTrace* trace = nullptr;
+  /// The hosts are in the order of their lowest ranks. The analysis knows a host by its index here.
+  std::vector<std::string> hosts{};
+  std::vector<int> host_of{};  ///< This has each rank's host, or `kNoHost` if it has no trace.
+  std::vector<MatchedCall> calls{};        ///< The calls are sorted by sequence number.
+  std::vector<MatchedMessage> messages{};  ///< They are sorted by sender, and then by receiver.
+  /// This is the largest correction to any clock. It is positive if that clock was ahead.
+  double clock_skew = 0;
+  int skewed_rank = 0;
 
   [[nodiscard]] const std::string& host_name(int rank) const { return hosts[host_of[rank]]; }
-
-  const CommunicatorTrace* trace;
-  std::vector<std::string> hosts;  ///< In the order of their first ranks.
-  std::vector<int> host_of;        ///< By rank; -1 without a trace.
-  std::vector<Meeting> meetings;   ///< In order.
-  std::vector<Message> messages;   ///< By sender, then receiver.
-  /// The most that a clock had to be moved, so that no message arrives before it is sent.
-  double skew = 0;
-  int skewed_rank = 0;
 };
 
-/// Sorted, and with those that overlap joined.
-std::vector<Span> united(std::vector<Span> spans);
-double seconds_in(std::span<const Span> spans);
+/// Matches the calls and messages, and aligns the clocks. `trace` must outlive the result.
+TraceTimeline make_timeline(const CommunicatorTrace& trace);
 
-/// The value with that share of the others below it, rounded down; 0 if there is none.
-inline double quantile(std::vector<double> values, double share) {
-  if (values.empty()) return 0;
-  const auto at =
-      values.begin() + static_cast<long>(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
-}
-inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
-
-}  // namespace ringway::explain
+}  // namespace ringway::explain::traces
