@@ -52,12 +52,12 @@ target_compile_definitions(ringway_api PRIVATE RINGWAY_VERSION="${PROJECT_VERSIO
 # Highway includes this file again for each instruction set.
 set_target_properties(ringway_kernels PROPERTIES UNITY_BUILD OFF)
 
-add_library(ringway SHARED $<TARGET_OBJECTS:ringway_api>)
+add_library(ringway SHARED)
 add_library(ringway::ringway ALIAS ringway)
 target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
-target_link_libraries(ringway PRIVATE ringway_internals)
+target_link_libraries(ringway PRIVATE ${layers})
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
