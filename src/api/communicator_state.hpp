@@ -21,8 +21,8 @@ struct Pending::State {
 
 struct Communicator::State {
   std::unique_ptr<engine::Backend> backend;
-  std::unique_ptr<api::DeviceExtension>
-      extension;  // It uses the backend, so it is destroyed first.
+  /// The extension uses the backend, so it must be destroyed first.
+  std::unique_ptr<api::DeviceExtension> extension;
 
   static Communicator wrap(std::unique_ptr<engine::Backend> backend,
                            std::unique_ptr<api::DeviceExtension> extension) {

@@ -257,6 +257,17 @@ TEST_F(NcclFault, WhatOneRankLacksIsAnErrorOnAllAndDoesNoHarm) {
   }
 }
 
+TEST_F(NcclFault, SplitAndShrinkKeepTheLibraryOption) {
+  Communicator world = Communicator::from_environment({.nccl = "/nowhere.so"});
+  std::optional<Communicator> child = world.split(0);
+  ASSERT_TRUE(child);
+  Communicator survivors = world.shrink();
+  for (Communicator* derived : {&*child, &survivors}) {
+    EXPECT_THAT(error_of([&] { derived->all_reduce({}, Op::sum, nullptr); }),
+                fails_with(ErrorCode::unsupported, "/nowhere.so"));
+  }
+}
+
 TEST_F(NcclFault, SettingsThatRuleItOutAreNamed) {
   const auto outcome_with = [](const Options& options) {
     return error_of(
