@@ -10,15 +10,19 @@
 namespace ringway::channels {
 namespace {
 
-constexpr double kSlack = 1e-5;
+constexpr double kSlack = 1e-5;  ///< This absorbs the solver's rounding errors.
 constexpr std::size_t kMaxResources = 4096;
+/// These limit the work: each speed may use a quarter of the operations that are left.
+constexpr std::int64_t kMaxOperations = 4'000'000'000;
+constexpr int kOperationsDivisor = 4;
 
 int whole(double number) { return static_cast<int>(std::floor(number + kSlack)); }
 
-/// As it is written in the table, without the error of a float.
+/// Returns the speed as it is written in NCCL's table, without the rounding error of a float.
 double exact(Bandwidth speed) { return std::round(speed * 1000.0) / 1000; }
 
-/// For each resource, a number of which all loads on it are multiples, or 0.
+/// Returns, for each resource, a unit of which all loads on it are multiples, or 0 if there is
+/// none.
 std::vector<double> grains_of(const RingSpace& space) {
   std::vector<double> grains(space.links.size(), INFINITY);
   for (const Leg& leg : space.legs) {
@@ -34,23 +38,26 @@ std::vector<double> grains_of(const RingSpace& space) {
   return grains;
 }
 
-/// Packs whole rings of one speed. It takes what a packing of fractional rings suggests, packs the
-/// rest anew, and backs up when the rest can no longer reach the count that is needed.
-class Dive {
+/// Packs a whole number of rings of one speed, by diving with limited discrepancy search. It solves
+/// the fractional packing, fixes the rings that this suggests, and solves the rest again. It
+/// backtracks when the rest can no longer reach the needed count.
+class DivingHeuristic {
  public:
-  Dive(const RingSpace& space, double speed, int least, int most, Work& work)
+  DivingHeuristic(const RingSpace& space, double speed, int min_rings, int max_count,
+                  WorkBudget& work)
       : space_(space),
         grains_(grains_of(space)),
         room_(space.capacities),
-        least_(least),
-        most_(most),
+        min_rings_(min_rings),
+        max_rings_(max_count),
         work_(work) {
     for (double& room : room_) room /= speed;
   }
 
-  /// Empty unless there are at least `least`.
+  /// Returns nothing unless it finds at least `min_rings` rings.
   std::vector<Ring> run() && {
-    for (int detours = 0; detours <= kMaxDetours && !is_over(); ++detours) descend(detours);
+    for (int discrepancies = 0; discrepancies <= kMaxDiscrepancies && !is_over(); ++discrepancies)
+      descend(discrepancies);
     if (best_.empty()) return {};
     chosen_.clear();
     for (const Ring& ring : best_) take(ring);
@@ -59,9 +66,9 @@ class Dive {
   }
 
  private:
-  static constexpr int kMaxDetours = 4;
+  static constexpr int kMaxDiscrepancies = 4;
 
-  [[nodiscard]] bool is_over() const { return least_ > most_ || work_.is_spent(); }
+  [[nodiscard]] bool is_over() const { return min_rings_ > max_rings_ || work_.is_spent(); }
   [[nodiscard]] int count() const { return static_cast<int>(chosen_.size()); }
 
   bool reserve(const Ring& ring) {
@@ -78,16 +85,16 @@ class Dive {
   }
 
   bool take(const Ring& ring) {
-    if (count() >= most_ || !reserve(ring)) return false;
+    if (count() >= max_rings_ || !reserve(ring)) return false;
     chosen_.push_back(ring);
     return true;
   }
 
-  /// Taking another than the first suggestion uses up `detours`.
-  void descend(int detours) {
-    if (count() >= least_) {
+  /// Each choice other than the first suggestion uses up one of the `discrepancies`.
+  void descend(int discrepancies) {
+    if (count() >= min_rings_) {
       best_ = chosen_;
-      least_ = count() + 1;
+      min_rings_ = count() + 1;
     }
     if (is_over()) return;
     std::vector<double> usable = room_;
@@ -96,28 +103,29 @@ class Dive {
       usable[resource] =
           std::max(0.0, grain == 0 ? room_[resource] : grain * whole(room_[resource] / grain));
     }
-    const Packing packing = pack_rings(space_, {usable, most_ - count() - (kSlack / 2), 1}, work_);
+    const Packing packing =
+        pack_rings(space_, {usable, max_rings_ - count() - (kSlack / 2), 1}, work_);
     const int start = count();
     const int reach = start + whole(packing.total);
-    if (start == 0) most_ = std::min(most_, reach);
+    if (start == 0) max_rings_ = std::min(max_rings_, reach);
 
     const auto explore = [&] {
       if (count() == start) return;
-      if (reach >= least_) descend(detours--);
+      if (reach >= min_rings_) descend(discrepancies--);
       for (; count() > start; chosen_.pop_back()) release(chosen_.back());
     };
     for (const Packing::Part& part : packing.parts) {
-      for (int copy = 0; copy < whole(part.width); ++copy) take(part.ring);
+      for (int copy = 0; copy < whole(part.speed); ++copy) take(part.ring);
     }
     explore();
     for (const Packing::Part& part : packing.parts) {
-      if (detours < 0 || reach < least_ || is_over()) return;
+      if (discrepancies < 0 || reach < min_rings_ || is_over()) return;
       take(part.ring);
       explore();
     }
   }
 
-  /// Makes a ring leave by the net that it enters by, if there is room.
+  /// Changes a ring to enter and leave by the same net, if the links have room for that.
   void straighten(Ring& ring) {
     const auto is_outer = [&](int leg) { return space_.legs[leg].net != kNone; };
     const auto first = std::ranges::find_if(ring, is_outer);
@@ -141,19 +149,19 @@ class Dive {
 
   const RingSpace& space_;
   std::vector<double> grains_;
-  std::vector<double> room_;  // In rings.
-  int least_;
-  int most_;
-  Work& work_;
+  std::vector<double> room_;  // The unit is one ring.
+  int min_rings_;
+  int max_rings_;
+  WorkBudget& work_;
   std::vector<Ring> chosen_, best_;
 };
 
-Channels to_channels(const topology::View& view, const RingSpace& space, std::vector<Ring> rings,
-                     Bandwidth speed) {
-  const topology::Graph& graph = view.graph();
-  const int first_stop = view.is_multi_node() ? graph.gpu_count() : 0;
+Channels to_channels(const topology::System& system, const RingSpace& space,
+                     std::vector<Ring> rings, Bandwidth speed) {
+  const topology::Graph& graph = system.graph();
+  const int first_stop = system.is_multi_node() ? graph.gpu_count() : 0;
   Channels channels{.settings = {.intra = speed, .inter = speed}};
-  Settings& settings = channels.settings;
+  ChannelSettings& settings = channels.settings;
   for (Ring& ring : rings) {
     std::ranges::rotate(
         ring, std::ranges::find(ring, first_stop, [&](int leg) { return space.legs[leg].from; }));
@@ -178,43 +186,44 @@ Channels to_channels(const topology::View& view, const RingSpace& space, std::ve
   return channels;
 }
 
-int most_count(const topology::View& view, double bound, Bandwidth speed) {
-  return std::min(most_rings(view.graph().library), whole((bound + 1e-3) / exact(speed)));
+int max_rings_within(const topology::System& system, double bound, Bandwidth speed) {
+  return std::min(max_rings(system.graph().library), whole((bound + 1e-3) / exact(speed)));
 }
 
 }  // namespace
 
-std::optional<Channels> better_rings(const topology::View& view, const Channels& found,
+std::optional<Channels> better_rings(const topology::System& system, const Channels& found,
                                      double bound) {
-  const Routes routes(view);
-  const RingSpace space(view, routes, found, /*shares_wires=*/true);
+  const Routes routes(system);
+  const RingSpace space(system, routes, found, /*shares_ports=*/true);
   std::optional<Channels> best;
   if (space.stops == 1) return best;
   if (space.links.size() > kMaxResources) {
-    throw_invalid("its paths use {} links, over the limit of {} for --best", space.links.size(),
-                  kMaxResources);
+    throw_invalid("the machine's paths use {} links, over the limit of {} for --best",
+                  space.links.size(), kMaxResources);
   }
   double to_beat = exact(found.total());
-  Work all{4'000'000'000};
-  for (const Bandwidth speed : speed_table(view)) {
-    const int least = whole(to_beat / exact(speed)) + 1;
-    const int most = most_count(view, bound, speed);
-    if (least > most) continue;
-    const std::int64_t share = all.left / 4;
-    Work work{share};
-    std::vector<Ring> rings = Dive(space, exact(speed), least, most, work).run();
-    all.left -= share - work.left;
+  WorkBudget all{kMaxOperations};
+  for (const Bandwidth speed : speed_table(system)) {
+    const int min_rings = whole(to_beat / exact(speed)) + 1;
+    const int max_count = max_rings_within(system, bound, speed);
+    if (min_rings > max_count) continue;
+    const std::int64_t allowed = all.left / kOperationsDivisor;
+    WorkBudget work{allowed};
+    std::vector<Ring> rings =
+        DivingHeuristic(space, exact(speed), min_rings, max_count, work).run();
+    all.left -= allowed - work.left;
     if (rings.empty()) continue;
     to_beat = exact(speed) * static_cast<double>(rings.size());
-    best = to_channels(view, space, std::move(rings), speed);
+    best = to_channels(system, space, std::move(rings), speed);
   }
   return best;
 }
 
-double best_total_within(const topology::View& view, double bound) {
+double best_total_within(const topology::System& system, double bound) {
   double best = 0;
-  for (const Bandwidth speed : speed_table(view))
-    best = std::max(best, exact(speed) * most_count(view, bound, speed));
+  for (const Bandwidth speed : speed_table(system))
+    best = std::max(best, exact(speed) * max_rings_within(system, bound, speed));
   return best;
 }
 

@@ -11,16 +11,17 @@ namespace ringway::channels {
 namespace {
 
 constexpr double kBoundSlack = 1e-4;
+constexpr std::int64_t kMaxBoundOperations = 100'000'000;
 
-/// The links that legs run along, with all nets as one node.
+/// A flow network of the links that the legs use. All nets are one vertex.
 class FlowNetwork {
  public:
   FlowNetwork(const topology::Graph& graph, const RingSpace& space) : out_(graph.nodes.size() + 1) {
-    // A link counts with the least surcharge that any leg pays on it.
+    // Each link counts with the lowest overhead that any leg has on it.
     std::vector<double> least(graph.links.size(), INFINITY);
     for (const Leg& leg : space.legs) {
       for (const Charge& charge : leg.route->charges) {
-        if (charge.share == Charge::Share::data)
+        if (charge.kind == Charge::Kind::data)
           least[charge.link] = std::min(least[charge.link], charge.cost(1.0));
       }
     }
@@ -39,15 +40,16 @@ class FlowNetwork {
 
   [[nodiscard]] int network() const { return static_cast<int>(out_.size()) - 1; }
 
-  /// Replaces `least` if a smaller cut parts `source` from `sink`. By Edmonds and Karp's method.
-  void find_smaller_cut(int source, int sink, Bound& least) const {
+  /// Replaces `smallest` if a smaller cut separates `source` from `sink`. This is the Edmonds-Karp
+  /// algorithm.
+  void find_smaller_cut(int source, int sink, RingBound& smallest) const {
     std::vector<double> room;
     room.reserve(edges_.size());
     for (const Edge& edge : edges_) room.push_back(edge.capacity);
-    for (double flow = 0; flow < least.total - kBoundSlack;) {
+    for (double flow = 0; flow < smallest.total - kBoundSlack;) {
       const std::vector<int> via = explore(source, room);
       if (via[sink] == kNone) {
-        least = {flow, edges_leaving(via)};
+        smallest = {flow, edges_leaving(via)};
         return;
       }
       double more = INFINITY;
@@ -65,7 +67,7 @@ class FlowNetwork {
   struct Edge {
     int to;
     double capacity;
-    Bound::Part part;
+    RingBound::Part part;
   };
 
   static int reverse(int edge) { return edge % 2 == 0 ? edge + 1 : edge - 1; }
@@ -75,7 +77,7 @@ class FlowNetwork {
     edges_.push_back(edge);
   }
 
-  /// The edge by which each vertex is reached, or `kNone`.
+  /// Returns the edge by which a breadth-first search reaches each vertex, or `kNone`.
   [[nodiscard]] std::vector<int> explore(int source, std::span<const double> room) const {
     std::vector<int> via(out_.size(), kNone);
     std::vector<int> queue{source};
@@ -90,8 +92,8 @@ class FlowNetwork {
     return via;
   }
 
-  [[nodiscard]] std::vector<Bound::Part> edges_leaving(std::span<const int> via) const {
-    std::vector<Bound::Part> parts;
+  [[nodiscard]] std::vector<RingBound::Part> edges_leaving(std::span<const int> via) const {
+    std::vector<RingBound::Part> parts;
     for (std::size_t edge = 0; edge < edges_.size(); edge += 2) {
       if (via[edges_[edge + 1].to] != kNone && via[edges_[edge].to] == kNone)
         parts.push_back(edges_[edge].part);
@@ -99,17 +101,17 @@ class FlowNetwork {
     return parts;
   }
 
-  std::vector<Edge> edges_;  // Each is followed by its reverse.
+  std::vector<Edge> edges_;  // Each edge is followed by its reverse.
   std::vector<std::vector<int>> out_;
 };
 
-/// A ring visits every stop, so it crosses any cut that parts two of them.
-Bound smallest_cut(const topology::View& view, const RingSpace& space) {
-  const FlowNetwork flows(view.graph(), space);
+/// A ring visits every stop, so it crosses every cut that separates two stops.
+RingBound smallest_cut(const topology::System& system, const RingSpace& space) {
+  const FlowNetwork flows(system.graph(), space);
   std::vector<int> stops;
-  if (view.is_multi_node()) stops.push_back(flows.network());
-  for (const topology::GpuNode& gpu : view.graph().gpus) stops.push_back(gpu.card);
-  Bound least{INFINITY, {}};
+  if (system.is_multi_node()) stops.push_back(flows.network());
+  for (const topology::GpuNode& gpu : system.graph().gpus) stops.push_back(gpu.dev_node);
+  RingBound least{INFINITY, {}};
   for (std::size_t stop = 0; stop < stops.size(); ++stop)
     flows.find_smaller_cut(stops[stop], stops[(stop + 1) % stops.size()], least);
   return least;
@@ -117,16 +119,17 @@ Bound smallest_cut(const topology::View& view, const RingSpace& space) {
 
 }  // namespace
 
-Bound ring_bound(const topology::View& view, const Channels& found) {
-  const Routes routes(view);
-  const RingSpace space(view, routes, found, /*shares_wires=*/false);
+RingBound ring_bound(const topology::System& system, const Channels& found) {
+  const Routes routes(system);
+  const RingSpace space(system, routes, found, /*shares_ports=*/false);
   if (space.stops == 1) return {topology::kUnlimited, {}};
-  Bound bound = smallest_cut(view, space);
+  RingBound bound = smallest_cut(system, space);
 
-  // Rings may have to cross a cut several times, or one cut to avoid another.
+  // The linear program can give a tighter bound, because rings may have to cross a cut several
+  // times, or cross one cut to avoid another.
   if (space.stops <= kMaxStopsSolvedExactly &&
       (found.is_fallback || found.total() < bound.total - kBoundSlack)) {
-    Work work{100'000'000};
+    WorkBudget work{kMaxBoundOperations};
     const Packing packing = pack_rings(space, {space.capacities, bound.total - kBoundSlack}, work);
     if (packing.bound < bound.total - kBoundSlack) {
       bound = {packing.bound, {}};
@@ -137,7 +140,7 @@ Bound ring_bound(const topology::View& view, const Channels& found) {
     }
   }
   bound.total = std::round(bound.total * 1000) / 1000;
-  std::ranges::sort(bound.cut, {}, &Bound::Part::link);
+  std::ranges::sort(bound.cut, {}, &RingBound::Part::link);
   return bound;
 }
 

@@ -1,4 +1,5 @@
-// A set of rings, trees or NVLS heads inside one node, as NCCL describes it.
+// The result of a channel search: rings, trees or NVLS heads inside one node. `Channels`
+// corresponds to NCCL's ncclTopoGraph.
 #pragma once
 
 #include <vector>
@@ -11,31 +12,32 @@ using topology::Bandwidth;
 using topology::kNone;
 using topology::PathType;
 
-/// Numbered as in graph files. A tree is a chain inside the node; they differ in who sends to the
-/// net.
+/// The values are those of NCCL's graph files. Inside a node, every tree is a chain. The kinds of
+/// tree differ in which GPU sends to the network.
 enum class Pattern {
-  balanced_tree = 1,  ///< The first two GPUs, half each.
-  split_tree = 2,     ///< The second. Only old files have it.
-  tree = 3,           ///< The first, to the net that it entered by.
+  balanced_tree = 1,  ///< The first two GPUs each send half.
+  split_tree = 2,     ///< The second GPU sends. Only old files have this pattern.
+  tree = 3,           ///< The first GPU sends, to the net by which the channel entered.
   ring = 4,
   nvls = 5,
 };
 
-/// Whether a channel may leave by another rail than it entered. Numbered as in graph files.
+/// Says whether a channel may leave on another rail than it entered on. The values are those of
+/// NCCL's graph files.
 enum class CrossNic { no = 0, freely = 1, in_pairs = 2 };
 
-/// Intra is between GPUs, and inter is to or from a net.
-struct Settings {
+/// "Intra" refers to paths between GPUs, and "inter" to paths between a GPU and a net.
+struct ChannelSettings {
   Pattern pattern = Pattern::ring;
   Bandwidth intra = 0;
   Bandwidth inter = 0;
-  PathType intra_type = PathType::loc;  ///< The worst that is allowed.
+  PathType intra_type = PathType::loc;  ///< No path may have a worse type.
   PathType inter_type = PathType::pix;
   CrossNic cross_nic = CrossNic::no;
-  bool same_channels = false;  ///< All take the GPUs in one order.
+  bool same_channels = false;  ///< All channels visit the GPUs in the same order.
 };
 
-/// By their indices in the graph. Of NVLS, `gpus` has the head alone.
+/// GPUs and nets are indices into the graph's lists. For NVLS, `gpus` holds only the head.
 struct Channel {
   std::vector<int> gpus{};
   int entry = kNone;
@@ -43,10 +45,10 @@ struct Channel {
 };
 
 struct Channels {
-  Settings settings{};
+  ChannelSettings settings{};
   std::vector<Channel> list{};
   int hops = 0;
-  bool is_fallback = false;  ///< The search found nothing, and this is NCCL's last resort.
+  bool is_fallback = false;  ///< The search found nothing, so this is NCCL's fallback channel.
 
   [[nodiscard]] int count() const { return static_cast<int>(list.size()); }
   [[nodiscard]] Bandwidth total() const { return static_cast<float>(count()) * settings.intra; }

@@ -2,13 +2,13 @@
 
 namespace ringway::channels {
 
-bool replaces(const Score& candidate, const Score& reference, const Contest& contest) {
-  const Settings& offered = candidate.settings;
-  const Settings& held = reference.settings;
+bool replaces(const Score& candidate, const Score& reference, const ComparisonLimits& limits) {
+  const ChannelSettings& offered = candidate.settings;
+  const ChannelSettings& held = reference.settings;
   const auto times = [](int count, Bandwidth speed) { return static_cast<float>(count) * speed; };
-  if (candidate.count < contest.least_count) return false;
+  if (candidate.count < limits.min_channels) return false;
   if (offered.pattern == Pattern::nvls) {
-    return (candidate.count > reference.count && candidate.count <= contest.gpus) ||
+    return (candidate.count > reference.count && candidate.count <= limits.gpus) ||
            times(candidate.count, offered.inter) > times(reference.count, held.inter);
   }
 
@@ -16,7 +16,7 @@ bool replaces(const Score& candidate, const Score& reference, const Contest& con
   if (gain != 0) return gain > 0;
 
   const bool is_odd_against_even = candidate.count % 2 == 1 && reference.count % 2 == 0;
-  if (is_odd_against_even && candidate.count < contest.nets) return false;
+  if (is_odd_against_even && candidate.count < limits.nets) return false;
   return offered.pattern == held.pattern && offered.cross_nic == held.cross_nic &&
          candidate.hops < reference.hops;
 }

@@ -28,9 +28,9 @@ std::uint64_t id_of(const Graph& graph, const topology::NetNode& net) {
 }
 
 void write_graph(const Graph& graph, int id, const Channels& channels, Element graphs) {
-  // NCCL would use the file's fallback, in place of looking for more.
+  // If the file held the fallback, NCCL would use it and not search.
   if (channels.list.empty() || channels.is_fallback) return;
-  const Settings& settings = channels.settings;
+  const ChannelSettings& settings = channels.settings;
   const auto set = [](Element element, const char* name, const auto& value) {
     element.append_attribute(name) = fmt::format("{}", value).c_str();
   };
@@ -51,7 +51,7 @@ void write_graph(const Graph& graph, int id, const Channels& channels, Element g
   set(element, "samechannels", settings.same_channels ? 1 : 0);
   for (const Channel& channel : channels.list) {
     Element parent = element.append_child("channel");
-    // Without ranks, so that one file serves every node.
+    // Ranks are left out, so that one file works on every node.
     const auto add = [&](const char* kind, const auto& device) {
       const std::uint64_t number = id_of(graph, device);
       set(parent.append_child(kind), "dev",
@@ -63,13 +63,13 @@ void write_graph(const Graph& graph, int id, const Channels& channels, Element g
   }
 }
 
-class Reader {
+class GraphXmlReader {
  public:
-  Reader(const Graph& graph, std::string_view text) : graph_(graph), file_(text) {}
+  GraphXmlReader(const Graph& graph, std::string_view text) : graph_(graph), file_(text) {}
 
   [[nodiscard]] std::vector<GivenChannels> read() const {
     if (!topology::is_named(file_.root(), "graphs"))
-      file_.refuse(file_.root(), "is not the <graphs> of a graph file");
+      file_.refuse(file_.root(), "is the root element, but a graph file starts with <graphs>");
     std::vector<GivenChannels> given;
     for (const Element element : file_.root().children("graph")) {
       const int id = file_.integer_within(element, "id", 0, 4);
@@ -84,7 +84,8 @@ class Reader {
   [[nodiscard]] Channels read_graph(Element element) const {
     const auto speed = [&](const char* name) {
       const double value = file_.real(element, name).value_or(0);
-      if (value <= 0 || value > 1e6) file_.refuse(element, fmt::format("needs a {} in GB/s", name));
+      if (value <= 0 || value > 1e6)
+        file_.refuse(element, fmt::format("needs a positive {} in GB/s", name));
       return static_cast<Bandwidth>(value);
     };
     Channels channels{.settings = {.pattern = static_cast<Pattern>(
@@ -107,24 +108,25 @@ class Reader {
     for (const Element device : element) {
       if (topology::is_named(device, "net"))
         nets.push_back(
-            find(graph_.nets, device, "; if it is one of an adapter's ports, add --no-merge"));
+            find(graph_.nets, device, ". If this is one port of a multi-port NIC, add --no-merge"));
       if (!topology::is_named(device, "gpu")) continue;
       const auto by_rank =
           std::ranges::find(graph_.gpus, file_.integer(device, "rank"), &topology::GpuNode::rank);
       const int gpu = by_rank != graph_.gpus.end() ? static_cast<int>(by_rank - graph_.gpus.begin())
                                                    : find(graph_.gpus, device, "");
-      // Of NVLS, old dumps go on after the head with whatever was in memory.
+      // In old NVLS dumps, the entries after the head are uninitialised memory.
       if (pattern == Pattern::nvls && !channel.gpus.empty()) continue;
       if (std::ranges::count(channel.gpus, gpu) > 0)
-        file_.refuse(device, "is in its channel twice");
+        file_.refuse(device, "appears twice in its channel");
       channel.gpus.push_back(gpu);
     }
     const std::size_t needed = pattern == Pattern::nvls ? 1 : graph_.gpus.size();
     if (channel.gpus.size() != needed)
-      file_.refuse(element, fmt::format("has {} GPUs, not {}", channel.gpus.size(), needed));
+      file_.refuse(element, fmt::format("has {} GPUs, but needs {}", channel.gpus.size(), needed));
     if (nets.empty()) return channel;
     if (nets.size() != 2)
-      file_.refuse(element, fmt::format("has {} nets, not an entry and an exit", nets.size()));
+      file_.refuse(element,
+                   fmt::format("has {} nets, but needs two: an entry and an exit", nets.size()));
     return {std::move(channel.gpus), nets[0], nets[1]};
   }
 
@@ -136,8 +138,9 @@ class Reader {
         std::ranges::find(devices, file_.hex(element, "dev"),
                           [&](const Device& device) { return id_of(graph_, device); });
     if (found == devices.end())
-      file_.refuse(element, fmt::format("has dev {} (hexadecimal), which the machine has not{}",
-                                        text, advice));
+      file_.refuse(element,
+                   fmt::format("has dev {} (hexadecimal), but the machine has no such device{}",
+                               text, advice));
     return static_cast<int>(found - devices.begin());
   }
 
@@ -158,7 +161,7 @@ std::string write_graph_xml(const Graph& graph, const NodeChannels& channels) {
 }
 
 std::vector<GivenChannels> read_graph_xml(const Graph& graph, std::string_view text) {
-  return Reader(graph, text).read();
+  return GraphXmlReader(graph, text).read();
 }
 
 }  // namespace ringway::channels

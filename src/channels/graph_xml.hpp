@@ -1,4 +1,4 @@
-// The files of NCCL_GRAPH_FILE and NCCL_GRAPH_DUMP_FILE.
+// Reads and writes the graph files of NCCL_GRAPH_FILE and NCCL_GRAPH_DUMP_FILE.
 #pragma once
 
 #include <string>
@@ -9,15 +9,17 @@
 
 namespace ringway::channels {
 
+/// Follows NCCL's ncclTopoGetXmlFromGraphs.
 std::string write_graph_xml(const topology::Graph& graph, const NodeChannels& channels);
 
 struct GivenChannels {
-  int id;
+  int id;  ///< This is the graph's id in the file: 0 for rings, 1 for trees, 3 for NVLS.
   Channels channels;
 };
 
-/// The rings, trees and NVLS heads, but not CollNet's. Throws for a device that `graph` lacks, and
-/// for a channel that does not have every GPU once.
+/// Reads the rings, trees and NVLS heads, and skips CollNet graphs. Throws if the file names a
+/// device that `graph` lacks, or if a channel does not visit every GPU once. Follows NCCL's
+/// ncclTopoGetGraphFromXml.
 std::vector<GivenChannels> read_graph_xml(const topology::Graph& graph, std::string_view text);
 
 }  // namespace ringway::channels

@@ -21,20 +21,22 @@ topology::Machine load(const fabric::IntraHostRequest& request) {
       .job = {.has_other_nodes = request.has_other_hosts, .prefers_network = false}};
   if (request.nics > 0) wanted.hints.network = {request.nics, request.nic_rate};
   topology::Machine machine = topology::load_machine(wanted);
-  if (request.has_other_hosts && machine.view.graph().nets.empty()) {
-    throw_invalid("{} has no NIC; say how many a host has, with 'nics'", request.source);
+  if (request.has_other_hosts && machine.trimmed.graph().nets.empty()) {
+    throw_invalid("{} has no NIC; set the number of NICs per host with 'nics'", request.source);
   }
   return machine;
 }
 
-class Condenser {
+/// Builds the simulator's model. It keeps only the nets that a channel or a GPU uses, and renumbers
+/// them.
+class IntraHostBuilder {
  public:
-  explicit Condenser(const topology::View& view)
-      : view_(view), graph_(view.graph()), routes_(view) {}
+  explicit IntraHostBuilder(const topology::System& system)
+      : system_(system), graph_(system.graph()), routes_(system) {}
 
-  IntraHost condense() && {
-    const NodeChannels found = search_channels(view_);
-    for (int gpu = 0; view_.is_multi_node() && gpu < graph_.gpu_count(); ++gpu)
+  IntraHost build() && {
+    const NodeChannels found = search_channels(system_);
+    for (int gpu = 0; system_.is_multi_node() && gpu < graph_.gpu_count(); ++gpu)
       nets_.insert(own_net(gpu));
     for (const Channels* const channels : {&found.ring, &found.tree, &found.nvls}) {
       for (const Channel& channel : channels->list) nets_.insert({channel.entry, channel.exit});
@@ -43,23 +45,23 @@ class Condenser {
 
     IntraHost intra_host{
         .nets = static_cast<int>(nets_.size()),
-        .rings = condense(found.ring),
-        .trees = condense(found.tree),
-        .heads = condense(found.nvls),
+        .rings = build(found.ring),
+        .trees = build(found.tree),
+        .heads = build(found.nvls),
         .alternates_rings =
             found.ring.settings.cross_nic == CrossNic::in_pairs && found.ring.count() % 2 == 0,
         .has_balanced_trees = found.tree.settings.pattern == Pattern::balanced_tree};
-    for (const topology::Link& link : graph_.links) {
+    for (const topology::DeviceLink& link : graph_.links) {
       intra_host.links.push_back({graph_.nodes[link.from].name, graph_.nodes[link.to].name,
                                   1e9 * link.bandwidth, link.kind == topology::LinkKind::gpu_link});
     }
-    for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) intra_host.gpus.push_back(condense(gpu));
+    for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) intra_host.gpus.push_back(build(gpu));
     return intra_host;
   }
 
  private:
   [[nodiscard]] int own_net(int gpu) const {
-    const std::vector<int> nets = topology::preferred_nets(view_, gpu);
+    const std::vector<int> nets = topology::preferred_nets(system_, gpu);
     return nets.empty() ? 0 : nets.front();
   }
 
@@ -70,17 +72,17 @@ class Condenser {
   [[nodiscard]] fabric::LinkUses uses_of(const Route& route) const {
     fabric::LinkUses uses;
     for (const Charge& charge : route.charges) {
-      const topology::Link& link = graph_.links[charge.link];
+      const topology::DeviceLink& link = graph_.links[charge.link];
       if (link.kind != topology::LinkKind::port && link.bandwidth > 0)
         uses.push_back({charge.link, charge.cost(1.0)});
     }
     return uses;
   }
 
-  [[nodiscard]] IntraHost::Gpu condense(int gpu) const {
+  [[nodiscard]] IntraHost::Gpu build(int gpu) const {
     IntraHost::Gpu made{.to_nvswitch = uses_of(routes_.to_nvswitch(gpu)),
                         .from_nvswitch = uses_of(routes_.from_nvswitch(gpu)),
-                        .own_net = view_.is_multi_node() ? renumbered(own_net(gpu)) : kNone};
+                        .own_net = system_.is_multi_node() ? renumbered(own_net(gpu)) : kNone};
     for (int other = 0; other < graph_.gpu_count(); ++other)
       made.to_gpu.push_back(uses_of(routes_.gpu_to_gpu(gpu, other)));
     for (const int net : nets_) {
@@ -90,8 +92,9 @@ class Condenser {
     return made;
   }
 
-  /// NCCL repeats its channels to use more of the GPU, which changes no link's load.
-  [[nodiscard]] std::vector<IntraHost::Channel> condense(const Channels& channels) const {
+  /// Drops the copies that NCCL makes of its channels. They use more of the GPU, but change no
+  /// link's load.
+  [[nodiscard]] std::vector<IntraHost::Channel> build(const Channels& channels) const {
     std::vector<IntraHost::Channel> list;
     list.reserve(channels.list.size());
     for (const Channel& channel : channels.list)
@@ -108,7 +111,7 @@ class Condenser {
     return list;
   }
 
-  const topology::View& view_;
+  const topology::System& system_;
   const topology::Graph& graph_;
   Routes routes_;
   std::set<int> nets_;
@@ -117,10 +120,11 @@ class Condenser {
 }  // namespace
 
 IntraHost intra_host_of(const topology::Machine& machine) {
-  if (machine.view.graph().gpu_count() < machine.whole.graph().gpu_count()) {
-    throw_invalid("the GPUs of {} do not all reach each other without the network", machine.name);
+  if (machine.trimmed.graph().gpu_count() < machine.whole.graph().gpu_count()) {
+    throw_invalid("some GPUs of {} reach each other only through the network", machine.name);
   }
-  return with_error_context(machine.name, [&] { return Condenser(machine.view).condense(); });
+  return with_error_context(machine.name,
+                            [&] { return IntraHostBuilder(machine.trimmed).build(); });
 }
 
 std::shared_ptr<const IntraHost> load_intra_host(const fabric::IntraHostRequest& request) {

@@ -1,3 +1,4 @@
+// Converts a machine and its channels to the simulator's model of the inside of a host.
 #pragma once
 
 #include "fabric/intra_host.hpp"
@@ -5,10 +6,11 @@
 
 namespace ringway::channels {
 
-/// Searches the machine's channels.
+/// Searches the machine's channels. Throws if some of its GPUs reach each other only by the
+/// network.
 fabric::IntraHost intra_host_of(const topology::Machine& machine);
 
-/// Reads a machine and searches its channels. It is a `fabric::IntraHostLoader`.
+/// Loads the machine first. This function is a `fabric::IntraHostLoader`.
 std::shared_ptr<const fabric::IntraHost> load_intra_host(const fabric::IntraHostRequest& request);
 
 }  // namespace ringway::channels

@@ -1,4 +1,4 @@
-// What is left of each link during a search.
+// Tracks how much bandwidth each link has left during a search.
 #pragma once
 
 #include <cmath>
@@ -12,19 +12,20 @@ namespace ringway::channels {
 class LinkBudget {
  public:
   explicit LinkBudget(const topology::Graph& graph) {
-    for (const topology::Link& link : graph.links) left_.push_back(link.bandwidth);
+    for (const topology::DeviceLink& link : graph.links) left_.push_back(link.bandwidth);
   }
 
   [[nodiscard]] Bandwidth left(int link) const { return left_[link]; }
 
-  /// Takes from every link of the route, or from none.
-  bool take(const Route& route, Bandwidth speed) {
+  /// Reserves `speed` on every link of the route. If any link has too little left, this reserves
+  /// nothing and returns false. Follows NCCL's followPath.
+  bool reserve(const Route& route, Bandwidth speed) {
     const std::span charges = route.charges;
     for (std::size_t taken = 0; taken < charges.size(); ++taken) {
       const Charge& charge = charges[taken];
       const Bandwidth cost = charge.cost(speed);
       if (left_[charge.link] < cost) {
-        give_back(charges.first(taken), speed);
+        release(charges.first(taken), speed);
         return false;
       }
       add(charge.link, -cost);
@@ -32,12 +33,12 @@ class LinkBudget {
     return true;
   }
 
-  void give_back(std::span<const Charge> charges, Bandwidth speed) {
+  void release(std::span<const Charge> charges, Bandwidth speed) {
     for (const Charge& charge : charges) add(charge.link, charge.cost(speed));
   }
 
  private:
-  /// Rounded as by NCCL, so that the same channels fit.
+  /// NCCL rounds to 0.001 after each change. The same rounding makes the same channels fit.
   void add(int link, Bandwidth change) {
     left_[link] = std::round((left_[link] + change) * 1000) / 1000;
   }

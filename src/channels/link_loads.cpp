@@ -9,9 +9,12 @@
 namespace ringway::channels {
 namespace {
 
-/// Calls `use(route, speed)` for everything that a channel sends.
+/// A load may exceed a link's bandwidth by this many GB/s, because speeds are rounded.
+constexpr double kAllowedExcess = 0.01;
+
+/// Calls `use(route, speed)` for each route on which a channel sends.
 template <class Use>
-void for_each_route(const Routes& routes, int gpus, const Settings& settings,
+void for_each_route(const Routes& routes, int gpus, const ChannelSettings& settings,
                     const Channel& channel, const Use& use) {
   const std::vector<int>& chain = channel.gpus;
   for (std::size_t place = 1; place < chain.size(); ++place)
@@ -38,9 +41,9 @@ void for_each_route(const Routes& routes, int gpus, const Settings& settings,
 
 }  // namespace
 
-Fit check_fit(const topology::View& view, const Channels& channels) {
-  const topology::Graph& graph = view.graph();
-  const Routes routes(view);
+Fit check_fit(const topology::System& system, const Channels& channels) {
+  const topology::Graph& graph = system.graph();
+  const Routes routes(system);
   std::vector<double> loads(graph.links.size());
   Fit fit{.overloads = {}, .scale = topology::kUnlimited / channels.total()};
   for (const Channel& channel : channels.list) {
@@ -53,7 +56,7 @@ Fit check_fit(const topology::View& view, const Channels& channels) {
   }
   for (int link = 0; std::cmp_less(link, loads.size()); ++link) {
     if (loads[link] > 0) fit.scale = std::min(fit.scale, graph.links[link].bandwidth / loads[link]);
-    if (loads[link] > graph.links[link].bandwidth + 0.01)
+    if (loads[link] > graph.links[link].bandwidth + kAllowedExcess)
       fit.overloads.push_back({link, loads[link]});
   }
   std::ranges::stable_sort(fit.overloads, {}, [&](const Fit::Overload& over) {

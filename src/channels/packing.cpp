@@ -22,7 +22,8 @@ class Simplex {
         rings_(rows_) {
     for (std::size_t row = 0; row < rows_; ++row) {
       inverse_[(row * rows_) + row] = 1;
-      // Machines are so regular that the method would circle among ties.
+      // Machines are so symmetric that the method would cycle among ties. A small perturbation
+      // prevents that.
       values_[row] += 1e-9 * static_cast<double>(1 + (row * 7919 % 1009)) / 100;
     }
   }
@@ -30,8 +31,8 @@ class Simplex {
   [[nodiscard]] std::span<const double> prices() const { return prices_; }
   [[nodiscard]] double total() const { return total_; }
 
-  /// Brings in a ring, or with an empty one a slack. Returns the arithmetic that it took, or 0 if
-  /// rounding has ruined the basis.
+  /// Brings a ring into the basis, or a slack variable if `ring` is empty. Returns the number of
+  /// operations used, or 0 if rounding errors leave no pivot.
   std::int64_t enter(Ring ring, std::span<const Load> column) {
     std::vector<double> direction(rows_);
     std::size_t pivot = rows_;
@@ -67,7 +68,7 @@ class Simplex {
     for (std::size_t row = 0; row < rows_; ++row) {
       if (!rings_[row].empty() && values_[row] > 1e-5) parts.push_back({rings_[row], values_[row]});
     }
-    std::ranges::stable_sort(parts, std::greater{}, &Packing::Part::width);
+    std::ranges::stable_sort(parts, std::greater{}, &Packing::Part::speed);
     return parts;
   }
 
@@ -92,7 +93,8 @@ double price_of(std::span<const Load> loads, std::span<const double> prices) {
   return price;
 }
 
-/// Among equals, the one with the fewest hops. Empty if the legs make none.
+/// Of rings with equal prices, the one with the fewest hops wins. Returns an empty ring if the legs
+/// form none.
 Ring cheapest_ring(const RingSpace& space, std::span<const int> legs,
                    std::span<const double> prices) {
   constexpr double kImpassable = 1e3;
@@ -116,11 +118,11 @@ Ring cheapest_ring(const RingSpace& space, std::span<const int> legs,
 
 }  // namespace
 
-Packing pack_rings(const RingSpace& space, const PackingTask& task, Work& work) {
+Packing pack_rings(const RingSpace& space, const PackingTask& task, WorkBudget& work) {
   std::vector<int> legs;
   for (int leg = 0; std::cmp_less(leg, space.legs.size()); ++leg) {
     const auto fits = [&](const Load& load) {
-      return load.factor * task.least_width <= task.capacities[load.resource] + kTolerance;
+      return load.factor * task.min_speed <= task.capacities[load.resource] + kTolerance;
     };
     if (std::ranges::all_of(space.legs[leg].loads, fits)) legs.push_back(leg);
   }

@@ -1,5 +1,9 @@
-// The most that rings of any widths can carry together: a linear program with a variable for every
-// ring, of which only those are written down that the links' prices show to be worth it.
+// Fractional ring packing: the most bandwidth that rings of any speeds can carry together.
+//
+// This is a linear program with one variable for each possible ring, and one constraint for each
+// link. There are too many rings to list, so it is solved by column generation. The dual solution
+// gives each link a price. The cheapest ring at these prices is a travelling salesman's tour, and
+// it enters the basis if it costs less than 1.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +15,9 @@
 
 namespace ringway::channels {
 
-/// Counts arithmetic in place of time, so that results are the same on every run.
-struct Work {
+/// The solver's effort is limited by a count of operations, not by time, so that every run gives
+/// the same result.
+struct WorkBudget {
   std::int64_t left;
 
   [[nodiscard]] bool is_spent() const { return left <= 0; }
@@ -21,23 +26,23 @@ struct Work {
 struct Packing {
   struct Part {
     Ring ring;
-    double width;
+    double speed;
   };
-  std::vector<Part> parts;  ///< The widest first.
+  std::vector<Part> parts;  ///< The fastest ring comes first.
   double total = 0;
 
-  /// Where cheapest rings are found exactly: the proof that no packing exceeds `bound`. At these
-  /// prices every ring costs at least 1, and all resources together cost `bound`.
+  /// If the cheapest rings are found exactly, `prices` proves that no packing exceeds `bound`. At
+  /// these prices every ring costs at least 1, and all resources together cost `bound`.
   double bound = std::numeric_limits<double>::infinity();
   std::vector<double> prices;
 };
 
 struct PackingTask {
   std::span<const double> capacities;
-  double enough;           ///< It stops at this total.
-  double least_width = 0;  ///< Legs that cannot carry this much are not used.
+  double enough;         ///< The solver stops when it reaches this total.
+  double min_speed = 0;  ///< Legs that cannot carry this much are not used.
 };
 
-Packing pack_rings(const RingSpace& space, const PackingTask& task, Work& work);
+Packing pack_rings(const RingSpace& space, const PackingTask& task, WorkBudget& work);
 
 }  // namespace ringway::channels

@@ -17,10 +17,10 @@ void add_load(std::vector<Load>& loads, const Load& load) {
 
 }  // namespace
 
-RingSpace::RingSpace(const topology::View& view, const Routes& routes, const Channels& found,
-                     bool shares_wires)
-    : stops(view.graph().gpu_count() + (view.is_multi_node() ? 1 : 0)) {
-  const topology::Graph& graph = view.graph();
+RingSpace::RingSpace(const topology::System& system, const Routes& routes, const Channels& found,
+                     bool shares_ports)
+    : stops(system.graph().gpu_count() + (system.is_multi_node() ? 1 : 0)) {
+  const topology::Graph& graph = system.graph();
   std::vector<int> resource_of(graph.links.size(), kNone);
   const auto charge = [&](int link, double factor) {
     if (resource_of[link] == kNone) {
@@ -40,13 +40,14 @@ RingSpace::RingSpace(const topology::View& view, const Routes& routes, const Cha
   const int network = graph.gpu_count();
   for (int gpu = 0; gpu < network; ++gpu) {
     for (int to = 0; to < network; ++to) add_leg(gpu, to, kNone, routes.gpu_to_gpu(gpu, to));
-    for (int net = 0; net < graph.net_count() && view.is_multi_node(); ++net) {
+    for (int net = 0; net < graph.net_count() && system.is_multi_node(); ++net) {
       if (graph.nets[net].is_repeat) continue;
-      const int wire = graph.nodes[graph.nets[graph.nets[net].wire].node].uplink;
-      const bool is_shared = shares_wires && graph.nets[net].wire != net;
+      const int physical_port = graph.nodes[graph.nets[graph.nets[net].physical_port].node].uplink;
+      const bool is_shared = shares_ports && graph.nets[net].physical_port != net;
       if (add_leg(gpu, network, net, routes.gpu_to_net(gpu, net)) && is_shared)
-        charge(graph.links[wire].opposite, 1);
-      if (add_leg(network, gpu, net, routes.net_to_gpu(net, gpu)) && is_shared) charge(wire, 1);
+        charge(graph.links[physical_port].opposite, 1);
+      if (add_leg(network, gpu, net, routes.net_to_gpu(net, gpu)) && is_shared)
+        charge(physical_port, 1);
     }
   }
 }

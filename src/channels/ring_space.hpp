@@ -1,4 +1,5 @@
-// All the rings that NCCL's paths allow. The stops are the GPUs and, with other nodes, the network.
+// Describes all rings that NCCL's paths allow. A ring is a tour that visits each stop once. The
+// stops are the GPUs, and in a multi-node job also the network.
 #pragma once
 
 #include <span>
@@ -8,32 +9,32 @@
 
 namespace ringway::channels {
 
-/// For each GB/s of a ring, `factor` GB/s on a link.
+/// Each GB/s of a ring puts `factor` GB/s on a resource.
 struct Load {
   int resource;
   double factor;
 };
 
-/// A way from one stop to another.
+/// A leg is one route from a stop to another.
 struct Leg {
   int from;
   int to;
-  int net;  ///< If one of the stops is the network.
+  int net;  ///< This is `kNone` unless one of the stops is the network.
   const Route* route;
   std::vector<Load> loads{};
 };
 
-/// Its legs, in order.
+/// A ring lists the indices of its legs, in order.
 using Ring = std::vector<int>;
 
-/// The routes must outlive it.
+/// The routes must outlive the space.
 struct RingSpace {
-  /// GPUs that would rather use the network have a leg only if the rings `found` by NCCL need one.
-  /// With `shares_wires`, nets that are one physical port have one port's bandwidth between them.
-  RingSpace(const topology::View& view, const Routes& routes, const Channels& found,
-            bool shares_wires);
+  /// GPUs that prefer the network get a leg between them only if the rings `found` by NCCL use such
+  /// a path. With `shares_ports`, nets on one physical port share that port's bandwidth.
+  RingSpace(const topology::System& system, const Routes& routes, const Channels& found,
+            bool shares_ports);
 
-  /// Each resource once.
+  /// Returns the ring's summed load on each resource that it uses.
   [[nodiscard]] std::vector<Load> loads_of(const Ring& ring) const;
 
   int stops;

@@ -8,30 +8,31 @@ namespace {
 using topology::Graph;
 using topology::LinkKind;
 using topology::NodeKind;
-using Maker = topology::Processor::Maker;
+using Vendor = topology::Processor::Vendor;
 
-Route route_between(const topology::View& view, int from, int to) {
-  const Graph& graph = view.graph();
-  const topology::Path& path = view.paths().between(from, to);
-  const auto enters = [&](int link, Maker maker) {
-    return graph.nodes[graph.links[link].to].processor.maker == maker;
+Route route_between(const topology::System& system, int from, int to) {
+  const Graph& graph = system.graph();
+  const topology::Path& path = system.paths().between(from, to);
+  const auto enters = [&](int link, Vendor vendor) {
+    return graph.nodes[graph.links[link].to].processor.vendor == vendor;
   };
   const bool starts_at_gpu = graph.nodes[from].kind == NodeKind::gpu;
   const bool crosses_intel_cpu =
       starts_at_gpu && path.type == PathType::phb &&
-      std::ranges::any_of(path.links, [&](int link) { return enters(link, Maker::intel); });
+      std::ranges::any_of(path.links, [&](int link) { return enters(link, Vendor::intel); });
 
-  Route route{path.type, view.paths().between(to, from).type, path.bandwidth, path.hops()};
+  Route route{path.type, system.paths().between(to, from).type, path.bandwidth, path.hops()};
   for (const int index : path.links) {
-    const topology::Link& link = graph.links[index];
+    const topology::DeviceLink& link = graph.links[index];
     const int sm = graph.nodes[link.to].sm;
-    if (link.kind == LinkKind::local && sm != 0) continue;  // Within a card, nothing runs out.
+    if (link.kind == LinkKind::local && sm != 0)
+      continue;  // The link inside a GPU is never a bottleneck.
     const bool surcharged = crosses_intel_cpu && link.kind == LinkKind::pci;
-    route.charges.push_back({index, Charge::Share::data, surcharged});
+    route.charges.push_back({index, Charge::Kind::data, surcharged});
     if (sm != 0 && sm < 80 && !starts_at_gpu)
-      route.charges.push_back({link.opposite, Charge::Share::requests, false});
-    if (link.kind == LinkKind::gpu_link && enters(index, Maker::power)) {
-      route.charges.push_back({link.opposite, Charge::Share::echo, false});
+      route.charges.push_back({link.opposite, Charge::Kind::requests, false});
+    if (link.kind == LinkKind::gpu_link && enters(index, Vendor::power)) {
+      route.charges.push_back({link.opposite, Charge::Kind::mirrored, false});
     }
   }
   return route;
@@ -39,17 +40,17 @@ Route route_between(const topology::View& view, int from, int to) {
 
 }  // namespace
 
-Routes::Routes(const topology::View& view) : gpus_(view.graph().gpu_count()) {
-  const Graph& graph = view.graph();
+Routes::Routes(const topology::System& system) : gpus_(system.graph().gpu_count()) {
+  const Graph& graph = system.graph();
   const auto add = [&](int end, std::vector<Route>& to_it, std::vector<Route>& from_it) {
     for (const topology::GpuNode& gpu : graph.gpus) {
-      to_it.push_back(route_between(view, gpu.node, end));
-      from_it.push_back(route_between(view, end, gpu.node));
+      to_it.push_back(route_between(system, gpu.node, end));
+      from_it.push_back(route_between(system, end, gpu.node));
     }
   };
   for (const topology::GpuNode& from : graph.gpus) {
     for (const topology::GpuNode& to : graph.gpus)
-      between_gpus_.push_back(route_between(view, from.node, to.node));
+      between_gpus_.push_back(route_between(system, from.node, to.node));
   }
   for (const topology::NetNode& net : graph.nets) add(net.node, to_nets_, from_nets_);
   if (graph.nvswitch != kNone) add(graph.nvswitch, to_nvswitch_, from_nvswitch_);

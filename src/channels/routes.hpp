@@ -1,33 +1,34 @@
-// What a channel costs on each link of a path, with NCCL's surcharges.
+// A route is a path together with the bandwidth that a channel uses on each of its links. This
+// includes the overheads that NCCL's followPath adds.
 #pragma once
 
 #include <vector>
 
 #include "channels/channels.hpp"
-#include "topology/view.hpp"
+#include "topology/system.hpp"
 
 namespace ringway::channels {
 
 struct Charge {
-  enum class Share : std::uint8_t {
+  enum class Kind : std::uint8_t {
     data,
-    requests,  ///< An eighth, against the data's direction, for GPUs before Ampere.
-    echo,      ///< The same again, against it, on the NVLink into a POWER CPU.
+    requests,  ///< Before Ampere, read requests take an eighth in the opposite direction.
+    mirrored,  ///< An NVLink into a POWER CPU is charged in the opposite direction too.
   };
   int link;
-  Share share;
-  bool crosses_intel_cpu;  ///< Which splits packets, so that PCIe carries a fifth more.
+  Kind kind;
+  bool crosses_intel_cpu;  ///< An Intel CPU splits packets, so PCIe carries a fifth more.
 
   template <class Number>
   [[nodiscard]] Number cost(Number speed) const {
     const Number forward = crosses_intel_cpu ? speed * 6 / 5 : speed;
-    return share == Share::requests ? forward / 8 : forward;
+    return kind == Kind::requests ? forward / 8 : forward;
   }
 };
 
 struct Route {
   PathType type = PathType::dis;
-  PathType type_back = PathType::dis;
+  PathType type_back = PathType::dis;  ///< This is the type of the path in the opposite direction.
   Bandwidth bandwidth = 0;
   int hops = 0;
   std::vector<Charge> charges{};
@@ -35,7 +36,7 @@ struct Route {
 
 class Routes {
  public:
-  explicit Routes(const topology::View& view);
+  explicit Routes(const topology::System& system);
 
   [[nodiscard]] const Route& gpu_to_gpu(int from, int to) const {
     return between_gpus_[(from * gpus_) + to];

@@ -1,15 +1,16 @@
-// The channels that NCCL finds: a sequence of attempts with ever looser settings.
+// Finds the same channels as NCCL. The search runs depth-first searches with ever looser settings,
+// and keeps the best result. README.md maps each function to the function of NCCL that it follows.
 #pragma once
 
 #include "channels/channels.hpp"
-#include "topology/view.hpp"
+#include "topology/system.hpp"
 
 namespace ringway::channels {
 
-/// Throws if the machine has no GPU, or no net to reach the other nodes by.
-NodeChannels search_channels(const topology::View& view);
+/// Throws if the machine has no GPU, or if a multi-node job has no net.
+NodeChannels search_channels(const topology::System& system);
 
-/// The trees that NCCL finds to go with so many rings.
-Channels search_trees(const topology::View& view, int rings);
+/// Returns the trees that NCCL finds for this number of rings.
+Channels search_trees(const topology::System& system, int rings);
 
 }  // namespace ringway::channels

@@ -16,8 +16,8 @@ struct Costs {
   double operator()(int from, int to) const { return matrix[(from * stops) + to]; }
 };
 
-/// Held and Karp's: the cheapest way from the last stop through each set of the others to each of
-/// them.
+/// The Held-Karp algorithm finds the cheapest path from the last stop through each set of other
+/// stops, for each stop at which that path can end.
 std::vector<int> exact_tour(const Costs& cost) {
   const int home = cost.stops - 1;
   const unsigned all = (1U << static_cast<unsigned>(home)) - 1;
@@ -57,8 +57,8 @@ std::vector<int> nearest_neighbours(const Costs& cost, int start) {
   return tour;
 }
 
-/// Swaps two neighbouring stretches that start at the second stop, if that saves something. It
-/// keeps their directions, which matters where the way back has another cost.
+/// Swaps two adjacent parts of the tour, of which the first starts at the second stop, if that
+/// makes the tour cheaper. Both parts keep their direction, because costs are not symmetric.
 bool swap_stretches(const Costs& cost, std::vector<int>& tour) {
   constexpr double kMinSaving = 1e-12;
   for (int middle = 2; middle < cost.stops; ++middle) {

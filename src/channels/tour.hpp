@@ -1,4 +1,4 @@
-// The travelling salesman's problem.
+// Solves the asymmetric travelling salesman problem, to find the cheapest ring.
 #pragma once
 
 #include <span>
@@ -6,10 +6,11 @@
 
 namespace ringway::channels {
 
-/// Up to so many stops, a tour is the cheapest there is. Beyond, it is a good one.
+/// Up to this many stops, the tour is optimal. With more, it comes from a heuristic.
 inline constexpr int kMaxStopsSolvedExactly = 12;
 
-/// The order of the stops. `costs[from * stops + to]` is finite and not negative.
+/// Returns the stops in the order of the tour. `costs[from * stops + to]` must be finite and not
+/// negative.
 std::vector<int> cheap_tour(int stops, std::span<const double> costs);
 
 }  // namespace ringway::channels

@@ -1,3 +1,5 @@
+// The subcommands of `ringway`. Each has a file of its own, with a function that adds it to the
+// parser.
 #pragma once
 
 #include <functional>
@@ -10,13 +12,14 @@
 
 namespace ringway::cli {
 
+/// This limits --buckets in every command that has the flag.
 inline constexpr int kMaxBuckets = 4096;
 
 struct Command {
   CLI::App* parser;
-  /// Gets the arguments from "--" on, and returns the exit status.
+  /// This function takes the arguments from "--" on, and returns the exit status.
   std::function<int(const std::vector<std::string>& foreign)> execute;
-  bool takes_program = false;  ///< If not, nothing may follow "--".
+  bool takes_program = false;  ///< If false, nothing may follow "--".
 };
 
 Command add_run_command(CLI::App& app);

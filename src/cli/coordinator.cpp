@@ -1,3 +1,4 @@
+// The command `ringway coordinator`: runs the server of one federated job.
 #include <filesystem>
 #include <memory>
 
@@ -56,22 +57,26 @@ int coordinate(const CoordinatorFlags& flags) {
 
 Command add_coordinator_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand(
-      "coordinator", "Serve one job of parties that must not see each other's data");
+      "coordinator", "Serve a federated job, whose parties must not see each other's data");
   const auto flags = std::make_shared<CoordinatorFlags>();
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return parser->add_option(name, value, help)->type_name(kind);
   };
-  add("--listen", flags->address, "HOST:PORT", "Where the parties connect")->required();
-  add("--parties", flags->parties, "NAME,...", "Their certificates' common names, in rank order")
+  add("--listen", flags->address, "HOST:PORT", "Address to which the parties connect")->required();
+  add("--parties", flags->parties, "NAME,...",
+      "Common names of the parties' certificates, in rank order")
       ->required()
       ->take_all()
       ->delimiter(',');
-  add("--certificate", flags->certificate, "FILE", "Its own; else RINGWAY_CERTIFICATE");
-  add("--key", flags->key, "FILE", "The certificate's key; else RINGWAY_KEY");
-  add("--authority", flags->authority, "FILE", "Who signed the parties'; else RINGWAY_AUTHORITY");
-  add("--merge", flags->merges, "LIBRARY:FUNCTION", "Offer a ringway_merge, by its name")
+  add("--certificate", flags->certificate, "FILE",
+      "The coordinator's certificate (default: RINGWAY_CERTIFICATE)");
+  add("--key", flags->key, "FILE", "Private key of the certificate (default: RINGWAY_KEY)");
+  add("--authority", flags->authority, "FILE",
+      "CA certificate that signed the parties' certificates (default: RINGWAY_AUTHORITY)");
+  add("--merge", flags->merges, "LIBRARY:FUNCTION",
+      "Load a ringway_merge function, which parties then call by its name")
       ->take_all();
-  add("--timeout", flags->timeout, "TIME", "Longest wait for a party; else RINGWAY_TIMEOUT");
+  add("--timeout", flags->timeout, "TIME", "Longest wait for a party (default: RINGWAY_TIMEOUT)");
   parser->footer(
       "Example:\n  ringway coordinator --listen localhost:7400 --parties clinic,bank \\\n"
       "    --certificate coordinator.pem --key coordinator.key --authority authority.pem");

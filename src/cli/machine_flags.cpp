@@ -6,7 +6,7 @@
 namespace ringway::cli {
 namespace {
 
-/// Such as "0,2,4-7".
+/// Parses a list such as "0,2,4-7".
 std::vector<int> parse_devices(std::string_view text) {
   constexpr int kHighest = 4095;
   std::vector<int> devices;
@@ -28,21 +28,24 @@ std::vector<int> parse_devices(std::string_view text) {
 void MachineFlags::add_to(CLI::App& parser) {
   parser
       .add_option("file", source,
-                  "NCCL, RCCL or hwloc XML, or the output of `nvidia-smi topo -m`; - for standard "
-                  "input;\nor one of " +
-                      topology::built_in_names() + ".\nWithout it, this machine")
+                  "XML from NCCL, RCCL or hwloc, or the output of `nvidia-smi topo -m` (- for "
+                  "standard input),\nor a built-in machine: " +
+                      topology::built_in_names() + ".\nThe default is this machine")
       ->type_name("FILE");
   parser
-      .add_option("--gpu", gpu, "The GPUs, where the file does not say: h100, 4xa100, mi300x, ...")
+      .add_option("--gpu", gpu,
+                  "GPU model, if the file does not give one: h100, 4xa100, mi300x, ...")
       ->type_name("MODEL");
   parser
       .add_option("--network", network,
-                  "One host's ports, where the file does not say: 8x400Gbit/s")
+                  "Network ports per host, if the file does not give them: 8x400Gbit/s")
       ->type_name("NxRATE");
-  parser.add_option("--gpus", gpus, "The job uses only these GPUs: 0,2,4-7")->type_name("LIST");
-  parser.add_flag("--multi-node", multi_node, "The job has other nodes too");
-  parser.add_flag("--no-merge", no_merge, "Leave an adapter's ports apart; a job fuses them");
-  parser.add_flag("--no-intra-net", no_intra_net, "As with NCCL_NET_DISABLE_INTRA=1");
+  parser.add_option("--gpus", gpus, "Use only these GPUs: 0,2,4-7")->type_name("LIST");
+  parser.add_flag("--multi-node", multi_node, "Assume that the job has several nodes");
+  parser.add_flag("--no-merge", no_merge,
+                  "Do not merge the ports of one NIC (NCCL merges them by default)");
+  parser.add_flag("--no-intra-net", no_intra_net,
+                  "Never use the network inside a host, like NCCL_NET_DISABLE_INTRA=1");
 }
 
 topology::Machine MachineFlags::load() const {

@@ -1,4 +1,4 @@
-// The flags with which commands say which machine they mean.
+// The flags that describe a machine, shared by `ringway topo` and `ringway channels`.
 #pragma once
 
 #include <optional>
@@ -16,7 +16,7 @@ struct MachineFlags {
   bool no_merge = false;
   bool no_intra_net = false;
 
-  /// The flags must stay where they are.
+  /// The parser keeps pointers to the fields, so the object must not move afterwards.
   void add_to(CLI::App& parser);
   [[nodiscard]] topology::Machine load() const;
 };

@@ -1,3 +1,4 @@
+// The entry point of the `ringway` command: parses the command line and runs one subcommand.
 #include <algorithm>
 #include <string>
 #include <vector>
@@ -21,7 +22,9 @@ int dispatch(std::vector<std::string> arguments) {
       add_coordinator_command(app), add_topo_command(app),   add_channels_command(app),
       add_model_command(app),       add_fabric_command(app), add_simulate_command(app),
       add_plan_command(app),        add_explain_command(app)};
-  app.footer("Each command has its own --help.\n\nExample:\n  ringway explain all_reduce.log");
+  app.footer(
+      "Run `ringway COMMAND --help` for the flags of a command.\n\nExample:\n  ringway explain "
+      "all_reduce.log");
 
   // What follows "--" belongs to another program, and the parser must not interpret it.
   const auto dashes = std::ranges::find(arguments, "--");
@@ -36,7 +39,7 @@ int dispatch(std::vector<std::string> arguments) {
   for (const Command& command : commands) {
     if (!command.parser->parsed()) continue;
     if (foreign.size() > 1 && !command.takes_program)
-      throw_invalid("{} takes nothing after --", command.parser->get_name());
+      throw_invalid("the command {} takes no arguments after --", command.parser->get_name());
     return command.execute(foreign);
   }
   throw_invalid("a command is needed (see --help)");

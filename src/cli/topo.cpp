@@ -1,3 +1,4 @@
+// The command `ringway topo`: shows the devices, links and paths of a machine.
 #include <memory>
 
 #include <fmt/core.h>
@@ -27,11 +28,11 @@ int show_machine(const TopoFlags& flags) {
 }  // namespace
 
 Command add_topo_command(CLI::App& app) {
-  CLI::App* const parser =
-      app.add_subcommand("topo", "Show a machine's links and paths, and what looks wrong");
+  CLI::App* const parser = app.add_subcommand(
+      "topo", "Show a machine's links and paths, and possible hardware problems");
   const auto flags = std::make_shared<TopoFlags>();
   flags->machine.add_to(*parser);
-  parser->add_option("--svg", flags->svg, "Draw the machine")->type_name("OUT");
+  parser->add_option("--svg", flags->svg, "Draw the machine in an SVG file")->type_name("OUT");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer("Example:\n  nvidia-smi topo -m | ringway topo - --gpu h100 --svg node.svg");
   return {parser,

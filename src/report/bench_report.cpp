@@ -1,7 +1,5 @@
 #include "report/bench_report.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include <ringway/communicator.hpp>
@@ -9,21 +7,12 @@
 #include "base/names.hpp"
 #include "base/units.hpp"
 #include "report/json.hpp"
-#include "report/text/table.hpp"
 
 namespace ringway::report {
 namespace {
 
-double algbw(const BenchRow& row, const BenchRow::Half& half) {
-  return static_cast<double>(row.bytes) / half.seconds / 1e9;
-}
-
 std::string_view bench_name(Collective collective) {
   return collective == Collective::send ? "sendrecv" : command_name(collective);
-}
-
-double exposed_seconds(const BenchHeading& heading, const BenchRow& row) {
-  return std::max(0.0, row.step_seconds - heading.compute_seconds);
 }
 
 std::string_view type_column(DataType type) {
@@ -38,7 +27,7 @@ std::string_view op_column(Collective collective, Op op) {
 
 int root_column(Collective collective, int root) { return has_root(collective) ? root : -1; }
 
-/// Such as "0-3,8".
+/// Returns a list such as "0-3,8".
 std::string cpu_list(const std::vector<int>& cpus) {
   std::vector<std::string> runs;
   for (auto first = cpus.begin(); first != cpus.end();) {
@@ -74,10 +63,6 @@ std::string algorithm_of(const BenchHeading& heading) {
 
 }  // namespace
 
-double BenchReport::busbw(const BenchRow& row, const BenchRow::Half& half) const {
-  return algbw(row, half) * bus_factor(heading_.collective, heading_.ranks.size());
-}
-
 std::size_t BenchReport::wrong() const {
   std::size_t total = 0;
   for (const BenchRow& row : rows_) {
@@ -110,17 +95,17 @@ std::string BenchReport::table_head() const {
 
 std::string BenchReport::table_row() const {
   const BenchRow& row = rows_.back();
-  const auto columns = [&](const BenchRow::Half& half) {
-    return fmt::format("{:>9.{}f}  {:>6.2f}  {:>6.2f}  {:>6}", half.seconds * 1e6,
-                       half.seconds < 1e-3 ? 2 : 0, algbw(row, half), busbw(row, half),
-                       half.wrong ? std::to_string(*half.wrong) : "N/A");
+  const auto columns = [&](const BenchRow::Measurement& measurement) {
+    return fmt::format("{:>9.{}f}  {:>6.2f}  {:>6.2f}  {:>6}", measurement.seconds * 1e6,
+                       measurement.seconds < 1e-3 ? 2 : 0, measurement.algbw, measurement.busbw,
+                       measurement.wrong ? std::to_string(*measurement.wrong) : "N/A");
   };
   const std::string step =
       heading_.compute_seconds == 0
           ? ""
           : fmt::format("#{:>11}  with {} of compute: step {}, exposed {}\n", "",
                         format_seconds(heading_.compute_seconds), format_seconds(row.step_seconds),
-                        format_seconds(exposed_seconds(heading_, row)));
+                        format_seconds(row.exposed_seconds));
   return fmt::format("{:>12}  {:>12}  {:>8}  {:>6}  {:>6}  {}  {}\n{}", row.bytes, row.count,
                      type_column(row.type), op_column(heading_.collective, row.op),
                      root_column(heading_.collective, row.root), columns(row.out_of_place),
@@ -129,11 +114,10 @@ std::string BenchReport::table_row() const {
 
 std::string BenchReport::table_foot() const {
   double total = 0;
-  for (const BenchRow& row : rows_)
-    total += busbw(row, row.out_of_place) + busbw(row, row.in_place);
-  const std::string verdict = fmt::format("{} {}", wrong(), wrong() == 0 ? "OK" : "FAILED");
+  for (const BenchRow& row : rows_) total += row.out_of_place.busbw + row.in_place.busbw;
+  const std::string result = fmt::format("{} {}", wrong(), wrong() == 0 ? "OK" : "FAILED");
   return fmt::format("# Out of bounds values : {}\n# Avg bus bandwidth    : {:.4g}\n",
-                     heading_.checks > 0 ? verdict : "N/A",
+                     heading_.checks > 0 ? result : "N/A",
                      total / static_cast<double>(2 * rows_.size()));
 }
 
@@ -144,11 +128,11 @@ std::string BenchReport::json() const {
   }
   Json results = Json::array();
   for (const BenchRow& row : rows_) {
-    const auto figures = [&](const BenchRow::Half& half, std::size_t more_wrong) {
-      return Json{{"seconds", half.seconds},
-                  {"algbw", algbw(row, half)},
-                  {"busbw", busbw(row, half)},
-                  {"wrong", half.wrong ? Json(*half.wrong + more_wrong) : Json()}};
+    const auto figures = [&](const BenchRow::Measurement& measurement, std::size_t more_wrong) {
+      return Json{{"seconds", measurement.seconds},
+                  {"algbw", measurement.algbw},
+                  {"busbw", measurement.busbw},
+                  {"wrong", measurement.wrong ? Json(*measurement.wrong + more_wrong) : Json()}};
     };
     Json& result = results.emplace_back(Json{{"bytes", row.bytes},
                                              {"count", row.count},
@@ -162,7 +146,7 @@ std::string BenchReport::json() const {
     result["overlap"] = {{"compute_seconds", heading_.compute_seconds},
                          {"buckets", heading_.buckets},
                          {"step_seconds", row.step_seconds},
-                         {"exposed_seconds", exposed_seconds(heading_, row)}};
+                         {"exposed_seconds", row.exposed_seconds}};
   }
   const Json whole{{"format", 1},
                    {"version", version()},

@@ -1,4 +1,4 @@
-// The results of `ringway bench`, in the columns and by the formulas of nccl-tests.
+// Renders the results of `ringway bench`, in the columns of nccl-tests.
 #pragma once
 
 #include <optional>
@@ -12,12 +12,13 @@
 
 namespace ringway::report {
 
-/// The circumstances that belong with any measured result.
+/// The heading describes the conditions under which the results were measured.
 struct BenchHeading {
   struct Rank {
     std::string host;
     std::vector<int> cpus;
   };
+  /// The library uses this algorithm from this size on.
   struct Choice {
     std::string name;
     std::size_t from_bytes;
@@ -27,18 +28,21 @@ struct BenchHeading {
   int calls;
   int warm_ups;
   int checks;
-  std::string buffers;  ///< "plain", "allocated" or "cuda".
+  std::string buffers;  ///< This is "plain", "allocated" or "cuda".
   std::vector<Rank> ranks{};
   std::set<std::string> transports{};
   std::vector<Choice> algorithms{};
-  double compute_seconds = 0;  ///< Beside the calls of a step; 0 if no steps are measured.
+  double compute_seconds = 0;  ///< A training step computes for so long. It is 0 without --compute.
   int buckets = 0;
 };
 
 struct BenchRow {
-  struct Half {
+  /// A row has one measurement out of place, and one in place.
+  struct Measurement {
     double seconds = 0;
-    std::optional<std::size_t> wrong;  ///< Elements, on all ranks; missing if unchecked.
+    double algbw = 0;  ///< Both bandwidths are in GB/s.
+    double busbw = 0;
+    std::optional<std::size_t> wrong;  ///< This counts elements on all ranks, if they were checked.
   };
 
   std::size_t bytes;
@@ -47,9 +51,10 @@ struct BenchRow {
   Op op;
   int root;
   std::string algorithm{};
-  Half out_of_place{};
-  Half in_place{};
+  Measurement out_of_place{};
+  Measurement in_place{};
   double step_seconds = 0;
+  double exposed_seconds = 0;  ///< This part of a step is not hidden behind its compute.
 };
 
 class BenchReport {
@@ -59,14 +64,12 @@ class BenchReport {
   [[nodiscard]] std::size_t wrong() const;
 
   [[nodiscard]] std::string table_head() const;
-  /// For the row added last.
+  /// Returns the row that was added last.
   [[nodiscard]] std::string table_row() const;
   [[nodiscard]] std::string table_foot() const;
   [[nodiscard]] std::string json() const;
 
  private:
-  [[nodiscard]] double busbw(const BenchRow& row, const BenchRow::Half& half) const;
-
   BenchHeading heading_;
   std::vector<BenchRow> rows_;
 };

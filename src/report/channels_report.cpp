@@ -22,7 +22,7 @@ std::string_view noun_for(channels::Pattern pattern) {
   return pattern == channels::Pattern::nvls ? "NVLS head" : "tree";
 }
 
-/// Such as "8 rings x 48 = 384 GB/s".
+/// Returns a phrase such as "8 rings x 48 = 384 GB/s".
 std::string sum_of(const channels::Channels& channels) {
   return fmt::format("{} x {:g} = {:g} GB/s",
                      counted(channels.list.size(), noun_for(channels.settings.pattern)),
@@ -40,24 +40,26 @@ std::string course_of(const Graph& graph, const channels::Channel& channel) {
                      graph.nodes[graph.nets[channel.exit].node].name);
 }
 
-/// Equal channels share a line.
-std::string listing(const topology::View& view, const channels::Channels& channels) {
-  const Graph& graph = view.graph();
-  const channels::Settings& settings = channels.settings;
+/// Lists the channels. Equal channels are printed once, with their count.
+std::string listing(const topology::System& system, const channels::Channels& channels) {
+  const Graph& graph = system.graph();
+  const channels::ChannelSettings& settings = channels.settings;
   if (channels.list.empty()) return "";
   std::string text =
       fmt::format("\n{}, over {}", sum_of(channels), name_of(settings.intra_type, graph.library));
-  if (view.is_multi_node())
-    text += fmt::format("; {:g} GB/s each to the network, over {}", settings.inter,
+  if (system.is_multi_node())
+    text += fmt::format("; {:g} GB/s per channel to the network, over {}", settings.inter,
                         name_of(settings.inter_type, graph.library));
-  text += channels.is_fallback ? "\n  Nothing fits the links, so this is a last resort.\n" : "\n";
+  text += channels.is_fallback
+              ? "\n  No channel fits the links, so this is the library's fallback.\n"
+              : "\n";
   std::vector<std::pair<std::string, int>> lines;
   for (const channels::Channel& channel : channels.list) {
     const std::string course = course_of(graph, channel);
     const auto same = std::ranges::find(lines, course, &std::pair<std::string, int>::first);
     ++(same != lines.end() ? *same : lines.emplace_back(course, 0)).second;
   }
-  if (settings.pattern == channels::Pattern::nvls && !view.is_multi_node()) {
+  if (settings.pattern == channels::Pattern::nvls && !system.is_multi_node()) {
     std::string heads;
     for (const auto& [course, count] : lines) heads += course;
     return text + wrapped(heads, "  GPUs ");
@@ -77,14 +79,14 @@ std::string indented(const std::vector<std::string>& lines) {
   for (std::size_t index = 0; index < std::min(lines.size(), kMaxLinksShown); ++index)
     text += "  " + lines[index] + "\n";
   if (lines.size() > kMaxLinksShown)
-    text += fmt::format("  and {} more, which --json lists\n", lines.size() - kMaxLinksShown);
+    text += fmt::format("  and {} more (use --json to list all)\n", lines.size() - kMaxLinksShown);
   return text;
 }
 
-std::string bound_text(const Graph& graph, const channels::Bound& bound) {
+std::string bound_text(const Graph& graph, const channels::RingBound& bound) {
   if (bound.cut.empty())
-    return graph.gpus.size() == 1 ? "\nOne GPU alone needs no link.\n"
-                                  : "\nNo ring joins these GPUs.\n";
+    return graph.gpus.size() == 1 ? "\nA single GPU needs no links.\n"
+                                  : "\nNo ring connects these GPUs.\n";
   std::vector<std::string> lines;
   bool is_weighted = false;
   for (const auto& [link, weight] : bound.cut) {
@@ -95,49 +97,59 @@ std::string bound_text(const Graph& graph, const channels::Bound& bound) {
   }
   return "\n" +
          wrapped(fmt::format(
-             "No set of rings exceeds {:g} GB/s. The limiting cut{}:", bound.total,
-             is_weighted ? ", with a factor where rings cross it more than once or pay a surcharge"
+             "No set of rings can exceed {:g} GB/s. These links are the bottleneck{}:", bound.total,
+             is_weighted ? " (with a factor where rings cross the bottleneck more than once or "
+                           "have overhead)"
                          : "")) +
          indented(lines);
 }
 
-std::string verdict_of(const ChannelsReport& report) {
-  const std::string_view library = library_name(report.machine->view.graph());
-  const double total = report.found.ring.total();
-  if (report.better) {
-    const channels::Channels& ring = report.better->ring;
-    return fmt::format(
-        "Better rings exist: {:g} GB/s against {}'s {:g}, a gain of {:.1f}%. --graph-xml writes "
-        "them for NCCL_GRAPH_FILE.{}",
-        ring.total(), library, total, 100 * ((ring.total() / total) - 1),
-        ring.settings.cross_nic == channels::CrossNic::no
-            ? ""
-            : " Some leave by another NIC than they enter, so the fabric must join the rails.");
+std::string conclusion_of(const channels::Analysis& analysis, const Graph& graph) {
+  const std::string_view library = library_name(graph);
+  const double total = analysis.found.ring.total();
+  const channels::Channels& ring = analysis.chosen().ring;
+  switch (analysis.headroom) {
+    case channels::Headroom::improved:
+      return fmt::format(
+          "Better rings exist: they total {:g} GB/s, and {}'s total {:g} GB/s. The gain is "
+          "{:.1f}%. Use --graph-xml to write them to a file for NCCL_GRAPH_FILE.{}",
+          ring.total(), library, total, 100 * analysis.gain(),
+          ring.settings.cross_nic == channels::CrossNic::no
+              ? ""
+              : " Some rings enter and leave by different NICs, so the fabric must connect the "
+                "rails.");
+    case channels::Headroom::at_bound:
+      return fmt::format(
+          "There is nothing to gain: {}'s rings total {:g} GB/s, which is the upper bound.",
+          library, total);
+    case channels::Headroom::at_best_speed:
+      return fmt::format(
+          "There is nothing to gain: {0}'s rings total {1:g} GB/s, and no speed that {0} supports "
+          "comes closer to the upper bound.",
+          library, total);
+    case channels::Headroom::none_found:
+      return fmt::format("No better rings were found. {}'s rings total {:g} GB/s.", library, total);
+    case channels::Headroom::not_searched:
+      break;
   }
-  if (report.reachable < total + 1e-3) {
-    return fmt::format("There is nothing to gain: {}'s rings total {:g} GB/s, {}.", library, total,
-                       report.bound.total < total + 1e-3
-                           ? "which is the bound"
-                           : "and none of its speeds comes closer to the bound");
-  }
-  if (report.sought_better)
-    return fmt::format("Nothing to gain was found: no equal rings beat {}'s {:g} GB/s.", library,
-                       total);
   return fmt::format(
-      "{}'s rings total {:g} GB/s, {:.0f}% of the bound. --best looks for better ones.", library,
-      total, 100 * total / report.bound.total);
+      "{}'s rings total {:g} GB/s, which is {} of the upper bound. Use --best to look for better "
+      "rings.",
+      library, total, percent(total / analysis.bound.total));
 }
 
 std::string caveat(const Graph& graph) {
-  std::string model = fmt::format("These are figures in {}'s model of the links, not measurements.",
-                                  library_name(graph));
+  std::string model =
+      fmt::format("These figures come from {}'s model of the links. They are not measurements.",
+                  library_name(graph));
   if (graph.library == topology::Library::nccl) return model;
   return model +
-         " RCCL may use a preset for this machine instead, unless RCCL_MODEL_MATCHING_DISABLE=1.";
+         " RCCL may use preset rings for this machine instead, unless you set "
+         "RCCL_MODEL_MATCHING_DISABLE=1.";
 }
 
 Json to_json(const Graph& graph, const channels::Channels& channels) {
-  const channels::Settings& settings = channels.settings;
+  const channels::ChannelSettings& settings = channels.settings;
   Json json{{"count", channels.count()},
             {"intra_bandwidth", rounded(settings.intra)},
             {"inter_bandwidth", rounded(settings.inter)},
@@ -160,7 +172,7 @@ Json to_json(const Graph& graph, const channels::Channels& channels) {
 }
 
 Json to_json(const Graph& graph, int index) {
-  const topology::Link& link = graph.links[index];
+  const topology::DeviceLink& link = graph.links[index];
   return {{"from", graph.nodes[link.from].name},
           {"to", graph.nodes[link.to].name},
           {"bandwidth", rounded(link.bandwidth)},
@@ -170,48 +182,47 @@ Json to_json(const Graph& graph, int index) {
 }  // namespace
 
 std::string ChannelsReport::table() const {
-  const topology::View& view = machine->view;
+  const auto& [found, bound, better, headroom] = analysis;
+  const channels::NodeChannels& chosen = analysis.chosen();
+  const topology::System& system = machine->trimmed;
   std::string text = fmt::format("{}; {}\n", machine_headline(*machine),
-                                 view.is_multi_node() ? "one node of many" : "a job on one node");
-  text += wrapped(verdict_of(*this)) + wrapped(caveat(view.graph()));
+                                 system.is_multi_node() ? "multi-node job" : "single-node job");
+  text += wrapped(conclusion_of(analysis, system.graph())) + wrapped(caveat(system.graph()));
   text +=
-      listing(view, chosen().ring) + listing(view, chosen().tree) + listing(view, chosen().nvls);
+      listing(system, chosen.ring) + listing(system, chosen.tree) + listing(system, chosen.nvls);
   if (better)
-    text += fmt::format("\n{} itself finds {} and {}.\n", library_name(view.graph()),
+    text += fmt::format("\nBy default, {} finds {} and {}.\n", library_name(system.graph()),
                         sum_of(found.ring), sum_of(found.tree));
-  return text + bound_text(view.graph(), bound) + machine_remarks(*machine);
+  return text + bound_text(system.graph(), bound) + machine_remarks(*machine);
 }
 
 std::string ChannelsReport::json() const {
-  const Graph& graph = machine->view.graph();
+  const Graph& graph = machine->trimmed.graph();
   Json json = machine_summary(*machine);
-  json["ring"] = to_json(graph, chosen().ring);
-  json["tree"] = to_json(graph, chosen().tree);
-  json["nvls"] = to_json(graph, chosen().nvls);
-  json["default_total"] = rounded(found.ring.total());
-  json["bound"] = bound.total;
+  json["ring"] = to_json(graph, analysis.chosen().ring);
+  json["tree"] = to_json(graph, analysis.chosen().tree);
+  json["nvls"] = to_json(graph, analysis.chosen().nvls);
+  json["default_total"] = rounded(analysis.found.ring.total());
+  json["bound"] = analysis.bound.total;
   json["cut"] = Json::array();
-  for (const auto& [link, weight] : bound.cut)
+  for (const auto& [link, weight] : analysis.bound.cut)
     json["cut"].emplace_back(to_json(graph, link))["weight"] = weight;
-  json["verdict"] = verdict_of(*this) + " " + caveat(graph);
-  return to_text(json);
-}
-
-bool FitReport::fits() const {
-  return std::ranges::all_of(entries, [](const Entry& entry) { return entry.fit.fits(); });
+  json["verdict"] = conclusion_of(analysis, graph) + " " + caveat(graph);
+  return printed_compactly(json);
 }
 
 std::string FitReport::table() const {
-  const Graph& graph = machine->view.graph();
+  const Graph& graph = machine->trimmed.graph();
   std::string text = fmt::format("{}\nThe channels {} the links.\n", machine_headline(*machine),
-                                 fits() ? "fit" : "do not fit") +
+                                 check.fits() ? "fit" : "do not fit") +
                      wrapped(caveat(graph));
-  for (const auto& [given, fit] : entries) {
-    std::string verdict = fmt::format("too much; the links carry {:.3g} GB/s each",
-                                      fit.scale * given.channels.settings.intra);
-    if (fit.fits()) verdict = "fits";
-    if (fit.lacks_path) verdict = "a channel has neighbours with no path between them";
-    text += fmt::format("\nGraph {}, {}: {}\n", given.id, sum_of(given.channels), verdict);
+  for (const auto& [given, fit] : check.graphs) {
+    std::string result = fmt::format("does not fit; the links can carry {:.3g} GB/s per channel",
+                                     fit.scale * given.channels.settings.intra);
+    if (fit.fits()) result = "fits";
+    if (fit.lacks_path)
+      result = "does not fit; a channel connects two devices that have no path between them";
+    text += fmt::format("\nGraph {}, {}: {}\n", given.id, sum_of(given.channels), result);
     std::vector<std::string> lines;
     lines.reserve(fit.overloads.size());
     for (const auto& [link, load] : fit.overloads)
@@ -222,10 +233,10 @@ std::string FitReport::table() const {
 }
 
 std::string FitReport::json() const {
-  const Graph& graph = machine->view.graph();
+  const Graph& graph = machine->trimmed.graph();
   Json json = machine_summary(*machine);
-  json["fits"] = fits();
-  for (const auto& [given, fit] : entries) {
+  json["fits"] = check.fits();
+  for (const auto& [given, fit] : check.graphs) {
     Json overloads = Json::array();
     for (const auto& [link, load] : fit.overloads)
       overloads.emplace_back(to_json(graph, link))["load"] = rounded(load);
@@ -235,7 +246,7 @@ std::string FitReport::json() const {
                               {"scale", rounded(fit.scale)},
                               {"overloads", overloads}});
   }
-  return to_text(json);
+  return printed_compactly(json);
 }
 
 }  // namespace ringway::report

@@ -1,4 +1,4 @@
-// The results of `ringway quantiles`.
+// Renders the results of `ringway quantiles`.
 #pragma once
 
 #include <span>
@@ -16,7 +16,7 @@ struct CutsReport {
 
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string json() const;
-  /// For LightGBM's `forcedbins_filename`.
+  /// Returns a file for LightGBM's `forcedbins_filename`.
   [[nodiscard]] std::string forced_bins() const;
 };
 

@@ -14,4 +14,9 @@ inline std::string printed(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
+/// Returns the JSON on one line, for results with large matrices.
+inline std::string printed_compactly(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
 }  // namespace ringway::report

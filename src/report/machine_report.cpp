@@ -15,24 +15,24 @@ namespace ringway::report {
 namespace {
 
 std::string processor_name(const topology::Processor& processor) {
-  static constexpr std::array kMakers{"unknown maker", "Intel", "AMD", "Zhaoxin", "Arm", "POWER"};
-  const std::string maker = kMakers.at(static_cast<std::size_t>(processor.maker));
+  static constexpr std::array kVendors{"unknown vendor", "Intel", "AMD", "Zhaoxin", "Arm", "POWER"};
+  const std::string vendor = kVendors.at(static_cast<std::size_t>(processor.vendor));
   return processor.family == 0
-             ? maker
-             : fmt::format("{} family {} model {}", maker, processor.family, processor.model);
+             ? vendor
+             : fmt::format("{} family {} model {}", vendor, processor.family, processor.model);
 }
 
-/// Its links other than those of the tree, as in "NVLink 40 to GPU1 GPU2".
+/// Describes a node's links outside the device tree, as in "NVLink 40 to GPU1 GPU2".
 std::string side_links(const topology::Graph& graph, int node) {
   std::map<std::pair<topology::Bandwidth, std::string>, std::vector<std::string>, std::greater<>>
       peers;
   for (const int index : graph.nodes[node].links) {
-    const topology::Link& link = graph.links[index];
-    const bool is_in_card = link.kind == topology::LinkKind::local && graph.nodes[node].sm != 0;
-    const bool is_told_by_gpu = graph.nodes[node].kind == topology::NodeKind::cpu &&
-                                link.kind != topology::LinkKind::between_cpus;
+    const topology::DeviceLink& link = graph.links[index];
+    const bool is_inside_gpu = link.kind == topology::LinkKind::local && graph.nodes[node].sm != 0;
+    const bool is_listed_at_gpu = graph.nodes[node].kind == topology::NodeKind::cpu &&
+                                  link.kind != topology::LinkKind::between_cpus;
     if (link.kind == topology::LinkKind::pci || link.kind == topology::LinkKind::port ||
-        is_in_card || is_told_by_gpu)
+        is_inside_gpu || is_listed_at_gpu)
       continue;
     peers[{link.bandwidth, link.kind == topology::LinkKind::between_cpus ? "" : link.text + " "}]
         .push_back(graph.nodes[link.to].name);
@@ -54,12 +54,12 @@ void add_lines(const topology::Graph& graph, int node, const std::string& lead,
   const topology::Node& device = graph.nodes[node];
   TreeLine line{lead + device.name, "", processor_name(device.processor)};
   if (device.uplink != topology::kNone) {
-    const topology::Link& uplink = graph.links[device.uplink];
+    const topology::DeviceLink& uplink = graph.links[device.uplink];
     line.rate =
         uplink.bandwidth == topology::kUnlimited ? "" : fmt::format("{:g}", uplink.bandwidth);
     line.details = uplink.text;
   }
-  if (const auto gpu = std::ranges::find(graph.gpus, node, &topology::GpuNode::card);
+  if (const auto gpu = std::ranges::find(graph.gpus, node, &topology::GpuNode::dev_node);
       gpu != graph.gpus.end())
     line.label += " " + gpu->model;
   line.details += side_links(graph, node);
@@ -89,31 +89,32 @@ std::string device_tree(const topology::Graph& graph) {
   return text;
 }
 
-/// From each GPU to each of the nodes, in as many blocks as the width needs.
-std::string path_matrix(const topology::View& view, std::string_view heading,
+/// Prints the path from each GPU to each of `nodes`. A wide matrix is split into several tables.
+std::string path_matrix(const topology::System& system, std::string_view heading,
                         const std::vector<int>& nodes) {
-  const topology::Graph& graph = view.graph();
+  const topology::Graph& graph = system.graph();
   if (nodes.empty() || graph.gpus.empty()) return "";
   std::vector<std::vector<std::string>> columns{{""}};
   for (const topology::GpuNode& gpu : graph.gpus) columns[0].push_back(graph.nodes[gpu.node].name);
   for (const int node : nodes) {
     std::vector<std::string>& column = columns.emplace_back(1, graph.nodes[node].name);
     for (const topology::GpuNode& gpu : graph.gpus) {
-      const topology::Path& path = view.paths().between(gpu.node, node);
+      const topology::Path& path = system.paths().between(gpu.node, node);
       const std::string_view type = name_of(path.type, graph.library);
       column.push_back(path.links.empty()
                            ? std::string(path.type == topology::PathType::dis ? type : "X")
                            : fmt::format("{} {:g}", type, path.bandwidth));
     }
   }
+  constexpr std::size_t kGap = 2;
   const auto width_of = [](const std::vector<std::string>& column) {
-    return 2 + std::ranges::max(column, {}, &std::string::size).size();
+    return kGap + std::ranges::max(column, {}, &std::string::size).size();
   };
   std::string text = fmt::format("\n{}", heading);
   for (std::size_t first = 1, last = 1; first < columns.size(); first = last) {
     for (std::size_t width = width_of(columns[0]); last < columns.size(); ++last) {
       width += width_of(columns[last]);
-      if (width > 102 && last > first) break;
+      if (width > kTerminalWidth + kGap && last > first) break;
     }
     text += "\n";
     for (std::size_t row = 0; row < columns[0].size(); ++row) {
@@ -126,8 +127,8 @@ std::string path_matrix(const topology::View& view, std::string_view heading,
   return text;
 }
 
-/// Of the types that occur.
-std::string legend(const topology::View& view) {
+/// Explains the path types that occur.
+std::string legend(const topology::System& system) {
   static constexpr std::array kMeanings{"",
                                         "direct GPU links",
                                         "NVLink through one GPU",
@@ -140,7 +141,7 @@ std::string legend(const topology::View& view) {
                                         "between CPUs",
                                         "over the network",
                                         "no path"};
-  const topology::Graph& graph = view.graph();
+  const topology::Graph& graph = system.graph();
   std::map<topology::PathType, std::string> entries;
   const auto add = [&](topology::PathType type) {
     if (type != topology::PathType::loc)
@@ -148,9 +149,9 @@ std::string legend(const topology::View& view) {
                                   kMeanings.at(static_cast<std::size_t>(type)));
   };
   for (int gpu = 0; gpu < graph.gpu_count(); ++gpu) {
-    for (int peer = 0; peer < graph.gpu_count(); ++peer) add(view.gpu_to_gpu(gpu, peer).type);
+    for (int peer = 0; peer < graph.gpu_count(); ++peer) add(system.gpu_to_gpu(gpu, peer).type);
     for (int net = 0; net < graph.net_count(); ++net) {
-      if (!graph.nets[net].is_repeat) add(view.gpu_to_net(gpu, net).type);
+      if (!graph.nets[net].is_repeat) add(system.gpu_to_net(gpu, net).type);
     }
   }
   std::string text;
@@ -171,10 +172,10 @@ Json json_matrix(const topology::Graph& graph, int rows, int columns, const Path
   return matrix;
 }
 
-std::vector<std::string> finding_texts(const topology::Machine& machine) {
+std::vector<std::string> anomaly_texts(const topology::Machine& machine) {
   std::vector<std::string> texts;
-  texts.reserve(machine.findings.size());
-  for (const topology::Finding& finding : machine.findings) texts.push_back(finding.text);
+  texts.reserve(machine.anomalies.size());
+  for (const topology::Anomaly& anomaly : machine.anomalies) texts.push_back(anomaly.text);
   return texts;
 }
 
@@ -194,7 +195,8 @@ std::string machine_headline(const topology::Machine& machine) {
 }
 
 std::string machine_remarks(const topology::Machine& machine) {
-  return section("Looks wrong", finding_texts(machine)) + section("Assumed", machine.assumptions);
+  return section("Possible problems", anomaly_texts(machine)) +
+         section("Assumptions", machine.assumptions);
 }
 
 std::string machine_table(const topology::Machine& machine) {
@@ -206,23 +208,23 @@ std::string machine_table(const topology::Machine& machine) {
   for (const topology::NetNode& net : graph.nets) {
     if (!net.is_repeat) nets.push_back(net.node);
   }
-  return fmt::format("{}\nRates are {}'s: payload, in each direction.\n", machine_headline(machine),
-                     library_name(graph)) +
+  return fmt::format("{}\nBandwidths are from {}'s model: GB/s of payload in each direction.\n",
+                     machine_headline(machine), library_name(graph)) +
          device_tree(graph) +
-         path_matrix(machine.whole, "Paths between GPUs: type and GB/s", gpus) +
-         path_matrix(machine.whole, "Paths to the network", nets) + legend(machine.whole) +
-         machine_remarks(machine);
+         path_matrix(machine.whole, "Paths between GPUs (type and GB/s)", gpus) +
+         path_matrix(machine.whole, "Paths from GPUs to network ports (type and GB/s)", nets) +
+         legend(machine.whole) + machine_remarks(machine);
 }
 
 Json machine_summary(const topology::Machine& machine) {
-  const topology::Graph& graph = machine.view.graph();
+  const topology::Graph& graph = machine.trimmed.graph();
   Json json{{"machine", machine.name},
             {"library", library_name(graph)},
-            {"multi_node", machine.view.is_multi_node()},
+            {"multi_node", machine.trimmed.is_multi_node()},
             {"gpus", Json::array()},
             {"gpus_trimmed", machine.whole.graph().gpu_count() - graph.gpu_count()},
             {"nets", Json::array()},
-            {"findings", finding_texts(machine)},
+            {"findings", anomaly_texts(machine)},
             {"assumptions", machine.assumptions}};
   for (const topology::GpuNode& gpu : graph.gpus) {
     const topology::Node& node = graph.nodes[gpu.node];
@@ -243,20 +245,20 @@ Json machine_summary(const topology::Machine& machine) {
 }
 
 std::string machine_json(const topology::Machine& machine) {
-  const topology::View& view = machine.view;
-  const topology::Graph& graph = view.graph();
+  const topology::System& system = machine.trimmed;
+  const topology::Graph& graph = system.graph();
   const int gpus = graph.gpu_count();
   Json json = machine_summary(machine);
   json["gpu_to_gpu"] =
-      json_matrix(graph, gpus, gpus, std::bind_front(&topology::View::gpu_to_gpu, &view));
+      json_matrix(graph, gpus, gpus, std::bind_front(&topology::System::gpu_to_gpu, &system));
   json["gpu_to_net"] = json_matrix(graph, gpus, graph.net_count(),
-                                   std::bind_front(&topology::View::gpu_to_net, &view));
+                                   std::bind_front(&topology::System::gpu_to_net, &system));
   json["net_to_gpu"] = json_matrix(graph, graph.net_count(), gpus,
-                                   std::bind_front(&topology::View::net_to_gpu, &view));
+                                   std::bind_front(&topology::System::net_to_gpu, &system));
   Json& links = json["links"] = Json::array();
   for (const topology::Node& node : graph.nodes) {
     for (const int index : node.links) {
-      const topology::Link& link = graph.links[index];
+      const topology::DeviceLink& link = graph.links[index];
       if (link.text.empty()) continue;
       links.push_back({{"from", node.name},
                        {"to", graph.nodes[link.to].name},
@@ -264,11 +266,7 @@ std::string machine_json(const topology::Machine& machine) {
                        {"kind", link.text}});
     }
   }
-  return to_text(json);
-}
-
-std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return printed_compactly(json);
 }
 
 }  // namespace ringway::report

@@ -1,10 +1,9 @@
-// The results of `ringway topo`, and the parts that `ringway channels` repeats.
+// Renders the results of `ringway topo`, and the parts that `ringway channels` repeats.
 #pragma once
 
 #include <string>
 
-#include <nlohmann/json_fwd.hpp>
-
+#include "report/json.hpp"
 #include "topology/machine.hpp"
 
 namespace ringway::report {
@@ -13,15 +12,13 @@ std::string machine_table(const topology::Machine& machine);
 std::string machine_json(const topology::Machine& machine);
 std::string machine_svg(const topology::Machine& machine);
 
-/// "NCCL" or "RCCL".
+/// Returns "NCCL" or "RCCL".
 std::string_view library_name(const topology::Graph& graph);
-/// One line with its name and devices.
+/// Returns one line with the machine's name and device counts.
 std::string machine_headline(const topology::Machine& machine);
-/// Its findings and assumptions.
+/// Returns the sections that list the anomalies and the assumptions.
 std::string machine_remarks(const topology::Machine& machine);
-/// Its name, GPUs, nets, findings and assumptions.
-nlohmann::ordered_json machine_summary(const topology::Machine& machine);
-/// On one line.
-std::string to_text(const nlohmann::ordered_json& json);
+/// Returns the JSON keys that both commands have: the name, GPUs, nets, findings and assumptions.
+Json machine_summary(const topology::Machine& machine);
 
 }  // namespace ringway::report

@@ -1,4 +1,5 @@
-// CPUs are at the top, GPUs and NICs in a row at the bottom, and the links between GPUs below them.
+// Draws a machine for `ringway topo --svg`. The CPUs are at the top, the GPUs and NICs form the
+// bottom row, and the links between GPUs hang below that row.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -31,12 +32,12 @@ constexpr const char* kStyle =
     ".gpu{fill:#d9f2dc}.cpu{fill:#dce9fb}.nic{fill:#fdeccb}"
     "rect.wrong{stroke:#cf222e;stroke-width:3}text.wrong{fill:#cf222e}";
 
-class Drawing {
+class MachineDrawing {
  public:
-  explicit Drawing(const topology::Machine& machine)
+  explicit MachineDrawing(const topology::Machine& machine)
       : machine_(machine), graph_(machine.whole.graph()), places_(graph_.nodes.size()) {
-    for (const topology::Finding& finding : machine.findings)
-      wrong_.insert(finding.nodes.begin(), finding.nodes.end());
+    for (const topology::Anomaly& anomaly : machine.anomalies)
+      wrong_.insert(anomaly.nodes.begin(), anomaly.nodes.end());
   }
 
   std::string draw() && {
@@ -51,13 +52,13 @@ class Drawing {
     shapes_ = svg.append_child("g");
     text({kMargin, 28}, printable(machine_headline(machine_), 200), "note title");
     text({kMargin, 46},
-         fmt::format("GB/s in each direction, as {} counts them", library_name(graph_)), "note");
+         fmt::format("GB/s in each direction, from {}'s model", library_name(graph_)), "note");
     for (const int cpu : graph_.cpus) draw_tree(cpu);
     draw_cpu_links();
     draw_gpu_links();
     bottom_ += kMargin;
-    for (const topology::Finding& finding : machine_.findings) {
-      for (const std::string& line : split(wrapped(finding.text), "\n"))
+    for (const topology::Anomaly& anomaly : machine_.anomalies) {
+      for (const std::string& line : split(wrapped(anomaly.text), "\n"))
         text({kMargin, bottom_ += kLine}, line, "note wrong");
     }
 
@@ -103,7 +104,8 @@ class Drawing {
     return element;
   }
 
-  void wire(const topology::Link& link, const std::string& course, std::optional<Point> label) {
+  void wire(const topology::DeviceLink& link, const std::string& course,
+            std::optional<Point> label) {
     const char* const style = link.kind == topology::LinkKind::c2c ? "c2c" : "gpu-link";
     pugi::xml_node path = add(
         lines_, "path",
@@ -158,7 +160,7 @@ class Drawing {
       is_wrong = is_wrong || wrong_.contains(ports.front());
     } else if (is_leaf(node)) {
       style = "gpu";
-      detail = std::ranges::find(graph_.gpus, node, &topology::GpuNode::card)->model;
+      detail = std::ranges::find(graph_.gpus, node, &topology::GpuNode::dev_node)->model;
     }
     box(at, kBoxWidth, kBoxHeight, is_wrong ? style + " wrong" : style)
         .append_child("title")
@@ -178,7 +180,7 @@ class Drawing {
     }
   }
 
-  /// All pairs are joined alike, so only neighbours are drawn.
+  /// All pairs of CPUs have the same link, so only the links between neighbours are drawn.
   void draw_cpu_links() {
     for (std::size_t index = 1; index < graph_.cpus.size(); ++index) {
       for (const int link : graph_.nodes[graph_.cpus[index - 1]].links) {
@@ -197,10 +199,10 @@ class Drawing {
     const double edge = bottom_;
     const double bar = edge + 60;
     std::vector<double> feet;
-    for (const int card : graph_.cards) {
-      const Point at = places_[card];
-      for (const int index : graph_.nodes[card].links) {
-        const topology::Link& link = graph_.links[index];
+    for (const int dev_node : graph_.dev_nodes) {
+      const Point at = places_[dev_node];
+      for (const int index : graph_.nodes[dev_node].links) {
+        const topology::DeviceLink& link = graph_.links[index];
         if (link.kind != topology::LinkKind::gpu_link && link.kind != topology::LinkKind::c2c)
           continue;
         const Point to = places_[link.to];
@@ -242,6 +244,6 @@ class Drawing {
 
 }  // namespace
 
-std::string machine_svg(const topology::Machine& machine) { return Drawing(machine).draw(); }
+std::string machine_svg(const topology::Machine& machine) { return MachineDrawing(machine).draw(); }
 
 }  // namespace ringway::report

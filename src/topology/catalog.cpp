@@ -12,9 +12,9 @@ namespace ringway::topology {
 namespace {
 
 using enum GpuModel::Wiring;
-using Maker = Processor::Maker;
+using Vendor = Processor::Vendor;
 
-// From the makers' data sheets and the PCI ID Repository.
+// The figures come from the vendors' data sheets and the PCI ID Repository.
 // clang-format off
 constexpr auto kGpus = std::to_array<GpuModel>({
     // name       sm   gcn       wiring     links PCIe C2C  host NIC  PCI devices
@@ -64,23 +64,23 @@ constexpr auto kGpus = std::to_array<GpuModel>({
     {"mi355x",    60,  "gfx950", mesh,      7,    5, 0,       8, 400, {0x75a3}}});
 // clang-format on
 
-/// Each of its CPUs has the same switches, or none, with a NIC for every GPU.
+/// In a built-in machine, all CPUs have the same number of PCIe switches, and each GPU has a NIC.
 struct BuiltIn {
   std::string_view name;
   std::string_view gpu;
   Processor processor;
   int cpus;
   int switches_per_cpu;
-  bool gpu_has_bridge = false;  ///< Of its own, as AMD's have.
+  bool gpu_has_bridge = false;  ///< Each GPU is behind its own PCIe bridge, as AMD's GPUs are.
 };
 
 constexpr auto kMachines = std::to_array<BuiltIn>({
-    {"dgx-a100", "a100", {Maker::amd, 23, 49}, 4, 1},
-    {"dgx-h100", "h100", {Maker::intel, 6, 143}, 2, 4},
-    {"dgx-h200", "h200", {Maker::intel, 6, 143}, 2, 4},
-    {"dgx-b200", "b200", {Maker::intel, 6, 207}, 2, 4},
-    {"gh200-quad", "gh200", {Maker::arm}, 4, 0},
-    {"mi300x", "mi300x", {Maker::intel, 6, 143}, 2, 4, true},
+    {"dgx-a100", "a100", {Vendor::amd, 23, 49}, 4, 1},
+    {"dgx-h100", "h100", {Vendor::intel, 6, 143}, 2, 4},
+    {"dgx-h200", "h200", {Vendor::intel, 6, 143}, 2, 4},
+    {"dgx-b200", "b200", {Vendor::intel, 6, 207}, 2, 4},
+    {"gh200-quad", "gh200", {Vendor::arm}, 4, 0},
+    {"mi300x", "mi300x", {Vendor::intel, 6, 143}, 2, 4, true},
 });
 
 const GpuModel* find_gpu(std::string_view name) {
@@ -132,12 +132,12 @@ const GpuModel* recognise_gpu(std::string_view product, const PciIds& ids) {
     if (ids.device != 0 && std::ranges::count(model.pci_devices, ids.device) > 0) return &model;
   }
   const std::vector<std::string> words = split(product, " -_[]");
-  const bool is_card = std::ranges::any_of(words, [](const std::string& word) {
+  const bool is_pcie_variant = std::ranges::any_of(words, [](const std::string& word) {
     return same_word(word, "pcie") || same_word(word, "nvl");
   });
   for (const std::string& word : words) {
     for (const std::string& name :
-         {is_card ? word + "-pcie" : word, word, "rtx" + word, "gtx" + word, word + "s"}) {
+         {is_pcie_variant ? word + "-pcie" : word, word, "rtx" + word, "gtx" + word, word + "s"}) {
       if (const GpuModel* const model = find_gpu(name)) return model;
     }
   }
@@ -163,24 +163,24 @@ std::optional<Inventory> built_in_machine(std::string_view name) {
            {.gpu = &model,
             .network = HostNetwork{model.per_host, Rate::of_bits(model.nic_gigabits * 1e9)}});
   inventory.assumptions = {fmt::format(
-      "{} is built from public specifications: {} {} GPUs, each beside a {} Gbit/s NIC, on PCIe "
-      "{}.0.",
-      machine->name, model.per_host, model.name, model.nic_gigabits, model.pcie_generation)};
+      "{} is built from public specifications: {} {} GPUs on PCIe {}.0, with one {} Gbit/s NIC per "
+      "GPU.",
+      machine->name, model.per_host, model.name, model.pcie_generation, model.nic_gigabits)};
   // The network is what differs most between sites.
-  inventory.network_is_usual = true;
+  inventory.has_default_network = true;
   return inventory;
 }
 
 Inventory generic_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate) {
-  const BuiltIn plain{"", model.name, {Maker::amd, 25, 1}, 1, gpus, !model.gcn.empty()};
+  const BuiltIn plain{"", model.name, {Vendor::amd, 25, 1}, 1, gpus, !model.gcn.empty()};
   Inventory inventory = skeleton_of(plain, gpus);
-  // A superchip's PCIe is as fast as its NIC needs.
+  // A superchip with faster NICs than its default is assumed to have the next PCIe generation.
   GpuModel fitting = model;
   if (model.c2c > 0 && nic_rate.bits_per_second() * nics > 1e9 * model.nic_gigabits * gpus)
     ++fitting.pcie_generation;
-  inventory.network_is_usual = true;
+  inventory.has_default_network = true;
   complete(inventory, {.gpu = &fitting, .gpu_count = gpus, .network = HostNetwork{nics, nic_rate}});
-  inventory.network_is_usual = false;
+  inventory.has_default_network = false;
   inventory.assumptions.clear();
   return inventory;
 }

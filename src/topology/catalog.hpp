@@ -1,4 +1,4 @@
-// GPUs and machines that are known by name.
+// The catalogue of GPU models and machines that a user can name in place of a topology file.
 #pragma once
 
 #include <array>
@@ -13,34 +13,36 @@ struct GpuModel {
   enum class Wiring {
     none,
     nvswitch,
-    mesh,       ///< The links are shared out among all the others.
-    cube_mesh,  ///< As in a DGX-1, if there are eight.
+    mesh,       ///< The links are divided evenly among all the other GPUs.
+    cube_mesh,  ///< Eight GPUs are wired as in a DGX-1. Fewer form a mesh.
   };
   std::string_view name;
-  int sm;
-  std::string_view gcn;
+  int sm;                ///< This is the compute capability times ten.
+  std::string_view gcn;  ///< This is AMD's architecture. It is empty for NVIDIA's GPUs.
   Wiring wiring;
-  int links;
+  int links;  ///< Each GPU has so many NVLinks or xGMI links.
   int pcie_generation;
-  Bandwidth c2c;
-  int per_host;      ///< In the usual machine.
-  int nic_gigabits;  ///< Of a NIC of its time.
+  Bandwidth c2c;     ///< This is 0 if the GPU has no C2C link to its CPU.
+  int per_host;      ///< A typical host has so many GPUs.
+  int nic_gigabits;  ///< A typical host has NICs of this speed.
   std::array<unsigned, 4> pci_devices;
 };
 
-/// Throws with the choices. Letter case and a maker's words around the name do not matter.
+/// Returns the model of this name, ignoring case and the vendor's words around the name. Throws
+/// with the list of known models if there is none.
 const GpuModel& gpu_model(std::string_view name);
-/// By the PCI device number, or by a product name such as "Tesla V100-SXM3-32GB". May be null.
+/// Finds a model by its PCI device id, or by a product name such as "Tesla V100-SXM3-32GB". Returns
+/// null if the GPU is unknown.
 const GpuModel* recognise_gpu(std::string_view product, const PciIds& ids);
-/// The likeliest model for a GPU of which little more than the links is known.
+/// Returns the most likely model for a GPU of which only the links are known.
 const GpuModel& guess_gpu(const Gpu& gpu, Library library);
 
-/// Empty if no machine is built in under that name.
+/// Returns nothing if no built-in machine has this name.
 std::optional<Inventory> built_in_machine(std::string_view name);
 std::string built_in_names();
 
-/// Where only the model is known: each GPU is below a PCIe switch of its own, and the NICs are
-/// spread over those.
+/// Makes up a machine when only the GPU model is known. Each GPU has its own PCIe switch, and the
+/// NICs are spread evenly over these switches.
 Inventory generic_machine(const GpuModel& model, int gpus, int nics, Rate nic_rate);
 
 }  // namespace ringway::topology

@@ -15,9 +15,10 @@ namespace {
 using Kind = Device::Kind;
 using Siblings = std::vector<Device>;
 
-/// Splits "8x..." or "8 x ...".
-std::pair<std::optional<int>, std::string_view> counted(std::string_view what,
-                                                        std::string_view text, std::size_t most) {
+/// Splits "8x..." or "8 x ..." into the count and the rest.
+std::pair<std::optional<int>, std::string_view> split_count(std::string_view what,
+                                                            std::string_view text,
+                                                            std::size_t most) {
   const std::size_t times = text.find_first_not_of("0123456789 ");
   if (times == 0 || times == std::string_view::npos ||
       std::string_view("xX*").find(text[times]) == std::string_view::npos) {
@@ -28,16 +29,19 @@ std::pair<std::optional<int>, std::string_view> counted(std::string_view what,
           text.substr(times + 1)};
 }
 
-/// The links from one of `count` GPUs to another.
+/// Returns the number of links from one GPU to another, in a machine with `count` GPUs.
 int links_between(const GpuModel& model, int count, int from, int to) {
   if (model.wiring != GpuModel::Wiring::cube_mesh || count != 8) {
     return model.gcn.empty() ? model.links / (count - 1) : 1;
   }
-  // Two squares with their diagonals, joined corner to corner.
+  // A hybrid cube mesh is two squares with their diagonals, joined corner to corner.
   if (from / 4 != to / 4) return from % 4 == to % 4 ? 1 + (from % 4 < 2 ? 1 : 0) : 0;
   const auto [low, high] = std::minmax({from % 4, to % 4});
   return low + high == 3 || low == 2 ? 2 : 1;
 }
+
+/// Added devices get bus ids from here on, far above those of real devices.
+constexpr BusId kFirstAddedSlot = 0xfffe0000;
 
 class Completion {
  public:
@@ -64,30 +68,32 @@ class Completion {
     return devices_where(inventory_, [&](const Device& device) { return device.kind == kind; });
   }
 
-  /// The lists of children in which some device satisfies `wanted`, once for each such device.
+  /// Returns the sibling list of each device that satisfies `wanted`. A list appears once per such
+  /// device.
   template <class Wanted>
-  std::vector<Siblings*> homes_of(const Wanted& wanted) {
-    std::vector<Siblings*> homes;
+  std::vector<Siblings*> parents_of(const Wanted& wanted) {
+    std::vector<Siblings*> parents;
     const auto look = [&](Siblings& siblings) {
-      homes.insert(homes.end(), std::ranges::count_if(siblings, wanted), &siblings);
+      parents.insert(parents.end(), std::ranges::count_if(siblings, wanted), &siblings);
     };
-    // The deepest come first, so that adding to a list moves none that is yet to be added to.
+    // The deepest lists come first, because adding to a list moves the lists below it.
     const auto descend = [&](const auto& self, Siblings& siblings) -> void {
       for (Device& device : siblings) self(self, device.children);
       look(siblings);
     };
     for (Cpu& cpu : inventory_.cpus) descend(descend, cpu.devices);
-    return homes;
+    return parents;
   }
 
-  /// Adds `count` empty slots, spread evenly over `homes`, or over the CPUs if there are none.
-  void add_slots(Kind kind, int count, std::vector<Siblings*> homes) {
-    if (homes.empty()) {
-      for (Cpu& cpu : inventory_.cpus) homes.push_back(&cpu.devices);
+  /// Adds `count` empty slots, spread evenly over `parents`, or over the CPUs if `parents` is
+  /// empty.
+  void add_slots(Kind kind, int count, std::vector<Siblings*> parents) {
+    if (parents.empty()) {
+      for (Cpu& cpu : inventory_.cpus) parents.push_back(&cpu.devices);
     }
     for (int index = 0; index < count; ++index) {
-      homes[index * homes.size() / count]->push_back(
-          {.kind = kind, .bus = (0xfffe0000U + added_++) << 4U});
+      parents[index * parents.size() / count]->push_back(
+          {.kind = kind, .bus = (kFirstAddedSlot + added_++) << 4U});
     }
   }
 
@@ -101,8 +107,8 @@ class Completion {
                            likely != nullptr ? likely->nic_gigabits : 400);
     }
     throw_invalid(
-        "it is a skeleton, which a job fills in from the machine, and describes no GPU; add what "
-        "the machine has, as in {}",
+        "the file is a skeleton: it has a PCI tree, but describes no GPU. Add flags that describe "
+        "the machine, such as {}",
         flags);
   }
 
@@ -114,112 +120,114 @@ class Completion {
       for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
     }
     if (of_kind(Kind::gpu).empty()) {
-      add_slots(Kind::gpu, count, homes_of([](const Device& device) {
+      add_slots(Kind::gpu, count, parents_of([](const Device& device) {
                   return device.kind == Kind::nic ||
                          (device.kind == Kind::bridge && device.children.empty());
                 }));
-      assume("The file has no place for GPUs: {} are spread evenly over it.", count);
+      assume("The file has no GPU slots, so {} GPUs are spread evenly over the PCI tree.", count);
     }
     std::vector<Device*> slots = of_kind(Kind::gpu);
     if (hints_.gpu_count && std::cmp_not_equal(count, slots.size())) {
-      throw_invalid("it has {} GPUs, and --gpu says {}", slots.size(), count);
+      throw_invalid("the file has {} GPUs, but --gpu says {}", slots.size(), count);
     }
     std::ranges::stable_sort(slots, {}, &Device::bus);
     for (int dev = 0; Device* const slot : slots) slot->gpu = Gpu{.dev = dev++};
     inventory_.lists_gpu_links = false;
   }
 
-  /// Devices without a class are NICs alone if their number suggests it. Otherwise the GPUs come
-  /// first among their siblings.
+  /// Decides which devices without a PCI class are GPUs. They are all NICs if their number suggests
+  /// that. Otherwise the first devices under each parent are the GPUs.
   void sort_unknown_devices(int gpus) {
     const auto is_unknown = [](const Device& device) { return device.kind == Kind::unknown; };
-    std::vector<Siblings*> homes = homes_of(is_unknown);
-    const auto unknown = static_cast<int>(homes.size());
+    std::vector<Siblings*> parents = parents_of(is_unknown);
+    const auto unknown = static_cast<int>(parents.size());
     if (unknown == 0) return;
     const int nics = hints_.network ? hints_.network->ports : 0;
     const bool has_gpus =
         unknown == gpus + nics || (unknown >= gpus && unknown <= 2 * gpus && unknown != nics);
-    homes.erase(std::ranges::unique(homes).begin(), homes.end());
+    parents.erase(std::ranges::unique(parents).begin(), parents.end());
     for (int left = has_gpus ? gpus : 0, turn = 0; left > 0; ++turn) {
-      Siblings& home = *homes[turn % homes.size()];
-      if (const auto slot = std::ranges::find_if(home, is_unknown); slot != home.end()) {
+      Siblings& siblings = *parents[turn % parents.size()];
+      if (const auto slot = std::ranges::find_if(siblings, is_unknown); slot != siblings.end()) {
         slot->kind = Kind::gpu;
         --left;
       }
     }
     for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
-    assume("Of the {} devices without a class, {} are taken as GPUs and the rest as NICs.", unknown,
+    assume("{} devices have no PCI class; treating {} as GPUs and the rest as NICs.", unknown,
            has_gpus ? gpus : 0);
   }
 
   void identify_gpus() {
-    const std::vector<Device*> cards = devices_where(inventory_, has_gpu);
-    if (cards.empty()) return;
-    const auto is_known = [](const Device* card) {
-      return card->its_gpu().sm != 0 || !card->its_gpu().gcn.empty();
+    const std::vector<Device*> devices = devices_where(inventory_, has_gpu);
+    if (devices.empty()) return;
+    const auto is_known = [](const Device* device) {
+      return device->as_gpu().sm != 0 || !device->as_gpu().gcn.empty();
     };
-    const bool is_dump =
-        inventory_.source == Inventory::Source::nccl && std::ranges::all_of(cards, is_known);
-    if (is_dump && hints_.gpu != nullptr)
-      assume("The file describes its GPUs, so --gpu is not used.");
-    choose_model(cards);
-    for (Device* const card : cards) {
-      Gpu& gpu = card->its_gpu();
-      if (is_dump) {
-        if (const GpuModel* const known = recognise_gpu("", card->ids)) gpu.model = known->name;
+    const bool is_complete_dump =
+        inventory_.source == Inventory::Source::nccl && std::ranges::all_of(devices, is_known);
+    if (is_complete_dump && hints_.gpu != nullptr)
+      assume("The file describes its GPUs, so --gpu is ignored.");
+    choose_model(devices);
+    for (Device* const device : devices) {
+      Gpu& gpu = device->as_gpu();
+      if (is_complete_dump) {
+        if (const GpuModel* const known = recognise_gpu("", device->ids)) gpu.model = known->name;
         continue;
       }
-      if (is_known(card) && hints_.gpu == nullptr) continue;
+      if (is_known(device) && hints_.gpu == nullptr) continue;
       gpu.sm = model_->sm;
       gpu.gcn = model_->gcn;
       gpu.model = model_->name;
       inventory_.library = gpu.gcn.empty() ? Library::nccl : Library::rccl;
-      assume("The GPUs are taken as {}{}.", model_->name,
-             hints_.gpu != nullptr ? "" : "; --gpu names another");
+      assume("The GPU model is assumed to be {}.{}", model_->name,
+             hints_.gpu != nullptr ? "" : " Use --gpu to change the model.");
     }
-    if (!inventory_.lists_gpu_links) wire(cards);
-    for (Device* const card : cards) {
-      if (!is_dump && card->its_gpu().c2c == 0) card->its_gpu().c2c = model_->c2c;
+    if (!inventory_.lists_gpu_links) wire(devices);
+    for (Device* const device : devices) {
+      if (!is_complete_dump && device->as_gpu().c2c == 0) device->as_gpu().c2c = model_->c2c;
     }
-    if (std::ranges::none_of(cards,
-                             [](const Device* card) { return card->its_gpu().rank.has_value(); })) {
-      std::vector<Device*> by_dev = cards;
-      std::ranges::stable_sort(by_dev, {}, [](const Device* card) { return card->its_gpu().dev; });
-      for (int rank = 0; Device* const card : by_dev) card->its_gpu().rank = rank++;
+    if (std::ranges::none_of(
+            devices, [](const Device* device) { return device->as_gpu().rank.has_value(); })) {
+      std::vector<Device*> by_dev = devices;
+      std::ranges::stable_sort(by_dev, {},
+                               [](const Device* device) { return device->as_gpu().dev; });
+      for (int rank = 0; Device* const device : by_dev) device->as_gpu().rank = rank++;
     }
   }
 
-  void choose_model(const std::vector<Device*>& cards) {
-    const Device& first = *cards.front();
-    model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.its_gpu().model, first.ids);
+  void choose_model(const std::vector<Device*>& devices) {
+    const Device& first = *devices.front();
+    model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.as_gpu().model, first.ids);
     if (model_ != nullptr) return;
-    // A GPU that lost links must not decide.
-    for (const Device* const card : cards) {
-      const GpuModel& guess = guess_gpu(card->its_gpu(), inventory_.library);
+    // The guess with the most links wins, because a GPU may have lost some links.
+    for (const Device* const device : devices) {
+      const GpuModel& guess = guess_gpu(device->as_gpu(), inventory_.library);
       if (model_ == nullptr || guess.links > model_->links) model_ = &guess;
     }
   }
 
-  void wire(std::vector<Device*> cards) {
-    const auto count = static_cast<int>(cards.size());
+  void wire(std::vector<Device*> devices) {
+    const auto count = static_cast<int>(devices.size());
     inventory_.lists_gpu_links = true;
     if (model_->links == 0 || count == 1) return;
-    std::ranges::stable_sort(cards, {}, [](const Device* card) { return card->its_gpu().dev; });
+    std::ranges::stable_sort(devices, {},
+                             [](const Device* device) { return device->as_gpu().dev; });
     const bool is_switched = model_->wiring == GpuModel::Wiring::nvswitch || count > 8;
     for (int from = 0; from < count; ++from) {
-      std::vector<GpuLink>& links = cards[from]->its_gpu().links;
+      std::vector<GpuLink>& links = devices[from]->as_gpu().links;
       if (is_switched) links.push_back({GpuLink::To::nvswitch, 0, model_->links});
       for (int to = 0; to < count && !is_switched; ++to) {
         const int between = from == to ? 0 : links_between(*model_, count, from, to);
-        if (between > 0) links.push_back({GpuLink::To::gpu, cards[to]->bus, between});
+        if (between > 0) links.push_back({GpuLink::To::gpu, devices[to]->bus, between});
       }
     }
-    assume("Each GPU has its model's {} links, {}.", model_->links,
-           is_switched ? "to an NVSwitch" : "straight to other GPUs");
+    assume("GPU links are not listed; using the model's {} links per GPU, connected {}.",
+           model_->links, is_switched ? "to an NVSwitch" : "directly to the other GPUs");
   }
 
   void complete_network(bool is_skeleton) {
-    if (hints_.network && inventory_.network_is_usual) {
+    if (hints_.network && inventory_.has_default_network) {
       for (Device* const nic : of_kind(Kind::nic)) nic->ports.clear();
       if (std::cmp_less(hints_.network->ports, of_kind(Kind::nic).size()))
         keep_nics(hints_.network->ports);
@@ -229,17 +237,18 @@ class Completion {
       for (Port& port : nic->ports) ports.push_back(&port);
     }
     if (ports.empty() && hints_.network) return add_ports(*hints_.network);
-    if (ports.empty() && is_skeleton) assume("The NICs are left out; --network gives their rates.");
+    if (ports.empty() && is_skeleton)
+      assume("The NICs are ignored, because the file gives no speeds. Set them with --network.");
 
     const bool has_rdma = std::ranges::any_of(ports, &Port::is_rdma);
     if (has_rdma && inventory_.source == Inventory::Source::other) {
-      // As NCCL does, which uses one kind of network.
+      // NCCL uses only one kind of network, and prefers RDMA.
       for (Device* const nic : devices_where(inventory_, has_ports)) {
         if (std::erase_if(nic->ports, [](const Port& port) { return !port.is_rdma(); }) > 0) {
-          assume("Socket interfaces are left out, since there are RDMA ports.");
+          assume("Socket interfaces are ignored, because the machine has RDMA ports.");
         }
       }
-      assume("GPUDirect RDMA is on.");
+      assume("GPUDirect RDMA is assumed to be enabled.");
     }
     rate_ports(has_rdma);
   }
@@ -255,15 +264,15 @@ class Completion {
         } else if (has_rdma && inventory_.source == Inventory::Source::other) {
           port.megabits = 1000 * (model_ != nullptr ? model_->nic_gigabits : 100);
         }
-        assume("Ports without a rate run at {:g} Gbit/s{}.", 8 * port_bandwidth(port),
-               hints_.network ? "" : "; --network gives another");
+        assume("Port speed not given in the file; using {:g} Gbit/s.{}", 8 * port_bandwidth(port),
+               hints_.network ? "" : " Use --network to change the speed.");
       }
     }
     if (hints_.network && !was_needed)
-      assume("The file gives its ports' rates, so --network is not used.");
+      assume("The file gives the port speeds, so --network is ignored.");
   }
 
-  /// Drops the empty NICs other than `count` that are evenly spread.
+  /// Keeps `count` evenly spread NIC slots, and drops the others.
   void keep_nics(int count) {
     const std::vector<Device*> nics = of_kind(Kind::nic);
     for (std::size_t index = 0; index < nics.size(); ++index) {
@@ -272,11 +281,11 @@ class Completion {
     }
   }
 
-  /// The host's whole rate is shared evenly among the file's NICs.
+  /// Divides the host's total bandwidth evenly among the file's NICs.
   void add_ports(const HostNetwork& network) {
     if (of_kind(Kind::nic).empty()) {
-      add_slots(Kind::nic, network.ports, homes_of(has_gpu));
-      assume("The file has no place for NICs: they are spread evenly beside the GPUs.");
+      add_slots(Kind::nic, network.ports, parents_of(has_gpu));
+      assume("The file has no NIC slots, so the NICs are spread evenly next to the GPUs.");
     }
     std::vector<Device*> nics = of_kind(Kind::nic);
     std::ranges::stable_sort(nics, {}, &Device::bus);
@@ -294,7 +303,7 @@ class Completion {
                               .gdr = true});
       }
     }
-    assume("Each of {} NICs has {} x {:g} Gbit/s, with GPUDirect RDMA.", count, per_nic,
+    assume("Using {} NICs with {} x {:g} Gbit/s each, and with GPUDirect RDMA.", count, per_nic,
            rate / 1000.0);
   }
 
@@ -309,7 +318,7 @@ class Completion {
                            (device.kind == Kind::nic && has_ports(device));
       if (device.uplink.bandwidth > 0) return;
       device.uplink = pcie_uplink(generation, 16);
-      if (is_used) assume("Links without a speed are {}.", device.uplink.text);
+      if (is_used) assume("PCIe link speed not given in the file; using {}.", device.uplink.text);
     });
   }
 
@@ -325,16 +334,19 @@ Hints parse_hints(const std::optional<std::string>& gpu,
                   const std::optional<std::string>& network) {
   Hints hints;
   if (gpu) {
-    const auto [count, name] = counted("--gpu", *gpu, kMaxGpus);
+    const auto [count, name] = split_count("--gpu", *gpu, kMaxGpus);
     hints.gpu = &gpu_model(trimmed(name));
     hints.gpu_count = count;
   }
   if (network) {
-    const auto [count, rate] = counted("--network", *network, kMaxPorts);
+    const auto [count, rate] = split_count("--network", *network, kMaxPorts);
     hints.network = HostNetwork{count.value_or(1), parse_rate("--network", rate)};
     const double total = hints.network->line_rate.bits_per_second() * hints.network->ports;
     if (total < 1e6 * hints.network->ports || total > 1e15) {
-      throw_invalid("--network '{}' is not from 1 Mbit/s a port to 1000 Tbit/s a host", *network);
+      throw_invalid(
+          "--network '{}' is out of range: the minimum is 1 Mbit/s per port, and the maximum is "
+          "1000 Tbit/s per host",
+          *network);
     }
   }
   return hints;

@@ -1,4 +1,4 @@
-// Supplies what a description of a machine leaves out, and notes it among the assumptions.
+// Fills in what a machine's description leaves out, and records each guess as an assumption.
 #pragma once
 
 #include <string_view>
@@ -8,24 +8,25 @@
 
 namespace ringway::topology {
 
-/// The ports of one host.
+/// The network ports of one host.
 struct HostNetwork {
   int ports;
-  Rate line_rate;  ///< Of each.
+  Rate line_rate;  ///< This is the rate of one port.
 };
 
-/// What the user knows of the machine.
+/// Hints are what the user knows about the machine. They apply where the file does not say.
 struct Hints {
   const GpuModel* gpu = nullptr;
   std::optional<int> gpu_count{};
   std::optional<HostNetwork> network{};
 };
 
-/// From the texts of --gpu, like "h100" or "8xh100", and of --network, like "8x400Gbit/s".
+/// Parses the values of --gpu, such as "h100" or "8xh100", and of --network, such as "8x400Gbit/s".
 Hints parse_hints(const std::optional<std::string>& gpu, const std::optional<std::string>& network);
 
-/// Afterwards every PCIe link has a bandwidth, and all GPUs are ranked if none was. Throws, with
-/// the flags to add, for a skeleton that the hints do not fill.
+/// Gives every PCIe link a bandwidth, and ranks all GPUs if none has a rank. A skeleton (a cloud
+/// vendor's file with only the PCI tree) needs a GPU hint. Without one, the error names the flags
+/// to add.
 void complete(Inventory& inventory, const Hints& hints);
 
 }  // namespace ringway::topology

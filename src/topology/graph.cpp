@@ -11,24 +11,26 @@
 namespace ringway::topology {
 namespace {
 
-/// The generation of a Broadcom switch, which shows itself as two levels, or 0.
+/// Returns the PCIe generation of a Broadcom switch, or 0 for any other device. One such chip
+/// appears as two levels of switches: `level` 0 is the upper one. Follows NCCL's getBcmGen.
 int broadcom_generation(const PciIds& ids, unsigned level) {
   if (ids.vendor != 0x1000 || ids.subsystem_vendor != 0x1000) return 0;
   if (ids.device == 0xc010 && ids.subsystem_device >> 12U == 0xa) return 4;
   return ids.device == 0xc030 && ids.subsystem_device >> 12U == level ? 5 : 0;
 }
 
-class Builder {
+class GraphBuilder {
  public:
-  Builder(const Inventory& inventory, Graph& graph) : inventory_(inventory), graph_(graph) {}
+  GraphBuilder(const Inventory& inventory, Graph& graph) : inventory_(inventory), graph_(graph) {}
 
   void build() {
     for (const Cpu& cpu : inventory_.cpus) graph_.hosts = std::max(graph_.hosts, cpu.host + 1);
     for (const Cpu& cpu : inventory_.cpus) add_cpu(cpu);
-    for (const Placed& card : cards_) add_gpu_links(card);
-    for (const Placed& card : cards_) {
-      if (card.device->its_gpu().c2c > 0)
-        join(card.node, card.cpu, LinkKind::c2c, card.device->its_gpu().c2c, "C2C");
+    for (const Placed& dev_node : dev_nodes_) add_gpu_links(dev_node);
+    for (const Placed& dev_node : dev_nodes_) {
+      if (dev_node.device->as_gpu().c2c > 0)
+        connect_both_ways(dev_node.node, dev_node.cpu, LinkKind::c2c, dev_node.device->as_gpu().c2c,
+                          "C2C");
     }
     for (const Placed& bridge : switches_) add_side_links(bridge);
     for (const Placed& bridge : switches_) flatten(bridge);
@@ -44,7 +46,7 @@ class Builder {
     int node;
     int cpu;
   };
-  using Address = std::pair<int, BusId>;  // With the host.
+  using Address = std::pair<int, BusId>;  // A bus id is unique only within its host.
 
   int add_node(NodeKind kind, int host, const std::string& name) {
     const bool is_on_one_of_many = graph_.hosts > 1 && kind != NodeKind::nvswitch;
@@ -53,7 +55,8 @@ class Builder {
     return static_cast<int>(graph_.nodes.size()) - 1;
   }
 
-  /// A second link of a kind adds to the first. Wider links move to the front.
+  /// Adds a link in one direction. A second link of the same kind adds its bandwidth to the first.
+  /// Faster links move to the front of the node's list. Follows NCCL's ncclTopoConnectNodes.
   int connect(int from, int to, LinkKind kind, Bandwidth bandwidth, const std::string& text) {
     const auto [entry, is_new] = links_.try_emplace({from, to, kind}, graph_.links.size());
     const int link = entry->second;
@@ -73,17 +76,18 @@ class Builder {
     return link;
   }
 
-  int join(int from, int to, LinkKind kind, Bandwidth bandwidth, const std::string& text) {
+  int connect_both_ways(int from, int to, LinkKind kind, Bandwidth bandwidth,
+                        const std::string& text) {
     const int link = connect(from, to, kind, bandwidth, text);
     connect(to, from, kind, bandwidth, text);
     return link;
   }
 
-  void hang(int node, int parent, const Device& device) {
+  void attach(int node, int parent, const Device& device) {
     const Uplink uplink = device.kind == Device::Kind::board_nic
                               ? Uplink{kUnlimited, "outside the PCI tree"}
                               : device.uplink;
-    const int link = join(node, parent, LinkKind::pci, uplink.bandwidth, uplink.text);
+    const int link = connect_both_ways(node, parent, LinkKind::pci, uplink.bandwidth, uplink.text);
     graph_.nodes[node].ids = device.ids;
     graph_.nodes[node].uplink = link;
   }
@@ -95,6 +99,7 @@ class Builder {
     for (const Device& device : cpu.devices) add_device(device, node, node);
   }
 
+  /// Follows NCCL's ncclTopoAddPci.
   void add_device(const Device& device, int parent, int cpu) {
     const int host = graph_.nodes[cpu].host;
     if (device.kind == Device::Kind::bridge) {
@@ -102,12 +107,12 @@ class Builder {
       switches_.push_back({&device, node, cpu});
       switch_at_.try_emplace({host, device.bus}, node);
       for (const Device& child : device.children) add_device(child, node, cpu);
-      hang(node, parent, device);
+      attach(node, parent, device);
     } else if (device.gpu && device.gpu->rank) {
-      const int card = add_gpu(*device.gpu, *device.gpu->rank, host);
-      cards_.push_back({&device, card, cpu});
-      card_at_.try_emplace({host, device.bus}, card);
-      hang(card, parent, device);
+      const int dev_node = add_gpu(*device.gpu, *device.gpu->rank, host);
+      dev_nodes_.push_back({&device, dev_node, cpu});
+      dev_node_at_.try_emplace({host, device.bus}, dev_node);
+      attach(dev_node, parent, device);
     } else if (has_ports(device)) {
       add_nic(device, parent, host);
     }
@@ -116,19 +121,19 @@ class Builder {
   int add_gpu(const Gpu& gpu, int rank, int host) {
     const std::string name = fmt::format("GPU{}", gpu.dev);
     const int node = add_node(NodeKind::gpu, host, name);
-    const bool has_card = graph_.library == Library::nccl;
-    const int card = has_card ? add_node(NodeKind::card, host, name) : node;
-    if (has_card) join(node, card, LinkKind::local, kUnlimited, "");
-    graph_.nodes[node].sm = graph_.nodes[card].sm = has_card ? gpu.sm : 60;
-    const std::string architecture = has_card ? fmt::format("sm_{}", gpu.sm) : gpu.gcn;
-    graph_.gpus.push_back({node, card, rank, gpu.dev, gpu.gdr,
+    const bool has_dev_node = graph_.library == Library::nccl;
+    const int dev_node = has_dev_node ? add_node(NodeKind::dev, host, name) : node;
+    if (has_dev_node) connect_both_ways(node, dev_node, LinkKind::local, kUnlimited, "");
+    graph_.nodes[node].sm = graph_.nodes[dev_node].sm = has_dev_node ? gpu.sm : 60;
+    const std::string architecture = has_dev_node ? fmt::format("sm_{}", gpu.sm) : gpu.gcn;
+    graph_.gpus.push_back({node, dev_node, rank, gpu.dev, gpu.gdr,
                            gpu.model.empty() ? architecture : gpu.model, gpu.link_count()});
-    graph_.cards.push_back(card);
-    return card;
+    graph_.dev_nodes.push_back(dev_node);
+    return dev_node;
   }
 
-  /// An adapter's functions are one NIC. So are all of a host's ports outside the PCI tree, which
-  /// NCCL hangs on the first CPU that has any.
+  /// The PCI functions of one adapter form one NIC. All of a host's ports outside the PCI tree also
+  /// form one NIC, which NCCL attaches to the first CPU that has such a port.
   void add_nic(const Device& device, int parent, int host) {
     const bool is_on_board = device.kind == Device::Kind::board_nic;
     const auto [entry, is_new] = nic_at_.try_emplace(
@@ -137,47 +142,50 @@ class Builder {
     if (is_new)
       add_node(NodeKind::nic, host, is_on_board ? "NIC" : "NIC " + format_bus_id(device.bus));
     for (const Port& port : device.ports) add_net(port, nic, host);
-    if (is_new) hang(nic, parent, device);
+    if (is_new) attach(nic, parent, device);
   }
 
   void add_net(const Port& port, int nic, int host) {
     const int node = add_node(NodeKind::net, host, port.name);
     const Bandwidth bandwidth = port_bandwidth(port);
-    const int link =
-        join(node, nic, LinkKind::port, bandwidth, fmt::format("{:g} Gbit/s", 8 * bandwidth));
+    const int link = connect_both_ways(node, nic, LinkKind::port, bandwidth,
+                                       fmt::format("{:g} Gbit/s", 8 * bandwidth));
     graph_.nodes[node].uplink = link;
     const int index = graph_.net_count();
-    // Rails that the file does not number are negative, so that they differ from those it does.
+    // Rails that the file does not number get negative numbers, which cannot clash with the file's.
     const int adapter = port.guid ? adapters_.try_emplace(*port.guid, index).first->second : index;
-    graph_.nets.push_back({.node = node,
-                           .port = port,
-                           .bandwidth = bandwidth,
-                           .rail = port.rail.value_or(-1 - adapter),
-                           .plane = port.plane.value_or(port.number),
-                           .wire = wires_.try_emplace({adapter, port.number}, index).first->second,
-                           .is_repeat = !net_at_.try_emplace({host, port.dev}, node).second});
+    graph_.nets.push_back(
+        {.node = node,
+         .port = port,
+         .bandwidth = bandwidth,
+         .rail = port.rail.value_or(-1 - adapter),
+         .plane = port.plane.value_or(port.number),
+         .physical_port = physical_ports_.try_emplace({adapter, port.number}, index).first->second,
+         .is_repeat = !net_at_.try_emplace({host, port.dev}, node).second});
   }
 
-  void add_gpu_links(const Placed& card) {
-    const Gpu& gpu = card.device->its_gpu();
+  /// Follows NCCL's ncclTopoAddNvLinks.
+  void add_gpu_links(const Placed& dev_node) {
+    const Gpu& gpu = dev_node.device->as_gpu();
     const char* const text = graph_.library == Library::nccl ? "NVLink" : "xGMI";
     for (const GpuLink& link : gpu.links) {
       const Bandwidth bandwidth =
           static_cast<float>(link.count) * gpu_link_bandwidth(gpu, graph_.library);
       if (link.to == GpuLink::To::gpu) {
-        const auto peer = card_at_.find({graph_.nodes[card.node].host, link.target});
-        if (peer != card_at_.end())
-          connect(card.node, peer->second, LinkKind::gpu_link, bandwidth, text);
+        const auto peer = dev_node_at_.find({graph_.nodes[dev_node.node].host, link.target});
+        if (peer != dev_node_at_.end())
+          connect(dev_node.node, peer->second, LinkKind::gpu_link, bandwidth, text);
         continue;
       }
       if (link.to == GpuLink::To::nvswitch && graph_.nvswitch == kNone) {
         graph_.nvswitch = add_node(NodeKind::nvswitch, 0, "NVSwitch");
       }
-      join(card.node, link.to == GpuLink::To::cpu ? card.cpu : graph_.nvswitch, LinkKind::gpu_link,
-           bandwidth, text);
+      connect_both_ways(dev_node.node, link.to == GpuLink::To::cpu ? dev_node.cpu : graph_.nvswitch,
+                        LinkKind::gpu_link, bandwidth, text);
     }
   }
 
+  /// Follows NCCL's ncclTopoAddPciLinks.
   void add_side_links(const Placed& bridge) {
     for (const BusId target : bridge.device->side_links) {
       const auto peer = switch_at_.find({graph_.nodes[bridge.node].host, target});
@@ -186,7 +194,8 @@ class Builder {
     }
   }
 
-  /// Gives the children of a Broadcom switch's lower level to its upper one.
+  /// Moves the children of a Broadcom switch's lower level to its upper level. Follows NCCL's
+  /// ncclTopoFlattenBcmSwitches.
   void flatten(const Placed& top) {
     const int generation = broadcom_generation(top.device->ids, 0);
     if (generation == 0) return;
@@ -210,6 +219,7 @@ class Builder {
     }
   }
 
+  /// Follows NCCL's ncclTopoConnectCpus.
   void join_cpus() {
     for (const int from : graph_.cpus) {
       for (const int to : graph_.cpus) {
@@ -223,17 +233,17 @@ class Builder {
 
   const Inventory& inventory_;
   Graph& graph_;
-  std::vector<Placed> cards_, switches_;
-  std::map<Address, int> card_at_, switch_at_, nic_at_, net_at_;
+  std::vector<Placed> dev_nodes_, switches_;
+  std::map<Address, int> dev_node_at_, switch_at_, nic_at_, net_at_;
   std::map<std::uint64_t, int> adapters_;
-  std::map<std::pair<int, int>, int> wires_;
+  std::map<std::pair<int, int>, int> physical_ports_;
   std::map<std::tuple<int, int, LinkKind>, int> links_;
 };
 
 }  // namespace
 
 Graph::Graph(const Inventory& inventory) : library(inventory.library) {
-  Builder(inventory, *this).build();
+  GraphBuilder(inventory, *this).build();
 }
 
 int Graph::lowest_sm() const {

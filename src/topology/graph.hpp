@@ -1,4 +1,5 @@
-// A machine as devices and directed links, in the order that NCCL would have them.
+// A machine as a graph of devices and directed links. Nodes and links have the same order as in
+// NCCL, because that order breaks ties in the search for paths and channels.
 #pragma once
 
 #include <string>
@@ -11,45 +12,47 @@ namespace ringway::topology {
 inline constexpr int kNone = -1;
 
 enum class NodeKind {
-  gpu,   ///< A rank.
-  card,  ///< Carries a GPU's links. RCCL has none, and puts them on the GPU.
+  gpu,  ///< A GPU node is one rank.
+  dev,  ///< NCCL's DEV node is the physical GPU, and carries its links. RCCL has none.
   pci_switch,
-  nvswitch,  ///< One stands for all.
+  nvswitch,  ///< One node stands for all NVSwitches.
   cpu,
   nic,
-  net,  ///< A port.
+  net,  ///< A net is one network port of a NIC.
 };
 
 enum class LinkKind { local, gpu_link, c2c, pci, between_cpus, port };
 
-struct Link {
+struct DeviceLink {
   int from;
   int to;
   LinkKind kind;
   Bandwidth bandwidth;
-  int opposite = kNone;  ///< No path uses a link that has none.
-  std::string text{};    ///< Such as "PCIe 4.0 x16".
+  int opposite =
+      kNone;  ///< This is the link in the other direction. No path uses a link without one.
+  std::string text{};  ///< This describes the link, as in "PCIe 4.0 x16".
 };
 
 struct Node {
   NodeKind kind;
   std::string name;
   int host = 0;
-  int uplink = kNone;     ///< Toward its CPU.
-  int sm = 0;             ///< Of a GPU or a card.
-  Processor processor{};  ///< Of a CPU.
+  int uplink = kNone;     ///< This link leads toward the node's CPU.
+  int sm = 0;             ///< This is 0 unless the node is a GPU or a DEV node.
+  Processor processor{};  ///< This is set only for a CPU.
   PciIds ids{};
-  std::vector<int> links{};  ///< Those that leave it. Their order breaks ties between paths.
+  std::vector<int> links{};  ///< These links leave the node. Their order breaks ties between paths.
 };
 
 struct GpuNode {
   int node;
-  int card;
+  int dev_node;  ///< With RCCL, this is the same as `node`.
   int rank;
   int dev;
   bool gdr;
   std::string model;
-  int listed_links;  ///< NVLinks or xGMI links, also those to GPUs that are not in the job.
+  int listed_links;  ///< This counts NVLinks or xGMI links, including those to GPUs outside the
+                     ///< job.
 };
 
 struct NetNode {
@@ -58,30 +61,31 @@ struct NetNode {
   Bandwidth bandwidth;
   int rail;
   int plane;
-  int wire;        ///< The first net that is the same physical port.
-  bool is_repeat;  ///< An earlier net has its number, and takes all that is sent to either.
+  int physical_port;  ///< This is the index of the first net on the same physical port.
+  bool is_repeat;     ///< An earlier net has the same device number, so no path leads to this one.
 };
 
 struct Graph {
+  /// Builds the graph by the rules of NCCL's ncclTopoGetSystemFromXml.
   explicit Graph(const Inventory& inventory);
 
   Library library;
   int hosts = 1;
   std::vector<Node> nodes;
-  std::vector<Link> links;
+  std::vector<DeviceLink> links;
   std::vector<GpuNode> gpus;
   std::vector<NetNode> nets;
-  std::vector<int> cpus;   ///< Their nodes.
-  std::vector<int> cards;  ///< Their nodes, those of GPUs that were trimmed too.
+  std::vector<int> cpus;       ///< These are indices into `nodes`.
+  std::vector<int> dev_nodes;  ///< These too. They include the GPUs that were trimmed.
   int nvswitch = kNone;
 
   [[nodiscard]] int gpu_count() const { return static_cast<int>(gpus.size()); }
   [[nodiscard]] int net_count() const { return static_cast<int>(nets.size()); }
   [[nodiscard]] int lowest_sm() const;
   [[nodiscard]] const Processor& first_processor() const { return nodes[cpus.front()].processor; }
-  /// In the device tree, in file order.
+  /// Returns the nodes directly below `node` in the device tree, in file order.
   [[nodiscard]] std::vector<int> children(int node) const;
-  /// Such as "GPU0 -> CPU1".
+  /// Returns a name such as "GPU0 -> CPU1".
   [[nodiscard]] std::string link_name(int link) const;
 };
 

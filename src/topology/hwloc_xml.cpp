@@ -1,4 +1,5 @@
-// hwloc's own library refuses the files of its later versions, so they are read here.
+// Reads the XML that hwloc's `lstopo` writes. The hwloc library is not used for this, because it
+// rejects files from versions newer than itself.
 #include <algorithm>
 #include <bit>
 #include <charconv>
@@ -21,13 +22,22 @@ using Element = pugi::xml_node;
 constexpr unsigned kNvidia = 0x10de;
 constexpr unsigned kAmd = 0x1002;
 
+// A PCI class has a base class in its high byte, and a subclass in its low byte.
+constexpr unsigned kNetworkBaseClass = 0x02;
+constexpr unsigned kDisplayBaseClass = 0x03;
+constexpr unsigned kOtherDisplayClass = 0x0380;
+constexpr unsigned kInfinibandClass = 0x0c06;
+constexpr unsigned kAcceleratorClass = 0x1200;
+
+constexpr std::string_view kPortIsActive = "4";  // This is IBV_PORT_ACTIVE.
+
 bool has_type(Element object, std::string_view type) { return attribute(object, "type") == type; }
 
 std::string_view info(Element object, const char* name) {
   return attribute(object.find_child_by_attribute("info", "name", name), "value");
 }
 
-/// The first such information anywhere below `object`.
+/// Returns the value of the first <info> with this name anywhere below `object`.
 std::string_view info_below(Element object, std::string_view name) {
   const auto matches = [&](Element node) {
     return is_named(node, "info") && attribute(node, "name") == name;
@@ -41,7 +51,7 @@ int leading_number(std::string_view text) {
   return number;
 }
 
-/// The lowest bit of a set such as "0x00000001,0x00000000".
+/// Returns the index of the lowest bit in a set such as "0x00000001,0x00000000".
 std::optional<int> first_member(std::string_view set) {
   for (int base = 0; !set.empty(); base += 32) {
     const std::size_t comma = set.rfind(',');
@@ -52,7 +62,7 @@ std::optional<int> first_member(std::string_view set) {
   return std::nullopt;
 }
 
-/// Where a device of the operating system is named `prefix` and a number, that number.
+/// Returns N if the PCI device has an operating-system device named `prefix` followed by N.
 std::optional<int> os_device_number(Element device, std::string_view prefix) {
   for (const Element child : device.children("object")) {
     const std::string_view name = attribute(child, "name");
@@ -61,9 +71,9 @@ std::optional<int> os_device_number(Element device, std::string_view prefix) {
   return std::nullopt;
 }
 
-class Reader {
+class HwlocReader {
  public:
-  explicit Reader(const XmlFile& file) : file_(file) {}
+  explicit HwlocReader(const XmlFile& file) : file_(file) {}
 
   Inventory read() && {
     const Element machine = file_.root().child("object");
@@ -87,12 +97,13 @@ class Reader {
  private:
   [[nodiscard]] Processor read_processor() const {
     const auto find = [&](std::string_view name) { return info_below(file_.root(), name); };
-    if (find("Architecture").starts_with("ppc64")) return {Processor::Maker::power};
-    if (find("Architecture").starts_with("aarch64")) return {Processor::Maker::arm};
-    Processor::Maker maker = x86_maker(find("CPUVendor"));
-    if (find("CPUModel").starts_with("Intel")) maker = Processor::Maker::intel;
-    if (find("CPUModel").starts_with("AMD")) maker = Processor::Maker::amd;
-    return {maker, leading_number(find("CPUFamilyNumber")), leading_number(find("CPUModelNumber"))};
+    if (find("Architecture").starts_with("ppc64")) return {Processor::Vendor::power};
+    if (find("Architecture").starts_with("aarch64")) return {Processor::Vendor::arm};
+    Processor::Vendor vendor = x86_vendor(find("CPUVendor"));
+    if (find("CPUModel").starts_with("Intel")) vendor = Processor::Vendor::intel;
+    if (find("CPUModel").starts_with("AMD")) vendor = Processor::Vendor::amd;
+    return {vendor, leading_number(find("CPUFamilyNumber")),
+            leading_number(find("CPUModelNumber"))};
   }
 
   void read_object(Element object, int numa) {
@@ -115,8 +126,8 @@ class Reader {
     }
   }
 
-  /// Bridges take turns: a port of the CPU or of a switch, and below it another switch. Only what
-  /// leads to a GPU or a NIC is kept.
+  /// hwloc's bridges alternate by level: a bridge is a port of the CPU or of a switch, and a bridge
+  /// below that port is the next switch. Only the branches that lead to a GPU or a NIC are kept.
   void read_bus(Element bridge, int numa, bool has_switches, Device* parent) {
     const auto keep = [&](Device device) {
       (parent != nullptr ? parent->children : cpus_[numa]).push_back(std::move(device));
@@ -135,14 +146,15 @@ class Reader {
     }
   }
 
-  /// With the class. `pci_type` is like "0302 [10de:1db8] [10de:131d] a1 00".
+  /// Returns the device and its PCI class. `pci_type` looks like "0302 [10de:1db8] [10de:131d] a1
+  /// 00".
   [[nodiscard]] std::pair<Device, unsigned> read_pci(Element object) const {
     const std::vector<std::string> words = split(file_.required(object, "pci_type"), " []:");
     if (words.size() < 5) file_.refuse(object, "has a pci_type without its class and four ids");
     const auto word = [&](int index) { return static_cast<unsigned>(parse_bus_id(words[index])); };
     Device device{.bus = parse_bus_id(file_.required(object, "pci_busid")),
                   .ids = {word(1), word(2), word(3), word(4)}};
-    // hwloc gives the product of lanes and speed. NCCL counts three quarters of its round figure.
+    // hwloc gives the link's raw GB/s. NCCL's figure is three quarters of the nearest power of two.
     if (const double raw = file_.real(object, "pci_link_speed").value_or(0); raw > 0 && raw < 1e4) {
       device.uplink = {static_cast<Bandwidth>(0.75 * std::exp2(std::round(std::log2(raw)))),
                        fmt::format("PCIe, {:.3g} GB/s raw", raw)};
@@ -153,16 +165,17 @@ class Reader {
   std::optional<Device> read_device(Element object) {
     auto [device, pci_class] = read_pci(object);
     const unsigned vendor = device.ids.vendor;
-    const bool is_amd_gpu = vendor == kAmd && (pci_class == 0x0380 || pci_class == 0x1200 ||
-                                               os_device_number(object, "rsmi"));
-    if (is_amd_gpu || (vendor == kNvidia && pci_class >> 8U == 0x03)) {
+    const bool is_amd_gpu =
+        vendor == kAmd && (pci_class == kOtherDisplayClass || pci_class == kAcceleratorClass ||
+                           os_device_number(object, "rsmi"));
+    if (is_amd_gpu || (vendor == kNvidia && pci_class >> 8U == kDisplayBaseClass)) {
       read_gpu(object, device);
       if (is_amd_gpu) inventory_.library = Library::rccl;
       return std::move(device);
     }
-    // Whatever else an NVLink leads to is a switch, though its class may be unreadable.
+    // An NVLink to any other PCI device leads to an NVSwitch, whose class may be unreadable.
     ends_[attribute(object, "gp_index")] = {GpuLink::To::nvswitch, 0, 0};
-    if (pci_class >> 8U != 0x02 && pci_class != 0x0c06) return std::nullopt;
+    if (pci_class >> 8U != kNetworkBaseClass && pci_class != kInfinibandClass) return std::nullopt;
     device.kind = Kind::nic;
     read_ports(object, device);
     return has_ports(device) ? std::optional(std::move(device)) : std::nullopt;
@@ -183,21 +196,21 @@ class Reader {
     }
   }
 
-  /// An RDMA adapter's ports that are up, or else its socket interfaces.
+  /// Adds the active ports of an RDMA adapter, or the socket interfaces of any other NIC.
   void read_ports(Element object, Device& nic) {
     for (const Element child : object.children("object")) {
       if (info(child, "NodeGUID").empty()) continue;
       for (int number = 1; number <= 8; ++number) {
         const std::string_view state = info(child, fmt::format("Port{}State", number).c_str());
         const std::string name = printable(attribute(child, "name"));
-        if (state == "4" || (state.empty() && number == 1)) {
+        if (state == kPortIsActive || (state.empty() && number == 1)) {
           nic.ports.push_back({.name = name,
                                .dev = ports_++,
                                .guid = parse_bus_id(info(child, "NodeGUID")),
                                .number = number,
                                .gdr = true});
         } else if (!state.empty()) {
-          inventory_.oddities.push_back(fmt::format("Port {} of {} is down.", number, name));
+          inventory_.anomalies.push_back(fmt::format("Port {} of {} is down.", number, name));
         }
       }
       return;
@@ -209,13 +222,13 @@ class Reader {
     nic.ports.push_back({.name = printable(attribute(os_device, "name")), .dev = ports_++});
   }
 
-  /// As the driver does, by bus, unless the file numbers them all.
+  /// Numbers the GPUs by bus id, as the driver does, unless the file gives every GPU a number.
   void number_gpus() {
     std::vector<Device*> gpus = devices_where(inventory_, has_gpu);
-    if (std::ranges::all_of(gpus, [](const Device* device) { return device->its_gpu().dev >= 0; }))
+    if (std::ranges::all_of(gpus, [](const Device* device) { return device->as_gpu().dev >= 0; }))
       return;
     std::ranges::stable_sort(gpus, {}, &Device::bus);
-    for (int dev = 0; Device* const device : gpus) device->its_gpu().dev = dev++;
+    for (int dev = 0; Device* const device : gpus) device->as_gpu().dev = dev++;
   }
 
   void read_gpu_links(Element matrix) {
@@ -245,14 +258,14 @@ class Reader {
       for (std::size_t column = 0; column < objects.size(); ++column) {
         const GpuLink* const end = end_of(objects[column]);
         const int count =
-            link_count(device->its_gpu(), leading_number(values[(row * objects.size()) + column]));
+            link_count(device->as_gpu(), leading_number(values[(row * objects.size()) + column]));
         if (end != nullptr && column != row && count > 0)
-          device->its_gpu().links.push_back({end->to, end->target, count});
+          device->as_gpu().links.push_back({end->to, end->target, count});
       }
     }
   }
 
-  /// From a number of xGMI hops, or from NVLink's MB/s.
+  /// Converts a cell of the matrix to a number of links. The cell holds xGMI hops, or NVLink MB/s.
   [[nodiscard]] int link_count(const Gpu& gpu, int value) const {
     if (inventory_.library == Library::rccl) return value == 1 ? 1 : 0;
     double per_link = gpu.sm >= 100 ? 50'000 : 25'000;
@@ -264,12 +277,13 @@ class Reader {
   const XmlFile& file_;
   Inventory inventory_{.source = Inventory::Source::other, .lists_gpu_links = false};
   std::map<int, std::vector<Device>> cpus_;
-  std::map<std::string_view, GpuLink> ends_;  // What a link to the object of that index reaches.
+  /// For each hwloc object index, this says what a GPU link to that object reaches.
+  std::map<std::string_view, GpuLink> ends_;
   int ports_ = 0;
 };
 
 }  // namespace
 
-Inventory read_hwloc_xml(const XmlFile& file) { return Reader(file).read(); }
+Inventory read_hwloc_xml(const XmlFile& file) { return HwlocReader(file).read(); }
 
 }  // namespace ringway::topology

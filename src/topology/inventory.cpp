@@ -41,7 +41,8 @@ void check_limits(const Inventory& inventory) {
     ++devices;
   });
   const auto check = [](std::size_t count, std::size_t most, std::string_view things) {
-    if (count > most) throw_invalid("it has {} {}, over the limit of {}", count, things, most);
+    if (count > most)
+      throw_invalid("the machine has {} {}, over the limit of {}", count, things, most);
   };
   check(inventory.cpus.size(), kMaxCpus, "CPUs");
   check(gpus, kMaxGpus, "GPUs");

@@ -1,4 +1,5 @@
-// What is known of a machine's devices. Every reader makes one, and the graph is built from it.
+// An inventory lists what is known about a machine's devices, independent of any file format. Each
+// reader returns an inventory, and the graph is built from it.
 #pragma once
 
 #include <cstdint>
@@ -9,23 +10,23 @@
 
 namespace ringway::topology {
 
-/// Payload in GB/s, in one direction. NCCL computes with 32-bit floats, and so must whoever wants
-/// its answers.
+/// A bandwidth is payload in GB/s, in one direction. NCCL computes with 32-bit floats, and the same
+/// type is needed to get exactly the same results.
 using Bandwidth = float;
 
-/// Whose rules apply.
+/// The library whose rules apply to a machine.
 enum class Library { nccl, rccl };
 
-/// The hex digits of a PCI address.
+/// A bus id consists of the hex digits of a PCI address.
 using BusId = std::uint64_t;
 
 struct Port {
   std::string name{};
   int dev = 0;
-  std::optional<int> megabits{};  ///< The line rate.
+  std::optional<int> megabits{};  ///< This is the line rate in Mbit/s.
   std::optional<std::uint64_t> guid{};
-  int number = 0;  ///< On its adapter, from 1; a socket interface has 0.
-  bool gdr = false;
+  int number = 0;    ///< RDMA ports are numbered from 1 on their adapter. A socket interface has 0.
+  bool gdr = false;  ///< The port supports GPUDirect RDMA.
   std::optional<int> rail{}, plane{};
 
   [[nodiscard]] bool is_rdma() const { return number > 0; }
@@ -35,15 +36,15 @@ struct Port {
 struct GpuLink {
   enum class To { gpu, cpu, nvswitch };
   To to;
-  BusId target;  ///< Of a GPU.
+  BusId target;  ///< This is used only if the peer is a GPU.
   int count;
 };
 
 struct Gpu {
   int dev = 0;
-  std::optional<int> rank{};  ///< Without one, it is not in the job.
-  int sm = 0;                 ///< Compute capability times ten; 0 if unknown.
-  std::string gcn{};          ///< AMD's architecture, such as gfx942.
+  std::optional<int> rank{};  ///< A GPU without a rank is not in the job.
+  int sm = 0;                 ///< This is the compute capability times ten, or 0 if unknown.
+  std::string gcn{};          ///< This is AMD's architecture, such as gfx942.
   std::string model{};
   bool gdr = true;
   std::vector<GpuLink> links{};
@@ -54,8 +55,8 @@ struct Gpu {
 
 /// A device's PCIe link to its parent.
 struct Uplink {
-  Bandwidth bandwidth = 0;  ///< 0 if unknown.
-  std::string text{};       ///< Such as "PCIe 4.0 x16".
+  Bandwidth bandwidth = 0;  ///< This is 0 if unknown.
+  std::string text{};       ///< This describes the link, as in "PCIe 4.0 x16".
 };
 
 struct PciIds {
@@ -64,11 +65,11 @@ struct PciIds {
 
 struct Device {
   enum class Kind {
-    unknown,  ///< A skeleton gave no class.
+    unknown,  ///< A skeleton gave no PCI class.
     bridge,
-    gpu,        ///< With no `gpu`, it is a slot that a skeleton left empty.
-    nic,        ///< Likewise, with no `ports`.
-    board_nic,  ///< Holds ports that have no place in the PCI tree.
+    gpu,        ///< If `gpu` is empty, this is a slot that a skeleton left empty.
+    nic,        ///< If `ports` is empty, this is a slot that a skeleton left empty.
+    board_nic,  ///< This holds the ports that are outside the PCI tree.
   };
   Kind kind = Kind::unknown;
   BusId bus = 0;
@@ -77,43 +78,43 @@ struct Device {
   std::optional<Gpu> gpu{};
   std::vector<Port> ports{};
   std::vector<Device> children{};
-  std::vector<BusId> side_links{};  ///< To other switches.
+  std::vector<BusId> side_links{};  ///< These switches have a direct link to this one.
 
-  // These throw if it has none.
-  [[nodiscard]] Gpu& its_gpu() { return gpu.value(); }
-  [[nodiscard]] const Gpu& its_gpu() const { return gpu.value(); }
+  // These throw if the device is not a GPU.
+  [[nodiscard]] Gpu& as_gpu() { return gpu.value(); }
+  [[nodiscard]] const Gpu& as_gpu() const { return gpu.value(); }
 
   /// The functions of a dual-port adapter differ in the last digit.
   [[nodiscard]] BusId adapter() const { return bus & ~BusId{0xf}; }
 };
 
 struct Processor {
-  enum class Maker { unknown, intel, amd, zhaoxin, arm, power };
-  Maker maker = Maker::unknown;
+  enum class Vendor { unknown, intel, amd, zhaoxin, arm, power };
+  Vendor vendor = Vendor::unknown;
   int family = 0;
   int model = 0;
 };
 
-/// A NUMA node.
+/// As in NCCL, a "CPU" is a NUMA node, which need not be a socket.
 struct Cpu {
   int numa = 0;
-  int host = 0;  ///< From 0. An NVLink domain may span hosts.
+  int host = 0;  ///< Hosts count from 0. One NVLink domain may span several hosts.
   Processor processor{};
   std::vector<Device> devices{};
 };
 
 struct Inventory {
   enum class Source {
-    nccl,  ///< Meant to be whole, so that nothing is guessed.
+    nccl,  ///< NCCL's own format is meant to be complete, so less is guessed.
     other,
   };
   Source source = Source::nccl;
   Library library = Library::nccl;
-  bool lists_gpu_links = true;    ///< If not, the GPU's model says what they are.
-  bool network_is_usual = false;  ///< The ports are a guess, which --network replaces.
+  bool lists_gpu_links = true;       ///< If false, the links are taken from the GPU model.
+  bool has_default_network = false;  ///< The ports are only a default, which --network replaces.
   std::vector<Cpu> cpus{};
   std::vector<std::string> assumptions{};
-  std::vector<std::string> oddities{};  ///< What looked wrong to the reader.
+  std::vector<std::string> anomalies{};  ///< The reader noticed these problems in the file.
 };
 
 inline constexpr std::size_t kMaxGpus = 256;
@@ -131,16 +132,17 @@ void for_each_below(Devices& devices, const Visit& visit) {
 }
 
 /// Calls `visit(device, cpu)` for every device, in file order.
-template <class Machine, class Visit>
-void for_each_device(Machine& inventory, const Visit& visit) {
+template <class InventoryType, class Visit>
+void for_each_device(InventoryType& inventory, const Visit& visit) {
   for (auto& cpu : inventory.cpus) {
     for_each_below(cpu.devices, [&](auto& device) { visit(device, cpu); });
   }
 }
 
-/// The devices that satisfy `wanted`, in file order. Adding a device invalidates them.
-template <class Machine, class Wanted>
-auto devices_where(Machine& inventory, const Wanted& wanted) {
+/// Returns the devices that satisfy `wanted`, in file order. Adding a device invalidates the
+/// pointers.
+template <class InventoryType, class Wanted>
+auto devices_where(InventoryType& inventory, const Wanted& wanted) {
   std::vector<decltype(inventory.cpus.front().devices.data())> found;
   for_each_device(inventory, [&](auto& device, const Cpu& /*cpu*/) {
     if (wanted(device)) found.push_back(&device);
@@ -151,14 +153,14 @@ auto devices_where(Machine& inventory, const Wanted& wanted) {
 inline bool has_gpu(const Device& device) { return device.gpu.has_value(); }
 inline bool has_ports(const Device& device) { return !device.ports.empty(); }
 
-/// Adds `text` to a list of remarks, unless it is there.
+/// Adds `text` to a list of remarks, unless the list already has it.
 void note(std::vector<std::string>& remarks, std::string text);
 
-/// Takes the hex digits of any text, as NCCL does.
+/// Reads the hex digits of the text and skips all other characters, as NCCL does.
 BusId parse_bus_id(std::string_view text);
 std::string format_bus_id(BusId bus);
 
-/// Throws for a machine that is over the limits above.
+/// Throws if the machine has more devices than the limits above allow.
 void check_limits(const Inventory& inventory);
 
 }  // namespace ringway::topology

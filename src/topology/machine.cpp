@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "base/text_file.hpp"
-#include "topology/job.hpp"
+#include "topology/job_setup.hpp"
 #include "topology/readers.hpp"
 
 namespace ringway::topology {
@@ -19,7 +19,8 @@ Inventory read_source(const std::optional<std::string>& source) {
     return read_machine(read_text(*source, kMaxFileBytes));
   if (std::optional<Inventory> built_in = built_in_machine(*source)) return std::move(*built_in);
   if (!std::filesystem::exists(*source, ignored))
-    throw_invalid("there is no such file, nor is it one of {}", built_in_names());
+    throw_invalid("no such file or built-in machine; the built-in machines are {}",
+                  built_in_names());
   return read_machine(read_text(*source, kMaxFileBytes));
 }
 
@@ -36,23 +37,22 @@ Machine make_machine(Inventory inventory, const MachineRequest& request) {
   if (request.merges_ports) merge_ports(inventory);
   if (inventory.library == Library::rccl) drop_slower_ports(inventory);
 
-  View whole = View::whole(Graph(inventory), request.job);
-  View view = whole.trimmed();
-  std::vector<Finding> findings = find_faults(whole.graph());
-  for (std::string& text : inventory.oddities) findings.push_back({std::move(text)});
-  if (const int seen = view.graph().gpu_count(); seen < whole.graph().gpu_count()) {
-    findings.push_back(
-        {fmt::format("The lowest rank reaches only {} of the {} GPUs without the network, so this "
-                     "is searched as several nodes. "
-                     "Where a NIC is wider than the path between GPUs, NCCL_NET_DISABLE_INTRA=1 "
-                     "(--no-intra-net) prevents that.",
-                     seen, whole.graph().gpu_count())});
+  System whole = System::whole(Graph(inventory), request.job);
+  System trimmed = whole.trimmed();
+  std::vector<Anomaly> anomalies = find_anomalies(whole.graph());
+  for (std::string& text : inventory.anomalies) anomalies.push_back({std::move(text)});
+  if (const int seen = trimmed.graph().gpu_count(); seen < whole.graph().gpu_count()) {
+    anomalies.push_back({fmt::format(
+        "The lowest rank reaches only {} of the {} GPUs without the network, so the machine is "
+        "treated as several nodes. If the cause is a NIC that is faster than the path between the "
+        "GPUs, set NCCL_NET_DISABLE_INTRA=1 (here: --no-intra-net).",
+        seen, whole.graph().gpu_count())});
   }
   if (whole.graph().gpu_count() > 1)
     inventory.assumptions.emplace_back(
-        "The driver allows peer-to-peer access, and no variable changes the defaults.");
-  return {request.source.value_or(kThisMachine), std::move(whole), std::move(view),
-          std::move(inventory.assumptions), std::move(findings)};
+        "The driver allows peer-to-peer access, and no environment variable changes the defaults.");
+  return {request.source.value_or(kThisMachine), std::move(whole), std::move(trimmed),
+          std::move(inventory.assumptions), std::move(anomalies)};
 }
 
 }  // namespace ringway::topology

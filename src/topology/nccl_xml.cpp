@@ -1,3 +1,5 @@
+// Reads the topology XML of NCCL and RCCL. Odd content, such as repeated ids or links to missing
+// GPUs, is treated as NCCL treats it.
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -16,12 +18,17 @@ using Element = pugi::xml_node;
 
 constexpr int kMaxLinks = 1024;
 constexpr int kMaxIndex = 1'000'000;
+constexpr std::size_t kMaxAnomalies = 8;
+
+// NCCL gives these PCI classes to the far end of an NVLink.
+constexpr std::string_view kNvswitchClass = "0x068000";
+constexpr std::string_view kCpuClass = "0x068001";
 
 bool is_gpu_class(std::string_view pci_class) {
   return pci_class.starts_with("0x03") || pci_class.starts_with("0x1200");
 }
 
-/// Old RCCL files number the architecture.
+/// Old RCCL files give the architecture as a number, such as 908.
 std::string gcn_name(std::string_view gcn) {
   if (gcn.empty() || gcn.starts_with("gfx")) return printable(gcn);
   return gcn == "910" ? "gfx90a" : fmt::format("gfx{}", printable(gcn));
@@ -44,7 +51,8 @@ class NcclXmlReader {
     const std::uint64_t hash = file_.hex(element, "host_hash").value_or(0);
     const auto host = static_cast<int>(std::ranges::find(hosts_, hash) - hosts_.begin());
     if (std::cmp_equal(host, hosts_.size())) hosts_.push_back(hash);
-    if (hosts_.size() > kMaxCpus) file_.refuse(element, "is on one host too many");
+    if (hosts_.size() > kMaxCpus)
+      file_.refuse(element, fmt::format("exceeds the limit of {} hosts", kMaxCpus));
     return {.numa = file_.integer_within(element, "numaid", -1, kMaxIndex),
             .host = host,
             .processor = read_processor(element),
@@ -53,20 +61,21 @@ class NcclXmlReader {
 
   Processor read_processor(Element cpu) {
     const std::string_view arch = attribute(cpu, "arch");
-    if (arch.starts_with("arm64") || arch == "aarch64") return {Processor::Maker::arm};
-    if (arch.starts_with("ppc64")) return {Processor::Maker::power};
+    if (arch.starts_with("arm64") || arch == "aarch64") return {Processor::Vendor::arm};
+    if (arch.starts_with("ppc64")) return {Processor::Vendor::power};
     if (!arch.empty() && !arch.starts_with("x86_64")) {
       file_.refuse(cpu, fmt::format("has arch '{}', not x86_64, arm64 or ppc64", printable(arch)));
     }
     if (attribute(cpu, "vendor").empty()) {
       note(inventory_.assumptions,
-           "The CPUs' maker is not given: taken as Intel, of 2017 to 2022.");
-      return {Processor::Maker::intel, 6, 85};
+           "CPU vendor not given in the file; using an Intel CPU from 2017 to 2022.");
+      return {Processor::Vendor::intel, 6, 85};
     }
     if (attribute(cpu, "familyid").empty()) {
-      note(inventory_.assumptions, "The CPUs' family is not given: taken as their maker's oldest.");
+      note(inventory_.assumptions,
+           "CPU family not given in the file; using the vendor's oldest family.");
     }
-    return {x86_maker(attribute(cpu, "vendor")), file_.integer(cpu, "familyid").value_or(0),
+    return {x86_vendor(attribute(cpu, "vendor")), file_.integer(cpu, "familyid").value_or(0),
             file_.integer(cpu, "modelid").value_or(0)};
   }
 
@@ -76,7 +85,7 @@ class NcclXmlReader {
       if (is_named(child, "pci")) {
         const std::string_view pci_class = attribute(child, "class");
         const bool is_ignored =
-            pci_class.starts_with("0x068000") || pci_class.starts_with("0x068001");
+            pci_class.starts_with(kNvswitchClass) || pci_class.starts_with(kCpuClass);
         if (!is_ignored || !child.child("nic").empty()) devices.push_back(read_device(child));
       } else if (is_named(child, "nic") && is_named(parent, "cpu")) {
         devices.emplace_back(Device{.kind = Kind::board_nic}).ports = read_ports(child);
@@ -122,12 +131,12 @@ class NcclXmlReader {
     if (const auto generation = pcie_generation(speed)) return pcie_uplink(*generation, width);
     Uplink uplink = pcie_uplink(kDefaultPcieGeneration, width);
     uplink.text += ", by default";
-    if (inventory_.oddities.size() < 8) {
-      note(
-          inventory_.oddities,
-          fmt::format("Links whose speed is given as \"{}\" count as PCIe 3.0. If they are faster, "
-                      "say so in a file for NCCL_TOPO_FILE, as in link_speed=\"32.0 GT/s PCIe\".",
-                      printable(speed)));
+    if (inventory_.anomalies.size() < kMaxAnomalies) {
+      note(inventory_.anomalies,
+           fmt::format("The link speed \"{}\" is not recognised, so these links count as PCIe 3.0. "
+                       "If they are faster, set their speed in a file for NCCL_TOPO_FILE, such as "
+                       "link_speed=\"32.0 GT/s PCIe\".",
+                       printable(speed)));
     }
     return uplink;
   }
@@ -163,7 +172,7 @@ class NcclXmlReader {
     const int count = file_.integer_within(link, "count", 0, kMaxLinks);
     if (is_gpu_class(peer))
       return {GpuLink::To::gpu, parse_bus_id(file_.required(link, "target")), count};
-    return {peer.starts_with("0x068001") ? GpuLink::To::cpu : GpuLink::To::nvswitch, 0, count};
+    return {peer.starts_with(kCpuClass) ? GpuLink::To::cpu : GpuLink::To::nvswitch, 0, count};
   }
 
   [[nodiscard]] std::vector<Port> read_ports(Element nic) const {
@@ -185,7 +194,7 @@ class NcclXmlReader {
     return ports;
   }
 
-  /// A negative number means none.
+  /// A negative number counts as absent.
   [[nodiscard]] std::optional<int> numbered(Element net, const char* name) const {
     const std::optional<int> number = file_.integer(net, name);
     return number >= 0 ? number : std::nullopt;

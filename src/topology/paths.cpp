@@ -10,10 +10,11 @@
 namespace ringway::topology {
 namespace {
 
-/// The paths to one node from all others, found breadth first.
-class Spread {
+/// Finds the paths from all nodes to one destination, by a breadth-first search that starts at the
+/// destination. Follows NCCL's ncclTopoSetPaths.
+class BreadthFirstPaths {
  public:
-  Spread(const Graph& graph, int destination)
+  BreadthFirstPaths(const Graph& graph, int destination)
       : graph_(graph), destination_(destination), best_(graph.nodes.size()) {
     best_[destination] = {PathType::loc, kUnlimited, 0, kNone};
     std::vector<int> round{destination};
@@ -41,13 +42,14 @@ class Spread {
   }
 
  private:
-  struct Reach {
+  struct PathSummary {
     PathType type = PathType::dis;
     Bandwidth bandwidth = 0;
     int hops = 0;
     int step = kNone;
   };
-  /// A path keeps the rest that it was made with, even if the next node later finds a better one.
+  /// Paths are linked lists of steps. As in NCCL, a path keeps the tail that it was made with, even
+  /// if the next node later finds a better path.
   struct Step {
     int link;
     int next;
@@ -55,23 +57,24 @@ class Spread {
 
   [[nodiscard]] NodeKind kind_of(int node) const { return graph_.nodes[node].kind; }
 
-  [[nodiscard]] bool may_cross(const Link& link) const {
+  /// A path may cross another GPU's DEV node only for one NVLink hop next to the destination (NVB).
+  [[nodiscard]] bool may_cross(const DeviceLink& link) const {
     if (link.from == destination_) return true;
     if (kind_of(link.from) == NodeKind::gpu) return false;
-    if (kind_of(link.from) != NodeKind::card || kind_of(link.to) == NodeKind::gpu) return true;
-    const Reach& here = best_[link.from];
-    if (here.type == PathType::loc) return true;  // The destination's own card.
-    return link.kind == LinkKind::gpu_link && kind_of(link.to) == NodeKind::card &&
+    if (kind_of(link.from) != NodeKind::dev || kind_of(link.to) == NodeKind::gpu) return true;
+    const PathSummary& here = best_[link.from];
+    if (here.type == PathType::loc) return true;  // This is the destination's own DEV node.
+    return link.kind == LinkKind::gpu_link && kind_of(link.to) == NodeKind::dev &&
            here.hops <= (kind_of(destination_) == NodeKind::gpu ? 2 : 1);
   }
 
-  [[nodiscard]] PathType type_of(const Link& link) const {
+  [[nodiscard]] PathType type_of(const DeviceLink& link) const {
     const auto ends = std::array{kind_of(link.from), kind_of(link.to)};
     if (std::ranges::count(ends, NodeKind::pci_switch) == 2) return PathType::pxb;
     switch (link.kind) {
       case LinkKind::gpu_link:
-        return ends[0] == NodeKind::card && best_[link.from].type == PathType::nvl ? PathType::nvb
-                                                                                   : PathType::nvl;
+        return ends[0] == NodeKind::dev && best_[link.from].type == PathType::nvl ? PathType::nvb
+                                                                                  : PathType::nvl;
       case LinkKind::c2c:
         return PathType::c2c;
       case LinkKind::pci:
@@ -83,7 +86,7 @@ class Spread {
     }
   }
 
-  [[nodiscard]] bool is_better(const Reach& offer, const Reach& held) const {
+  [[nodiscard]] bool is_better(const PathSummary& offer, const PathSummary& held) const {
     if (graph_.library == Library::rccl) {
       return offer.bandwidth > held.bandwidth && (held.bandwidth == 0 || offer.hops <= held.hops);
     }
@@ -91,13 +94,15 @@ class Spread {
            std::tuple(held.type, -held.bandwidth, held.hops);
   }
 
-  /// Offers the far end of `link` the path through its near end. Like NCCL, it rates the link in
-  /// the direction of the search, which is opposite to the path's.
-  bool extend(const Link& link) {
+  /// Offers the far end of `link` the path through its near end, and returns true if that path is
+  /// better. Like NCCL, this takes the link's bandwidth in the direction of the search, which is
+  /// opposite to the direction of the path.
+  bool extend(const DeviceLink& link) {
     if (link.opposite == kNone || !may_cross(link)) return false;
-    const Reach& here = best_[link.from];
-    const Reach offer{std::max(here.type, type_of(link)), std::min(here.bandwidth, link.bandwidth),
-                      here.hops + 1, static_cast<int>(steps_.size())};
+    const PathSummary& here = best_[link.from];
+    const PathSummary offer{std::max(here.type, type_of(link)),
+                            std::min(here.bandwidth, link.bandwidth), here.hops + 1,
+                            static_cast<int>(steps_.size())};
     if (!is_better(offer, best_[link.to])) return false;
     steps_.push_back({link.opposite, here.step});
     best_[link.to] = offer;
@@ -106,7 +111,7 @@ class Spread {
 
   const Graph& graph_;
   int destination_;
-  std::vector<Reach> best_;
+  std::vector<PathSummary> best_;
   std::vector<Step> steps_;
 };
 
@@ -128,18 +133,18 @@ Paths::Paths(const Graph& graph) : ends_(graph.cpus), end_of_node_(graph.nodes.s
   paths_.resize(ends_.size() * ends_.size());
 
   const auto fill = [&](int to) {
-    Spread spread(graph, to);
+    BreadthFirstPaths paths(graph, to);
     for (const int from : ends_) {
       const NodeKind kind = graph.nodes[from].kind;
       if (kind == NodeKind::gpu || kind != graph.nodes[to].kind)
-        between(from, to) = spread.path_from(from);
+        between(from, to) = paths.path_from(from);
     }
-    return spread;
+    return paths;
   };
-  const auto widest_from_card = [&](const Spread& spread, int other_than) {
+  const auto max_from_gpus = [&](const BreadthFirstPaths& paths, int other_than) {
     Bandwidth widest = 0;
-    for (const int card : graph.cards) {
-      if (card != other_than) widest = std::max(widest, spread.bandwidth_from(card));
+    for (const int dev_node : graph.dev_nodes) {
+      if (dev_node != other_than) widest = std::max(widest, paths.bandwidth_from(dev_node));
     }
     return widest;
   };
@@ -148,10 +153,11 @@ Paths::Paths(const Graph& graph) : ends_(graph.cpus), end_of_node_(graph.nodes.s
   if (graph.nvswitch != kNone) fill(graph.nvswitch);
   for (const NetNode& net : graph.nets) {
     if (!net.is_repeat)
-      card_to_net_ = std::max(card_to_net_, widest_from_card(fill(net.node), kNone));
+      max_gpu_to_net_ = std::max(max_gpu_to_net_, max_from_gpus(fill(net.node), kNone));
   }
-  for (const int card : graph.cards)
-    between_cards_ = std::max(between_cards_, widest_from_card(Spread(graph, card), card));
+  for (const int dev_node : graph.dev_nodes)
+    max_gpu_to_gpu_ =
+        std::max(max_gpu_to_gpu_, max_from_gpus(BreadthFirstPaths(graph, dev_node), dev_node));
 }
 
 }  // namespace ringway::topology

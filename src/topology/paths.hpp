@@ -1,4 +1,5 @@
-// The path that NCCL takes between each two ends: GPUs, nets, CPUs and the NVSwitch.
+// The best path between each two endpoints of a graph. The endpoints are the GPUs, the nets, the
+// CPUs and the NVSwitch.
 #pragma once
 
 #include <string_view>
@@ -8,14 +9,14 @@
 
 namespace ringway::topology {
 
-/// The best comes first.
+/// NCCL's path types, from the best to the worst. docs/topology.md explains the names.
 enum class PathType { loc, nvl, nvb, c2c, pix, pxb, p2c, pxn, phb, sys, net, dis };
 
 std::string_view name_of(PathType type, Library library);
 
 struct Path {
   PathType type = PathType::dis;
-  Bandwidth bandwidth = 0;
+  Bandwidth bandwidth = 0;  ///< This is the bandwidth of the slowest link.
   std::vector<int> links{};
 
   [[nodiscard]] int hops() const { return static_cast<int>(links.size()); }
@@ -23,15 +24,16 @@ struct Path {
 
 class Paths {
  public:
-  /// The shortest and widest paths, before any rule about who may use them.
+  /// Finds the best paths over the links alone. `System` then applies NCCL's rules on their use.
   explicit Paths(const Graph& graph);
 
-  /// Between nodes. One of the two is a GPU, or one is a CPU and the other a net.
+  /// Takes node indices. One of the nodes must be a GPU, or else one a CPU and the other a net.
   [[nodiscard]] const Path& between(int from, int to) const { return paths_[index(from, to)]; }
   Path& between(int from, int to) { return paths_[index(from, to)]; }
 
-  [[nodiscard]] Bandwidth widest_between_cards() const { return between_cards_; }
-  [[nodiscard]] Bandwidth widest_from_card_to_net() const { return card_to_net_; }
+  // These give `maxBw` of NCCL's ncclTopoSearchInit, for one node and for many.
+  [[nodiscard]] Bandwidth max_gpu_to_gpu() const { return max_gpu_to_gpu_; }
+  [[nodiscard]] Bandwidth max_gpu_to_net() const { return max_gpu_to_net_; }
 
  private:
   [[nodiscard]] std::size_t index(int from, int to) const {
@@ -41,8 +43,8 @@ class Paths {
   std::vector<int> ends_;
   std::vector<std::size_t> end_of_node_;
   std::vector<Path> paths_;
-  Bandwidth between_cards_ = 0;
-  Bandwidth card_to_net_ = 0;
+  Bandwidth max_gpu_to_gpu_ = 0;
+  Bandwidth max_gpu_to_net_ = 0;
 };
 
 }  // namespace ringway::topology

@@ -9,6 +9,7 @@
 namespace ringway::topology {
 
 Uplink pcie_uplink(int generation, int width) {
+  // NCCL counts 3 GB/s for 16 lanes of PCIe 1.0, and twice as much for each later generation.
   const auto per_lane = 0.1875F * static_cast<float>(1U << static_cast<unsigned>(generation - 1));
   return {per_lane * static_cast<float>(width), fmt::format("PCIe {}.0 x{}", generation, width)};
 }
@@ -42,23 +43,23 @@ Bandwidth gpu_link_bandwidth(const Gpu& gpu, Library library) {
 }
 
 Bandwidth bandwidth_between_cpus(const Processor& sender, Library library) {
-  const auto [maker, family, model] = sender;
+  const auto [vendor, family, model] = sender;
   const bool is_nccl = library == Library::nccl;
-  switch (maker) {
-    case Processor::Maker::intel:
+  switch (vendor) {
+    case Processor::Vendor::intel:
       if (family != 6 || model < 85) return 6;
       if (!is_nccl || model < 143) return 10;
       return model >= 207 || (model >= 173 && model <= 175) ? 40 : 22;
-    case Processor::Maker::amd:  // NCCL's own dumps number the families in a way of their own.
+    case Processor::Vendor::amd:  // NCCL's dumps write the families 25 and 26 as 175 and 191.
       if (is_nccl && (family == 26 || family == 191)) return 32;
       return is_nccl && (family == 25 || family == 175) ? 24 : 16;
-    case Processor::Maker::zhaoxin:
+    case Processor::Vendor::zhaoxin:
       return family == 7 && model == 91 ? 9 : 6;
-    case Processor::Maker::arm:
+    case Processor::Vendor::arm:
       return 6;
-    case Processor::Maker::power:
+    case Processor::Vendor::power:
       return 32;
-    case Processor::Maker::unknown:
+    case Processor::Vendor::unknown:
       break;
   }
   return kUnlimited;
@@ -69,13 +70,13 @@ Bandwidth port_bandwidth(const Port& port) {
   return static_cast<Bandwidth>(port.megabits.value_or(kDefaultMegabits) / 8000.0);
 }
 
-Processor::Maker x86_maker(std::string_view vendor) {
-  if (same_word(vendor, "GenuineIntel")) return Processor::Maker::intel;
-  if (same_word(vendor, "AuthenticAMD")) return Processor::Maker::amd;
+Processor::Vendor x86_vendor(std::string_view vendor) {
+  if (same_word(vendor, "GenuineIntel")) return Processor::Vendor::intel;
+  if (same_word(vendor, "AuthenticAMD")) return Processor::Vendor::amd;
   if (same_word(vendor, "CentaurHauls") || same_word(vendor, "Shanghai")) {
-    return Processor::Maker::zhaoxin;
+    return Processor::Vendor::zhaoxin;
   }
-  return Processor::Maker::unknown;
+  return Processor::Vendor::unknown;
 }
 
 }  // namespace ringway::topology

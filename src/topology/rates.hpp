@@ -7,22 +7,24 @@
 
 namespace ringway::topology {
 
-/// Within a device, where nothing limits.
+/// NCCL counts this bandwidth for a link that is never a bottleneck, such as one inside a device.
 inline constexpr Bandwidth kUnlimited = 5000;
 
 Uplink pcie_uplink(int generation, int width);
-/// From sysfs's words, such as "16.0 GT/s PCIe". Empty for those that NCCL does not know.
+/// Parses a link speed from sysfs, such as "16.0 GT/s PCIe". Returns nothing for a spelling that
+/// NCCL does not know.
 std::optional<int> pcie_generation(std::string_view link_speed);
-/// What NCCL takes a PCIe link for if it cannot tell.
+/// NCCL assumes this generation if it cannot parse the link speed.
 inline constexpr int kDefaultPcieGeneration = 3;
 
 bool is_rubin(int sm);
-/// Of one NVLink or xGMI link.
+/// Returns the bandwidth of one NVLink or xGMI link. Follows NCCL's ncclTopoNVLinkBw.
 Bandwidth gpu_link_bandwidth(const Gpu& gpu, Library library);
+/// Follows NCCL's ncclTopoGetInterCpuBw.
 Bandwidth bandwidth_between_cpus(const Processor& sender, Library library);
 Bandwidth port_bandwidth(const Port& port);
 
-/// From CPUID's vendor text.
-Processor::Maker x86_maker(std::string_view vendor);
+/// Takes the vendor string of CPUID.
+Processor::Vendor x86_vendor(std::string_view vendor);
 
 }  // namespace ringway::topology

@@ -8,8 +8,10 @@ namespace {
 
 Inventory read_any(std::string_view text) {
   const auto has = [&](std::string_view part) { return text.find(part) != std::string_view::npos; };
-  if (trimmed(text).empty()) throw_invalid("it is empty");
-  if (has("<graphs")) throw_invalid("it holds channels, not a machine; see channels --check");
+  if (trimmed(text).empty()) throw_invalid("the file is empty");
+  if (has("<graphs"))
+    throw_invalid(
+        "the file describes channels, not a machine; pass it to ringway channels --check");
   if (has("<system") || has("<topology") || trimmed(text).starts_with('<')) {
     const XmlFile file(text);
     if (is_named(file.root(), "system")) return read_nccl_xml(file);

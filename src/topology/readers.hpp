@@ -1,4 +1,4 @@
-// The formats that describe a machine.
+// Readers for the file formats that describe a machine.
 #pragma once
 
 #include <string>
@@ -9,14 +9,14 @@
 
 namespace ringway::topology {
 
-/// Tells the format from the content.
+/// Detects the format from the content, and calls one of the readers below.
 Inventory read_machine(std::string_view text);
 
-/// What NCCL_TOPO_DUMP_FILE and RCCL write, or a skeleton for NCCL_TOPO_FILE.
+/// Reads a dump from NCCL_TOPO_DUMP_FILE (NCCL or RCCL), or a skeleton for NCCL_TOPO_FILE.
 Inventory read_nccl_xml(const XmlFile& file);
-/// What `lstopo` writes, in versions 1 to 3.
+/// Reads the XML of `lstopo`, in versions 1 to 3.
 Inventory read_hwloc_xml(const XmlFile& file);
-/// What `nvidia-smi topo -m` prints.
+/// Reads the output of `nvidia-smi topo -m`.
 Inventory read_smi_table(std::string_view text);
 Inventory read_this_machine();
 

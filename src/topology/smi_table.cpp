@@ -1,4 +1,5 @@
-// nvidia-smi says only how far apart each two devices are, so the tree is put together from that.
+// Reads the table of `nvidia-smi topo -m`. The table gives only the distance between each two
+// devices, so the reader builds the simplest PCI tree that has these distances.
 #include <algorithm>
 #include <array>
 #include <map>
@@ -17,21 +18,21 @@ using Words = std::vector<std::string>;
 
 enum class Distance { self, one_switch, switches, one_cpu, cpus, nvlink };
 
-struct Cell {
+struct SmiCell {
   Distance distance = Distance::self;
   int links = 0;
-  bool operator==(const Cell&) const = default;
+  bool operator==(const SmiCell&) const = default;
 };
 
-struct Table {
+struct SmiTable {
   Words names;  // The GPUs come first.
   int gpus = 0;
-  std::vector<std::vector<Cell>> cells;
-  Words affinities;  // Of the GPUs.
+  std::vector<std::vector<SmiCell>> cells;
+  Words affinities;  // These are the CPU affinities of the GPUs.
   std::map<std::string, std::string> nic_names;
 };
 
-/// The number in a word such as "GPU3".
+/// Returns the number in a word such as "GPU3", if the word starts with `prefix`.
 std::optional<int> numbered(std::string_view word, std::string_view prefix) {
   if (word.size() <= prefix.size() || word.size() > prefix.size() + 4 ||
       !same_word(word.substr(0, prefix.size()), prefix) ||
@@ -41,10 +42,11 @@ std::optional<int> numbered(std::string_view word, std::string_view prefix) {
   return std::stoi(std::string(word.substr(prefix.size())));
 }
 
-/// The table may be quoted, or have been laid out anew for a page or a spreadsheet.
+/// Splits a line into words. The table may be quoted, or reformatted for a web page or a
+/// spreadsheet.
 Words words_of(std::string_view line) { return split(without_colours(line), " \t\r|;,>\"`\u00a0"); }
 
-std::optional<Cell> parse_cell(std::string_view word) {
+std::optional<SmiCell> parse_cell(std::string_view word) {
   static constexpr auto kWords = std::to_array<Named<Distance>>({{"X", Distance::self},
                                                                  {"PIX", Distance::one_switch},
                                                                  {"PXB", Distance::switches},
@@ -52,14 +54,14 @@ std::optional<Cell> parse_cell(std::string_view word) {
                                                                  {"NODE", Distance::one_cpu},
                                                                  {"SYS", Distance::cpus},
                                                                  {"SOC", Distance::cpus}});
-  if (const auto links = numbered(word, "NV")) return Cell{Distance::nvlink, *links};
+  if (const auto links = numbered(word, "NV")) return SmiCell{Distance::nvlink, *links};
   for (const auto& [name, distance] : kWords) {
-    if (same_word(name, word)) return Cell{distance};
+    if (same_word(name, word)) return SmiCell{distance};
   }
   return std::nullopt;
 }
 
-/// The devices that a header names, or nothing if the line is none.
+/// Returns the device names in a header line, or nothing if the line is not a header.
 Words header_names(const Words& words) {
   const auto first = std::ranges::find_if(
       words, [](const std::string& word) { return numbered(word, "GPU") == 0; });
@@ -72,32 +74,33 @@ Words header_names(const Words& words) {
   return goes_on || (first + 1 == last && last != words.end()) ? Words(first, last) : Words{};
 }
 
-void read_row(const Words& words, std::size_t line, Table& table) {
+void read_row(const Words& words, std::size_t line, SmiTable& table) {
   const auto own = std::ranges::find_if(
       table.names, [&](const std::string& name) { return same_word(name, words[0]); });
   if (own == table.names.end()) return;
   const auto row = static_cast<std::size_t>(own - table.names.begin());
   if (!table.cells[row].empty())
-    throw_invalid("line {}: {} has a second row; give one machine", line, *own);
+    throw_invalid("line {}: {} has a second row; the file must describe only one machine", line,
+                  *own);
   for (std::size_t column = 0; column < table.names.size(); ++column) {
     const std::string word = column + 1 < words.size() ? printable(words[column + 1]) : "nothing";
-    const std::optional<Cell> cell = parse_cell(word);
+    const std::optional<SmiCell> cell = parse_cell(word);
     if (!cell || (cell->distance == Distance::self) != (column == row)) {
-      throw_invalid("line {}: {} has '{}' under {}, where {} belongs", line, *own, word,
+      throw_invalid("line {}: {} has '{}' under {}, but {} is expected", line, *own, word,
                     table.names[column], column == row ? "X" : "NV#, PIX, PXB, PHB, NODE or SYS");
     }
-    const std::vector<Cell>& mirror = table.cells[column];
+    const std::vector<SmiCell>& mirror = table.cells[column];
     if (column != row && !mirror.empty() && mirror[row] != cell) {
-      throw_invalid("line {}: {} has {} under {}, whose own row disagrees", line, *own, word,
-                    table.names[column]);
+      throw_invalid("line {}: {} has {} under {}, but the row of {} has a different value", line,
+                    *own, word, table.names[column], table.names[column]);
     }
     table.cells[row].push_back(*cell);
   }
   if (words.size() > table.names.size() + 1) table.affinities[row] = words[table.names.size() + 1];
 }
 
-Table read_table(std::string_view text) {
-  Table table;
+SmiTable read_table(std::string_view text) {
+  SmiTable table;
   for (std::size_t line = 1; !text.empty(); ++line) {
     const std::size_t end = std::min(text.find('\n'), text.size());
     const Words words = words_of(text.substr(0, end));
@@ -106,7 +109,7 @@ Table read_table(std::string_view text) {
     if (table.names.empty()) {
       table.names = header_names(words);
       if (table.names.size() > kMaxGpus + kMaxPorts)
-        throw_invalid("line {}: it names over {} devices", line, kMaxGpus + kMaxPorts);
+        throw_invalid("line {}: the header names more than {} devices", line, kMaxGpus + kMaxPorts);
       for (std::string& name : table.names) name = printable(name);
       table.cells.resize(table.names.size());
       table.affinities.resize(table.names.size());
@@ -118,11 +121,13 @@ Table read_table(std::string_view text) {
   }
   if (table.names.empty()) {
     throw_invalid(
-        "it is not NCCL's, RCCL's or hwloc's XML, nor has it the header of `nvidia-smi topo -m`");
+        "unknown file format; expected XML from NCCL, RCCL or hwloc, or the output of `nvidia-smi "
+        "topo -m`");
   }
   for (std::size_t row = 0; row < table.names.size(); ++row) {
     if (table.cells[row].empty())
-      throw_invalid("the header names {}, but it has no row", table.names[row]);
+      throw_invalid("the header names {}, but the table has no row for that device",
+                    table.names[row]);
     if (std::cmp_equal(table.gpus, row) && numbered(table.names[row], "GPU")) ++table.gpus;
   }
   return table;
@@ -132,7 +137,7 @@ class TreeBuilder {
  public:
   using Members = std::vector<int>;
 
-  explicit TreeBuilder(const Table& table) : table_(table) {}
+  explicit TreeBuilder(const SmiTable& table) : table_(table) {}
 
   Inventory build() && {
     Members all(table_.names.size());
@@ -140,13 +145,14 @@ class TreeBuilder {
     look_for_nvswitch();
     for (const Members& members : groups(all, Distance::one_cpu)) {
       Cpu cpu{.numa = static_cast<int>(inventory_.cpus.size()),
-              .processor = {Processor::Maker::intel, 6, 143}};
+              .processor = {Processor::Vendor::intel, 6, 143}};
       for (const Members& near : groups(members, Distance::switches))
         cpu.devices.push_back(subtree(near));
       inventory_.cpus.push_back(std::move(cpu));
     }
-    note(inventory_.assumptions, "The PCIe tree is the simplest that gives the table's distances.");
-    note(inventory_.assumptions, "The CPUs are taken as Intel's Sapphire Rapids.");
+    note(inventory_.assumptions,
+         "The PCIe tree is a guess: the simplest tree that matches the table.");
+    note(inventory_.assumptions, "CPU model not given in the table; using Intel Sapphire Rapids.");
     return std::move(inventory_);
   }
 
@@ -156,11 +162,11 @@ class TreeBuilder {
   [[nodiscard]] bool are_within(int left, int right, Distance limit) const {
     const Distance distance = table_.cells[left][right].distance;
     if (distance != Distance::nvlink) return distance <= limit;
-    // NVLink hides how they are joined by PCIe.
+    // For GPUs with NVLink, the table does not show the PCIe distance.
     return limit == Distance::one_cpu && table_.affinities[left] == table_.affinities[right];
   }
 
-  /// The members that are joined, directly or through others, within `limit`.
+  /// Returns the connected components, where two devices are connected if they are within `limit`.
   [[nodiscard]] std::vector<Members> groups(Members rest, Distance limit) const {
     std::vector<Members> found;
     while (!rest.empty()) {
@@ -212,19 +218,21 @@ class TreeBuilder {
   }
 
   [[nodiscard]] int widest(int gpu) const {
-    return std::ranges::max(table_.cells[gpu], {}, &Cell::links).links;
+    return std::ranges::max(table_.cells[gpu], {}, &SmiCell::links).links;
   }
 
-  /// No GPU has over 18 links, so more than that to all peers together must pass through a switch.
+  /// The table shows all of a GPU's links for each peer behind an NVSwitch. So a row that sums to
+  /// more links than any GPU has reveals a switch.
   void look_for_nvswitch() {
+    constexpr int kMaxLinksPerGpu = 18;
     for (int gpu = 0; gpu < table_.gpus; ++gpu) {
       int links = 0;
-      for (const Cell& cell : table_.cells[gpu]) links += cell.links;
-      has_nvswitch_ = has_nvswitch_ || links > 18;
+      for (const SmiCell& cell : table_.cells[gpu]) links += cell.links;
+      has_nvswitch_ = has_nvswitch_ || links > kMaxLinksPerGpu;
     }
   }
 
-  const Table& table_;
+  const SmiTable& table_;
   Inventory inventory_{.source = Inventory::Source::other};
   int next_switch_ = static_cast<int>(table_.names.size());
   bool has_nvswitch_ = false;
@@ -233,7 +241,7 @@ class TreeBuilder {
 }  // namespace
 
 Inventory read_smi_table(std::string_view text) {
-  const Table table = read_table(text);
+  const SmiTable table = read_table(text);
   return TreeBuilder(table).build();
 }
 

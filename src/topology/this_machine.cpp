@@ -1,3 +1,4 @@
+// Reads the local machine with hwloc, and adds the port and link speeds from sysfs.
 #include <hwloc.h>
 
 #include <fstream>
@@ -43,8 +44,8 @@ std::optional<int> line_rate(const Port& port) {
   return megabits > 0 ? std::optional(static_cast<int>(megabits)) : std::nullopt;
 }
 
-/// hwloc has the link's present speed, which an idle GPU lowers. NCCL reads the most that both ends
-/// can do; the lanes are those in use, since lost ones do not come back.
+/// hwloc reports the link's current speed, which an idle GPU lowers. NCCL reads the highest speed
+/// that both ends support. The width is the current one, because lost lanes do not come back.
 void read_uplink(Device& device) {
   const std::string folder = "/sys/bus/pci/devices/" + format_bus_id(device.bus);
   const auto generation_in = [](const std::string& path) {

@@ -13,13 +13,14 @@ namespace ringway::topology {
 XmlFile::XmlFile(std::string_view text) : text_(text) {
   const pugi::xml_parse_result result = document_.load_buffer(text.data(), text.size());
   if (!result) {
-    const bool is_cut =
+    const bool is_truncated =
         trimmed(text.substr(std::min<std::size_t>(result.offset + 1, text.size()))).empty();
     throw_invalid("line {}: the XML {} ({})", line_at(result.offset),
-                  is_cut ? "ends too soon" : "is broken", result.description());
+                  is_truncated ? "is truncated" : "is malformed", result.description());
   }
   if (const pugi::xml_node second = root().next_sibling()) {
-    refuse(second, fmt::format("follows the end of <{}>; give one machine", root().name()));
+    refuse(second, fmt::format("follows the end of <{}>; the file must describe only one machine",
+                               root().name()));
   }
   check_nesting(root(), 1);
 }
@@ -46,8 +47,8 @@ int XmlFile::integer_within(pugi::xml_node element, const char* name, int lowest
   const std::optional<int> value = integer(element, name);
   if (!value) refuse(element, fmt::format("has no {}", name));
   if (*value < lowest || *value > highest) {
-    refuse(element,
-           fmt::format("has {} {}, which is not from {} to {}", name, *value, lowest, highest));
+    refuse(element, fmt::format("has {} {}, but the value must be from {} to {}", name, *value,
+                                lowest, highest));
   }
   return *value;
 }
@@ -63,8 +64,8 @@ std::size_t XmlFile::line_at(std::ptrdiff_t offset) const {
 }
 
 void XmlFile::check_nesting(pugi::xml_node element, int depth) const {
-  if (depth > kDeepestNesting) {
-    refuse(element, fmt::format("is nested deeper than the limit of {}", kDeepestNesting));
+  if (depth > kMaxNesting) {
+    refuse(element, fmt::format("is nested deeper than the limit of {}", kMaxNesting));
   }
   for (const pugi::xml_node child : element) check_nesting(child, depth + 1);
 }
@@ -93,7 +94,7 @@ std::string_view attribute(pugi::xml_node element, const char* name) {
 std::string to_text(const pugi::xml_document& document) {
   std::ostringstream text;
   document.save(text, "  ", pugi::format_indent | pugi::format_no_declaration);
-  // NCCL takes a blank before "/>" for the start of an attribute.
+  // NCCL's parser mistakes a blank before "/>" for the start of an attribute.
   std::string tight = text.str();
   for (std::size_t at = 0; (at = tight.find(" />", at)) != std::string::npos;) tight.erase(at, 1);
   return tight;

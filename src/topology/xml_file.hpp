@@ -1,4 +1,4 @@
-// XML whose faults are told by line.
+// An XML parser whose error messages give the line of the element at fault.
 #pragma once
 
 #include <cstdint>
@@ -11,9 +11,9 @@ namespace ringway::topology {
 
 class XmlFile {
  public:
-  static constexpr int kDeepestNesting = 64;
+  static constexpr int kMaxNesting = 64;
 
-  /// `text` must outlive this. Text around the one root element is ignored.
+  /// `text` must outlive the object. Text before and after the root element is ignored.
   explicit XmlFile(std::string_view text);
 
   [[nodiscard]] pugi::xml_node root() const { return document_.document_element(); }
@@ -21,12 +21,12 @@ class XmlFile {
   /// Throws "line N: <element> <fault>".
   [[noreturn]] void refuse(pugi::xml_node element, std::string_view fault) const;
 
-  // An attribute that is empty counts as absent; one that is malformed is refused.
+  // An empty attribute counts as absent. A malformed attribute throws.
 
   [[nodiscard]] std::optional<int> integer(pugi::xml_node element, const char* name) const;
   [[nodiscard]] std::optional<std::uint64_t> hex(pugi::xml_node element, const char* name) const;
   [[nodiscard]] std::optional<double> real(pugi::xml_node element, const char* name) const;
-  /// Refuses one that is absent, or not from `lowest` to `highest`.
+  /// Throws if the attribute is absent or out of range.
   [[nodiscard]] int integer_within(pugi::xml_node element, const char* name, int lowest,
                                    int highest) const;
   [[nodiscard]] std::string_view required(pugi::xml_node element, const char* name) const;
@@ -42,14 +42,14 @@ class XmlFile {
   pugi::xml_document document_;
 };
 
-/// Without the blanks around it; empty if absent.
+/// Returns the value without surrounding blanks, or an empty string if the attribute is absent.
 std::string_view attribute(pugi::xml_node element, const char* name);
 
 inline bool is_named(pugi::xml_node element, std::string_view name) {
   return element.name() == name;
 }
 
-/// Indented by blanks and without a declaration, as NCCL's reader needs it.
+/// Writes the document for NCCL's parser, which accepts no tabs and no XML declaration.
 std::string to_text(const pugi::xml_document& document);
 
 }  // namespace ringway::topology

@@ -34,7 +34,7 @@ TEST(Comparison, PutsTheTotalBeforeParityAndHops) {
 }
 
 TEST(Comparison, NeedsTheLeastCount) {
-  EXPECT_FALSE(replaces(rings(1, 40, 1), rings(0, 0, 0), {.least_count = 2}));
+  EXPECT_FALSE(replaces(rings(1, 40, 1), rings(0, 0, 0), {.min_channels = 2}));
 }
 
 TEST(Comparison, BreaksATieOnlyWithinOnePatternAndOneUseOfNics) {

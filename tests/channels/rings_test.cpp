@@ -20,7 +20,7 @@ namespace ringway::channels {
 namespace {
 
 using namespace topology;
-using Maker = Processor::Maker;
+using Vendor = Processor::Vendor;
 using Loads = std::map<int, double>;
 
 Inventory random_machine(unsigned seed) {
@@ -31,10 +31,10 @@ Inventory random_machine(unsigned seed) {
   };
   const int gpus = 1 + below(6);
   const int sm = any({70, 80, 90, 100});
-  const Processor processor = std::array<Processor, 4>{{{Maker::intel, 6, 85},
-                                                        {Maker::intel, 6, 143},
-                                                        {Maker::amd, 25, 1},
-                                                        {Maker::power}}}[below(4)];
+  const Processor processor = std::array<Processor, 4>{{{Vendor::intel, 6, 85},
+                                                        {Vendor::intel, 6, 143},
+                                                        {Vendor::amd, 25, 1},
+                                                        {Vendor::power}}}[below(4)];
 
   Inventory inventory{.library = below(6) == 0 ? Library::rccl : Library::nccl};
   BusId bus = 0x100000;
@@ -54,22 +54,23 @@ Inventory random_machine(unsigned seed) {
   };
   for (int bridges = below(5); bridges > 0; --bridges) place(device(Device::Kind::bridge));
 
-  std::vector<Device> cards;
+  std::vector<Device> dev_nodes;
   const int wiring = below(4);
   for (int dev = 0; dev < gpus; ++dev) {
-    Device& card = cards.emplace_back(device(Device::Kind::gpu));
-    card.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
+    Device& dev_node = dev_nodes.emplace_back(device(Device::Kind::gpu));
+    dev_node.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
     if (wiring == 0 && inventory.library == Library::nccl)
-      card.its_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
-    if (processor.maker == Maker::power) card.its_gpu().links.push_back({GpuLink::To::cpu, 0, 2});
+      dev_node.as_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
+    if (processor.vendor == Vendor::power)
+      dev_node.as_gpu().links.push_back({GpuLink::To::cpu, 0, 2});
     for (int peer = 0; peer < dev && wiring > 1; ++peer) {
       const int count = below(3);
       if (count == 0) continue;
-      card.its_gpu().links.push_back({GpuLink::To::gpu, cards[peer].bus, count});
-      cards[peer].its_gpu().links.push_back({GpuLink::To::gpu, card.bus, count});
+      dev_node.as_gpu().links.push_back({GpuLink::To::gpu, dev_nodes[peer].bus, count});
+      dev_nodes[peer].as_gpu().links.push_back({GpuLink::To::gpu, dev_node.bus, count});
     }
   }
-  for (Device& card : cards) place(std::move(card));
+  for (Device& dev_node : dev_nodes) place(std::move(dev_node));
   for (int dev = 0, count = 1 + below(4); dev < count; ++dev) {
     Device nic = device(Device::Kind::nic);
     nic.ports.push_back({.name = "net",
@@ -88,47 +89,47 @@ void add_path(const Graph& graph, const Path& path, bool from_gpu, double speed,
   bool crosses_intel = false;
   for (const int link : path.links)
     crosses_intel =
-        crosses_intel || graph.nodes[graph.links[link].to].processor.maker == Maker::intel;
+        crosses_intel || graph.nodes[graph.links[link].to].processor.vendor == Vendor::intel;
   for (const int index : path.links) {
-    const Link& link = graph.links[index];
+    const DeviceLink& link = graph.links[index];
     const Node& next = graph.nodes[link.to];
     loads[index] +=
         from_gpu && crosses_intel && path.type == PathType::phb && link.kind == LinkKind::pci
             ? 1.2 * speed
             : speed;
-    if (!from_gpu && std::ranges::count(graph.cards, link.to) > 0 && next.sm < 80)
+    if (!from_gpu && std::ranges::count(graph.dev_nodes, link.to) > 0 && next.sm < 80)
       loads[link.opposite] += speed / 8;
-    if (link.kind == LinkKind::gpu_link && next.processor.maker == Maker::power)
+    if (link.kind == LinkKind::gpu_link && next.processor.vendor == Vendor::power)
       loads[link.opposite] += speed;
   }
 }
 
-Loads loads_of(const View& view, const Channels& rings) {
-  const Graph& graph = view.graph();
+Loads loads_of(const System& system, const Channels& rings) {
+  const Graph& graph = system.graph();
   Loads loads;
   for (const Channel& ring : rings.list) {
     EXPECT_EQ(std::set(ring.gpus.begin(), ring.gpus.end()).size(), graph.gpus.size());
     EXPECT_EQ(ring.gpus.size(), graph.gpus.size());
     for (std::size_t place = 1; place < ring.gpus.size(); ++place) {
-      add_path(graph, view.gpu_to_gpu(ring.gpus[place - 1], ring.gpus[place]), true,
+      add_path(graph, system.gpu_to_gpu(ring.gpus[place - 1], ring.gpus[place]), true,
                rings.settings.intra, loads);
     }
-    if (view.is_multi_node()) {
-      add_path(graph, view.net_to_gpu(ring.entry, ring.gpus.front()), false, rings.settings.inter,
+    if (system.is_multi_node()) {
+      add_path(graph, system.net_to_gpu(ring.entry, ring.gpus.front()), false, rings.settings.inter,
                loads);
-      add_path(graph, view.gpu_to_net(ring.gpus.back(), ring.exit), true, rings.settings.inter,
+      add_path(graph, system.gpu_to_net(ring.gpus.back(), ring.exit), true, rings.settings.inter,
                loads);
     } else {
-      add_path(graph, view.gpu_to_gpu(ring.gpus.back(), ring.gpus.front()), true,
+      add_path(graph, system.gpu_to_gpu(ring.gpus.back(), ring.gpus.front()), true,
                rings.settings.intra, loads);
     }
   }
   return loads;
 }
 
-void expect_within(const View& view, const Channels& rings, const Bound& bound) {
-  const Graph& graph = view.graph();
-  Loads loads = loads_of(view, rings);
+void expect_within(const System& system, const Channels& rings, const RingBound& bound) {
+  const Graph& graph = system.graph();
+  Loads loads = loads_of(system, rings);
   for (const auto& [link, load] : loads)
     EXPECT_LE(load, graph.links[link].bandwidth + 0.01) << graph.link_name(link);
   EXPECT_LE(rings.count(), graph.library == Library::nccl ? 32 : 64);
@@ -145,23 +146,23 @@ void expect_within(const View& view, const Channels& rings, const Bound& bound) 
 }
 
 /// Returns whether there are better rings than NCCL's.
-bool expect_sound(const View& view) {
-  const NodeChannels found = search_channels(view);
-  const Bound bound = ring_bound(view, found.ring);
-  if (!found.ring.is_fallback) expect_within(view, found.ring, bound);
-  const std::optional<Channels> better = better_rings(view, found.ring, bound.total);
+bool expect_sound(const System& system) {
+  const NodeChannels found = search_channels(system);
+  const RingBound bound = ring_bound(system, found.ring);
+  if (!found.ring.is_fallback) expect_within(system, found.ring, bound);
+  const std::optional<Channels> better = better_rings(system, found.ring, bound.total);
   if (better) {
     EXPECT_GT(better->total(), found.ring.total());
-    expect_within(view, *better, bound);
+    expect_within(system, *better, bound);
   }
   if (found.ring.is_fallback) return better.has_value();
 
   const Channels& rings = better ? *better : found.ring;
-  const auto given =
-      read_graph_xml(view.graph(), write_graph_xml(view.graph(), {rings, found.tree, found.nvls}));
-  EXPECT_EQ(loads_of(view, given.front().channels), loads_of(view, rings));
+  const auto given = read_graph_xml(
+      system.graph(), write_graph_xml(system.graph(), {rings, found.tree, found.nvls}));
+  EXPECT_EQ(loads_of(system, given.front().channels), loads_of(system, rings));
   for (const GivenChannels& graph : given)
-    EXPECT_TRUE(check_fit(view, graph.channels).fits()) << graph.id;
+    EXPECT_TRUE(check_fit(system, graph.channels).fits()) << graph.id;
   return better.has_value();
 }
 
@@ -171,7 +172,7 @@ TEST(Rings, FitTheLinksAndTheBoundOfRandomMachines) {
     SCOPED_TRACE(seed);
     bettered +=
         expect_sound(
-            make_machine(random_machine(seed), {.job = {.has_other_nodes = seed % 2 == 1}}).view)
+            make_machine(random_machine(seed), {.job = {.has_other_nodes = seed % 2 == 1}}).trimmed)
             ? 1
             : 0;
   }
@@ -188,7 +189,7 @@ TEST(Rings, FitTheLinksAndTheBoundOfTheSamples) {
       for (const bool has_other_nodes : {false, true}) {
         expect_sound(
             load_machine({.source = file.path(), .merges_ports = false, .job = {has_other_nodes}})
-                .view);
+                .system);
       }
     }
   }

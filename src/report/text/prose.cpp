@@ -7,12 +7,11 @@
 namespace ringway::report {
 
 std::string wrapped(std::string_view text, std::string_view lead) {
-  constexpr std::size_t kColumns = 100;
   std::string lines(lead);
   std::size_t column = lead.size();
   for (const std::string& word : split(text, " ")) {
     if (column > lead.size()) {
-      const bool fits = column + 1 + word.size() <= kColumns;
+      const bool fits = column + 1 + word.size() <= kTerminalWidth;
       lines.append(fits ? " " : "\n").append(fits ? 0 : lead.size(), ' ');
       column = fits ? column + 1 : lead.size();
     }

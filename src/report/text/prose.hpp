@@ -9,7 +9,9 @@
 
 namespace ringway::report {
 
-/// Breaks `text` into lines of at most 100 columns. The first line starts with `lead`, and the
+inline constexpr std::size_t kTerminalWidth = 100;
+
+/// Breaks `text` into lines of the terminal's width. The first line starts with `lead`, and the
 /// others are indented to match.
 std::string wrapped(std::string_view text, std::string_view lead = "");
 

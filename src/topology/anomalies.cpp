@@ -1,4 +1,4 @@
-#include "topology/findings.hpp"
+#include "topology/anomalies.hpp"
 
 #include <algorithm>
 #include <map>
@@ -13,11 +13,15 @@
 namespace ringway::topology {
 namespace {
 
-class Inspector {
- public:
-  explicit Inspector(const Graph& graph) : graph_(graph) {}
+/// A NIC is reported if its PCIe link carries less than this fraction of what its ports could. NCCL
+/// rates a healthy PCIe link somewhat below the ports.
+constexpr double kMinPcieFraction = 0.75;
 
-  std::vector<Finding> run() && {
+class AnomalyFinder {
+ public:
+  explicit AnomalyFinder(const Graph& graph) : graph_(graph) {}
+
+  std::vector<Anomaly> run() && {
     compare_uplinks();
     check_starved_nics();
     count_gpu_links();
@@ -25,25 +29,25 @@ class Inspector {
     compare_neighbourhoods();
     check_gpu_direct();
     check_ports();
-    return std::move(findings_);
+    return std::move(anomalies_);
   }
 
  private:
   [[nodiscard]] std::string_view gpu_link_word() const {
     return graph_.library == Library::nccl ? "NVLink" : "xGMI link";
   }
-  [[nodiscard]] const Link& uplink_of(int node) const {
+  [[nodiscard]] const DeviceLink& uplink_of(int node) const {
     return graph_.links[graph_.nodes[node].uplink];
   }
 
-  /// A NIC is known by its first port.
+  /// A NIC is named after its first port.
   [[nodiscard]] const std::string& name_of(int node) const {
     return graph_
         .nodes[graph_.nodes[node].kind == NodeKind::nic ? graph_.children(node).front() : node]
         .name;
   }
 
-  /// Unless there are no `nodes`, adds a finding that starts with their names.
+  /// Adds an anomaly whose text starts with the names of `nodes`. Does nothing if `nodes` is empty.
   void report(const std::vector<int>& nodes, std::string_view text) {
     constexpr std::size_t kMaxNamed = 8;
     if (nodes.empty()) return;
@@ -51,16 +55,16 @@ class Inspector {
     for (std::size_t index = 0; index < std::min(nodes.size(), kMaxNamed); ++index)
       names += (index > 0 ? ", " : "") + name_of(nodes[index]);
     if (nodes.size() > kMaxNamed) names += fmt::format(" and {} more", nodes.size() - kMaxNamed);
-    findings_.push_back({fmt::format("{}: {}", names, text), nodes});
+    anomalies_.push_back({fmt::format("{}: {}", names, text), nodes});
   }
 
   template <class Test>
-  [[nodiscard]] std::vector<int> cards_where(const Test& test) const {
-    std::vector<int> cards;
+  [[nodiscard]] std::vector<int> gpus_where(const Test& test) const {
+    std::vector<int> dev_nodes;
     for (const GpuNode& gpu : graph_.gpus) {
-      if (test(gpu)) cards.push_back(gpu.card);
+      if (test(gpu)) dev_nodes.push_back(gpu.dev_node);
     }
-    return cards;
+    return dev_nodes;
   }
 
   template <class Test>
@@ -72,11 +76,11 @@ class Inspector {
     return nets;
   }
 
-  /// The sum of `worth` over a node and all below it.
-  template <class Worth>
-  [[nodiscard]] float below(int node, const Worth& worth) const {
-    float sum = worth(node);
-    for (const int child : graph_.children(node)) sum += below(child, worth);
+  /// Returns the sum of `value_of` over a node and all nodes below it.
+  template <class ValueOf>
+  [[nodiscard]] float below(int node, const ValueOf& value_of) const {
+    float sum = value_of(node);
+    for (const int child : graph_.children(node)) sum += below(child, value_of);
     return sum;
   }
 
@@ -95,31 +99,33 @@ class Inspector {
     });
   }
 
-  /// Siblings are devices of one make with the same job.
+  /// Finds PCIe links that are slower than those of similar devices. Devices are similar if they
+  /// have the same PCI ids, and the same architecture (GPUs), port speed (NICs) or depth
+  /// (switches).
   void compare_uplinks() {
-    std::map<std::tuple<NodeKind, unsigned, unsigned, float>, std::vector<int>> families;
+    std::map<std::tuple<NodeKind, unsigned, unsigned, float>, std::vector<int>> groups;
     for (int node = 0; std::cmp_less(node, graph_.nodes.size()); ++node) {
       const Node& device = graph_.nodes[node];
       if (device.uplink == kNone || device.kind == NodeKind::net ||
           uplink_of(node).bandwidth == kUnlimited)
         continue;
-      auto job = static_cast<float>(device.sm);
-      if (device.kind == NodeKind::nic) job = rdma_below(node);
-      if (device.kind == NodeKind::pci_switch && leads_to_gpu(node)) job = depth_of(node);
-      if (job > 0)
-        families[{device.kind, device.ids.vendor, device.ids.device, job}].push_back(node);
+      auto trait = static_cast<float>(device.sm);
+      if (device.kind == NodeKind::nic) trait = rdma_below(node);
+      if (device.kind == NodeKind::pci_switch && leads_to_gpu(node)) trait = depth_of(node);
+      if (trait > 0)
+        groups[{device.kind, device.ids.vendor, device.ids.device, trait}].push_back(node);
     }
-    for (const auto& [key, family] : families) {
-      const Link& widest = uplink_of(
-          std::ranges::max(family, {}, [&](int node) { return uplink_of(node).bandwidth; }));
+    for (const auto& [key, group] : groups) {
+      const DeviceLink& widest = uplink_of(
+          std::ranges::max(group, {}, [&](int node) { return uplink_of(node).bandwidth; }));
       std::map<std::string, std::vector<int>> narrow;
-      for (const int node : family) {
+      for (const int node : group) {
         if (uplink_of(node).bandwidth < widest.bandwidth)
           narrow[uplink_of(node).text].push_back(node);
       }
       for (const auto& [text, nodes] : narrow) {
-        report(nodes, fmt::format("on {} ({:g} GB/s), while siblings have {} ({:g} GB/s). Compare "
-                                  "LnkSta with LnkCap in `lspci -vv`.",
+        report(nodes, fmt::format("the link is {} ({:g} GB/s), but similar devices have {} ({:g} "
+                                  "GB/s). Compare LnkSta with LnkCap in `lspci -vv`.",
                                   text, uplink_of(nodes.front()).bandwidth, widest.text,
                                   widest.bandwidth));
       }
@@ -130,17 +136,18 @@ class Inspector {
     std::map<std::pair<Bandwidth, Bandwidth>, std::vector<int>> starved;
     for (int node = 0; std::cmp_less(node, graph_.nodes.size()); ++node) {
       if (graph_.nodes[node].kind != NodeKind::nic) continue;
-      const bool is_known = std::ranges::any_of(findings_, [&](const Finding& finding) {
-        return std::ranges::count(finding.nodes, node) > 0;
+      const bool is_known = std::ranges::any_of(anomalies_, [&](const Anomaly& anomaly) {
+        return std::ranges::count(anomaly.nodes, node) > 0;
       });
-      if (!is_known && uplink_of(node).bandwidth < 0.75 * rdma_below(node))
+      if (!is_known && uplink_of(node).bandwidth < kMinPcieFraction * rdma_below(node))
         starved[{uplink_of(node).bandwidth, rdma_below(node)}].push_back(node);
     }
     for (const auto& [rates, nics] : starved) {
-      report(nics,
-             fmt::format(
-                 "the ports could carry {:g} GB/s, but the adapter's PCIe link counts for {:g}.",
-                 rates.second, rates.first));
+      report(
+          nics,
+          fmt::format(
+              "the ports could carry {:g} GB/s, but the NIC's PCIe link limits them to {:g} GB/s.",
+              rates.second, rates.first));
     }
   }
 
@@ -149,58 +156,62 @@ class Inspector {
     const int most = std::ranges::max(graph_.gpus, {}, &GpuNode::listed_links).listed_links;
     std::map<int, std::vector<int>> short_of;
     for (const GpuNode& gpu : graph_.gpus) {
-      if (gpu.listed_links < most) short_of[gpu.listed_links].push_back(gpu.card);
+      if (gpu.listed_links < most) short_of[gpu.listed_links].push_back(gpu.dev_node);
     }
     const std::string_view check =
         graph_.library == Library::nccl ? "nvidia-smi nvlink -s" : "amd-smi xgmi";
-    for (const auto& [links, cards] : short_of) {
+    for (const auto& [links, dev_nodes] : short_of) {
       // The two dies of an MI250 differ by design.
-      if (graph_.library == Library::rccl && 2 * cards.size() >= graph_.gpus.size()) continue;
-      report(cards, fmt::format("{} {}s, while other GPUs have {}. See `{}`.", links,
-                                gpu_link_word(), most, check));
+      if (graph_.library == Library::rccl && 2 * dev_nodes.size() >= graph_.gpus.size()) continue;
+      report(dev_nodes,
+             fmt::format("only {} {}s, but other GPUs have {}. Check the links with `{}`.", links,
+                         gpu_link_word(), most, check));
     }
     const GpuModel* const model = recognise_gpu(graph_.gpus.front().model, {});
     if (most == 0 && model != nullptr && model->links > 0) {
-      report(graph_.cards, fmt::format("no {}s, though an {} has {}. See `{}`.", gpu_link_word(),
-                                       model->name, model->links, check));
+      report(graph_.dev_nodes,
+             fmt::format("no {}s are listed, but the model {} has {}. Check the links with `{}`.",
+                         gpu_link_word(), model->name, model->links, check));
     }
   }
 
   void check_link_ends() {
     const auto has_link = [&](const auto& test) {
-      return cards_where([&](const GpuNode& gpu) {
-        return std::ranges::any_of(graph_.nodes[gpu.card].links,
+      return gpus_where([&](const GpuNode& gpu) {
+        return std::ranges::any_of(graph_.nodes[gpu.dev_node].links,
                                    [&](int link) { return test(graph_.links[link]); });
       });
     };
-    report(
-        has_link([](const Link& link) { return link.from == link.to; }),
-        fmt::format("{}s that lead back to the same GPU, and so carry nothing.", gpu_link_word()));
-    report(has_link([](const Link& link) { return link.opposite == kNone; }),
-           fmt::format("{}s that the GPU at the other end does not list; they are not used.",
+    report(has_link([](const DeviceLink& link) { return link.from == link.to; }),
+           fmt::format("some {}s lead back to the same GPU, so they carry no traffic.",
+                       gpu_link_word()));
+    report(has_link([](const DeviceLink& link) { return link.opposite == kNone; }),
+           fmt::format("some {}s are not listed by the GPU at the other end, so they are not used.",
                        gpu_link_word()));
   }
 
-  /// A GPU's neighbourhood is its topmost switch, or else its CPU. Most should have the same NICs.
+  /// Finds GPUs with less network bandwidth nearby than most GPUs have. "Nearby" means under the
+  /// GPU's topmost PCIe switch, or under its CPU if there is no switch.
   void compare_neighbourhoods() {
-    std::map<int, std::vector<int>> cards_in;
-    for (const int card : graph_.cards) {
-      int top = uplink_of(card).to;
+    std::map<int, std::vector<int>> gpus_in;
+    for (const int dev_node : graph_.dev_nodes) {
+      int top = uplink_of(dev_node).to;
       while (graph_.nodes[top].kind != NodeKind::cpu &&
              graph_.nodes[uplink_of(top).to].kind != NodeKind::cpu)
         top = uplink_of(top).to;
-      cards_in[top].push_back(card);
+      gpus_in[top].push_back(dev_node);
     }
     std::map<Bandwidth, std::vector<int>> by_network;
-    for (const auto& [top, cards] : cards_in) by_network[rdma_below(top)].push_back(top);
-    for (const auto& [usual, tops] : by_network) {
-      if (2 * tops.size() <= cards_in.size()) continue;
-      for (const auto& [top, cards] : cards_in) {
+    for (const auto& [top, dev_nodes] : gpus_in) by_network[rdma_below(top)].push_back(top);
+    for (const auto& [typical, tops] : by_network) {
+      if (2 * tops.size() <= gpus_in.size()) continue;
+      for (const auto& [top, dev_nodes] : gpus_in) {
         const Bandwidth own = rdma_below(top);
-        if (own >= usual) continue;
-        report(cards, fmt::format("{:g} Gbit/s of RDMA ports nearby, while most GPUs have {:g}. A "
-                                  "NIC is missing, down or slow: see `ibstat`.",
-                                  8 * own, 8 * usual));
+        if (own >= typical) continue;
+        report(dev_nodes,
+               fmt::format("the nearby RDMA ports total {:g} Gbit/s, but most GPUs have {:g} "
+                           "Gbit/s. A NIC is missing, down or slow. Check the NICs with `ibstat`.",
+                           8 * own, 8 * typical));
       }
     }
   }
@@ -214,25 +225,26 @@ class Inspector {
     report(nets_where([](const NetNode& net) { return net.port.is_rdma() && !net.port.gdr; }),
            fmt::format("{} Load the driver's peer-memory module, or use a kernel with DMA-BUF.",
                        kOff));
-    report(cards_where([](const GpuNode& gpu) { return !gpu.gdr; }), kOff);
+    report(gpus_where([](const GpuNode& gpu) { return !gpu.gdr; }), kOff);
   }
 
   void check_ports() {
     report(nets_where([](const NetNode& net) { return net.is_repeat; }),
-           "listed before, under the same number. Only the first entry is used.");
+           "the port is listed more than once with the same device number. Only the first entry is "
+           "used.");
     if (!graph_.gpus.empty() && !graph_.nets.empty() &&
         std::ranges::none_of(graph_.nets, [](const NetNode& net) { return net.port.is_rdma(); })) {
-      findings_.emplace_back().text =
-          "There is no RDMA port: traffic between nodes goes over sockets.";
+      anomalies_.emplace_back().text =
+          "The machine has no RDMA port, so traffic between nodes uses sockets.";
     }
   }
 
   const Graph& graph_;
-  std::vector<Finding> findings_;
+  std::vector<Anomaly> anomalies_;
 };
 
 }  // namespace
 
-std::vector<Finding> find_faults(const Graph& graph) { return Inspector(graph).run(); }
+std::vector<Anomaly> find_anomalies(const Graph& graph) { return AnomalyFinder(graph).run(); }
 
 }  // namespace ringway::topology

@@ -1,4 +1,4 @@
-#include "topology/job.hpp"
+#include "topology/job_setup.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,17 +12,17 @@ namespace ringway::topology {
 
 void keep_gpus(Inventory& inventory, std::span<const int> devs) {
   std::set<int> missing(devs.begin(), devs.end());
-  for (int rank = 0; Device* const card : devices_where(inventory, has_gpu)) {
-    const bool is_kept = std::ranges::count(devs, card->its_gpu().dev) > 0;
-    card->its_gpu().rank = is_kept ? std::optional(rank++) : std::nullopt;
-    missing.erase(card->its_gpu().dev);
+  for (int rank = 0; Device* const device : devices_where(inventory, has_gpu)) {
+    const bool is_kept = std::ranges::count(devs, device->as_gpu().dev) > 0;
+    device->as_gpu().rank = is_kept ? std::optional(rank++) : std::nullopt;
+    missing.erase(device->as_gpu().dev);
   }
-  if (!missing.empty()) throw_invalid("it has no GPU {}", *missing.begin());
+  if (!missing.empty()) throw_invalid("the machine has no GPU {}", *missing.begin());
 }
 
 void merge_ports(Inventory& inventory) {
-  constexpr std::size_t kMaxFused = 8;
-  std::map<int, int> next_dev;  // By host. Fused ports are numbered after all the others.
+  constexpr std::size_t kMaxMergedPorts = 8;
+  std::map<int, int> next_dev;  // On each host, merged ports are numbered after all the others.
   std::map<std::pair<int, BusId>, std::size_t> group_of_adapter;
   std::vector<std::pair<int, std::vector<Port*>>> groups;
   for_each_device(inventory, [&](Device& device, const Cpu& cpu) {
@@ -31,7 +31,8 @@ void merge_ports(Inventory& inventory) {
       if (!port.is_rdma() || device.kind != Device::Kind::nic) continue;
       std::size_t& group =
           group_of_adapter.try_emplace({cpu.host, device.adapter()}, groups.size()).first->second;
-      if (group < groups.size() && groups[group].second.size() == kMaxFused) group = groups.size();
+      if (group < groups.size() && groups[group].second.size() == kMaxMergedPorts)
+        group = groups.size();
       if (group == groups.size()) groups.emplace_back(cpu.host, std::vector<Port*>{});
       groups[group].second.push_back(&port);
     }
@@ -39,15 +40,15 @@ void merge_ports(Inventory& inventory) {
   constexpr int kGone = -1;
   for (const auto& [host, ports] : groups) {
     if (ports.size() == 1) continue;
-    Port& fused = *ports.front();
-    double megabits = 8000.0 * port_bandwidth(fused);
+    Port& merged = *ports.front();
+    double megabits = 8000.0 * port_bandwidth(merged);
     for (Port* const other : std::span{ports}.subspan(1)) {
       megabits += 8000.0 * port_bandwidth(*other);
-      fused.name += "+" + other->name;
+      merged.name += "+" + other->name;
       other->dev = kGone;
     }
-    fused.megabits = static_cast<int>(std::lround(std::min(megabits, 2e9)));
-    fused.dev = next_dev[host]++;
+    merged.megabits = static_cast<int>(std::lround(std::min(megabits, 2e9)));
+    merged.dev = next_dev[host]++;
   }
   for (Device* const nic : devices_where(inventory, has_ports)) {
     std::erase_if(nic->ports, [](const Port& port) { return port.dev == kGone; });

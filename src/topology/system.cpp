@@ -1,4 +1,4 @@
-#include "topology/view.hpp"
+#include "topology/system.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -9,7 +9,7 @@
 namespace ringway::topology {
 namespace {
 
-using Maker = Processor::Maker;
+using Vendor = Processor::Vendor;
 
 template <class PathTo>
 std::vector<int> nearest(int count, const PathTo& path_to) {
@@ -27,30 +27,33 @@ std::vector<int> nearest(int count, const PathTo& path_to) {
   return found;
 }
 
-/// The worst path on which one GPU reaches into another's memory.
+/// Returns the worst path type over which GPUs use peer-to-peer access. Follows NCCL's
+/// ncclTopoCheckP2p.
 PathType p2p_level(const Graph& graph) {
-  const Maker maker = graph.first_processor().maker;
+  const Vendor vendor = graph.first_processor().vendor;
   if (graph.library == Library::nccl) {
-    return maker == Maker::amd && graph.cards.size() <= 2 ? PathType::sys : PathType::pxb;
+    return vendor == Vendor::amd && graph.dev_nodes.size() <= 2 ? PathType::sys : PathType::pxb;
   }
-  return maker == Maker::intel || maker == Maker::arm || maker == Maker::zhaoxin ? PathType::pxb
-                                                                                 : PathType::sys;
+  return vendor == Vendor::intel || vendor == Vendor::arm || vendor == Vendor::zhaoxin
+             ? PathType::pxb
+             : PathType::sys;
 }
 
 }  // namespace
 
-View View::whole(Graph graph, const JobShape& job) { return {std::move(graph), job}; }
+System System::whole(Graph graph, const JobShape& job) { return {std::move(graph), job}; }
 
-View::View(Graph graph, const JobShape& job) : graph_(std::move(graph)), job_(job), paths_(graph_) {
+System::System(Graph graph, const JobShape& job)
+    : graph_(std::move(graph)), job_(job), paths_(graph_) {
   const bool is_nccl = graph_.library == Library::nccl;
   forbid_distant_p2p();
   if (is_nccl && job_.prefers_network) prefer_network();
   mark_p2c();
   for (int net = 0; net < graph_.net_count(); ++net) {
-    // Only a GPU with GPUDirect can relay.
-    const auto is_close = [&](int gpu) { return has_gdr(gpu, net); };
+    // Only a GPU with GPUDirect RDMA can relay.
+    const auto can_relay = [&](int gpu) { return has_gdr(gpu, net); };
     const bool may_relay =
-        is_nccl && std::ranges::any_of(std::views::iota(0, graph_.gpu_count()), is_close);
+        is_nccl && std::ranges::any_of(std::views::iota(0, graph_.gpu_count()), can_relay);
     for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) {
       if (gpu_to_net(gpu, net).type == PathType::dis) continue;
       if (may_relay) relay_by_owner(gpu, net);
@@ -62,7 +65,7 @@ View::View(Graph graph, const JobShape& job) : graph_(std::move(graph)), job_(jo
   }
 }
 
-View View::trimmed() const {
+System System::trimmed() const {
   std::vector<int> labels(graph_.gpus.size());
   std::iota(labels.begin(), labels.end(), 0);
   for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) {
@@ -83,20 +86,20 @@ View View::trimmed() const {
   return {std::move(smaller), {.has_other_nodes = true, .prefers_network = job_.prefers_network}};
 }
 
-std::vector<int> View::nearest_nets(int gpu) const {
+std::vector<int> System::nearest_nets(int gpu) const {
   return nearest(graph_.net_count(), [&](int net) -> const Path& { return gpu_to_net(gpu, net); });
 }
 
-std::vector<int> View::nearest_gpus(int net) const {
+std::vector<int> System::nearest_gpus(int net) const {
   return nearest(graph_.gpu_count(), [&](int gpu) -> const Path& { return net_to_gpu(net, gpu); });
 }
 
-bool View::has_gdr(int gpu, int net) const {
+bool System::has_gdr(int gpu, int net) const {
   return graph_.gpus[gpu].gdr && graph_.nets[net].port.gdr &&
          gpu_to_net(gpu, net).type <= PathType::pxn;
 }
 
-int View::own_cpu(int gpu) const {
+int System::own_cpu(int gpu) const {
   const auto path_to = [&](int cpu) -> const Path& {
     return paths_.between(graph_.gpus[gpu].node, graph_.cpus[cpu]);
   };
@@ -104,7 +107,7 @@ int View::own_cpu(int gpu) const {
   return graph_.cpus[std::ranges::min(cpus, {}, [&](int cpu) { return path_to(cpu).hops(); })];
 }
 
-void View::detour(int from, int through, int to) {
+void System::detour(int from, int through, int to) {
   const Path& first = paths_.between(from, through);
   const Path& second = paths_.between(through, to);
   const auto [better, worse] = std::minmax(first.type, second.type);
@@ -115,7 +118,7 @@ void View::detour(int from, int through, int to) {
   paths_.between(from, to) = worse == PathType::dis ? Path{} : std::move(path);
 }
 
-void View::forbid_distant_p2p() {
+void System::forbid_distant_p2p() {
   const PathType level = p2p_level(graph_);
   for (int to = 0; to < graph_.gpu_count(); ++to) {
     const int cpu = own_cpu(to);
@@ -126,7 +129,7 @@ void View::forbid_distant_p2p() {
   }
 }
 
-void View::prefer_network() {
+void System::prefer_network() {
   std::vector<Bandwidth> widest(graph_.gpus.size());
   for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) {
     for (int net = 0; net < graph_.net_count(); ++net) {
@@ -144,7 +147,7 @@ void View::prefer_network() {
   }
 }
 
-void View::mark_p2c() {
+void System::mark_p2c() {
   for (int gpu = 0; gpu < graph_.gpu_count(); ++gpu) {
     const int node = graph_.gpus[gpu].node;
     const int cpu = own_cpu(gpu);
@@ -159,8 +162,8 @@ void View::mark_p2c() {
   }
 }
 
-/// PXN. The owner is found anew each time, since each relay can change what is nearest.
-void View::relay_by_owner(int gpu, int net) {
+void System::relay_by_owner(int gpu, int net) {
+  // The owner is looked up each time, because each relay can change which devices are nearest.
   const int owner = owner_of(*this, net);
   if (owner == kNone || owner == gpu || gpu_to_gpu(owner, gpu).type > PathType::nvl) return;
   const int from = graph_.gpus[gpu].node;

@@ -1,4 +1,4 @@
-#include "channels/attempt.hpp"
+#include "channels/depth_first_search.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -11,25 +11,25 @@
 namespace ringway::channels {
 namespace {
 
-/// How a channel's next GPU is chosen.
-enum class Order { free, by_index, as_last_channel };
+/// Says how the next GPU of a channel is chosen. NCCL calls this `forcedOrder`.
+enum class GpuOrder { free, by_index, as_last_channel };
 
-class Attempt {
+class DepthFirstSearch {
  public:
-  Attempt(Terrain& terrain, const Trial& trial, Channels& best)
-      : terrain_(terrain),
-        graph_(terrain.view->graph()),
-        routes_(terrain.routes),
-        trial_(trial),
-        settings_(trial.settings),
+  DepthFirstSearch(SearchContext& context, const SearchParams& params, Channels& best)
+      : context_(context),
+        graph_(context.system->graph()),
+        routes_(context.routes),
+        params_(params),
+        settings_(params.settings),
         best_(best),
         gpus_(graph_.gpu_count()),
-        is_multi_node_(terrain.view->is_multi_node()),
-        steps_(trial.steps()),
-        hops_(trial.hops),
-        channels_(trial.most_count),
-        is_used_(trial.most_count * gpus_),
-        wire_load_(graph_.nets.size()) {}
+        is_multi_node_(context.system->is_multi_node()),
+        steps_(params.steps()),
+        hops_(params.hops),
+        channels_(params.max_channels),
+        is_used_(params.max_channels * gpus_),
+        port_load_(graph_.nets.size()) {}
 
   int run() {
     start_channel();
@@ -43,17 +43,19 @@ class Attempt {
   Channel& current() { return channels_[count_]; }
   [[nodiscard]] const Channel& previous() const { return channels_[count_ - 1]; }
 
-  /// Calls `go_on` while the channel holds the route, if it may.
+  /// Reserves the route, calls `go_on`, and releases the route. Does nothing if the route is not
+  /// allowed or does not fit. Follows NCCL's ncclTopoFollowPath.
   template <class GoOn>
-  void holding(const Route& route, PathType limit, Bandwidth speed, int times, const GoOn& go_on) {
+  void with_route_reserved(const Route& route, PathType limit, Bandwidth speed, int times,
+                           const GoOn& go_on) {
     if (steps_ <= 0 || route.type > limit || route.type == PathType::dis ||
         (is_tree() && route.type_back > limit))
       return;
-    if (!terrain_.budget.take(route, speed)) return;
+    if (!context_.budget.reserve(route, speed)) return;
     hops_ += times * route.hops;
     go_on();
     hops_ -= times * route.hops;
-    terrain_.budget.give_back(route.charges, speed);
+    context_.budget.release(route.charges, speed);
   }
 
   bool spend_step() {
@@ -62,45 +64,48 @@ class Attempt {
     return true;
   }
 
+  /// Follows NCCL's ncclTopoSearchRec.
   void start_channel() {
     if (is_multi_node_) return start_from_nets();
-    if (is(Pattern::nvls)) return arrive(count_, Order::free);
+    if (is(Pattern::nvls)) return arrive(count_, GpuOrder::free);
     if (count_ == 0) {
-      arrive(0, Order::by_index);
+      arrive(0, GpuOrder::by_index);
     } else {
-      arrive(previous().gpus.front(), Order::as_last_channel);
+      arrive(previous().gpus.front(), GpuOrder::as_last_channel);
     }
     if (count_ > 0 && settings_.same_channels) return;
-    for (int gpu = 0; gpu < gpus_; ++gpu) arrive(gpu, Order::free);
+    for (int gpu = 0; gpu < gpus_; ++gpu) arrive(gpu, GpuOrder::free);
   }
 
+  /// Tries each net as the entry of the next channel. Follows NCCL's ncclTopoSearchRecNet.
   void start_from_nets() {
-    const std::vector<int>& nets = terrain_.candidate_nets(kNone, settings_.inter_type);
-    const auto share = static_cast<int>(settings_.inter);
+    const std::vector<int>& nets = context_.candidate_nets(kNone, settings_.inter_type);
+    const auto needed = static_cast<int>(settings_.inter);
     for (std::size_t turn = 0; turn < nets.size() && (steps_ > 0 || count_ == 0); ++turn) {
       const int net = nets[(count_ + turn) % nets.size()];
-      int& load = wire_load_[graph_.nets[net].wire];
-      if (graph_.nets[net].bandwidth < static_cast<float>(load + share)) continue;
+      int& load = port_load_[graph_.nets[net].physical_port];
+      if (graph_.nets[net].bandwidth < static_cast<float>(load + needed)) continue;
       if (is_second_of_pair() && net != previous().exit) continue;
       if (is(Pattern::nvls) &&
           (std::cmp_greater_equal(count_, nets.size()) || !offers_new_head(net)))
         continue;
       current().entry = net;
-      load += share;
+      load += needed;
       start_from(net);
-      load -= share;
+      load -= needed;
       if (is(Pattern::nvls)) return;
     }
   }
 
+  /// Rings that cross NICs come in pairs: the second ring enters where the first one leaves.
   [[nodiscard]] bool is_second_of_pair() const {
-    const CrossNic pairing =
-        is_rccl() ? CrossNic::freely : CrossNic::in_pairs;  // As it numbers it.
+    // RCCL pairs its rings with crossNic 1, and NCCL with crossNic 2.
+    const CrossNic pairing = is_rccl() ? CrossNic::freely : CrossNic::in_pairs;
     return is(Pattern::ring) && settings_.cross_nic == pairing && count_ % 2 == 1;
   }
 
   [[nodiscard]] bool offers_new_head(int net) const {
-    const int owner = terrain_.owners[net];
+    const int owner = context_.owners[net];
     return owner != kNone &&
            std::ranges::none_of(std::span{channels_}.first(count_), [&](const Channel& channel) {
              return channel.gpus.front() == owner;
@@ -108,25 +113,28 @@ class Attempt {
   }
 
   void start_from(int net) {
-    const auto enter = [&](int gpu, Order order) {
-      holding(routes_.net_to_gpu(net, gpu), settings_.inter_type, settings_.inter, 1,
-              [&] { arrive(gpu, order); });
+    const auto enter = [&](int gpu, GpuOrder order) {
+      with_route_reserved(routes_.net_to_gpu(net, gpu), settings_.inter_type, settings_.inter, 1,
+                          [&] { arrive(gpu, order); });
     };
-    if (is(Pattern::nvls)) return enter(terrain_.owners[net], Order::free);
+    if (is(Pattern::nvls)) return enter(context_.owners[net], GpuOrder::free);
     if (count_ > 0 && (settings_.same_channels || is_rccl()))
-      enter(previous().gpus.front(), Order::as_last_channel);
+      enter(previous().gpus.front(), GpuOrder::as_last_channel);
     if (count_ > 0 && settings_.same_channels) return;
     if (count_ == 0 && graph_.nvswitch == kNone) {
-      // On a budget of its own, and so even after the other has run out.
+      // The index order has its own step limit, so it is tried even if the search has no steps
+      // left.
       constexpr int kStepsByIndex = 1024;
       const int steps = std::exchange(steps_, kStepsByIndex);
-      enter(0, Order::by_index);
+      enter(0, GpuOrder::by_index);
       if (steps_ != kPerfect) steps_ = steps;
     }
-    for (const int gpu : terrain_.first_gpus[net]) enter(gpu, Order::free);
+    for (const int gpu : context_.first_gpus[net]) enter(gpu, GpuOrder::free);
   }
 
-  void arrive(int gpu, Order order) {
+  /// Adds a GPU to the current channel, and continues from there. Follows NCCL's
+  /// ncclTopoSearchTryGpu and ncclTopoSearchRecGpu.
+  void arrive(int gpu, GpuOrder order) {
     if (!spend_step()) return;
     std::vector<int>& chain = current().gpus;
     const std::size_t mark = (count_ * gpus_) + gpu;
@@ -141,25 +149,26 @@ class Attempt {
     chain.pop_back();
   }
 
-  /// Whether the GPU at this place of the chain does, counted from 1.
+  /// Returns true if the GPU at this place in the chain, counted from 1, sends to the network.
+  /// Follows NCCL's ncclTopoSearchParams.
   [[nodiscard]] bool sends_to_net(std::size_t place) const {
     if (!is_multi_node_) return false;
     if (is(Pattern::ring)) return std::cmp_equal(place, gpus_);
     return place == 1 || (place == 2 && is(Pattern::balanced_tree));
   }
 
-  void leave_by_nets(Order order) {
+  void leave_by_nets(GpuOrder order) {
     Channel& channel = current();
     const int gpu = channel.gpus.back();
     const bool is_half = is(Pattern::balanced_tree);
     const int chosen = is_half && channel.gpus.size() == 2 ? channel.exit : kNone;
-    for (const int net : terrain_.candidate_nets(gpu, settings_.inter_type)) {
+    for (const int net : context_.candidate_nets(gpu, settings_.inter_type)) {
       if (chosen != kNone ? net != chosen : !may_leave_by(net)) continue;
-      holding(routes_.gpu_to_net(gpu, net), settings_.inter_type,
-              settings_.inter / (is_half ? 2.F : 1.F), 1, [&] {
-                channel.exit = net;
-                if (spend_step()) move_on(order);
-              });
+      with_route_reserved(routes_.gpu_to_net(gpu, net), settings_.inter_type,
+                          settings_.inter / (is_half ? 2.F : 1.F), 1, [&] {
+                            channel.exit = net;
+                            if (spend_step()) move_on(order);
+                          });
     }
   }
 
@@ -175,11 +184,12 @@ class Attempt {
             topology::is_rubin(graph_.lowest_sm()));
   }
 
-  void move_on(Order order) {
+  void move_on(GpuOrder order) {
     const std::vector<int>& chain = current().gpus;
     const auto place = static_cast<int>(chain.size());
     const auto step_to = [&, from = chain.back()](int next, const auto& go_on) {
-      holding(routes_.gpu_to_gpu(from, next), settings_.intra_type, settings_.intra, 1, go_on);
+      with_route_reserved(routes_.gpu_to_gpu(from, next), settings_.intra_type, settings_.intra, 1,
+                          go_on);
     };
     const auto visit = [&](int next) { step_to(next, [&] { arrive(next, order); }); };
     if (is(Pattern::nvls)) return reduce_in_switch(0);
@@ -187,8 +197,8 @@ class Attempt {
       if (is_multi_node_ || !is(Pattern::ring)) return finish_channel();
       return step_to(chain.front(), [&] { finish_channel(); });
     }
-    if (order == Order::by_index) return visit(place);
-    if (order == Order::as_last_channel) return visit(previous().gpus[place]);
+    if (order == GpuOrder::by_index) return visit(place);
+    if (order == GpuOrder::as_last_channel) return visit(previous().gpus[place]);
 
     const std::size_t first = queue_.size();
     queue_next_gpus();
@@ -197,17 +207,19 @@ class Attempt {
     queue_.resize(first);
   }
 
-  /// Every GPU sends to the switch and receives from it, the head twice as much.
+  /// Every GPU sends to the NVSwitch and receives from it, and the head does so at twice the speed.
+  /// Follows NCCL's ncclTopoSearchTryNvls.
   void reduce_in_switch(int turn) {
     if (turn == 2 * gpus_) return finish_channel();
     const int gpu = turn / 2;
     const bool is_head = gpu == current().gpus.front();
-    holding(turn % 2 == 0 ? routes_.to_nvswitch(gpu) : routes_.from_nvswitch(gpu),
-            settings_.intra_type, settings_.intra * (is_head ? 2.F : 1.F), is_head ? 2 : 1,
-            [&] { reduce_in_switch(turn + 1); });
+    with_route_reserved(turn % 2 == 0 ? routes_.to_nvswitch(gpu) : routes_.from_nvswitch(gpu),
+                        settings_.intra_type, settings_.intra * (is_head ? 2.F : 1.F),
+                        is_head ? 2 : 1, [&] { reduce_in_switch(turn + 1); });
   }
 
-  /// Appends the GPUs that may come next, the most promising first.
+  /// Appends the GPUs that may come next to `queue_`, the most promising first. Follows NCCL's
+  /// ncclTopoSearchNextGpuSort.
   void queue_next_gpus() {
     const Channel& channel = current();
     const int from = channel.gpus.back();
@@ -241,7 +253,7 @@ class Attempt {
     std::ranges::sort(queued, {}, [](const Next& next) {
       return std::tie(next.from_net, next.from_gpu, next.offset);
     });
-    // The GPUs near the net are saved for the end, unless that costs something here.
+    // If all candidates are equally near this GPU, those near the net are kept for the chain's end.
     const auto ties = [&](const Next& next) { return next.from_gpu == queued.front().from_gpu; };
     if (exit_is_open && !next_sends && std::ranges::all_of(queued, ties))
       std::ranges::reverse(queued);
@@ -249,9 +261,9 @@ class Attempt {
 
   [[nodiscard]] std::tuple<int, int, int> distance_from_net(int net, int gpu) const {
     const Route& route = routes_.net_to_gpu(net, gpu);
-    const int uplink = graph_.nodes[graph_.gpus[gpu].card].uplink;
+    const int uplink = graph_.nodes[graph_.gpus[gpu].dev_node].uplink;
     const Bandwidth left =
-        std::min(terrain_.budget.left(uplink), terrain_.budget.left(graph_.links[uplink].opposite));
+        std::min(context_.budget.left(uplink), context_.budget.left(graph_.links[uplink].opposite));
     return {-static_cast<int>(route.bandwidth), -static_cast<int>(left), route.hops};
   }
 
@@ -259,15 +271,16 @@ class Attempt {
     if (!spend_step()) return;
     ++count_;
     if (replaces({count_, hops_, settings_}, {best_.count(), best_.hops, best_.settings},
-                 trial_.contest)) {
+                 params_.limits)) {
       best_ = {settings_, {channels_.begin(), channels_.begin() + count_}, hops_};
-      if (count_ == trial_.most_count) steps_ = kPerfect;
+      if (count_ == params_.max_channels) steps_ = kPerfect;
     }
-    if (count_ < trial_.most_count) start_channel();
+    if (count_ < params_.max_channels) start_channel();
     --count_;
   }
 
-  /// Lower comes first. Bandwidths are negated, and cut to whole numbers.
+  /// The sort key of a candidate GPU: lower comes first. Bandwidths are truncated to integers and
+  /// negated. Follows NCCL's cmpScore.
   struct Next {
     std::tuple<int, int, int> from_net{};
     std::pair<int, int> from_gpu{};
@@ -275,28 +288,28 @@ class Attempt {
     int gpu = 0;
   };
 
-  Terrain& terrain_;
+  SearchContext& context_;
   const topology::Graph& graph_;
   const Routes& routes_;
-  const Trial& trial_;
-  Settings settings_;
+  const SearchParams& params_;
+  ChannelSettings settings_;
   Channels& best_;
   int gpus_;
   bool is_multi_node_;
 
   int steps_;
   int hops_;
-  int count_ = 0;  // Of the complete channels.
+  int count_ = 0;  // So many channels are complete.
   std::vector<Channel> channels_;
-  std::vector<char> is_used_;  // By channel and GPU.
-  std::vector<int> wire_load_;
-  std::vector<Next> queue_;  // A stack, with a stretch for each GPU that is choosing.
+  std::vector<char> is_used_;  // This has a flag for each channel and GPU.
+  std::vector<int> port_load_;
+  std::vector<Next> queue_;  // This is a stack, with one range for each level of the recursion.
 };
 
 }  // namespace
 
-Terrain::Terrain(const topology::View& machine)
-    : view(&machine), routes(machine), budget(machine.graph()) {
+SearchContext::SearchContext(const topology::System& machine)
+    : system(&machine), routes(machine), budget(machine.graph()) {
   candidates_.resize(static_cast<std::size_t>(PathType::dis) + 1);
   for (auto& by_gpu : candidates_) by_gpu.resize(machine.graph().gpus.size() + 1);
   for (int net = 0; net < machine.graph().net_count() && machine.is_multi_node(); ++net) {
@@ -306,18 +319,18 @@ Terrain::Terrain(const topology::View& machine)
   }
 }
 
-const std::vector<int>& Terrain::candidate_nets(int gpu, PathType limit) {
+const std::vector<int>& SearchContext::candidate_nets(int gpu, PathType limit) {
   std::optional<std::vector<int>>& known = candidates_[static_cast<std::size_t>(limit)][gpu + 1];
   if (!known) {
-    std::vector<int> gpus(gpu == kNone ? view->graph().gpus.size() : 1);
+    std::vector<int> gpus(gpu == kNone ? system->graph().gpus.size() : 1);
     std::iota(gpus.begin(), gpus.end(), std::max(gpu, 0));
-    known = topology::candidate_nets(*view, gpus, limit);
+    known = topology::candidate_nets(*system, gpus, limit);
   }
   return *known;
 }
 
-int attempt(Terrain& terrain, const Trial& trial, Channels& best) {
-  return Attempt(terrain, trial, best).run();
+int search_depth_first(SearchContext& context, const SearchParams& params, Channels& best) {
+  return DepthFirstSearch(context, params, best).run();
 }
 
 }  // namespace ringway::channels
