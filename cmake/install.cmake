@@ -7,7 +7,7 @@ if(RINGWAY_COMMAND)
 endif()
 install(TARGETS ${modules} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 install(DIRECTORY include/ringway TYPE INCLUDE)
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE NOTICE TYPE DOC)
 
 install(EXPORT ringway NAMESPACE ringway:: FILE ringway-config.cmake DESTINATION ${package_dir})
 # Every release keeps the programs of earlier ones working.

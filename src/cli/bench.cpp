@@ -1,3 +1,4 @@
+// The command `ringway bench`: parses the flags of nccl-tests, and runs a sweep on every rank.
 #include <memory>
 #include <optional>
 
@@ -20,7 +21,7 @@ constexpr int kMaxCalls = 1'000'000'000;
 
 using Text = std::optional<std::string>;
 
-/// Kept as typed, so that every mistake gets one of Ringway's own messages.
+/// Values are kept as text, so that Ringway's own parsers report every mistake in them.
 struct BenchFlags {
   std::string collective;
   Text ranks, algorithm, timeout, size, smallest, largest, trace, compute, buckets;
@@ -52,7 +53,7 @@ std::vector<std::size_t> parse_sizes(const BenchFlags& flags) {
   std::vector<std::size_t> sizes;
   for (std::size_t size = first; size <= last;) {
     if (sizes.size() == kMaxSizes)
-      throw_invalid("that is over {} sizes; raise -i or use -f", kMaxSizes);
+      throw_invalid("the sweep has more than {} sizes; raise -i or use -f", kMaxSizes);
     sizes.push_back(size);
     if (size > last / factor) break;
     size = factor > 1 ? std::max<std::size_t>(1, size * factor) : size + step;
@@ -71,14 +72,16 @@ void check_for_gpu(const BenchFlags& flags, Collective collective) {
   using enum Collective;
   if (collective != all_reduce && collective != reduce_scatter && collective != all_gather &&
       collective != broadcast) {
-    throw_invalid("--device cuda has allreduce, reducescatter, allgather and broadcast, not {}",
-                  flags.collective);
+    throw_invalid(
+        "--device cuda supports allreduce, reducescatter, allgather and broadcast, but not {}",
+        flags.collective);
   }
   if (flags.algorithm)
     throw_invalid("on a GPU, NCCL chooses the algorithm; set NCCL_ALGO instead of --algorithm");
   if (flags.allocate) throw_invalid("--allocate is for host memory, not for --device cuda");
   if (bootstrap::Settings::from({}).reproducible) {
-    throw_invalid("--device cuda is refused in reproducible mode; unset RINGWAY_REPRODUCIBLE");
+    throw_invalid(
+        "--device cuda is not supported in reproducible mode; unset RINGWAY_REPRODUCIBLE");
   }
 }
 
@@ -110,7 +113,7 @@ Sweep parse_sweep(const BenchFlags& flags) {
         sweep.kinds.emplace_back(type, op);
     }
   }
-  if (sweep.kinds.empty() && sweep.on_gpu) throw_invalid("NCCL has no -o {}", flags.op);
+  if (sweep.kinds.empty() && sweep.on_gpu) throw_invalid("NCCL does not support -o {}", flags.op);
   if (sweep.kinds.empty())
     throw_invalid("-o {} needs an integer type, not {}", flags.op, flags.type);
   return sweep;
@@ -127,7 +130,8 @@ Options parse_options(const BenchFlags& flags) {
         std::chrono::ceil<std::chrono::milliseconds>(parse_duration("-T", *flags.timeout));
   }
   if (flags.trace) options.trace = flags.trace->c_str();
-  bootstrap::Settings::from(options);  // Refuses a wrong variable once, before any rank is started.
+  // This reports an invalid environment variable once, before any rank is started.
+  bootstrap::Settings::from(options);
   return options;
 }
 
@@ -140,7 +144,7 @@ int bench(const BenchFlags& flags) {
       sweep.check(world.size(), 1);
       if (sweep.on_gpu) GpuMirror::start(world);
     } catch (const Error& error) {
-      // All ranks have these errors alike, and rank 0 speaks for them.
+      // All ranks get the same error here, so only rank 0 reports it.
       if (world.rank() == 0) throw;
       if (error.code() == ErrorCode::invalid_argument) return kWrongUsage;
       if (error.code() == ErrorCode::unsupported) return kDone;
@@ -167,39 +171,41 @@ Command add_bench_command(CLI::App& app) {
       "allreduce, reducescatter, allgather, alltoall, broadcast, reduce, gather, scatter, barrier "
       "or sendrecv")
       ->required();
-  add("--ranks", flags->ranks, "N", "Start N ranks here; without it, join the launcher's job");
+  add("--ranks", flags->ranks, "N",
+      "Start N ranks on this host (default: join the launcher's job)");
   add("--algorithm", flags->algorithm, "NAME", "ring, tree, halving-doubling, direct or two-level");
   add("--device", flags->device, "NAME", "Where the buffers are: cpu or cuda");
   parser->add_flag("--allocate", flags->allocate, "Use zero-copy buffers");
-  add("--trace", flags->trace, "DIR", "Record each rank's steps there, for Perfetto");
+  add("--trace", flags->trace, "DIR", "Write a Perfetto trace of each rank's steps to this folder");
   CLI::Option* const compute =
       add("--compute", flags->compute, "TIME",
-          "Also compute for so long beside each call, and report what stays exposed");
+          "Overlap each call with this much compute, and report the exposed communication time");
   add("--buckets", flags->buckets, "N",
-      "Make N calls of a part each, which become ready during the compute")
+      "Split the data into N buckets, which become ready one by one during the compute")
       ->needs(compute);
   parser
       ->add_flag("--sleep", flags->sleeps,
-                 "Leave the core idle while computing, as a GPU's work does")
+                 "Sleep during the compute, as a CPU does while its GPU works")
       ->needs(compute);
   parser->add_flag("--json", flags->json, "Print one JSON object");
-  CLI::Option* const size = add("--size", flags->size, "SIZE", "One size, in place of a sweep");
+  CLI::Option* const size = add("--size", flags->size, "SIZE", "Measure only this size");
   add("-b,--minbytes", flags->smallest, "SIZE=32M", "Smallest size")->excludes(size);
   add("-e,--maxbytes", flags->largest, "SIZE=32M", "Largest size")->excludes(size);
   add("-i,--stepbytes", flags->step, "SIZE", "Step between sizes");
-  add("-f,--stepfactor", flags->factor, "N", "Factor between sizes, in place of the step");
-  add("-n,--iters", flags->calls, "N", "Timed calls");
-  add("-w,--warmup_iters", flags->warm_ups, "N", "Untimed calls before them");
-  add("-c,--check", flags->checks, "N", "Calls whose results are checked");
+  add("-f,--stepfactor", flags->factor, "N", "Factor between sizes (replaces the step)");
+  add("-n,--iters", flags->calls, "N", "Number of timed calls");
+  add("-w,--warmup_iters", flags->warm_ups, "N", "Number of untimed warm-up calls");
+  add("-c,--check", flags->checks, "N", "Number of calls whose results are checked");
   add("-d,--datatype", flags->type, "TYPE", "Element type, or all");
   add("-o,--op", flags->op, "NAME", "sum, prod, min, max, avg, and, or, xor, or all");
-  add("-r,--root", flags->root, "RANK", "Root");
-  add("-a,--average", flags->average, "N", "Time over ranks: 0 the first, 1 mean, 2 least, 3 most");
+  add("-r,--root", flags->root, "RANK", "Root rank");
+  add("-a,--average", flags->average, "N",
+      "Time to report: 0 rank 0, 1 mean, 2 minimum, 3 maximum over the ranks");
   add("-T,--timeout", flags->timeout, "TIME", "Longest wait without progress");
   add("-t,--nthreads", flags->threads, "N", "")->group("");
   add("-g,--ngpus", flags->gpus, "N", "")->group("");
   parser->footer("Example:\n  ringway bench allreduce --ranks 4 -b 8 -e 64M -f 2");
-  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return bench(*flags); }};
+  return {parser, [=](const std::vector<std::string>& /*trailing*/) { return bench(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -65,7 +65,7 @@ Command add_channels_command(CLI::App& app) {
   parser->footer(
       "Example:\n  ringway channels dgx-h100 --multi-node --gpus 0-6 --best --graph-xml graph.xml");
   return {parser,
-          [=](const std::vector<std::string>& /*foreign*/) { return show_channels(*flags); }};
+          [=](const std::vector<std::string>& /*trailing*/) { return show_channels(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -18,7 +18,7 @@ inline constexpr int kMaxBuckets = 4096;
 struct Command {
   CLI::App* parser;
   /// This function takes the arguments from "--" on, and returns the exit status.
-  std::function<int(const std::vector<std::string>& foreign)> execute;
+  std::function<int(const std::vector<std::string>& trailing)> execute;
   bool takes_program = false;  ///< If false, nothing may follow "--".
 };
 

@@ -80,7 +80,7 @@ Command add_coordinator_command(CLI::App& app) {
   parser->footer(
       "Example:\n  ringway coordinator --listen localhost:7400 --parties clinic,bank \\\n"
       "    --certificate coordinator.pem --key coordinator.key --authority authority.pem");
-  return {parser, [=](const std::vector<std::string>& /*foreign*/) { return coordinate(*flags); }};
+  return {parser, [=](const std::vector<std::string>& /*trailing*/) { return coordinate(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -18,11 +18,11 @@
 namespace ringway::cli {
 namespace {
 
-/// Values in a batch: few enough for the cache when they are parsed, and many when they are mapped.
+/// A batch of parsed values must fit in the cache. A batch of mapped values can be larger.
 constexpr std::size_t kParsedValues = std::size_t{1} << 16U;
 constexpr std::size_t kMappedValues = std::size_t{1} << 21U;
 
-/// `place` is such as "line".
+/// `place` is the word for the row's number in an error message, such as "line".
 double checked_weight(double weight, std::string_view place, std::size_t number) {
   if (std::isnan(weight)) throw_invalid("{} {}: the weight is missing", place, number);
   if (weight < 0 || std::isinf(weight)) {
@@ -32,75 +32,79 @@ double checked_weight(double weight, std::string_view place, std::size_t number)
   return weight;
 }
 
-class Intake {
+/// Reads the file on all ranks together. A rank that finds an error in the file keeps taking part
+/// until `throw_first_error`, so that no other rank waits for it.
+class TableLoader {
  public:
-  Intake(Communicator& world, const TableRequest& request)
+  TableLoader(Communicator& world, const TableRequest& request)
       : world_(world),
         request_(request),
         rank_(world.is_federated() ? 0 : world.rank()),
         ranks_(world.is_federated() ? 1 : world.size()) {}
 
   FileSketch run() && {
-    if (rank_ == 0) attempt([&] { open(); });
-    settle();
+    if (rank_ == 0) record_error([&] { open(); });
+    throw_first_error();
     std::array<std::size_t, 2> facts{csv_ ? 1U : 0U, names_.size()};
     if (ranks_ > 1) world_.broadcast(facts, 0);
     const auto [is_csv, columns] = facts;
     Sketch sketch(columns, request_.sketch);
     if (is_csv == 0) {
-      attempt([&] { read_share(sketch); });
+      record_error([&] { read_npy_block(sketch); });
     } else if (rank_ == 0) {
-      attempt([&] { deal_rows(sketch); });
+      record_error([&] { distribute_rows(sketch); });
       for (int rank = 1; rank < ranks_; ++rank) world_.send(std::array{std::size_t{0}}, rank);
     } else {
-      take_rows(sketch);
+      receive_rows(sketch);
     }
-    settle();
+    throw_first_error();
     return {std::move(sketch), std::move(names_)};
   }
 
  private:
-  /// Notes a fault in the file, for `settle`.
-  void attempt(const std::function<void()>& action) {
+  /// Runs `action`, unless an error is already recorded. An error in the file is recorded, not
+  /// thrown.
+  void record_error(const std::function<void()>& action) {
     try {
-      if (fault_.empty()) action();
+      if (error_.empty()) action();
     } catch (const Error& error) {
       if (!error.ranks().empty()) throw;
-      fault_ = fmt::format("{}: {}", request_.path, error.what());
+      error_ = fmt::format("{}: {}", request_.path, error.what());
     }
   }
 
-  /// Throws the lowest rank's fault on all of them.
-  void settle() {
+  /// Throws the error of the lowest rank that has one, on all ranks.
+  void throw_first_error() {
     if (ranks_ > 1) {
       const Bytes first =
-          world_.all_reduce_v(std::as_bytes(std::span{fault_}), [](ByteView left, ByteView right) {
+          world_.all_reduce_v(std::as_bytes(std::span{error_}), [](ByteView left, ByteView right) {
             const ByteView kept = left.empty() ? right : left;
             return Bytes(kept.begin(), kept.end());
           });
-      fault_ = std::string_view(reinterpret_cast<const char*>(first.data()), first.size());
+      error_ = std::string_view(reinterpret_cast<const char*>(first.data()), first.size());
     }
-    if (!fault_.empty()) throw_invalid("{}", fault_);
+    if (!error_.empty()) throw_invalid("{}", error_);
   }
 
   void open() {
     text_.open(request_.path, std::ios::binary);
-    if (!text_) throw_errno("open it");
+    if (!text_) throw_errno("open the file");
     if (tables::NpyFile::is_start_of(text_) || request_.path.ends_with(".npy")) return open_npy();
-    if (text_.bad()) throw_invalid("it cannot be read as a file");
+    if (text_.bad()) throw_invalid("the path cannot be read as a file");
     if (request_.path.ends_with(".npz"))
-      throw_invalid("it is an archive; unzip it to get .npy files");
+      throw_invalid("the file is a .npz archive; unzip the archive to get .npy files");
     csv_ = std::make_unique<tables::CsvReader>(text_, request_.decimal_mark);
     const std::vector<std::string> texts = csv_->text_columns();
     select(csv_->number_columns(), texts);
     csv_->keep(selection_->columns, selection_->weight);
-    if (!texts.empty()) complain(fmt::format("left out as text: {}", fmt::join(texts, ", ")));
+    if (!texts.empty()) complain(fmt::format("skipping text columns: {}", fmt::join(texts, ", ")));
   }
 
   void open_npy() {
     npy_ = std::make_unique<tables::NpyFile>(request_.path);
     if (npy_->columns() > sketch::kMaxColumns) {
-      throw_invalid("it has {} columns, and the limit is {}", npy_->columns(), sketch::kMaxColumns);
+      throw_invalid("the file has {} columns, and the limit is {}", npy_->columns(),
+                    sketch::kMaxColumns);
     }
     std::vector<std::string> names;
     while (names.size() < npy_->columns()) names.push_back(tables::name_of_position(names.size()));
@@ -113,8 +117,8 @@ class Intake {
     for (const std::size_t column : selection_->columns) names_.push_back(names[column]);
   }
 
-  /// Each rank maps the file, and takes a run of its rows.
-  void read_share(Sketch& sketch) {
+  /// Each rank maps the file, and reads its own block of rows.
+  void read_npy_block(Sketch& sketch) {
     if (!npy_) open_npy();
     const std::size_t first = npy_->rows() * rank_ / ranks_;
     const std::size_t end = npy_->rows() * (rank_ + 1) / ranks_;
@@ -136,9 +140,9 @@ class Intake {
     }
   }
 
-  /// A quoted cell may hold a line break, so a CSV file can be read only from its start. Rank 0
-  /// does that, and gives the ranks batches in turn.
-  void deal_rows(Sketch& sketch) {
+  /// A quoted cell may hold a line break, so a CSV file can only be read from its start. Rank 0
+  /// reads it, and sends batches of rows to the ranks round-robin.
+  void distribute_rows(Sketch& sketch) {
     std::error_code is_stream;
     const auto size = static_cast<double>(std::filesystem::file_size(request_.path, is_stream));
     Progress progress;
@@ -169,21 +173,21 @@ class Intake {
     return !values_.empty();
   }
 
-  void take_rows(Sketch& sketch) {
+  void receive_rows(Sketch& sketch) {
     for (std::array<std::size_t, 1> count{}; world_.receive(count, 0), count[0] > 0;) {
       values_.resize(count[0]);
       weights_.resize(request_.weight ? count[0] / sketch.columns() : 0);
       world_.receive(values_, 0);
       world_.receive(weights_, 0);
-      attempt([&] { sketch.add(Table::row_major(values_, sketch.columns(), weights_)); });
+      record_error([&] { sketch.add(Table::row_major(values_, sketch.columns(), weights_)); });
     }
   }
 
   Communicator& world_;
   const TableRequest& request_;
-  int rank_;  // Among those that share the file.
+  int rank_;  // This counts only the ranks that read the same file.
   int ranks_;
-  std::string fault_;
+  std::string error_;
 
   std::ifstream text_;
   std::unique_ptr<tables::CsvReader> csv_;
@@ -196,10 +200,10 @@ class Intake {
 
 }  // namespace
 
-bool leads(const Communicator& world) { return world.rank() == 0 || world.is_federated(); }
+bool prints_results(const Communicator& world) { return world.rank() == 0 || world.is_federated(); }
 
 FileSketch sketch_file(Communicator& world, const TableRequest& request) {
-  return Intake(world, request).run();
+  return TableLoader(world, request).run();
 }
 
 }  // namespace ringway::cli

@@ -1,4 +1,4 @@
-// Reads a table file into a sketch, with its rows shared out among the ranks.
+// Reads a table file into a sketch, with the rows divided among the ranks.
 #pragma once
 
 #include <optional>
@@ -18,14 +18,16 @@ struct TableRequest {
 };
 
 struct FileSketch {
-  Sketch sketch;                   ///< Of this rank's rows.
-  std::vector<std::string> names;  ///< On the rank that leads.
+  Sketch sketch;  ///< The sketch holds this rank's rows.
+  std::vector<std::string>
+      names;  ///< The column names are set only where `prints_results` is true.
 };
 
-/// Rank 0, or in a federation each party, since each has a file of its own.
-bool leads(const Communicator& world);
+/// Returns true on rank 0, and on every party of a federation, because each party has its own file.
+bool prints_results(const Communicator& world);
 
-/// Collective, except in a federation. A fault in the file makes every rank throw the same.
+/// Every rank must call this. An error in the file makes all ranks throw the same exception. In a
+/// federation, each party reads its own file alone.
 FileSketch sketch_file(Communicator& world, const TableRequest& request);
 
 }  // namespace ringway::cli

@@ -5,14 +5,15 @@
 namespace ringway::cli {
 
 void GpuMirror::start(Communicator& world) {
-  int turn = 0;
+  int local_rank = 0;
   for (int rank = 0; rank < world.rank(); ++rank) {
-    turn += world.host(rank) == world.host(world.rank()) ? 1 : 0;
+    local_rank += world.host(rank) == world.host(world.rank()) ? 1 : 0;
   }
   try {
-    gpu::open_device(turn);
+    gpu::open_device(local_rank);
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::unsupported) throw;  // That one, the next call tells all ranks.
+    // The broadcast below reports a missing GPU to all ranks.
+    if (error.code() != ErrorCode::unsupported) throw;
   }
   world.broadcast({}, 0, Stream{});
 }
@@ -21,18 +22,16 @@ GpuMirror::GpuMirror(std::span<std::byte> host) : host_(host.data()) {
   memory_.resize(host.size());
 }
 
-View GpuMirror::counterpart(View view) const {
+View GpuMirror::on_device(View view) const {
   return {memory_.data() + (static_cast<std::byte*>(view.data) - host_), view.count, view.type};
 }
 
 void GpuMirror::upload(View view) const {
-  device_->copy_and_wait(counterpart(view).data, view.data, view.count * size_of(view.type),
-                         stream_);
+  device_->copy_and_wait(on_device(view).data, view.data, view.count * size_of(view.type), stream_);
 }
 
 void GpuMirror::download(View view) const {
-  device_->copy_and_wait(view.data, counterpart(view).data, view.count * size_of(view.type),
-                         stream_);
+  device_->copy_and_wait(view.data, on_device(view).data, view.count * size_of(view.type), stream_);
 }
 
 }  // namespace ringway::cli

@@ -1,3 +1,4 @@
+// The device buffers of `ringway bench --device cuda`.
 #pragma once
 
 #include <span>
@@ -8,17 +9,18 @@
 
 namespace ringway::cli {
 
-/// Device memory that stands for a range of host memory, byte for byte.
+/// A copy in device memory of a range of host memory. Inputs are made and results are checked on
+/// the host.
 class GpuMirror {
  public:
-  /// Collective. Gives a host's ranks its GPUs in turn and starts NCCL. If a rank cannot, all throw
-  /// the same error.
+  /// Assigns each host's GPUs to its ranks round-robin, and starts NCCL. Every rank must call this.
+  /// If one rank fails, all ranks throw the same error.
   static void start(Communicator& world);
 
   explicit GpuMirror(std::span<std::byte> host);
 
-  // Each view lies in the host's range.
-  [[nodiscard]] View counterpart(View view) const;
+  // Each view must lie within the mirrored range of host memory.
+  [[nodiscard]] View on_device(View view) const;
   void upload(View view) const;
   void download(View view) const;
 

@@ -28,7 +28,7 @@ int dispatch(std::vector<std::string> arguments) {
 
   // What follows "--" belongs to another program, and the parser must not interpret it.
   const auto dashes = std::ranges::find(arguments, "--");
-  const std::vector<std::string> foreign(dashes, arguments.end());
+  const std::vector<std::string> trailing(dashes, arguments.end());
   try {
     app.parse(std::vector(std::make_reverse_iterator(dashes), arguments.rend()));
   } catch (const CLI::Success& request) {
@@ -38,9 +38,9 @@ int dispatch(std::vector<std::string> arguments) {
   }
   for (const Command& command : commands) {
     if (!command.parser->parsed()) continue;
-    if (foreign.size() > 1 && !command.takes_program)
+    if (trailing.size() > 1 && !command.takes_program)
       throw_invalid("the command {} takes no arguments after --", command.parser->get_name());
-    return command.execute(foreign);
+    return command.execute(trailing);
   }
   throw_invalid("a command is needed (see --help)");
 }

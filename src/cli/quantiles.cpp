@@ -1,3 +1,4 @@
+// The command `ringway quantiles`: finds the cuts of each column of a table file.
 #include <array>
 #include <memory>
 
@@ -40,7 +41,7 @@ TableRequest parse_request(const QuantilesFlags& flags) {
                                     : 0}};
 }
 
-/// Parties have files of their own, in which the columns could be in another order.
+/// In a federation each party has its own file, so the parties' columns could differ.
 void require_same_names(Communicator& world, const std::vector<std::string>& names) {
   std::uint64_t digest = 0;
   for (const std::string& name : names) digest = mix_text(mix(digest, name.size()), name);
@@ -51,16 +52,17 @@ void require_same_names(Communicator& world, const std::vector<std::string>& nam
   }
 }
 
-void report(Communicator& world, const TableRequest& request, const QuantilesFlags& flags) {
+void report_cuts(Communicator& world, const TableRequest& request, const QuantilesFlags& flags) {
   const FileSketch file = sketch_file(world, request);
   if (world.is_federated()) require_same_names(world, file.names);
   const report::CutsReport result{file.sketch.cuts(world), file.names, request.sketch.bins,
                                   world.size()};
-  if (!leads(world)) return;
+  if (!prints_results(world)) return;
   if (flags.forced_bins) {
     write_output(*flags.forced_bins, result.forced_bins());
-    complain(fmt::format("train with forcedbins_filename={} and max_bin={}", *flags.forced_bins,
-                         result.bins + 2));
+    complain(
+        fmt::format("to use these bins, train LightGBM with forcedbins_filename={} and max_bin={}",
+                    *flags.forced_bins, result.bins + 2));
   }
   if (flags.json || !flags.forced_bins)
     fmt::print("{}", flags.json ? result.json() : result.table());
@@ -69,7 +71,8 @@ void report(Communicator& world, const TableRequest& request, const QuantilesFla
 int find_quantiles(const QuantilesFlags& flags) {
   TableRequest request = parse_request(flags);
   const bool is_party = !bootstrap::Settings::from({}).coordinator.empty();
-  if (flags.ranks && is_party) throw_invalid("a party is one rank; leave out --ranks");
+  if (flags.ranks && is_party)
+    throw_invalid("a party in a federation has only one rank; leave out --ranks");
   if (flags.forced_bins &&
       (flags.ranks || is_party || bootstrap::Membership::from_environment().rank == 0)) {
     check_output(*flags.forced_bins, request.path);
@@ -78,9 +81,9 @@ int find_quantiles(const QuantilesFlags& flags) {
     Communicator world = Communicator::from_environment();
     if (!flags.threads) request.sketch.threads = static_cast<int>(os::allowed_cpus().size());
     try {
-      report(world, request, flags);
+      report_cuts(world, request, flags);
     } catch (const Error& error) {
-      if (leads(world) || error.code() != ErrorCode::invalid_argument) throw;
+      if (prints_results(world) || error.code() != ErrorCode::invalid_argument) throw;
       return kWrongUsage;
     }
     return kDone;
@@ -92,28 +95,28 @@ int find_quantiles(const QuantilesFlags& flags) {
 }  // namespace
 
 Command add_quantiles_command(CLI::App& app) {
-  CLI::App* const parser =
-      app.add_subcommand("quantiles", "Cut a table's columns into bins, with proven bounds");
+  CLI::App* const parser = app.add_subcommand(
+      "quantiles", "Find the quantiles of a table's columns, with proven error bounds");
   const auto flags = std::make_shared<QuantilesFlags>();
   const auto add = [&](const char* name, auto& value, const char* kind, const char* help) {
     return parser->add_option(name, value, help)->type_name(kind);
   };
   add("file", flags->file, "FILE", "A .npy or CSV file, or - for CSV on standard input")
       ->required();
-  add("--ranks", flags->ranks, "N", "Start N ranks here; without it, join the launcher's job");
-  add("--bins", flags->bins, "N=256", "The most bins in a column");
-  add("--weight", flags->weight, "COLUMN", "The column of the rows' weights");
-  add("--ignore", flags->ignored, "COLUMN", "Leave a column out; may be repeated")
+  add("--ranks", flags->ranks, "N",
+      "Start N ranks on this host (default: join the launcher's job)");
+  add("--bins", flags->bins, "N=256", "Maximum number of bins per column");
+  add("--weight", flags->weight, "COLUMN", "Column that holds each row's weight");
+  add("--ignore", flags->ignored, "COLUMN", "Skip a column (may be repeated)")
       ->take_all()
       ->allow_extra_args(false);
-  add("--decimal", flags->decimal, "MARK",
-      "The decimal mark, . or , where a CSV file is ambiguous");
-  add("--threads", flags->threads, "N", "For each rank; by default one for each of its processors");
+  add("--decimal", flags->decimal, "MARK", "Decimal mark (. or ,) if the CSV file is ambiguous");
+  add("--threads", flags->threads, "N", "Threads per rank (default: one per CPU of the rank)");
   add("--forced-bins", flags->forced_bins, "OUT", "Write LightGBM's forced-bins file");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer("Example:\n  ringway quantiles table.csv --ranks 4 --bins 64 --ignore label");
   return {parser,
-          [=](const std::vector<std::string>& /*foreign*/) { return find_quantiles(*flags); }};
+          [=](const std::vector<std::string>& /*trailing*/) { return find_quantiles(*flags); }};
 }
 
 }  // namespace ringway::cli

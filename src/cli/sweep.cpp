@@ -8,7 +8,7 @@
 
 #include "base/elements.hpp"
 #include "base/errors.hpp"
-#include "cli/trial.hpp"
+#include "cli/bench_case.hpp"
 #include "os/affinity.hpp"
 #include "os/memory.hpp"
 #include "os/thread.hpp"
@@ -17,28 +17,29 @@
 namespace ringway::cli {
 namespace {
 
-/// An input and an output, on huge pages as a framework's tensors usually are.
-class Memory {
+/// The input and output buffers. They are on huge pages, as a framework's tensors usually are.
+class BenchBuffers {
  public:
-  Memory(Communicator& world, std::size_t bytes, bool allocate)
-      : half_(round_up(bytes, os::kHugePage) + kStagger) {
+  BenchBuffers(Communicator& world, std::size_t bytes, bool allocate)
+      : buffer_bytes_(round_up(bytes, os::kHugePage) + kStagger) {
     if (allocate) {
-      shared_ = world.allocate(2 * half_);
+      shared_ = world.allocate(2 * buffer_bytes_);
       return;
     }
-    const std::size_t size = round_up(2 * half_, os::kHugePage);
+    const std::size_t size = round_up(2 * buffer_bytes_, os::kHugePage);
     private_.reset(static_cast<std::byte*>(std::aligned_alloc(os::kHugePage, size)));
     if (!private_) throw_errno("allocate the buffers");
     os::advise_huge_pages({private_.get(), size});
   }
 
   [[nodiscard]] std::byte* input() const { return private_ ? private_.get() : shared_.data(); }
-  [[nodiscard]] std::byte* output() const { return input() + half_; }
-  [[nodiscard]] std::span<std::byte> both() const { return {input(), 2 * half_}; }
+  [[nodiscard]] std::byte* output() const { return input() + buffer_bytes_; }
+  [[nodiscard]] std::span<std::byte> both() const { return {input(), 2 * buffer_bytes_}; }
 
  private:
+  /// This gap keeps the output from starting at the same offset in a huge page as the input.
   static constexpr std::size_t kStagger = 4 * kKiB;
-  std::size_t half_;
+  std::size_t buffer_bytes_;
   Buffer shared_;
   std::unique_ptr<std::byte, void (*)(void*)> private_{nullptr, std::free};
 };
@@ -63,26 +64,26 @@ void keep_busy(Duration time) {
   }
 }
 
-class Bench {
+class SweepRunner {
  public:
-  Bench(Communicator& world, const Sweep& sweep)
-      : world_(world), sweep_(sweep), memory_(world, sweep.sizes.back(), sweep.allocate) {
-    if (sweep.on_gpu) gpu_ = std::make_unique<GpuMirror>(memory_.both());
+  SweepRunner(Communicator& world, const Sweep& sweep)
+      : world_(world), sweep_(sweep), buffers_(world, sweep.sizes.back(), sweep.allocate) {
+    if (sweep.on_gpu) gpu_ = std::make_unique<GpuMirror>(buffers_.both());
   }
 
-  [[nodiscard]] Trial trial(DataType type, Op op, std::size_t bytes, bool in_place) const {
+  [[nodiscard]] BenchCase make_case(DataType type, Op op, std::size_t bytes, bool in_place) const {
     return {world_,
             sweep_.collective,
             type,
             op,
             sweep_.root,
             bytes,
-            memory_.input(),
-            in_place ? memory_.input() : memory_.output(),
+            buffers_.input(),
+            in_place ? buffers_.input() : buffers_.output(),
             gpu_.get()};
   }
 
-  /// Makes one call of each size, to see which algorithm it gets.
+  /// Makes one call of each size, to see which algorithm the library chooses for it.
   report::BenchHeading heading() {
     report::BenchHeading heading{.collective = sweep_.collective,
                                  .calls = sweep_.calls,
@@ -96,7 +97,8 @@ class Bench {
     for (int rank = 0; std::vector<int> & cpus : gather_cpus(world_)) {
       heading.ranks.push_back({world_.host(rank++), std::move(cpus)});
     }
-    // Two ranks that share memory each meet the first rank of their host that way too.
+    // It is enough to look at each rank's link to the first rank of its host, and at the links from
+    // those first ranks to rank 0.
     std::map<std::string, int> first_on_host;
     for (int rank = 0; rank < world_.size(); ++rank) {
       const int first = first_on_host.emplace(world_.host(rank), rank).first->second;
@@ -108,7 +110,7 @@ class Bench {
     }
     const auto [type, op] = sweep_.kinds.front();
     for (const std::size_t bytes : sweep_.sizes) {
-      Trial probe = trial(type, op, bytes, /*in_place=*/false);
+      BenchCase probe = make_case(type, op, bytes, /*in_place=*/false);
       probe.fill();
       probe.call();
       if (heading.algorithms.empty() || heading.algorithms.back().name != world_.last_algorithm()) {
@@ -119,25 +121,32 @@ class Bench {
   }
 
   report::BenchRow measure(DataType type, Op op, std::size_t bytes) {
-    Trial apart = trial(type, op, bytes, /*in_place=*/false);
-    Trial together = trial(type, op, bytes, /*in_place=*/true);
-    report::BenchRow row{.bytes = apart.bytes(),
-                         .count = apart.count(),
+    BenchCase out_of_place = make_case(type, op, bytes, /*in_place=*/false);
+    BenchCase in_place = make_case(type, op, bytes, /*in_place=*/true);
+    report::BenchRow row{.bytes = out_of_place.bytes(),
+                         .count = out_of_place.count(),
                          .type = type,
                          .op = op,
                          .root = sweep_.root};
-    row.out_of_place = measure(apart, row.algorithm);
-    row.in_place = measure(apart.works_in_place() ? together : apart, row.algorithm);
+    row.out_of_place = measure(out_of_place, row.algorithm);
+    row.in_place = measure(out_of_place.works_in_place() ? in_place : out_of_place, row.algorithm);
+    for (report::BenchRow::Measurement* const each : {&row.out_of_place, &row.in_place}) {
+      each->algbw = static_cast<double>(row.bytes) / each->seconds / 1e9;
+      each->busbw = each->algbw * bus_factor(sweep_.collective, world_.size());
+    }
     if (sweep_.compute) {
-      Trial bucket =
-          trial(type, op, bytes / std::max(1, sweep_.compute->buckets), /*in_place=*/false);
+      BenchCase bucket =
+          make_case(type, op, bytes / std::max(1, sweep_.compute->buckets), /*in_place=*/false);
       row.step_seconds = measure_step(bucket, *sweep_.compute);
+      row.exposed_seconds = std::max(
+          0.0, row.step_seconds - std::chrono::duration<double>(sweep_.compute->time).count());
     }
     return row;
   }
 
  private:
-  double measure_step(Trial& bucket, Sweep::Compute work) {
+  /// Returns the mean time of a training step, which overlaps compute with its collectives.
+  double measure_step(BenchCase& bucket, Sweep::Compute work) {
     const auto step = [&] {
       std::vector<Pending> started;
       if (work.buckets == 0) started.push_back(bucket.start());
@@ -158,25 +167,25 @@ class Bench {
     return over_ranks(std::chrono::duration<double>(Clock::now() - start).count() / sweep_.calls);
   }
 
-  report::BenchRow::Half measure(Trial& trial, std::string& algorithm) {
-    trial.fill();
-    trial.call(sweep_.warm_ups);
+  report::BenchRow::Measurement measure(BenchCase& bench_case, std::string& algorithm) {
+    bench_case.fill();
+    bench_case.call(sweep_.warm_ups);
     world_.barrier();
     const Deadline start = Clock::now();
-    trial.call(sweep_.calls);
+    bench_case.call(sweep_.calls);
     const std::chrono::duration<double> elapsed = Clock::now() - start;
     algorithm = world_.last_algorithm();
     const double seconds = over_ranks(elapsed.count() / sweep_.calls);
-    if (sweep_.checks == 0) return {seconds, std::nullopt};
+    if (sweep_.checks == 0) return {.seconds = seconds, .wrong = std::nullopt};
 
     std::array<std::size_t, 1> wrong{};
     for (int check = 0; check < sweep_.checks; ++check) {
-      trial.fill();
-      trial.call();
-      wrong[0] += trial.count_wrong();
+      bench_case.fill();
+      bench_case.call();
+      wrong[0] += bench_case.count_wrong();
     }
     world_.all_reduce(wrong);
-    return {seconds, wrong[0]};
+    return {.seconds = seconds, .wrong = wrong[0]};
   }
 
   double over_ranks(double seconds) {
@@ -184,14 +193,14 @@ class Bench {
     std::array value{seconds};
     if (sweep_.over_ranks == first) world_.broadcast(value, 0);
     if (sweep_.over_ranks == mean) world_.all_reduce(value, Op::average);
-    if (sweep_.over_ranks == least) world_.all_reduce(value, Op::min);
-    if (sweep_.over_ranks == most) world_.all_reduce(value, Op::max);
+    if (sweep_.over_ranks == minimum) world_.all_reduce(value, Op::min);
+    if (sweep_.over_ranks == maximum) world_.all_reduce(value, Op::max);
     return value[0];
   }
 
   Communicator& world_;
   const Sweep& sweep_;
-  Memory memory_;
+  BenchBuffers buffers_;
   std::unique_ptr<GpuMirror> gpu_;
 };
 
@@ -209,7 +218,7 @@ void Sweep::check(int ranks, int ranks_here) const {
 }
 
 bool run_sweep(Communicator& world, const Sweep& sweep, bool json) {
-  Bench bench(world, sweep);
+  SweepRunner bench(world, sweep);
   report::BenchReport report(bench.heading());
   const auto print = [&](const std::string& text) {
     if (world.rank() != 0) return;

@@ -1,4 +1,4 @@
-// The measurement behind `ringway bench`.
+// Measures a collective over a range of sizes, types and operations, for `ringway bench`.
 #pragma once
 
 #include <optional>
@@ -13,10 +13,11 @@
 namespace ringway::cli {
 
 struct Sweep {
-  enum class OverRanks : int { first, mean, least, most };  // NOLINT(performance-enum-size)
+  /// Says how the ranks' times are combined. The values are those of nccl-tests' -a.
+  enum class OverRanks : int { first, mean, minimum, maximum };  // NOLINT(performance-enum-size)
 
   Collective collective;           ///< `send` stands for a ring of sends and receives.
-  std::vector<std::size_t> sizes;  ///< Increasing.
+  std::vector<std::size_t> sizes;  ///< The sizes increase.
   std::vector<std::pair<DataType, Op>> kinds{};
   int root;
   int calls;
@@ -26,7 +27,7 @@ struct Sweep {
   bool allocate;
   bool on_gpu;
 
-  /// Work that a step of training does beside its collectives. See `simulate::Overlap`.
+  /// The compute that a training step overlaps with its collectives. See `simulate::Overlap`.
   struct Compute {
     Duration time;
     int buckets;
@@ -34,11 +35,11 @@ struct Sweep {
   };
   std::optional<Compute> compute{};
 
-  /// Throws unless it suits a job of `ranks`, of which `ranks_here` are on this machine.
+  /// Throws unless the sweep can run on `ranks` ranks, of which `ranks_here` are on this host.
   void check(int ranks, int ranks_here) const;
 };
 
-/// Collective. Rank 0 prints. Returns whether all results were right.
+/// Every rank must call this, and rank 0 prints the results. Returns true if no element was wrong.
 bool run_sweep(Communicator& world, const Sweep& sweep, bool json);
 
 }  // namespace ringway::cli

@@ -36,7 +36,7 @@ Command add_topo_command(CLI::App& app) {
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer("Example:\n  nvidia-smi topo -m | ringway topo - --gpu h100 --svg node.svg");
   return {parser,
-          [=](const std::vector<std::string>& /*foreign*/) { return show_machine(*flags); }};
+          [=](const std::vector<std::string>& /*trailing*/) { return show_machine(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -39,7 +39,7 @@ std::string CutsReport::table() const {
         "{} bins; {}\n{:>24}  {:>18}  {:>10}\n", values.size() + 1,
         widest == 0 ? "each cut's rank is exact"
                     : fmt::format("each cut's rank is known to within {:.2g}%", 100 * widest),
-        "cut", "% below: at least", "at most");
+        "cut", "weight below: min", "max");
     for (std::size_t cut = 0; cut < values.size(); ++cut) {
       // The bounds are rounded outwards, so that they remain bounds. The 1e-8 absorbs the rounding
       // error of the multiplication.

@@ -27,7 +27,7 @@ struct Body {
   std::size_t number_bytes = 0;
 };
 
-/// The width whose rows hold the most numbers.
+/// Finds the row width whose rows hold the most numeric text. That is the width of the table.
 Body find_body(std::span<const CsvRecord> records) {
   std::map<std::size_t, std::size_t> bytes_by_width;
   for (const CsvRecord& record : records) {
@@ -43,12 +43,13 @@ Body find_body(std::span<const CsvRecord> records) {
   return body;
 }
 
-/// What each column holds, in the rows that have any number.
-struct Census {
+/// Counts the numbers and the texts in each column, over the rows that have any number.
+struct ColumnCounts {
   std::vector<std::size_t> values;
   std::vector<std::size_t> texts;
 
-  Census(std::span<const CsvRecord> records, std::size_t width) : values(width), texts(width) {
+  ColumnCounts(std::span<const CsvRecord> records, std::size_t width)
+      : values(width), texts(width) {
     for (const CsvRecord& record : records) {
       if (record.cells.size() != width || is_comment(record)) continue;
       if (std::ranges::none_of(record.cells, is_value)) continue;
@@ -59,7 +60,7 @@ struct Census {
     }
   }
 
-  /// Whether the record has a cell of that kind in a column of numbers.
+  /// Returns true if the record has a cell of that kind in a numeric column.
   [[nodiscard]] bool finds(bool (*is_kind)(std::string_view), const CsvRecord& record) const {
     for (std::size_t column = 0; column < std::min(values.size(), record.cells.size()); ++column) {
       const bool has_numbers = values[column] > 0 && values[column] >= texts[column];
@@ -69,7 +70,7 @@ struct Census {
   }
 };
 
-/// The first of at least three numbers that go up in ones, if the row has no others.
+/// If the row's numbers count up in steps of one, and there are at least three, returns the first.
 std::optional<double> start_of_count(const CsvRecord& record) {
   std::vector<double> numbers;
   for (const std::string& cell : record.cells) {
@@ -81,42 +82,46 @@ std::optional<double> start_of_count(const CsvRecord& record) {
                                                      : std::nullopt;
 }
 
-/// Years are names, and so are the numbers from 0 that pandas writes for columns that have none.
+/// Returns true if the first row is a header of numbers: years, or the numbers from 0 that pandas
+/// writes for unnamed columns.
 bool begins_with_numbers_as_names(std::span<const CsvRecord> rows) {
   const auto start = start_of_count(rows.front());
-  return start && (*start == 0 || (*start >= 1800 && *start <= 2200)) && rows.size() > 1 &&
-         !start_of_count(rows[1]);
+  constexpr int kFirstYear = 1800;
+  constexpr int kLastYear = 2200;
+  return start && (*start == 0 || (*start >= kFirstYear && *start <= kLastYear)) &&
+         rows.size() > 1 && !start_of_count(rows[1]);
 }
 
 }  // namespace
 
 char find_separator(std::string_view sample) {
   char best = ',';
-  std::size_t most_bytes = 0;
-  // With nothing to cut, "1,5" is one number, so a separator that cuts has the first claim. Blanks
-  // also occur inside cells, and so have to do better than no cut at all.
+  std::size_t max_bytes = 0;
+  // "1,5" may be one number, so tab, semicolon and bar are tried before the comma, and win ties.
+  // Blanks also occur inside cells, so they are tried last.
   for (const char separator : {'\t', ';', '|', ',', ' '}) {
     CsvRecords records(separator);
     std::vector<CsvRecord> rows = records.feed(sample);
     const Body body = find_body(rows);
-    if (body.number_bytes > most_bytes && (body.width > 1 || separator == ',')) {
+    if (body.number_bytes > max_bytes && (body.width > 1 || separator == ',')) {
       best = separator;
-      most_bytes = body.number_bytes;
+      max_bytes = body.number_bytes;
     }
   }
   return best;
 }
 
 CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample).width) {
-  const Census census(sample, width);
+  const ColumnCounts counts(sample, width);
   const auto first_clean = std::ranges::find_if(sample, [&](const CsvRecord& record) {
-    return record.cells.size() == width && !is_comment(record) && census.finds(is_value, record) &&
-           !census.finds(is_text, record);
+    return record.cells.size() == width && !is_comment(record) && counts.finds(is_value, record) &&
+           !counts.finds(is_text, record);
   });
-  if (first_clean == sample.end()) throw_invalid("there is no row of numbers");
+  if (first_clean == sample.end()) throw_invalid("the file has no row of numbers");
   first_data_line = first_clean->line;
 
-  // The header is the fullest row above that. Rows of mostly numbers are data, if faulty.
+  // The header is the fullest row above the first clean row. A row of mostly numbers is data, even
+  // if it has an error.
   const CsvRecord* heading = nullptr;
   for (const CsvRecord& record : std::span{sample.begin(), first_clean}) {
     const std::size_t least = heading == nullptr ? (width / 2) : filled_cells(*heading);
@@ -125,7 +130,7 @@ CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample
     const bool has_names = 2 * numbers <= width || start_of_count(record);
     if (fits && has_names && (filled_cells(record) > least || width == 1)) {
       heading = &record;
-    } else if (census.finds(is_value, record) && (heading != nullptr || !has_names)) {
+    } else if (counts.finds(is_value, record) && (heading != nullptr || !has_names)) {
       first_data_line = std::min(first_data_line, record.line);
     }
   }
@@ -135,18 +140,19 @@ CsvLayout::CsvLayout(std::span<const CsvRecord> sample) : width(find_body(sample
   }
   if (heading != nullptr) {
     header = heading->cells;
-    if (header.front().starts_with("# ")) header.front().erase(0, 2);  // As NumPy writes it.
+    if (header.front().starts_with("# "))
+      header.front().erase(0, 2);  // NumPy writes its header as a comment.
   }
 
   for (std::size_t column = 0; column < width; ++column) {
     const bool is_named = column < header.size() && !header[column].empty();
     // With no header, a column that begins with missing values looks the same as a margin.
     const bool is_inside = header.empty() && column > 0 && column + 1 < width;
-    if (census.values[column] < census.texts[column]) {
+    if (counts.values[column] < counts.texts[column]) {
       text_columns.push_back(column);
     } else {
-      const bool counts = census.values[column] > 0 || is_named || is_inside;
-      (counts ? number_columns : blank_columns).push_back(column);
+      const bool is_numeric = counts.values[column] > 0 || is_named || is_inside;
+      (is_numeric ? number_columns : blank_columns).push_back(column);
     }
   }
 }

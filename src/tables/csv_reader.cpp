@@ -19,9 +19,9 @@ constexpr std::size_t kSampleLines = 100;
 std::string read_portion(std::istream& text) {
   std::string portion(kPortionBytes, '\0');
   portion.resize(text.read(portion.data(), std::ssize(portion)).gcount());
-  if (text.bad()) throw_invalid("it cannot be read");
+  if (text.bad()) throw_invalid("the file cannot be read");
   if (portion.find('\0') != std::string::npos) {
-    throw_invalid("it is not UTF-8 text; save it as CSV in UTF-8");
+    throw_invalid("the file is not UTF-8 text; save the table as CSV in UTF-8");
   }
   return portion;
 }
@@ -69,8 +69,8 @@ CsvReader::CsvReader(std::istream& text, char decimal_mark, const std::string& s
   if (decimal_mark_ == 0 && separator_ == ',' && layout_.width == 2 && first.cells.size() == 1 &&
       layout_.header.empty() && layout_.text_columns.empty()) {
     throw_invalid(
-        "line {}: is '{}' a title above two columns, or the name of one with decimal commas? "
-        "Say --decimal . or --decimal ,",
+        "line {}: '{}' could be a title above two columns, or the name of one column with decimal "
+        "commas; add --decimal . or --decimal ,",
         first.line, first.cells.front());
   }
 }
@@ -90,7 +90,7 @@ void CsvReader::keep(std::span<const std::size_t> columns, std::optional<std::si
   if (last) kept_.push_back(layout_.number_columns[*last]);
 }
 
-/// Moves `next_` to a row of data, if there is one.
+/// Moves `next_` to the next row of data. Returns false at the end of the file.
 bool CsvReader::find_row() {
   while (next_ == batch_.size() || !layout_.is_data(batch_[next_])) {
     if (next_ < batch_.size()) {
@@ -105,7 +105,7 @@ bool CsvReader::find_row() {
 bool CsvReader::read(std::vector<double>& row) {
   if (!find_row()) return false;
   CsvRecord record = std::move(batch_[next_++]);
-  // A last row of totals is no data, unless such rows are a habit of the table.
+  // A last row of totals is skipped, unless the table had such a row before.
   if (is_totals(record) && !std::exchange(has_totals_, true) && !find_row()) return false;
   line_ = record.line;
   while (record.cells.size() > layout_.width && record.cells.back().empty())
@@ -117,8 +117,9 @@ bool CsvReader::read(std::vector<double>& row) {
   for (const std::size_t column : layout_.blank_columns) {
     if (column >= record.cells.size() || is_missing(record.cells[column])) continue;
     if (!is_number(record.cells[column])) continue;
-    throw_invalid("line {}: {} was empty at the start of the file; give it a name in a header",
-                  line_, layout_.name(column));
+    throw_invalid(
+        "line {}: {} was empty at the start of the file; give the column a name in a header row",
+        line_, layout_.name(column));
   }
   row.clear();
   for (const std::size_t column : kept_) row.push_back(number(record, column));
@@ -144,12 +145,14 @@ double CsvReader::number(const CsvRecord& record, std::size_t column) {
   const std::string& cell = record.cells[column];
   if (decimal_mark_ == 0 && cell.find_first_of(".,") != std::string::npos) {
     learn_decimal_mark(cell);
-    // Semicolons are the custom where 1.234 is more than a thousand.
-    const bool is_usual =
+    // Files with semicolons usually come from countries where 1.234 means more than a thousand.
+    const bool point_is_decimal =
         separator_ == ',' || (separator_ != ';' && cell.find(',') == std::string::npos);
-    if (decimal_mark_ == 0 && is_number(cell) && !is_usual) {
-      throw_invalid("line {}: '{}' has decimals or thousands; say --decimal . or --decimal ,",
-                    record.line, cell);
+    if (decimal_mark_ == 0 && is_number(cell) && !point_is_decimal) {
+      throw_invalid(
+          "line {}: the mark in '{}' could separate decimals or thousands; add --decimal . or "
+          "--decimal ,",
+          record.line, cell);
     }
     if (decimal_mark_ == 0 && is_number(cell)) decimal_mark_ = '.';
   }
@@ -157,7 +160,7 @@ double CsvReader::number(const CsvRecord& record, std::size_t column) {
   if (is_missing(cell)) return std::numeric_limits<double>::quiet_NaN();
   throw_invalid(
       "line {}, {}: '{:.40}' {}", record.line, layout_.name(column), cell,
-      is_number(cell) ? "has another decimal mark than the other numbers" : "is not a number");
+      is_number(cell) ? "has a different decimal mark from the other numbers" : "is not a number");
 }
 
 }  // namespace ringway::tables

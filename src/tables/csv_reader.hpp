@@ -1,3 +1,4 @@
+// Reads the numbers of a CSV table row by row, in bounded memory.
 #pragma once
 
 #include <istream>
@@ -10,23 +11,23 @@
 
 namespace ringway::tables {
 
-/// Reads the numbers of a CSV table row by row, in bounded memory. It finds the separator, the
-/// header and the decimal mark itself, and throws with the line where it cannot be sure.
+/// The reader detects the separator, the header and the decimal mark. If the file is ambiguous, it
+/// throws an error with the line number.
 class CsvReader {
  public:
-  /// `decimal_mark` is '.' or ',', or 0 to tell it from the numbers.
+  /// `decimal_mark` is '.' or ',', or 0 to detect the mark from the numbers.
   explicit CsvReader(std::istream& text, char decimal_mark = 0);
 
   [[nodiscard]] std::vector<std::string> number_columns() const;
-  /// These are left out of the rows.
+  /// Text columns are left out of the rows.
   [[nodiscard]] std::vector<std::string> text_columns() const;
 
-  /// From now on a row has only these of the columns of numbers, and then `last`.
+  /// Makes later rows hold only these numeric columns, followed by the column `last`.
   void keep(std::span<const std::size_t> columns, std::optional<std::size_t> last);
 
-  /// Fills `row`, with NaN for a missing value. False at the end.
+  /// Fills `row`, with NaN for a missing value. Returns false at the end of the file.
   bool read(std::vector<double>& row);
-  /// Of the latest row.
+  /// Returns the line number of the row that was read last.
   [[nodiscard]] std::size_t line() const { return line_; }
 
  private:

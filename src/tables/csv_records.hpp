@@ -1,3 +1,4 @@
+// Splits CSV text into records and cells, with libcsv.
 #pragma once
 
 #include <cstddef>
@@ -9,11 +10,11 @@
 namespace ringway::tables {
 
 struct CsvRecord {
-  std::size_t line = 0;  ///< Where it begins, from 1.
+  std::size_t line = 0;  ///< The record starts on this line, counted from 1.
   std::vector<std::string> cells;
 };
 
-/// Cuts CSV text, fed in any portions, into records. Empty rows are left out.
+/// The text may be fed in portions of any size. Empty rows are skipped.
 class CsvRecords {
  public:
   static constexpr std::size_t kMaxRecordBytes = std::size_t{16} << 20U;

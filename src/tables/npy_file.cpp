@@ -27,7 +27,7 @@ double load(const std::byte* element, bool is_big_endian) {
   }
 }
 
-/// `code` is a kind and a size, such as "f4".
+/// `code` is NumPy's kind and size of an element, such as "f4".
 auto find_loader(std::string_view code) {
   const std::map<std::string_view, double (*)(const std::byte*, bool)> loaders{
       {"f2", load<Float16>},       {"f4", load<float>},         {"f8", load<double>},
@@ -38,10 +38,11 @@ auto find_loader(std::string_view code) {
   return found == loaders.end() ? nullptr : found->second;
 }
 
-/// Takes the header off the file. It is a Python dictionary, returned with no blanks or quotes.
+/// Removes the header from `file` and returns it. The header is a Python dictionary, and is
+/// returned without blanks or quotes.
 std::string take_header(std::string_view& file) {
   if (!file.starts_with(kMagic) || file.size() < kMagic.size() + 6) {
-    throw_invalid("it is not a .npy file");
+    throw_invalid("the file is not a .npy file");
   }
   const int version = static_cast<unsigned char>(file[kMagic.size()]);
   if (version < 1 || version > 3)
@@ -50,17 +51,17 @@ std::string take_header(std::string_view& file) {
   const std::size_t length_bytes = version == 1 ? 2 : 4;
   std::uint32_t length = 0;
   std::memcpy(&length, file.data(), length_bytes);
-  if (length > file.size() - length_bytes) throw_invalid("it ends within its header");
+  if (length > file.size() - length_bytes) throw_invalid("the file ends within its header");
   std::string header(file.substr(length_bytes, length));
   file.remove_prefix(length_bytes + length);
   std::erase_if(header, [](char letter) { return std::strchr(" \t\r\n'\"", letter) != nullptr; });
   return header;
 }
 
-/// From after `key` up to the first of `ends`.
+/// Returns the text between `key` and the first of the characters in `ends`.
 std::string_view field(std::string_view header, std::string_view key, std::string_view ends) {
   const std::size_t start = header.find(key);
-  if (start == std::string_view::npos) throw_invalid("its header lacks '{}'", key);
+  if (start == std::string_view::npos) throw_invalid("the header lacks '{}'", key);
   header.remove_prefix(start + key.size());
   return header.substr(0, header.find_first_of(ends));
 }
@@ -69,7 +70,7 @@ std::vector<std::size_t> parse_shape(std::string_view text) {
   std::vector<std::size_t> shape;
   for (const char* next = text.begin(); next != text.end();) {
     const auto [after, error] = std::from_chars(next, text.end(), shape.emplace_back());
-    if (error != std::errc{}) throw_invalid("its header has no valid shape");
+    if (error != std::errc{}) throw_invalid("the header has no valid shape");
     // Python 2 wrote an L after a long number.
     next = std::find_if(after, text.end(), [](char sign) { return sign != ',' && sign != 'L'; });
   }
@@ -90,30 +91,31 @@ NpyFile::NpyFile(const std::string& path) {
   mapping_ = std::make_shared<const os::MappedFile>(path);
   std::string_view rest = mapping_->contents();
   const std::size_t size = rest.size();
-  if (size == 0) throw_invalid("it is empty");
+  if (size == 0) throw_invalid("the file is empty");
 
   const std::string header = take_header(rest);
   const std::string_view type = field(header, "descr:", ",}");
-  if (type.starts_with('[')) throw_invalid("it has named fields; save a plain array of numbers");
+  if (type.starts_with('['))
+    throw_invalid("the array has named fields; save a plain array of numbers");
   load_ = type.empty() ? nullptr : find_loader(type.substr(1));
-  if (load_ == nullptr) throw_invalid("its elements ('{:.20}') are not real numbers", type);
+  if (load_ == nullptr) throw_invalid("the array's elements ('{:.20}') are not real numbers", type);
   is_big_endian_ = type.front() == '>';
   has_native_floats_ = type == "<f4" || type == "<f8";
 
   const std::vector<std::size_t> shape = parse_shape(field(header, "shape:(", ")"));
   if (shape.empty() || shape.size() > 2) {
-    throw_invalid("it has {} dimensions, and a table has one or two", shape.size());
+    throw_invalid("the array has {} dimensions, but a table has one or two", shape.size());
   }
   const std::size_t rows = shape.front();
   const std::size_t columns = shape.size() == 1 ? 1 : shape.back();
   const std::size_t element = type.back() - '0';
-  if (columns == 0) throw_invalid("it has no columns");
+  if (columns == 0) throw_invalid("the array has no columns");
   if (rows > rest.size() / element / columns) {
-    throw_invalid("it is cut short: {} rows of {} columns need more than its {} bytes", rows,
+    throw_invalid("the file is truncated: {} rows of {} columns need more than its {} bytes", rows,
                   columns, size);
   }
   if (rest.substr(rows * columns * element).starts_with(kMagic)) {
-    throw_invalid("it holds several arrays, one after another; join them into one");
+    throw_invalid("the file holds several arrays, one after another; join them into one");
   }
   const bool by_column = field(header, "fortran_order:", ",}") == "True";
   layout_ = {.data = rest.data(),

@@ -1,3 +1,4 @@
+// Reads NumPy's .npy files, by mapping them into memory.
 #pragma once
 
 #include <istream>
@@ -12,18 +13,19 @@
 
 namespace ringway::tables {
 
-/// A NumPy array of numbers in one or two dimensions, mapped into memory.
+/// The array must hold real numbers, in one or two dimensions.
 class NpyFile {
  public:
   explicit NpyFile(const std::string& path);
-  /// Reads nothing away.
+  /// Returns true if the stream's next byte is the first byte of a .npy file. The byte is not
+  /// consumed.
   static bool is_start_of(std::istream& file);
 
   [[nodiscard]] std::size_t rows() const { return layout_.rows; }
   [[nodiscard]] std::size_t columns() const { return layout_.columns; }
 
-  /// Some rows of some columns. Adjacent columns of native floats stay where they are, and all else
-  /// is converted into `spare`.
+  /// Returns some rows of some columns. Adjacent columns of native floats are not copied. All other
+  /// data is converted into `spare`, to which the result then points.
   Table slice(std::size_t first_row, std::size_t rows, std::span<const std::size_t> columns,
               std::vector<double>& spare) const;
   [[nodiscard]] double at(std::size_t row, std::size_t column) const {

@@ -1,4 +1,4 @@
-// Numbers as spreadsheets display them.
+// Parses numbers in the forms in which spreadsheets display them.
 #pragma once
 
 #include <optional>
@@ -6,14 +6,14 @@
 
 namespace ringway::tables {
 
-/// Whether a cell is empty, or a usual word for a missing value such as NA.
+/// Returns true if a cell is empty, or holds a common word for a missing value, such as NA.
 bool is_missing(std::string_view cell);
 
-/// `decimal_mark` is '.' or ','. Takes groups of thousands, a currency sign, per cent, and brackets
-/// for a negative number.
+/// `decimal_mark` is '.' or ','. The cell may have thousands separators, a currency sign, a per
+/// cent sign, and brackets for a negative number.
 std::optional<double> parse_number(std::string_view cell, char decimal_mark);
 
-/// With either mark.
+/// Returns true if the cell is a number with either decimal mark.
 bool is_number(std::string_view cell);
 
 }  // namespace ringway::tables

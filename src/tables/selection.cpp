@@ -25,7 +25,7 @@ std::optional<std::size_t> find(std::span<const std::string> names, const std::s
 
 [[noreturn]] void refuse(std::span<const std::string> names, const std::string& wanted) {
   constexpr std::size_t kMaxListed = 30;
-  throw_invalid("'{}' is none of the columns of numbers: {}{}", wanted,
+  throw_invalid("no numeric column is named '{}'; the numeric columns are: {}{}", wanted,
                 fmt::join(names.first(std::min(names.size(), kMaxListed)), ", "),
                 names.size() > kMaxListed ? ", ..." : "");
 }
@@ -53,7 +53,8 @@ Selection::Selection(std::span<const std::string> names, std::span<const std::st
   for (std::size_t column = 0; column < names.size(); ++column) {
     if (!is_left_out[column]) columns.push_back(column);
   }
-  if (columns.empty()) throw_invalid("no column of numbers is left");
+  if (columns.empty())
+    throw_invalid("every numeric column is ignored or is the weight, so no column is left");
 }
 
 }  // namespace ringway::tables

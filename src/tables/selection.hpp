@@ -1,4 +1,4 @@
-// Which of a table's columns a user means.
+// Resolves the columns that a user names with --weight and --ignore.
 #pragma once
 
 #include <optional>
@@ -8,16 +8,16 @@
 
 namespace ringway::tables {
 
-/// What a column with no header is called. Positions count from 0.
+/// Returns the name of a column without a header, such as "column 0".
 std::string name_of_position(std::size_t position);
 
 struct Selection {
-  /// A column is given by its name, in any letter case, or if it has none by its position.
-  /// `others` are the names of columns that hold no numbers, which may be ignored as well.
+  /// The user gives a column by its name, in any letter case, or by its position if it has no name.
+  /// `names` are the numeric columns. `others` are the text columns, which may be ignored too.
   Selection(std::span<const std::string> names, std::span<const std::string> others,
             const std::optional<std::string>& weight_name, std::span<const std::string> ignored);
 
-  std::vector<std::size_t> columns;  ///< Increasing, and at least one.
+  std::vector<std::size_t> columns;  ///< The indices increase, and there is at least one.
   std::optional<std::size_t> weight;
 };
 

@@ -1,4 +1,5 @@
-// mutate_comparison.sh builds this file alone, with faulty copies of the comparison.
+// Tests the rules by which NCCL compares two sets of channels. mutate_comparison.sh also builds
+// this file alone, with faulty copies of the comparison.
 #include "channels/comparison.hpp"
 
 #include <gtest/gtest.h>
@@ -33,7 +34,7 @@ TEST(Comparison, PutsTheTotalBeforeParityAndHops) {
   EXPECT_TRUE(replaces(rings(1, 3, 9), rings(0, 0, 0), {.nets = 8}));
 }
 
-TEST(Comparison, NeedsTheLeastCount) {
+TEST(Comparison, NeedsTheMinimumCount) {
   EXPECT_FALSE(replaces(rings(1, 40, 1), rings(0, 0, 0), {.min_channels = 2}));
 }
 

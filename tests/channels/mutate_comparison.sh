@@ -25,6 +25,6 @@ mutate() {
   [[ -n $failed ]] || status=1
 }
 mutate "rule off" 's/if (is_odd_against_even &&/if (false \&\&/'
-mutate "NIC condition dropped" 's/ && candidate.count < contest.nets//'
-mutate "< made <=" 's/candidate.count < contest.nets/candidate.count <= contest.nets/'
+mutate "NIC condition dropped" 's/ && candidate.count < limits.nets//'
+mutate "< made <=" 's/candidate.count < limits.nets/candidate.count <= limits.nets/'
 exit "$status"

@@ -1,4 +1,5 @@
-// The search, the bound and the better rings, against loads that are added up here anew.
+// Checks the search, the bound and the better rings against link loads that this file adds up
+// independently.
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -54,23 +55,22 @@ Inventory random_machine(unsigned seed) {
   };
   for (int bridges = below(5); bridges > 0; --bridges) place(device(Device::Kind::bridge));
 
-  std::vector<Device> dev_nodes;
+  std::vector<Device> devices;
   const int wiring = below(4);
   for (int dev = 0; dev < gpus; ++dev) {
-    Device& dev_node = dev_nodes.emplace_back(device(Device::Kind::gpu));
-    dev_node.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
+    Device& added = devices.emplace_back(device(Device::Kind::gpu));
+    added.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
     if (wiring == 0 && inventory.library == Library::nccl)
-      dev_node.as_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
-    if (processor.vendor == Vendor::power)
-      dev_node.as_gpu().links.push_back({GpuLink::To::cpu, 0, 2});
+      added.as_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
+    if (processor.vendor == Vendor::power) added.as_gpu().links.push_back({GpuLink::To::cpu, 0, 2});
     for (int peer = 0; peer < dev && wiring > 1; ++peer) {
       const int count = below(3);
       if (count == 0) continue;
-      dev_node.as_gpu().links.push_back({GpuLink::To::gpu, dev_nodes[peer].bus, count});
-      dev_nodes[peer].as_gpu().links.push_back({GpuLink::To::gpu, dev_node.bus, count});
+      added.as_gpu().links.push_back({GpuLink::To::gpu, devices[peer].bus, count});
+      devices[peer].as_gpu().links.push_back({GpuLink::To::gpu, added.bus, count});
     }
   }
-  for (Device& dev_node : dev_nodes) place(std::move(dev_node));
+  for (Device& added : devices) place(std::move(added));
   for (int dev = 0, count = 1 + below(4); dev < count; ++dev) {
     Device nic = device(Device::Kind::nic);
     nic.ports.push_back({.name = "net",
@@ -83,7 +83,8 @@ Inventory random_machine(unsigned seed) {
   return inventory;
 }
 
-/// NCCL's surcharges, from its description and without `Routes`.
+/// Adds the load of a path with NCCL's overheads. It does not use `Routes`, so that it can check
+/// them.
 void add_path(const Graph& graph, const Path& path, bool from_gpu, double speed, Loads& loads) {
   ASSERT_NE(path.type, PathType::dis);
   bool crosses_intel = false;
@@ -145,7 +146,7 @@ void expect_within(const System& system, const Channels& rings, const RingBound&
   EXPECT_NEAR(capacity, bound.total, 0.01);
 }
 
-/// Returns whether there are better rings than NCCL's.
+/// Returns true if there are better rings than NCCL's.
 bool expect_sound(const System& system) {
   const NodeChannels found = search_channels(system);
   const RingBound bound = ring_bound(system, found.ring);
@@ -167,16 +168,16 @@ bool expect_sound(const System& system) {
 }
 
 TEST(Rings, FitTheLinksAndTheBoundOfRandomMachines) {
-  int bettered = 0;
+  int improved = 0;
   for (unsigned seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
-    bettered +=
+    improved +=
         expect_sound(
             make_machine(random_machine(seed), {.job = {.has_other_nodes = seed % 2 == 1}}).trimmed)
             ? 1
             : 0;
   }
-  EXPECT_GT(bettered, 30);
+  EXPECT_GT(improved, 30);
 }
 
 TEST(Rings, FitTheLinksAndTheBoundOfTheSamples) {
@@ -189,7 +190,7 @@ TEST(Rings, FitTheLinksAndTheBoundOfTheSamples) {
       for (const bool has_other_nodes : {false, true}) {
         expect_sound(
             load_machine({.source = file.path(), .merges_ports = false, .job = {has_other_nodes}})
-                .system);
+                .trimmed);
       }
     }
   }

@@ -1,3 +1,5 @@
+"""`ringway channels`: the search, the bound, --best, and writing and checking graph files."""
+
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -39,7 +41,7 @@ def test_a_built_in_machine_takes_another_network(ask, network, total):
     assert (answer["ring"]["total"], len(answer["nets"])) == (total, int(network[0]))
 
 
-def test_best_uses_a_slow_nic_and_the_cut_names_it(ask, run):
+def test_best_uses_a_slow_nic_and_the_bottleneck_lists_it(ask, run):
     machine = hgx(nics={2: nic(2, width=8)})
     words = ["channels", "-", "--multi-node", "--best"]
     answer = ask(*words, stdin=machine)
@@ -53,8 +55,8 @@ def test_best_uses_a_slow_nic_and_the_cut_names_it(ask, run):
 
 
 def test_best_runs_rings_both_ways_round_the_cpus(ask):
-    cards = [gpu(dev, nvlinks=0, sm=89, generation=4) for dev in range(4)]
-    answer = ask("channels", "-", "--best", stdin=system(*cards, processor=ROME))
+    gpus = [gpu(dev, nvlinks=0, sm=89, generation=4) for dev in range(4)]
+    answer = ask("channels", "-", "--best", stdin=system(*gpus, processor=ROME))
     assert (answer["default_total"], answer["ring"]["total"]) == (15, 24)
 
 
@@ -72,13 +74,13 @@ def test_a_subset_has_its_own_ranks_and_heads(ask):
     assert sorted(head["gpus"] for head in answer["nvls"]["channels"]) == [[0], [1], [2]]
 
 
-def test_ports_are_fused_unless_told_otherwise(ask):
+def test_ports_are_merged_by_default(ask):
     machine = hgx(nics={index: nic(index, 200, ports=2) for index in range(8)})
-    fused = ask("channels", "-", "--multi-node", stdin=machine)
-    assert [(net["dev"], net["bandwidth"]) for net in fused["nets"]] == [
+    merged = ask("channels", "-", "--multi-node", stdin=machine)
+    assert [(net["dev"], net["bandwidth"]) for net in merged["nets"]] == [
         (16 + i, 50) for i in range(8)
     ]
-    assert shape(fused["ring"]) == (8, 48)
+    assert shape(merged["ring"]) == (8, 48)
     assert shape(ask("channels", "-", "--multi-node", "--no-merge", stdin=machine)["ring"]) == (
         16,
         24,
@@ -112,9 +114,13 @@ def test_a_graph_file_is_in_nccls_form_and_can_be_checked(ask, run, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('<gpu dev="7"/>', "", "line 3: <channel> has 7 GPUs, not 8"),
-        ('<gpu dev="7"/>', '<gpu dev="6"/>', "line 11: <gpu> is in its channel twice"),
-        ('<gpu dev="7"/>', '<gpu dev="10"/>', "dev 10 (hexadecimal), which the machine has not"),
+        ('<gpu dev="7"/>', "", "line 3: <channel> has 7 GPUs, but needs 8"),
+        ('<gpu dev="7"/>', '<gpu dev="6"/>', "line 11: <gpu> appears twice in its channel"),
+        (
+            '<gpu dev="7"/>',
+            '<gpu dev="10"/>',
+            "dev 10 (hexadecimal), but the machine has no such device",
+        ),
         ('nchannels="12"', 'nchannels="11"', "has nchannels 11, but 12 channels"),
         ('speedintra="30"', 'speedintra="fast"', 'speedintra="fast", which is not a number'),
     ],

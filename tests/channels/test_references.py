@@ -1,4 +1,4 @@
-"""Ringway's answers against those that NCCL 2.32.3 and RCCL 2.21.5 gave for the same files."""
+"""Compares Ringway's results with those of NCCL 2.32.3 and RCCL 2.21.5 for the same files."""
 
 import csv
 import json
@@ -42,7 +42,7 @@ def rows(path):
 
 
 def product(text):
-    """Of a cell such as 15x24, or of one such as - for none."""
+    """Returns 360 for a cell such as 15x24, and 0 for the empty cell -."""
     count, _, speed = text.partition("x")
     return int(count) * float(speed) if speed else 0
 

@@ -1,3 +1,4 @@
+// Tests the travelling salesman solver: exactly for few stops, and on a hard case for many.
 #include "channels/tour.hpp"
 
 #include <algorithm>
@@ -38,15 +39,15 @@ TEST(Tours, AreTheCheapestOfAllOrders) {
   }
 }
 
-TEST(Tours, OfManyStopsFindTheOneCheapWayHome) {
+TEST(Tours, WithManyStopsFindTheOnlyCheapEdgeToTheLastStop) {
   constexpr int kStops = 40;
-  for (int door = 0; door < kStops - 1; ++door) {
+  for (int exit_stop = 0; exit_stop < kStops - 1; ++exit_stop) {
     std::vector<double> costs(kStops * kStops);
     for (int from = 0; from < kStops; ++from)
-      costs[(from * kStops) + kStops - 1] = from == door ? 0 : 1;
+      costs[(from * kStops) + kStops - 1] = from == exit_stop ? 0 : 1;
     const std::vector<int> tour = cheap_tour(kStops, costs);
     EXPECT_THAT(tour, testing::UnorderedElementsAreArray(in_order(kStops)));
-    EXPECT_EQ(cost_of(tour, costs), 0) << door;
+    EXPECT_EQ(cost_of(tour, costs), 0) << exit_stop;
   }
 }
 

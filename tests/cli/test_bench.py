@@ -1,9 +1,11 @@
+"""`ringway bench`: its formulas, its checks of the results, its table and its usage errors."""
+
 import json
 
 import pytest
 
 RANKS = 3
-# From algbw to busbw, as nccl-tests defines it.
+# These are nccl-tests' factors from algbw to busbw.
 FACTORS = {
     "allreduce": 2 * (RANKS - 1) / RANKS,
     **dict.fromkeys(

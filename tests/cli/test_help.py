@@ -1,3 +1,5 @@
+"""The help texts of all commands are consistent, and their examples use real flags."""
+
 import re
 import shlex
 
@@ -24,5 +26,5 @@ def test_a_flag_takes_the_same_kind_of_value_everywhere(run):
         for flag, kind in re.findall(r"^  (?:-\w,)?(--[\w-]+) ([A-Z]+)\b", text, re.MULTILINE):
             kinds.setdefault(flag, set()).add(kind)
     assert kinds["--size"] == {"SIZE"}
-    del kinds["--check"]  # That of bench is nccl-tests' flag.
+    del kinds["--check"]  # In bench, this is the flag of nccl-tests.
     assert {flag: found for flag, found in kinds.items() if len(found) > 1} == {}

@@ -1,3 +1,5 @@
+"""`ringway quantiles` on .npy and CSV files: the bounds, the output forms and the errors."""
+
 import json
 import math
 
@@ -104,18 +106,21 @@ def test_forced_bins_lie_just_below_the_cuts(run, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["absent.csv"], "absent.csv: cannot open it: No such file"),
+        (["absent.csv"], "absent.csv: cannot open the file: No such file"),
         (["."], "cannot be read"),
         (["late.csv"], "late.csv: line 100002, a: 'oops' is not a number"),
         (["weights.csv", "--weight", "w"], "line 3: the weight is -1"),
         (["weights.csv", "--weight", "a"], "line 2: the weight is missing"),
-        (["weights.csv", "--weight", "x"], "'x' is none of the columns of numbers: a, w"),
-        (["weights.csv", "--ignore", "a", "--ignore", "w"], "no column of numbers is left"),
+        (
+            ["weights.csv", "--weight", "x"],
+            "no numeric column is named 'x'; the numeric columns are: a, w",
+        ),
+        (["weights.csv", "--ignore", "a", "--ignore", "w"], "so no column is left"),
         (["weights.csv", "--forced-bins", "weights.csv"], "is the input"),
         (["weights.csv", "--forced-bins", "no/folder"], "can be written"),
         (["weights.csv", "--bins", "1"], "--bins"),
         (["weights.npy", "--weight", "1"], "row 8: the weight is inf"),
-        (["short.npy"], "cut short"),
+        (["short.npy"], "is truncated"),
         (["other.npy"], "not a .npy file"),
         (["cube.npy"], "3 dimensions"),
         (["complex.npy"], "not real numbers"),

@@ -1,3 +1,5 @@
+"""Recording traces with --trace and RINGWAY_TRACE, and measuring overlap with --compute."""
+
 import itertools
 import json
 import time

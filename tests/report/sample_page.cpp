@@ -1,4 +1,5 @@
-// Prints a page with every kind of block, at its largest and oddest. The argument is every text.
+// Prints a page with every kind of block, with extreme and invalid data, for test_pages.py. The
+// program's argument is used for every text on the page.
 #include <limits>
 
 #include "report/html/page.hpp"
@@ -23,13 +24,13 @@ void add_texts(Page& page, const std::string& text) {
   page.list({text});
   page.table({{text, text}, {text}}, "<>");
   page.callout({text, text, text, text, text, text, Tone::bad});
-  page.add(svg::draw_charts({{.title = text,
-                              .series = {{text, {{1, 1}, {8, 2}}}},
-                              .band = Band{text, {{1, 1}}, {{8, 2}}}}}));
-  page.add(svg::draw_timeline({{{"track", {{0, 1, text, text}}}, {text, {}, text}}}));
+  page.add(draw_charts({{.title = text,
+                         .series = {{text, {{1, 1}, {8, 2}}}},
+                         .band = Band{text, {{1, 1}}, {{8, 2}}}}}));
+  page.add(draw_timeline({{{"track", {{0, 1, text, text}}}, {text, {}, text}}}));
 }
 
-/// A sweep in steps of 1 KiB with one dip, and points that no axis has room for.
+/// Adds a sweep in steps of 1 KiB with one dip, and points that no axis has room for.
 void add_curves(Page& page) {
   Series measured{"measured", {{0, 0}, {8, kNoNumber}, {8, kEndless}, {kNoNumber, 1}, {16, -1}}};
   Series expected{"expected", {}, Series::Stroke::dashes};
@@ -42,8 +43,7 @@ void add_curves(Page& page) {
   }
   healthy.high = expected.points;
   page.section("curves");
-  page.add(
-      svg::draw_charts({{.title = "Bus bandwidth", .series = {measured, expected}, .band = healthy},
+  page.add(draw_charts({{.title = "Bus bandwidth", .series = {measured, expected}, .band = healthy},
                         {.title = "One point",
                          .unit = Unit::seconds,
                          .is_logarithmic = true,
@@ -51,7 +51,7 @@ void add_curves(Page& page) {
                         {.title = "No point", .series = {{"none", {{0, 1}}}}}}));
 }
 
-/// Rank 1234 is late for each call, by a clock that started long ago.
+/// Rank 1234 is late for each call, and the times have a large origin, as wall-clock times do.
 void add_ranks(Page& page) {
   Timeline ranks{.kinds = {"transfer", "waiting", "compute"}};
   for (int rank = 0; rank < 2048; ++rank) {
@@ -67,7 +67,7 @@ void add_ranks(Page& page) {
     track.bars.push_back({kNoNumber, kEndless, "lost"});
   }
   page.section("ranks");
-  page.add(svg::draw_timeline(ranks));
+  page.add(draw_timeline(ranks));
 }
 
 }  // namespace
@@ -80,7 +80,7 @@ int main(int count, char** arguments) {
   add_ranks(page);
   page.section("empty");
   page.list({});
-  page.add(svg::draw_timeline({}));
+  page.add(draw_timeline({}));
   for (int table = 1; table <= 30; ++table) {
     page.section(fmt::format("table {}", table), table == 17 ? Tone::bad : Tone::good,
                  table == 17 ? "slow" : "healthy");

@@ -1,4 +1,4 @@
-"""What --html does besides the page. It needs no browser."""
+"""How --html treats files and standard output. These tests need no browser."""
 
 import pytest
 from clusters import leaves

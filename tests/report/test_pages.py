@@ -1,4 +1,7 @@
-"""The pages in Chromium. Opening one asserts that it is offline, silent and legible."""
+"""Tests the HTML pages in Chromium.
+
+Opening a page also asserts that it fetches nothing, logs nothing and is legible.
+"""
 
 import json
 import os
@@ -16,7 +19,7 @@ MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;<!--"
 
 
 def rows_of(page, heading):
-    """Of the first table that has such a column, each by its columns' headings."""
+    """Returns the rows of the first table that has this column, as dictionaries."""
     tables = page.evaluate(
         """() => [...document.querySelectorAll("table")].map((table) =>
              [...table.rows].map((row) => [...row.cells].map((cell) => cell.textContent)))"""
@@ -33,7 +36,7 @@ def count(page, selector):
     return len(page.texts(selector))
 
 
-def test_draws_each_load_and_marks_the_cut(page, ask):
+def test_draws_each_load_and_marks_the_bottleneck(page, ask):
     cluster, words = leaves(2, 2) + STORAGE, ("simulate", "-", *RING, *CROSSED)
     shown, answer = page(*words, stdin=cluster), ask(*words, stdin=cluster)
     assert marked_links(shown) == {link["name"] for link in answer["links"] if link["binds"]}
@@ -62,7 +65,7 @@ def test_the_curve_is_what_simulate_says_at_each_size(page, ask):
         assert rates[label] == pytest.approx(busbw, rel=1e-3)
 
 
-def test_no_cut_is_marked_where_latency_limits(page):
+def test_no_bottleneck_is_marked_where_latency_limits(page):
     shown = page("simulate", "-", "allreduce", "--size", 8, stdin=leaves(2, 2, head=""))
     assert shown.texts(".finding h4") == ["Limited by latency, not bandwidth"]
     assert count(shown, ".strand") > 0
@@ -80,11 +83,11 @@ def test_one_slow_host_stands_out_among_2048(page, tmp_path):
     assert (tmp_path / "page.html").stat().st_size < 60_000
 
 
-def test_opens_the_host_whose_inside_binds(page, ask, root):
+def test_opens_the_host_that_has_the_bottleneck(page, ask, root):
     cluster = root / "examples/clusters/rails-256-gpus.toml"
     words = ("simulate", cluster, *RING, "--order", "dgx[03-04]")
-    shown, cut = page(*words), ask(*words)["bottleneck"]
-    host, ends = cut["name"].split(": ")
+    shown, bottleneck = page(*words), ask(*words)["bottleneck"]
+    host, ends = bottleneck["name"].split(": ")
     assert f"Inside {host}, the busiest host" in shown.texts("figcaption")
     assert ends.replace("switch ", "") in marked_links(shown)
     assert shown.texts(".part.is-bottleneck .name") == ["dgx03", "dgx04"]
@@ -92,35 +95,33 @@ def test_opens_the_host_whose_inside_binds(page, ask, root):
 
 
 def tangle(seed):
-    """Switches that are linked at random, with hosts on some."""
-    dice = random.Random(seed)
-    switches = dice.choice([3, 12, 60])
-    pairs = [(dice.randrange(each), each) for each in range(1, switches)]
-    pairs += [dice.sample(range(switches), 2) for _ in range(dice.randrange(switches))]
+    """Returns a cluster of randomly linked switches, of which some have hosts."""
+    rng = random.Random(seed)
+    switches = rng.choice([3, 12, 60])
+    pairs = [(rng.randrange(each), each) for each in range(1, switches)]
+    pairs += [rng.sample(range(switches), 2) for _ in range(rng.randrange(switches))]
     text = ""
     for left, right in pairs:
         text += f'[[links]]\nbetween = ["s{left}", "s{right}"]\n'
-        text += f'bandwidth = "{dice.randint(10, 400)}Gbit/s"\n'
-    for block in range(dice.randint(2, 14)):
-        text += (
-            f'[[hosts]]\nnames = "{"rack" * dice.randint(1, 8)}{block}-[0-{dice.randrange(4)}]"\n'
-        )
-        text += f'switch = "s{dice.randrange(switches)}"\n'
+        text += f'bandwidth = "{rng.randint(10, 400)}Gbit/s"\n'
+    for block in range(rng.randint(2, 14)):
+        text += f'[[hosts]]\nnames = "{"rack" * rng.randint(1, 8)}{block}-[0-{rng.randrange(4)}]"\n'
+        text += f'switch = "s{rng.randrange(switches)}"\n'
     return text
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RINGWAY_TEST_TANGLES", "6"))))
-def test_folding_keeps_every_binding_link_and_every_byte(page, ask, seed):
+def test_folding_keeps_every_bottleneck_and_every_byte(page, ask, seed):
     words = ("simulate", "-", *RING, *(("--routing", "ecmp", "--flows", 1) if seed % 2 else ()))
     shown, links = page(*words, stdin=tangle(seed)), ask(*words, stdin=tangle(seed))["links"]
     rows = rows_of(shown, "Links")
-    binding = [
+    bottlenecks = [
         int(row["count"] if row[""] == "bottleneck" else row[""].split()[0])
         for row in rows
         if row[""]
     ]
-    assert sum(binding) == sum(link["cables"] for link in links if link["binds"])
-    assert count(shown, ".halo") == len(binding)
+    assert sum(bottlenecks) == sum(link["cables"] for link in links if link["binds"])
+    assert count(shown, ".halo") == len(bottlenecks)
     units = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
     amounts = [row["this job"].split() for row in rows]
     assert sum(float(number) * units[unit] for number, unit in amounts) == pytest.approx(
@@ -231,7 +232,7 @@ def test_many_sections_get_an_index_and_fold(sample):
     assert shown.evaluate(is_visible, "inside table 5")
 
 
-def test_thinning_keeps_the_dip_and_the_marked_lane(sample, tmp_path):
+def test_thinning_keeps_the_dip_and_the_marked_track(sample, tmp_path):
     shown = sample()
     points = rows_of(shown, "measured, GB/s")
     assert len(points) < 200
@@ -248,8 +249,8 @@ def test_thinning_keeps_the_dip_and_the_marked_lane(sample, tmp_path):
 
 def test_text_has_contrast_in_light_and_dark(sample):
     def luminance(colour):
-        shares = [int(part) / 255 for part in re.findall(r"\d+", colour)]
-        linear = [it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in shares]
+        channels = [int(part) / 255 for part in re.findall(r"\d+", colour)]
+        linear = [it / 12.92 if it <= 0.04045 else ((it + 0.055) / 1.055) ** 2.4 for it in channels]
         return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2] + 0.05
 
     shown = sample()

@@ -1,3 +1,4 @@
+// Tests the CSV reader on files as spreadsheets and people save them, and on its error messages.
 #include "tables/csv_reader.hpp"
 
 #include <cmath>
@@ -15,7 +16,7 @@ namespace {
 
 using testing::HasSubstr;
 
-/// Such as "a b: 1 2; 3 4", or the error's text.
+/// Returns the table as in "a b: 1 2; 3 4", or the error's text.
 std::string read(const std::string& text, char decimal_mark = 0) {
   try {
     std::istringstream stream(text);
@@ -65,23 +66,25 @@ TEST(CsvReader, ReadsMissingValuesAsNan) {
 }
 
 TEST(CsvReader, AsksWhereItCannotBeSure) {
-  EXPECT_THAT(read("a;b\n1.234;2\n"), HasSubstr("line 2: '1.234' has decimals or thousands"));
+  EXPECT_THAT(read("a;b\n1.234;2\n"),
+              HasSubstr("line 2: the mark in '1.234' could separate decimals or thousands"));
   EXPECT_EQ(read("a;b\n1.234;2\n", ','), "a b: 1234 2");
   EXPECT_EQ(read("a;b\n1.234;2\n", '.'), "a b: 1.234 2");
   EXPECT_THAT(read("x\n1,5\n2,5\n"), HasSubstr("--decimal"));
   EXPECT_EQ(read("x\n1,5\n2,5\n", ','), "x: 1.5; 2.5");
 }
 
-TEST(CsvReader, NamesTheLineOfAFault) {
+TEST(CsvReader, NamesTheLineOfAnError) {
   EXPECT_EQ(read("a,b\r\n\r\n1,x\r\n3,4\r\n5,6\r\n"), "line 3, b: 'x' is not a number");
   EXPECT_EQ(read("t,a,b\n\"x\ny\",1,2\nz,3,4\nz,5\n"),
             "line 5: the table has 3 columns, but this row has 2");
   EXPECT_EQ(read("x,2,9\n3,4,1\n5,6,1\n"), "line 1, column 0: 'x' is not a number");
   EXPECT_EQ(read("a,b\n1,2\n3,4\n5,\"6\n"), "line 4: a quote is never closed");
-  EXPECT_THAT(read("a;b\n1,5;2\n1.5;2\n"), HasSubstr("line 3, a: '1.5' has another decimal mark"));
+  EXPECT_THAT(read("a;b\n1,5;2\n1.5;2\n"),
+              HasSubstr("line 3, a: '1.5' has a different decimal mark"));
   EXPECT_THAT(read(std::string("a\0,\0b\0", 6)), HasSubstr("not UTF-8"));
-  EXPECT_EQ(read(""), "there is no row of numbers");
-  EXPECT_EQ(read("a,b\n"), "there is no row of numbers");
+  EXPECT_EQ(read(""), "the file has no row of numbers");
+  EXPECT_EQ(read("a,b\n"), "the file has no row of numbers");
   EXPECT_THAT(read("1,\"" + std::string(17 << 20, 'x')), HasSubstr("longer than 16 MiB"));
 }
 

@@ -1,3 +1,5 @@
+"""`ringway topo`: the paths, the anomalies, every input format, and the error messages."""
+
 import re
 import xml.etree.ElementTree as ET
 from pathlib import Path
@@ -38,17 +40,17 @@ def test_paths_of_a_healthy_machine(topo, run):
 @pytest.mark.parametrize(
     ("machine", "finding"),
     [
-        (hgx(gpus={2: gpu(2, generation=3)}), "GPU2: on PCIe 3.0 x16"),
-        (hgx(nics={2: nic(2, width=8)}), "mlx5_2: on PCIe 5.0 x8"),
-        (hgx(gpus={5: gpu(5, nvlinks=17)}), "GPU5: 17 NVLinks, while other GPUs have 18"),
-        (hgx(nics={3: ""}), "GPU3: 0 Gbit/s of RDMA ports nearby"),
-        (hgx(nics={3: nic(3, 200)}), "GPU3: 200 Gbit/s of RDMA ports nearby"),
+        (hgx(gpus={2: gpu(2, generation=3)}), "GPU2: the link is PCIe 3.0 x16"),
+        (hgx(nics={2: nic(2, width=8)}), "mlx5_2: the link is PCIe 5.0 x8"),
+        (hgx(gpus={5: gpu(5, nvlinks=17)}), "GPU5: only 17 NVLinks, but other GPUs have 18"),
+        (hgx(nics={3: ""}), "GPU3: the nearby RDMA ports total 0 Gbit/s"),
+        (hgx(nics={3: nic(3, 200)}), "GPU3: the nearby RDMA ports total 200 Gbit/s"),
         (hgx(nics={1: nic(1, gdr=0)}), "mlx5_1: GPUDirect RDMA is off"),
         (system(gpu(0) + nic(0, generation=3)), "mlx5_0: the ports could carry 50 GB/s"),
     ],
     ids=lambda value: value[:6],
 )
-def test_what_looks_wrong_is_named_once(topo, machine, finding):
+def test_each_anomaly_is_reported_once(topo, machine, finding):
     [found] = topo(machine)["findings"]
     assert found.startswith(finding)
 
@@ -65,7 +67,7 @@ def test_gpus_that_prefer_the_network_are_trimmed(topo):
     assert types(topo(system(*sockets), "--no-intra-net")["gpu_to_gpu"]) == ["LOC SYS", "SYS LOC"]
 
 
-def test_oddities_are_taken_as_nccl_takes_them(topo):
+def test_odd_files_are_read_as_nccl_reads_them(topo):
     nowhere = '<nvlink target="0000:ee:00.0" count="4" tclass="0x030200"/>'
     board = '<nic><net name="eth0" dev="0" speed="-1"/><net name="no_dev"/></nic>'
     first = gpu(0, nvlinks=0, inside=nowhere).replace("32.0 GT/s PCIe", "")
@@ -80,8 +82,8 @@ def test_oddities_are_taken_as_nccl_takes_them(topo):
 )
 def test_xgmi_rates(topo, gcn, rate):
     link = '<xgmi target="0000:{:x}:00.0" count="1" tclass="0x120000"/>'.format
-    cards = [gpu(dev, 0, 304, f'gcn="{gcn}"', link(0x21 - dev)) for dev in range(2)]
-    assert topo(system("".join(cards), version=2))["gpu_to_gpu"][0][1] == ["XGMI", rate, 1]
+    gpus = [gpu(dev, 0, 304, f'gcn="{gcn}"', link(0x21 - dev)) for dev in range(2)]
+    assert topo(system("".join(gpus), version=2))["gpu_to_gpu"][0][1] == ["XGMI", rate, 1]
 
 
 @pytest.mark.parametrize("text", [hgx(), HWLOC, SMI], ids=["nccl", "hwloc", "smi"])
@@ -109,7 +111,10 @@ def test_an_smi_table_gives_its_own_distances_back(topo):
     assert answer["gpu_to_gpu"][0][3] == ["NVL", 240, 4]
     assert types(answer["net_to_gpu"]) == ["PIX PXB SYS SYS", "PHB PHB SYS SYS", "SYS SYS PIX PIX"]
     assert [net["name"] for net in answer["nets"]] == ["mlx5_0", "mlx5_1", "mlx5_4"]
-    assert "The GPUs are taken as a100; --gpu names another." in answer["assumptions"]
+    assert (
+        "The GPU model is assumed to be a100. Use --gpu to change the model."
+        in answer["assumptions"]
+    )
     assert topo(SMI, "--gpu", "NVIDIA H100")["gpu_to_gpu"][0][3][1] == 247.2
 
 
@@ -182,13 +187,13 @@ def test_a_v100_skeleton_is_wired_as_a_dgx_1(ask):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "it is empty"),
-        ("hello\nworld", "not NCCL's, RCCL's or hwloc's XML"),
+        ("", "the file is empty"),
+        ("hello\nworld", "expected XML from NCCL, RCCL or hwloc"),
         ("<html/>", "line 1: <html> is neither"),
-        ("<graphs/>", "see channels --check"),
-        (hgx()[:400], "line 9: the XML ends too soon"),
-        (hgx().replace("</gpu>", "</nic>", 1), "line 7: the XML is broken"),
-        (hgx() + hgx(), "give one machine"),
+        ("<graphs/>", "pass it to ringway channels --check"),
+        (hgx()[:400], "line 9: the XML is truncated"),
+        (hgx().replace("</gpu>", "</nic>", 1), "line 7: the XML is malformed"),
+        (hgx() + hgx(), "must describe only one machine"),
         (hgx().replace('version="1"', 'version="3"'), "line 1: <system> has version 3"),
         (hgx().replace('sm="90"', 'sm="ninety"', 1), 'line 5: <gpu> has sm="ninety"'),
         (hgx().replace('count="18"', 'count="-1"', 1), "line 6: <nvlink> has count -1"),
@@ -196,8 +201,11 @@ def test_a_v100_skeleton_is_wired_as_a_dgx_1(ask):
         (hgx().replace(INTEL, 'arch="mips"'), "line 2: <cpu> has arch 'mips'"),
         (HWLOC.replace("1000000 100000 ", ""), "has 2 values for 2 objects"),
         (SMI.replace("PXB", "PBX", 1), "line 3: GPU1 has 'PBX' under NIC0"),
-        (SMI.replace("PXB", "SYS", 1), "line 6: NIC0 has PXB under GPU1, whose own row disagrees"),
-        (SMI.split("NIC2\tSYS")[0], "the header names NIC2, but it has no row"),
+        (
+            SMI.replace("PXB", "SYS", 1),
+            "line 6: NIC0 has PXB under GPU1, but the row of GPU1 has a different value",
+        ),
+        (SMI.split("NIC2\tSYS")[0], "the header names NIC2, but the table has no row"),
         (system("<pci>" * 100_000 + "</pci>" * 100_000), "deeper than the limit of 64"),
         (system("".join(gpu(dev) for dev in range(300))), "300 GPUs, over the limit of 256"),
         (hgx() + " " * (17 << 20), "over the limit of 16 MiB"),
@@ -211,11 +219,11 @@ def test_a_broken_file_gets_its_line_and_cause(refusal, text, cause):
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        (["dgx-z1"], "no such file, nor is it one of dgx-a100"),
+        (["dgx-z1"], "no such file or built-in machine; the built-in machines are dgx-a100"),
         (["/"], "cannot read the file"),
         (["dgx-h100", "--gpu", "z1"], "choose from"),
         (["dgx-h100", "--network", "8x400gb"], "400Gbit/s (50 GB/s) or 400GB/s"),
-        (["dgx-h100", "--gpus", "0,9"], "it has no GPU 9"),
+        (["dgx-h100", "--gpus", "0,9"], "the machine has no GPU 9"),
         (["dgx-h100", "--gpus", "5-2"], "from 5 to"),
         (["dgx-h100", "--svg", "/no/such/folder.svg"], "not a file in a folder"),
     ],

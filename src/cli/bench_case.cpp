@@ -1,4 +1,4 @@
-#include "cli/trial.hpp"
+#include "cli/bench_case.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,9 +13,13 @@ namespace {
 
 /// Inputs repeat after a prime number of elements, so that a misplaced chunk does not match.
 constexpr std::size_t kPeriod = 4099;
-constexpr std::size_t kShareAlignment = 16;  // As in nccl-tests.
+constexpr std::size_t kBlockAlignment =
+    16;  // nccl-tests rounds each rank's block down to this many bytes.
 constexpr std::size_t kMaxStarted = 256;
+constexpr int kMaxMagnitude = 100;
+constexpr int kMaxExactBFloat16 = 256;  // It holds every whole number up to this one.
 
+/// Expected results are computed in this type, which is `float` for the 16-bit floats.
 template <class T>
 using Exact = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 
@@ -58,7 +62,8 @@ T combine(Op op, T left, T right) {
   return static_cast<T>(op == Op::product ? a * b : a + b);
 }
 
-/// One period of the reduction of `ranks` ranks' inputs, starting with rank `first`.
+/// Returns one period of the reduced inputs of `ranks` consecutive ranks, starting with rank
+/// `first`.
 std::vector<std::byte> one_period(DataType type, Op op, int magnitude, int first, int ranks) {
   std::vector<std::byte> bytes(kPeriod * size_of(type));
   visit_type(type, [&]<class T>(T /*tag*/) {
@@ -76,10 +81,11 @@ std::vector<std::byte> one_period(DataType type, Op op, int magnitude, int first
   return bytes;
 }
 
-/// Calls `visit(part, values)` for successive parts of `bytes` and the periodic values for them.
+/// Calls `visit(part, values)` for consecutive parts of `bytes`, each with its part of the period.
+/// The first part starts at element `phase` of the period.
 template <class Visit>
-void along(std::span<std::byte> bytes, std::span<const std::byte> period, std::size_t phase,
-           const Visit& visit) {
+void for_each_period(std::span<std::byte> bytes, std::span<const std::byte> period,
+                     std::size_t phase, const Visit& visit) {
   std::span<const std::byte> values = period.subspan(phase % kPeriod * (period.size() / kPeriod));
   for (; !bytes.empty(); values = period) {
     const std::size_t length = std::min(bytes.size(), values.size());
@@ -88,7 +94,7 @@ void along(std::span<std::byte> bytes, std::span<const std::byte> period, std::s
   }
 }
 
-/// Whether two elements are within `roundings` roundings of a number as large as `magnitude`.
+/// Returns true if two elements differ by at most `roundings` rounding errors at this `magnitude`.
 bool are_close(DataType type, const std::byte* one, const std::byte* other, double roundings,
                int magnitude) {
   return visit_type(type, [&]<class T>(T a) {
@@ -112,20 +118,20 @@ std::span<std::byte> bytes_of(View view) {
 
 }  // namespace
 
-Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, int root,
-             std::size_t bytes, std::byte* input, std::byte* output, const GpuMirror* gpu)
+BenchCase::BenchCase(Communicator& world, Collective collective, DataType type, Op op, int root,
+                     std::size_t bytes, std::byte* input, std::byte* output, const GpuMirror* gpu)
     : world_(world),
       gpu_(gpu),
       collective_(collective),
       op_(op),
       root_(root),
       count_(bytes / size_of(type)) {
-  const std::size_t shares = has_blocks(collective) ? world.size() : 1;
+  const std::size_t blocks = has_blocks(collective) ? world.size() : 1;
   if (has_blocks(collective))
-    count_ = bytes / shares / kShareAlignment * kShareAlignment / size_of(type);
+    count_ = bytes / blocks / kBlockAlignment * kBlockAlignment / size_of(type);
   const auto view = [&](std::byte* buffer, Holds holds) {
     if (holds != Holds::own_block)
-      return View(buffer, holds == Holds::nothing ? 0 : shares * count_, type);
+      return View(buffer, holds == Holds::nothing ? 0 : blocks * count_, type);
     return View(buffer + (input == output ? world.rank() * count_ * size_of(type) : 0), count_,
                 type);
   };
@@ -136,19 +142,19 @@ Trial::Trial(Communicator& world, Collective collective, DataType type, Op op, i
            collective == Collective::send ? Holds::everything : output_holds(collective, is_root));
 }
 
-std::size_t Trial::bytes() const {
+std::size_t BenchCase::bytes() const {
   return count_ * size_of(in_.type) * (has_blocks(collective_) ? world_.size() : 1);
 }
 
-bool Trial::works_in_place() const { return collective_ != Collective::send; }
+bool BenchCase::works_in_place() const { return collective_ != Collective::send; }
 
-std::vector<Trial::Expectation> Trial::expectations() const {
+std::vector<BenchCase::Expectation> BenchCase::expectations() const {
   const int rank = world_.rank();
   const int ranks = world_.size();
   const std::span<std::byte> out = bytes_of(out_);
-  const bool own_share_of_input =
+  const bool is_own_block =
       has_blocks(collective_) && input_holds(collective_, true) == Holds::everything;
-  const std::size_t phase = own_share_of_input ? rank * count_ : 0;
+  const std::size_t phase = is_own_block ? rank * count_ : 0;
   const auto from = [&](int first, int count) {
     return one_period(out_.type, op_, magnitude(), first, count);
   };
@@ -157,34 +163,36 @@ std::vector<Trial::Expectation> Trial::expectations() const {
   if (reduces(collective_)) return {{out, from(0, ranks), phase}};
   if (collective_ == Collective::send) return {{out, from((rank + ranks - 1) % ranks, 1), 0}};
   if (input_holds(collective_, false) == Holds::nothing) return {{out, from(root_, 1), phase}};
-  std::vector<Expectation> shares;
-  shares.reserve(ranks);
-  const std::size_t share = out.size() / ranks;
-  for (int giver = 0; giver < ranks; ++giver) {
-    shares.push_back({out.subspan(giver * share, share), from(giver, 1), phase});
+  std::vector<Expectation> blocks;
+  blocks.reserve(ranks);
+  const std::size_t block_bytes = out.size() / ranks;
+  for (int sender = 0; sender < ranks; ++sender) {
+    blocks.push_back({out.subspan(sender * block_bytes, block_bytes), from(sender, 1), phase});
   }
-  return shares;
+  return blocks;
 }
 
-void Trial::fill() {
+void BenchCase::fill() {
   for (const auto& [bytes, values, phase] : expectations()) {
-    along(bytes, values, phase, [](auto part, auto right) {
+    for_each_period(bytes, values, phase, [](auto part, auto right) {
       std::ranges::transform(right, part.begin(), std::bit_not{});
     });
   }
-  along(bytes_of(in_), one_period(in_.type, op_, magnitude(), world_.rank(), 1), 0,
-        [](auto part, auto values) { std::ranges::copy(values, part.begin()); });
+  for_each_period(bytes_of(in_), one_period(in_.type, op_, magnitude(), world_.rank(), 1), 0,
+                  [](auto part, auto values) { std::ranges::copy(values, part.begin()); });
   if (gpu_ == nullptr) return;
   gpu_->upload(out_);
   gpu_->upload(in_);
 }
 
-/// NCCL rounds every partial sum, and bfloat16 counts only to 256.
-int Trial::magnitude() const {
-  return gpu_ == nullptr ? 100 : std::clamp(256 / world_.size(), 1, 100);
+/// NCCL rounds every partial sum to the element type, so on a GPU the sums must stay exact in
+/// bfloat16.
+int BenchCase::magnitude() const {
+  return gpu_ == nullptr ? kMaxMagnitude
+                         : std::clamp(kMaxExactBFloat16 / world_.size(), 1, kMaxMagnitude);
 }
 
-void Trial::call(int times) {
+void BenchCase::call(int times) {
   if (gpu_ == nullptr) {
     for (int call = 0; call < times; ++call) call_on_host();
     return;
@@ -200,7 +208,7 @@ void Trial::call(int times) {
   for (Pending& pending : started) pending.wait();
 }
 
-Pending Trial::start() {
+Pending BenchCase::start() {
   if (gpu_ != nullptr) return start_on_gpu();
   // clang-format off
   switch (collective_) {
@@ -217,9 +225,9 @@ Pending Trial::start() {
   // clang-format on
 }
 
-Pending Trial::start_on_gpu() {
-  const View in = gpu_->counterpart(in_);
-  const View out = gpu_->counterpart(out_);
+Pending BenchCase::start_on_gpu() {
+  const View in = gpu_->on_device(in_);
+  const View out = gpu_->on_device(out_);
   // clang-format off
   switch (collective_) {
     case Collective::all_reduce: return world_.start_all_reduce(in, out, op_, gpu_->stream());
@@ -230,7 +238,7 @@ Pending Trial::start_on_gpu() {
   // clang-format on
 }
 
-inline void Trial::call_on_host() {
+inline void BenchCase::call_on_host() {
   // clang-format off
   switch (collective_) {
     case Collective::all_reduce: return world_.all_reduce(in_, out_, op_);
@@ -250,14 +258,14 @@ inline void Trial::call_on_host() {
   sending.wait();
 }
 
-std::size_t Trial::count_wrong() const {
+std::size_t BenchCase::count_wrong() const {
   const std::size_t size = size_of(out_.type);
   if (gpu_ != nullptr) gpu_->download(out_);
-  // NCCL averages floats by scaling each rank's first, which rounds.
+  // NCCL averages floats by scaling each rank's input first, which adds rounding errors.
   const bool rounds = gpu_ != nullptr && op_ == Op::average && !is_integer(out_.type);
   std::size_t wrong = 0;
   for (const auto& [bytes, values, phase] : expectations()) {
-    along(bytes, values, phase, [&](auto part, auto right) {
+    for_each_period(bytes, values, phase, [&](auto part, auto right) {
       if (std::memcmp(part.data(), right.data(), part.size()) == 0) return;
       for (std::size_t at = 0; at < part.size(); at += size) {
         const bool is_right =
