@@ -57,7 +57,7 @@ def test_without_a_gpu_there_is_one_clear_error(bench, build):
         ("alltoall", {}, "not alltoall"),
         ("allreduce --algorithm ring", {}, "NCCL_ALGO"),
         ("allreduce --allocate", {}, "--allocate"),
-        ("allreduce -d int32 -o xor", {}, "NCCL has no -o xor"),
+        ("allreduce -d int32 -o xor", {}, "NCCL does not support -o xor"),
         ("allreduce", {"RINGWAY_REPRODUCIBLE": 1}, "reproducible"),
     ],
 )
