@@ -26,11 +26,11 @@ double exact(Bandwidth speed) { return std::round(speed * 1000.0) / 1000; }
 std::vector<double> grains_of(const RingSpace& space) {
   std::vector<double> grains(space.links.size(), INFINITY);
   for (const Leg& leg : space.legs) {
-    for (const Load& load : leg.loads)
+    for (const ResourceLoad& load : leg.loads)
       grains[load.resource] = std::min(grains[load.resource], load.factor);
   }
   for (const Leg& leg : space.legs) {
-    for (const Load& load : leg.loads) {
+    for (const ResourceLoad& load : leg.loads) {
       double& grain = grains[load.resource];
       if (grain != 0 && std::abs(std::remainder(load.factor, grain)) > 1e-9) grain = 0;
     }
@@ -72,16 +72,17 @@ class DivingHeuristic {
   [[nodiscard]] int count() const { return static_cast<int>(chosen_.size()); }
 
   bool reserve(const Ring& ring) {
-    const std::vector<Load> loads = space_.loads_of(ring);
-    if (std::ranges::any_of(
-            loads, [&](const Load& load) { return load.factor > room_[load.resource] + 1e-9; }))
+    const std::vector<ResourceLoad> loads = space_.loads_of(ring);
+    if (std::ranges::any_of(loads, [&](const ResourceLoad& load) {
+          return load.factor > room_[load.resource] + 1e-9;
+        }))
       return false;
-    for (const Load& load : loads) room_[load.resource] -= load.factor;
+    for (const ResourceLoad& load : loads) room_[load.resource] -= load.factor;
     return true;
   }
 
   void release(const Ring& ring) {
-    for (const Load& load : space_.loads_of(ring)) room_[load.resource] += load.factor;
+    for (const ResourceLoad& load : space_.loads_of(ring)) room_[load.resource] += load.factor;
   }
 
   bool take(const Ring& ring) {

@@ -14,7 +14,7 @@ using topology::PathType;
 
 /// The values are those of NCCL's graph files. Inside a node, every tree is a chain. The kinds of
 /// tree differ in which GPU sends to the network.
-enum class Pattern {
+enum class ChannelPattern {
   balanced_tree = 1,  ///< The first two GPUs each send half.
   split_tree = 2,     ///< The second GPU sends. Only old files have this pattern.
   tree = 3,           ///< The first GPU sends, to the net by which the channel entered.
@@ -28,7 +28,7 @@ enum class CrossNic { no = 0, freely = 1, in_pairs = 2 };
 
 /// "Intra" refers to paths between GPUs, and "inter" to paths between a GPU and a net.
 struct ChannelSettings {
-  Pattern pattern = Pattern::ring;
+  ChannelPattern pattern = ChannelPattern::ring;
   Bandwidth intra = 0;
   Bandwidth inter = 0;
   PathType intra_type = PathType::loc;  ///< No path may have a worse type.

@@ -7,7 +7,7 @@ bool replaces(const Score& candidate, const Score& reference, const ComparisonLi
   const ChannelSettings& held = reference.settings;
   const auto times = [](int count, Bandwidth speed) { return static_cast<float>(count) * speed; };
   if (candidate.count < limits.min_channels) return false;
-  if (offered.pattern == Pattern::nvls) {
+  if (offered.pattern == ChannelPattern::nvls) {
     return (candidate.count > reference.count && candidate.count <= limits.gpus) ||
            times(candidate.count, offered.inter) > times(reference.count, held.inter);
   }

@@ -37,8 +37,10 @@ class DepthFirstSearch {
   }
 
  private:
-  [[nodiscard]] bool is(Pattern pattern) const { return settings_.pattern == pattern; }
-  [[nodiscard]] bool is_tree() const { return !is(Pattern::ring) && !is(Pattern::nvls); }
+  [[nodiscard]] bool is(ChannelPattern pattern) const { return settings_.pattern == pattern; }
+  [[nodiscard]] bool is_tree() const {
+    return !is(ChannelPattern::ring) && !is(ChannelPattern::nvls);
+  }
   [[nodiscard]] bool is_rccl() const { return graph_.library == topology::Library::rccl; }
   Channel& current() { return channels_[count_]; }
   [[nodiscard]] const Channel& previous() const { return channels_[count_ - 1]; }
@@ -46,7 +48,7 @@ class DepthFirstSearch {
   /// Reserves the route, calls `go_on`, and releases the route. Does nothing if the route is not
   /// allowed or does not fit. Follows NCCL's ncclTopoFollowPath.
   template <class GoOn>
-  void with_route_reserved(const Route& route, PathType limit, Bandwidth speed, int times,
+  void with_route_reserved(const ChannelRoute& route, PathType limit, Bandwidth speed, int times,
                            const GoOn& go_on) {
     if (steps_ <= 0 || route.type > limit || route.type == PathType::dis ||
         (is_tree() && route.type_back > limit))
@@ -67,7 +69,7 @@ class DepthFirstSearch {
   /// Follows NCCL's ncclTopoSearchRec.
   void start_channel() {
     if (is_multi_node_) return start_from_nets();
-    if (is(Pattern::nvls)) return arrive(count_, GpuOrder::free);
+    if (is(ChannelPattern::nvls)) return arrive(count_, GpuOrder::free);
     if (count_ == 0) {
       arrive(0, GpuOrder::by_index);
     } else {
@@ -86,14 +88,14 @@ class DepthFirstSearch {
       int& load = port_load_[graph_.nets[net].physical_port];
       if (graph_.nets[net].bandwidth < static_cast<float>(load + needed)) continue;
       if (is_second_of_pair() && net != previous().exit) continue;
-      if (is(Pattern::nvls) &&
+      if (is(ChannelPattern::nvls) &&
           (std::cmp_greater_equal(count_, nets.size()) || !offers_new_head(net)))
         continue;
       current().entry = net;
       load += needed;
       start_from(net);
       load -= needed;
-      if (is(Pattern::nvls)) return;
+      if (is(ChannelPattern::nvls)) return;
     }
   }
 
@@ -101,7 +103,7 @@ class DepthFirstSearch {
   [[nodiscard]] bool is_second_of_pair() const {
     // RCCL pairs its rings with crossNic 1, and NCCL with crossNic 2.
     const CrossNic pairing = is_rccl() ? CrossNic::freely : CrossNic::in_pairs;
-    return is(Pattern::ring) && settings_.cross_nic == pairing && count_ % 2 == 1;
+    return is(ChannelPattern::ring) && settings_.cross_nic == pairing && count_ % 2 == 1;
   }
 
   [[nodiscard]] bool offers_new_head(int net) const {
@@ -117,7 +119,7 @@ class DepthFirstSearch {
       with_route_reserved(routes_.net_to_gpu(net, gpu), settings_.inter_type, settings_.inter, 1,
                           [&] { arrive(gpu, order); });
     };
-    if (is(Pattern::nvls)) return enter(context_.owners[net], GpuOrder::free);
+    if (is(ChannelPattern::nvls)) return enter(context_.owners[net], GpuOrder::free);
     if (count_ > 0 && (settings_.same_channels || is_rccl()))
       enter(previous().gpus.front(), GpuOrder::as_last_channel);
     if (count_ > 0 && settings_.same_channels) return;
@@ -153,14 +155,14 @@ class DepthFirstSearch {
   /// Follows NCCL's ncclTopoSearchParams.
   [[nodiscard]] bool sends_to_net(std::size_t place) const {
     if (!is_multi_node_) return false;
-    if (is(Pattern::ring)) return std::cmp_equal(place, gpus_);
-    return place == 1 || (place == 2 && is(Pattern::balanced_tree));
+    if (is(ChannelPattern::ring)) return std::cmp_equal(place, gpus_);
+    return place == 1 || (place == 2 && is(ChannelPattern::balanced_tree));
   }
 
   void leave_by_nets(GpuOrder order) {
     Channel& channel = current();
     const int gpu = channel.gpus.back();
-    const bool is_half = is(Pattern::balanced_tree);
+    const bool is_half = is(ChannelPattern::balanced_tree);
     const int chosen = is_half && channel.gpus.size() == 2 ? channel.exit : kNone;
     for (const int net : context_.candidate_nets(gpu, settings_.inter_type)) {
       if (chosen != kNone ? net != chosen : !may_leave_by(net)) continue;
@@ -176,7 +178,7 @@ class DepthFirstSearch {
     const topology::NetNode& entry = graph_.nets[current().entry];
     const topology::NetNode& exit = graph_.nets[net];
     if (exit.plane != entry.plane) return false;
-    if (is(Pattern::tree)) return net == current().entry;
+    if (is(ChannelPattern::tree)) return net == current().entry;
     if (is_second_of_pair()) return net == previous().entry;
     if (settings_.cross_nic != CrossNic::no) return true;
     return exit.rail == entry.rail &&
@@ -192,9 +194,9 @@ class DepthFirstSearch {
                           go_on);
     };
     const auto visit = [&](int next) { step_to(next, [&] { arrive(next, order); }); };
-    if (is(Pattern::nvls)) return reduce_in_switch(0);
+    if (is(ChannelPattern::nvls)) return reduce_in_switch(0);
     if (place == gpus_) {
-      if (is_multi_node_ || !is(Pattern::ring)) return finish_channel();
+      if (is_multi_node_ || !is(ChannelPattern::ring)) return finish_channel();
       return step_to(chain.front(), [&] { finish_channel(); });
     }
     if (order == GpuOrder::by_index) return visit(place);
@@ -230,20 +232,20 @@ class DepthFirstSearch {
       const int before = (from + gpus_ - 1) % gpus_;
       const int after = (from + 1) % gpus_;
       const auto [first, second] =
-          is(Pattern::ring) ? std::pair{before, after} : std::pair{after, before};
+          is(ChannelPattern::ring) ? std::pair{before, after} : std::pair{after, before};
       if (is_open(first)) queue_.push_back({.gpu = first});
-      if (is_open(second) && second != first && !is(Pattern::tree))
+      if (is_open(second) && second != first && !is(ChannelPattern::tree))
         queue_.push_back({.gpu = second});
       return;
     }
 
     const bool next_sends = sends_to_net(channel.gpus.size() + 1);
-    const bool exit_is_open = next_sends || (is_multi_node_ && is(Pattern::ring));
+    const bool exit_is_open = next_sends || (is_multi_node_ && is(ChannelPattern::ring));
     const auto start = static_cast<std::ptrdiff_t>(queue_.size());
     for (int offset = 1; offset < gpus_; ++offset) {
       const int gpu = (from + offset) % gpus_;
       if (!is_open(gpu)) continue;
-      const Route& route = routes_.gpu_to_gpu(from, gpu);
+      const ChannelRoute& route = routes_.gpu_to_gpu(from, gpu);
       queue_.push_back({exit_is_open ? distance_from_net(channel.entry, gpu) : std::tuple{0, 0, 0},
                         {-static_cast<int>(route.bandwidth), route.hops},
                         offset,
@@ -260,7 +262,7 @@ class DepthFirstSearch {
   }
 
   [[nodiscard]] std::tuple<int, int, int> distance_from_net(int net, int gpu) const {
-    const Route& route = routes_.net_to_gpu(net, gpu);
+    const ChannelRoute& route = routes_.net_to_gpu(net, gpu);
     const int uplink = graph_.nodes[graph_.gpus[gpu].dev_node].uplink;
     const Bandwidth left =
         std::min(context_.budget.left(uplink), context_.budget.left(graph_.links[uplink].opposite));

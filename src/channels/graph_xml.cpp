@@ -88,7 +88,7 @@ class GraphXmlReader {
         file_.refuse(element, fmt::format("needs a positive {} in GB/s", name));
       return static_cast<Bandwidth>(value);
     };
-    Channels channels{.settings = {.pattern = static_cast<Pattern>(
+    Channels channels{.settings = {.pattern = static_cast<ChannelPattern>(
                                        file_.integer_within(element, "pattern", 1, 5)),
                                    .intra = speed("speedintra"),
                                    .inter = speed("speedinter")}};
@@ -102,7 +102,7 @@ class GraphXmlReader {
     return channels;
   }
 
-  [[nodiscard]] Channel read_channel(Element element, Pattern pattern) const {
+  [[nodiscard]] Channel read_channel(Element element, ChannelPattern pattern) const {
     Channel channel;
     std::vector<int> nets;
     for (const Element device : element) {
@@ -115,12 +115,12 @@ class GraphXmlReader {
       const int gpu = by_rank != graph_.gpus.end() ? static_cast<int>(by_rank - graph_.gpus.begin())
                                                    : find(graph_.gpus, device, "");
       // In old NVLS dumps, the entries after the head are uninitialised memory.
-      if (pattern == Pattern::nvls && !channel.gpus.empty()) continue;
+      if (pattern == ChannelPattern::nvls && !channel.gpus.empty()) continue;
       if (std::ranges::count(channel.gpus, gpu) > 0)
         file_.refuse(device, "appears twice in its channel");
       channel.gpus.push_back(gpu);
     }
-    const std::size_t needed = pattern == Pattern::nvls ? 1 : graph_.gpus.size();
+    const std::size_t needed = pattern == ChannelPattern::nvls ? 1 : graph_.gpus.size();
     if (channel.gpus.size() != needed)
       file_.refuse(element, fmt::format("has {} GPUs, but needs {}", channel.gpus.size(), needed));
     if (nets.empty()) return channel;

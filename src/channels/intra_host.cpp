@@ -50,7 +50,7 @@ class IntraHostBuilder {
         .heads = build(found.nvls),
         .alternates_rings =
             found.ring.settings.cross_nic == CrossNic::in_pairs && found.ring.count() % 2 == 0,
-        .has_balanced_trees = found.tree.settings.pattern == Pattern::balanced_tree};
+        .has_balanced_trees = found.tree.settings.pattern == ChannelPattern::balanced_tree};
     for (const topology::DeviceLink& link : graph_.links) {
       intra_host.links.push_back({graph_.nodes[link.from].name, graph_.nodes[link.to].name,
                                   1e9 * link.bandwidth, link.kind == topology::LinkKind::gpu_link});
@@ -69,7 +69,7 @@ class IntraHostBuilder {
     return net == kNone ? kNone : static_cast<int>(std::distance(nets_.begin(), nets_.find(net)));
   }
 
-  [[nodiscard]] fabric::LinkUses uses_of(const Route& route) const {
+  [[nodiscard]] fabric::LinkUses uses_of(const ChannelRoute& route) const {
     fabric::LinkUses uses;
     for (const Charge& charge : route.charges) {
       const topology::DeviceLink& link = graph_.links[charge.link];

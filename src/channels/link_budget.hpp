@@ -19,7 +19,7 @@ class LinkBudget {
 
   /// Reserves `speed` on every link of the route. If any link has too little left, this reserves
   /// nothing and returns false. Follows NCCL's followPath.
-  bool reserve(const Route& route, Bandwidth speed) {
+  bool reserve(const ChannelRoute& route, Bandwidth speed) {
     const std::span charges = route.charges;
     for (std::size_t taken = 0; taken < charges.size(); ++taken) {
       const Charge& charge = charges[taken];

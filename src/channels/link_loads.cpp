@@ -19,22 +19,22 @@ void for_each_route(const Routes& routes, int gpus, const ChannelSettings& setti
   const std::vector<int>& chain = channel.gpus;
   for (std::size_t place = 1; place < chain.size(); ++place)
     use(routes.gpu_to_gpu(chain[place - 1], chain[place]), settings.intra);
-  for (int gpu = 0; gpu < gpus && settings.pattern == Pattern::nvls; ++gpu) {
+  for (int gpu = 0; gpu < gpus && settings.pattern == ChannelPattern::nvls; ++gpu) {
     const double speed = settings.intra * (gpu == chain.front() ? 2.0 : 1.0);
     use(routes.to_nvswitch(gpu), speed);
     use(routes.from_nvswitch(gpu), speed);
   }
   if (channel.entry == kNone) {
-    if (settings.pattern == Pattern::ring)
+    if (settings.pattern == ChannelPattern::ring)
       use(routes.gpu_to_gpu(chain.back(), chain.front()), settings.intra);
     return;
   }
   use(routes.net_to_gpu(channel.entry, chain.front()), settings.inter);
   const int second = chain[chain.size() > 1 ? 1 : 0];
   std::vector<int> senders{chain.front()};
-  if (settings.pattern == Pattern::ring) senders = {chain.back()};
-  if (settings.pattern == Pattern::split_tree) senders = {second};
-  if (settings.pattern == Pattern::balanced_tree) senders.push_back(second);
+  if (settings.pattern == ChannelPattern::ring) senders = {chain.back()};
+  if (settings.pattern == ChannelPattern::split_tree) senders = {second};
+  if (settings.pattern == ChannelPattern::balanced_tree) senders.push_back(second);
   for (const int gpu : senders)
     use(routes.gpu_to_net(gpu, channel.exit), settings.inter / static_cast<double>(senders.size()));
 }
@@ -48,7 +48,7 @@ Fit check_fit(const topology::System& system, const Channels& channels) {
   Fit fit{.overloads = {}, .scale = topology::kUnlimited / channels.total()};
   for (const Channel& channel : channels.list) {
     for_each_route(routes, graph.gpu_count(), channels.settings, channel,
-                   [&](const Route& route, double speed) {
+                   [&](const ChannelRoute& route, double speed) {
                      fit.lacks_path = fit.lacks_path || route.type == PathType::dis;
                      for (const Charge& charge : route.charges)
                        loads[charge.link] += charge.cost(speed);

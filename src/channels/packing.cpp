@@ -33,11 +33,11 @@ class Simplex {
 
   /// Brings a ring into the basis, or a slack variable if `ring` is empty. Returns the number of
   /// operations used, or 0 if rounding errors leave no pivot.
-  std::int64_t enter(Ring ring, std::span<const Load> column) {
+  std::int64_t enter(Ring ring, std::span<const ResourceLoad> column) {
     std::vector<double> direction(rows_);
     std::size_t pivot = rows_;
     for (std::size_t row = 0; row < rows_; ++row) {
-      for (const Load& load : column)
+      for (const ResourceLoad& load : column)
         direction[row] += inverse_[(row * rows_) + load.resource] * load.factor;
       if (direction[row] > kTolerance &&
           (pivot == rows_ || values_[row] * direction[pivot] < values_[pivot] * direction[row]))
@@ -46,7 +46,7 @@ class Simplex {
     if (pivot == rows_) return 0;
 
     double gain = ring.empty() ? 0 : 1;
-    for (const Load& load : column) gain -= prices_[load.resource] * load.factor;
+    for (const ResourceLoad& load : column) gain -= prices_[load.resource] * load.factor;
     const std::span leading = row_of(pivot);
     for (double& entry : leading) entry /= direction[pivot];
     values_[pivot] /= direction[pivot];
@@ -87,9 +87,10 @@ class Simplex {
   double total_ = 0;
 };
 
-double price_of(std::span<const Load> loads, std::span<const double> prices) {
+double price_of(std::span<const ResourceLoad> loads, std::span<const double> prices) {
   double price = 0;
-  for (const Load& load : loads) price += std::max(prices[load.resource], 0.0) * load.factor;
+  for (const ResourceLoad& load : loads)
+    price += std::max(prices[load.resource], 0.0) * load.factor;
   return price;
 }
 
@@ -121,7 +122,7 @@ Ring cheapest_ring(const RingSpace& space, std::span<const int> legs,
 Packing pack_rings(const RingSpace& space, const PackingTask& task, WorkBudget& work) {
   std::vector<int> legs;
   for (int leg = 0; std::cmp_less(leg, space.legs.size()); ++leg) {
-    const auto fits = [&](const Load& load) {
+    const auto fits = [&](const ResourceLoad& load) {
       return load.factor * task.min_speed <= task.capacities[load.resource] + kTolerance;
     };
     if (std::ranges::all_of(space.legs[leg].loads, fits)) legs.push_back(leg);
@@ -137,13 +138,14 @@ Packing pack_rings(const RingSpace& space, const PackingTask& task, WorkBudget& 
        work.left -= spent) {
     const std::span prices = simplex.prices();
     if (const auto lowest = std::ranges::min_element(prices); *lowest < -kTolerance) {
-      spent = simplex.enter({}, std::array{Load{static_cast<int>(lowest - prices.begin()), 1}});
+      spent =
+          simplex.enter({}, std::array{ResourceLoad{static_cast<int>(lowest - prices.begin()), 1}});
       continue;
     }
     Ring ring = cheapest_ring(space, legs, prices);
     work.left -= per_tour + static_cast<std::int64_t>(8 * legs.size());
     if (ring.empty()) break;
-    const std::vector<Load> loads = space.loads_of(ring);
+    const std::vector<ResourceLoad> loads = space.loads_of(ring);
     const double cost = price_of(loads, prices);
     const double worth =
         std::transform_reduce(prices.begin(), prices.end(), task.capacities.begin(), 0.0);

@@ -6,8 +6,8 @@
 namespace ringway::channels {
 namespace {
 
-void add_load(std::vector<Load>& loads, const Load& load) {
-  const auto same = std::ranges::find(loads, load.resource, &Load::resource);
+void add_load(std::vector<ResourceLoad>& loads, const ResourceLoad& load) {
+  const auto same = std::ranges::find(loads, load.resource, &ResourceLoad::resource);
   if (same == loads.end()) {
     loads.push_back(load);
   } else {
@@ -30,7 +30,7 @@ RingSpace::RingSpace(const topology::System& system, const Routes& routes, const
     }
     add_load(legs.back().loads, {resource_of[link], factor});
   };
-  const auto add_leg = [&](int from, int to, int net, const Route& route) {
+  const auto add_leg = [&](int from, int to, int net, const ChannelRoute& route) {
     if (from == to || route.type > std::max(PathType::sys, found.settings.intra_type)) return false;
     legs.push_back({from, to, net, &route});
     for (const Charge& part : route.charges) charge(part.link, part.cost(1.0));
@@ -42,20 +42,20 @@ RingSpace::RingSpace(const topology::System& system, const Routes& routes, const
     for (int to = 0; to < network; ++to) add_leg(gpu, to, kNone, routes.gpu_to_gpu(gpu, to));
     for (int net = 0; net < graph.net_count() && system.is_multi_node(); ++net) {
       if (graph.nets[net].is_repeat) continue;
-      const int physical_port = graph.nodes[graph.nets[graph.nets[net].physical_port].node].uplink;
+      const int port_link = graph.nodes[graph.nets[graph.nets[net].physical_port].node].uplink;
       const bool is_shared = shares_ports && graph.nets[net].physical_port != net;
       if (add_leg(gpu, network, net, routes.gpu_to_net(gpu, net)) && is_shared)
-        charge(graph.links[physical_port].opposite, 1);
+        charge(graph.links[port_link].opposite, 1);
       if (add_leg(network, gpu, net, routes.net_to_gpu(net, gpu)) && is_shared)
-        charge(physical_port, 1);
+        charge(port_link, 1);
     }
   }
 }
 
-std::vector<Load> RingSpace::loads_of(const Ring& ring) const {
-  std::vector<Load> loads;
+std::vector<ResourceLoad> RingSpace::loads_of(const Ring& ring) const {
+  std::vector<ResourceLoad> loads;
   for (const int leg : ring) {
-    for (const Load& load : legs[leg].loads) add_load(loads, load);
+    for (const ResourceLoad& load : legs[leg].loads) add_load(loads, load);
   }
   return loads;
 }

@@ -10,7 +10,7 @@
 namespace ringway::channels {
 
 /// Each GB/s of a ring puts `factor` GB/s on a resource.
-struct Load {
+struct ResourceLoad {
   int resource;
   double factor;
 };
@@ -20,8 +20,8 @@ struct Leg {
   int from;
   int to;
   int net;  ///< This is `kNone` unless one of the stops is the network.
-  const Route* route;
-  std::vector<Load> loads{};
+  const ChannelRoute* route;
+  std::vector<ResourceLoad> loads{};
 };
 
 /// A ring lists the indices of its legs, in order.
@@ -35,7 +35,7 @@ struct RingSpace {
             bool shares_ports);
 
   /// Returns the ring's summed load on each resource that it uses.
-  [[nodiscard]] std::vector<Load> loads_of(const Ring& ring) const;
+  [[nodiscard]] std::vector<ResourceLoad> loads_of(const Ring& ring) const;
 
   int stops;
   std::vector<Leg> legs;

@@ -10,7 +10,7 @@ using topology::LinkKind;
 using topology::NodeKind;
 using Vendor = topology::Processor::Vendor;
 
-Route route_between(const topology::System& system, int from, int to) {
+ChannelRoute route_between(const topology::System& system, int from, int to) {
   const Graph& graph = system.graph();
   const topology::Path& path = system.paths().between(from, to);
   const auto enters = [&](int link, Vendor vendor) {
@@ -21,7 +21,7 @@ Route route_between(const topology::System& system, int from, int to) {
       starts_at_gpu && path.type == PathType::phb &&
       std::ranges::any_of(path.links, [&](int link) { return enters(link, Vendor::intel); });
 
-  Route route{path.type, system.paths().between(to, from).type, path.bandwidth, path.hops()};
+  ChannelRoute route{path.type, system.paths().between(to, from).type, path.bandwidth, path.hops()};
   for (const int index : path.links) {
     const topology::DeviceLink& link = graph.links[index];
     const int sm = graph.nodes[link.to].sm;
@@ -42,7 +42,8 @@ Route route_between(const topology::System& system, int from, int to) {
 
 Routes::Routes(const topology::System& system) : gpus_(system.graph().gpu_count()) {
   const Graph& graph = system.graph();
-  const auto add = [&](int end, std::vector<Route>& to_it, std::vector<Route>& from_it) {
+  const auto add = [&](int end, std::vector<ChannelRoute>& to_it,
+                       std::vector<ChannelRoute>& from_it) {
     for (const topology::GpuNode& gpu : graph.gpus) {
       to_it.push_back(route_between(system, gpu.node, end));
       from_it.push_back(route_between(system, end, gpu.node));

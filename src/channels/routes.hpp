@@ -26,7 +26,7 @@ struct Charge {
   }
 };
 
-struct Route {
+struct ChannelRoute {
   PathType type = PathType::dis;
   PathType type_back = PathType::dis;  ///< This is the type of the path in the opposite direction.
   Bandwidth bandwidth = 0;
@@ -38,21 +38,21 @@ class Routes {
  public:
   explicit Routes(const topology::System& system);
 
-  [[nodiscard]] const Route& gpu_to_gpu(int from, int to) const {
+  [[nodiscard]] const ChannelRoute& gpu_to_gpu(int from, int to) const {
     return between_gpus_[(from * gpus_) + to];
   }
-  [[nodiscard]] const Route& gpu_to_net(int gpu, int net) const {
+  [[nodiscard]] const ChannelRoute& gpu_to_net(int gpu, int net) const {
     return to_nets_[(net * gpus_) + gpu];
   }
-  [[nodiscard]] const Route& net_to_gpu(int net, int gpu) const {
+  [[nodiscard]] const ChannelRoute& net_to_gpu(int net, int gpu) const {
     return from_nets_[(net * gpus_) + gpu];
   }
-  [[nodiscard]] const Route& to_nvswitch(int gpu) const { return to_nvswitch_[gpu]; }
-  [[nodiscard]] const Route& from_nvswitch(int gpu) const { return from_nvswitch_[gpu]; }
+  [[nodiscard]] const ChannelRoute& to_nvswitch(int gpu) const { return to_nvswitch_[gpu]; }
+  [[nodiscard]] const ChannelRoute& from_nvswitch(int gpu) const { return from_nvswitch_[gpu]; }
 
  private:
   int gpus_;
-  std::vector<Route> between_gpus_, to_nets_, from_nets_, to_nvswitch_, from_nvswitch_;
+  std::vector<ChannelRoute> between_gpus_, to_nets_, from_nets_, to_nvswitch_, from_nvswitch_;
 };
 
 }  // namespace ringway::channels

@@ -65,16 +65,16 @@ TypeRange inter_types(const System& system) {
 /// Returns the most that one GPU can send, over all its NVLinks or over PCIe. This is `totalBw` of
 /// NCCL's ncclTopoSearchInit.
 Bandwidth max_gpu_bandwidth(const Graph& graph) {
-  Bandwidth most = 0;
+  Bandwidth highest = 0;
   for (const int dev_node : graph.dev_nodes) {
     Bandwidth gpu_links = 0;
     for (const int link : graph.nodes[dev_node].links) {
       if (graph.links[link].kind == topology::LinkKind::gpu_link)
         gpu_links += graph.links[link].bandwidth;
     }
-    most = std::max({most, gpu_links, graph.links[graph.nodes[dev_node].uplink].bandwidth});
+    highest = std::max({highest, gpu_links, graph.links[graph.nodes[dev_node].uplink].bandwidth});
   }
-  return most;
+  return highest;
 }
 
 /// Follows NCCL's ncclTopoSplitNvLink.
@@ -96,7 +96,7 @@ bool has_two_nvlink_islands(const System& system) {
 /// NCCL's ncclTopoCompute.
 class ChannelSearch {
  public:
-  ChannelSearch(SearchContext& context, Pattern pattern, int min_channels, int max_channels)
+  ChannelSearch(SearchContext& context, ChannelPattern pattern, int min_channels, int max_channels)
       : context_(context),
         system_(*context.system),
         graph_(system_.graph()),
@@ -113,7 +113,7 @@ class ChannelSearch {
     relax_settings();
     duplicate();
     raise_speed();
-    if (best_.list.empty() && best_.settings.pattern != Pattern::nvls) fall_back();
+    if (best_.list.empty() && best_.settings.pattern != ChannelPattern::nvls) fall_back();
     return std::move(best_);
   }
 
@@ -139,14 +139,14 @@ class ChannelSearch {
     // A chain has one link fewer than a ring.
     const auto dev_nodes = static_cast<double>(graph_.dev_nodes.size());
     const auto room =
-        static_cast<Bandwidth>(best_.settings.pattern != Pattern::ring && dev_nodes > 1
+        static_cast<Bandwidth>(best_.settings.pattern != ChannelPattern::ring && dev_nodes > 1
                                    ? enough * (dev_nodes / (dev_nodes - 1))
                                    : enough);
     start_at([&](Bandwidth speed) {
       return speed <= widest && speed * static_cast<float>(params_.limits.min_channels) <= room;
     });
 
-    const bool starts_same = best_.settings.pattern != Pattern::nvls;
+    const bool starts_same = best_.settings.pattern != ChannelPattern::nvls;
     ChannelSettings& settings = params_.settings;
     settings.same_channels = starts_same;
     for (int all_steps = kMaxTotalSteps;;) {
@@ -174,8 +174,9 @@ class ChannelSearch {
   // The first four then reset their setting.
 
   bool simplify_tree() {
-    const bool may = graph_.lowest_sm() >= 90 && params_.settings.pattern == Pattern::balanced_tree;
-    params_.settings.pattern = may ? Pattern::tree : best_.settings.pattern;
+    const bool may =
+        graph_.lowest_sm() >= 90 && params_.settings.pattern == ChannelPattern::balanced_tree;
+    params_.settings.pattern = may ? ChannelPattern::tree : best_.settings.pattern;
     return may;
   }
 
@@ -192,10 +193,10 @@ class ChannelSearch {
   }
 
   bool cross_nics() {
-    const Pattern pattern = best_.settings.pattern;
+    const ChannelPattern pattern = best_.settings.pattern;
     const bool may = params_.settings.cross_nic == CrossNic::no && graph_.net_count() > 1 &&
                      (is_nccl() || system_.is_multi_node()) &&
-                     (pattern == Pattern::ring || pattern == Pattern::balanced_tree);
+                     (pattern == ChannelPattern::ring || pattern == ChannelPattern::balanced_tree);
     const CrossNic crossed = is_nccl() ? CrossNic::in_pairs : CrossNic::freely;
     params_.settings.cross_nic = may ? crossed : CrossNic::no;
     return may;
@@ -223,7 +224,7 @@ class ChannelSearch {
   void duplicate() {
     ChannelSettings& settings = best_.settings;
     const int count = best_.count();
-    if (settings.pattern == Pattern::nvls || settings.intra < kMinDuplicatedSpeed ||
+    if (settings.pattern == ChannelPattern::nvls || settings.intra < kMinDuplicatedSpeed ||
         count == params_.max_channels ||
         (graph_.lowest_sm() > 80 && settings.intra < kAlwaysDuplicatedSpeed &&
          count > kFewChannels)) {
@@ -245,10 +246,10 @@ class ChannelSearch {
     ChannelSettings& settings = params_.settings;
     while (!best_.list.empty() && speed_ > 0) {
       const Bandwidth faster = speeds_[--speed_];
-      if (settings.pattern == Pattern::ring) {
+      if (settings.pattern == ChannelPattern::ring) {
         settings.intra = settings.inter = faster;
-      } else if (settings.pattern == Pattern::nvls && settings.inter == best_.settings.inter &&
-                 settings.inter < 2 * settings.intra) {
+      } else if (settings.pattern == ChannelPattern::nvls &&
+                 settings.inter == best_.settings.inter && settings.inter < 2 * settings.intra) {
         params_.limits.min_channels = params_.max_channels = best_.count();
         settings.inter = faster;
       } else if (settings.intra == best_.settings.intra && settings.intra < 2 * settings.inter) {
@@ -284,7 +285,8 @@ class ChannelSearch {
 Channels find_trees(SearchContext& context, int rings) {
   const System& system = *context.system;
   const bool may_have_fewer = system.graph().library == Library::rccl && system.is_multi_node();
-  const Pattern pattern = system.graph().gpu_count() == 1 ? Pattern::tree : Pattern::balanced_tree;
+  const ChannelPattern pattern =
+      system.graph().gpu_count() == 1 ? ChannelPattern::tree : ChannelPattern::balanced_tree;
   return ChannelSearch(context, pattern, may_have_fewer ? 1 : rings, rings).run();
 }
 
@@ -294,9 +296,10 @@ Channels find_nvls_heads(SearchContext& context) {
   bool is_possible = graph.lowest_sm() >= 90 && graph.gpu_count() > 1;
   for (int gpu = 0; gpu < graph.gpu_count(); ++gpu)
     is_possible = is_possible && context.routes.to_nvswitch(gpu).type != PathType::dis;
-  if (!is_possible) return {.settings = {.pattern = Pattern::nvls}};
+  if (!is_possible) return {.settings = {.pattern = ChannelPattern::nvls}};
   const int heads = std::min(kMaxHeads, graph.gpu_count());
-  return ChannelSearch(context, Pattern::nvls, context.system->is_multi_node() ? 1 : heads, heads)
+  return ChannelSearch(context, ChannelPattern::nvls, context.system->is_multi_node() ? 1 : heads,
+                       heads)
       .run();
 }
 
@@ -312,7 +315,8 @@ NodeChannels search_channels(const System& system) {
   }
   SearchContext context(system);
   const int least = graph.library == Library::nccl && has_two_nvlink_islands(system) ? 2 : 1;
-  Channels ring = ChannelSearch(context, Pattern::ring, least, max_rings(graph.library)).run();
+  Channels ring =
+      ChannelSearch(context, ChannelPattern::ring, least, max_rings(graph.library)).run();
   Channels tree = find_trees(context, ring.count());
   return {std::move(ring), std::move(tree), find_nvls_heads(context)};
 }

@@ -19,8 +19,8 @@ struct TableRequest {
 
 struct FileSketch {
   Sketch sketch;  ///< The sketch holds this rank's rows.
-  std::vector<std::string>
-      names;  ///< The column names are set only where `prints_results` is true.
+  /// The column names are set only where `prints_results` is true.
+  std::vector<std::string> names;
 };
 
 /// Returns true on rank 0, and on every party of a federation, because each party has its own file.

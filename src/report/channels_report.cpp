@@ -17,9 +17,9 @@ using topology::Graph;
 
 constexpr std::size_t kMaxLinksShown = 16;
 
-std::string_view noun_for(channels::Pattern pattern) {
-  if (pattern == channels::Pattern::ring) return "ring";
-  return pattern == channels::Pattern::nvls ? "NVLS head" : "tree";
+std::string_view noun_for(channels::ChannelPattern pattern) {
+  if (pattern == channels::ChannelPattern::ring) return "ring";
+  return pattern == channels::ChannelPattern::nvls ? "NVLS head" : "tree";
 }
 
 /// Returns a phrase such as "8 rings x 48 = 384 GB/s".
@@ -29,7 +29,7 @@ std::string sum_of(const channels::Channels& channels) {
                      channels.settings.intra, channels.total());
 }
 
-std::string course_of(const Graph& graph, const channels::Channel& channel) {
+std::string order_of(const Graph& graph, const channels::Channel& channel) {
   std::string text;
   for (const int gpu : channel.gpus) {
     const std::string& name = graph.nodes[graph.gpus[gpu].node].name;
@@ -55,17 +55,17 @@ std::string listing(const topology::System& system, const channels::Channels& ch
               : "\n";
   std::vector<std::pair<std::string, int>> lines;
   for (const channels::Channel& channel : channels.list) {
-    const std::string course = course_of(graph, channel);
-    const auto same = std::ranges::find(lines, course, &std::pair<std::string, int>::first);
-    ++(same != lines.end() ? *same : lines.emplace_back(course, 0)).second;
+    const std::string order = order_of(graph, channel);
+    const auto same = std::ranges::find(lines, order, &std::pair<std::string, int>::first);
+    ++(same != lines.end() ? *same : lines.emplace_back(order, 0)).second;
   }
-  if (settings.pattern == channels::Pattern::nvls && !system.is_multi_node()) {
+  if (settings.pattern == channels::ChannelPattern::nvls && !system.is_multi_node()) {
     std::string heads;
-    for (const auto& [course, count] : lines) heads += course;
+    for (const auto& [order, count] : lines) heads += order;
     return text + wrapped(heads, "  GPUs ");
   }
-  for (const auto& [course, count] : lines)
-    text += wrapped(course, fmt::format("  {:>2} x  ", count));
+  for (const auto& [order, count] : lines)
+    text += wrapped(order, fmt::format("  {:>2} x  ", count));
   return text;
 }
 

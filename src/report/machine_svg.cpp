@@ -72,7 +72,7 @@ class MachineDrawing {
   }
 
  private:
-  struct Point {
+  struct Position {
     double x = 0, y = 0;
   };
 
@@ -88,13 +88,13 @@ class MachineDrawing {
       element.append_attribute(name) = fmt::format("{:g}", number).c_str();
   }
 
-  void text(Point at, const std::string& words, const std::string& style) {
+  void text(Position at, const std::string& words, const std::string& style) {
     const pugi::xml_node element = add(shapes_, "text", style);
     set(element, {{"x", at.x}, {"y", at.y}});
     element.text() = words.c_str();
   }
 
-  pugi::xml_node box(Point centre, double width, double height, const std::string& style) {
+  pugi::xml_node box(Position centre, double width, double height, const std::string& style) {
     const pugi::xml_node element = add(shapes_, "rect", style);
     set(element, {{"x", centre.x - (width / 2)},
                   {"y", centre.y - (height / 2)},
@@ -104,14 +104,14 @@ class MachineDrawing {
     return element;
   }
 
-  void wire(const topology::DeviceLink& link, const std::string& course,
-            std::optional<Point> label) {
+  void draw_link(const topology::DeviceLink& link, const std::string& outline,
+                 std::optional<Position> label) {
     const char* const style = link.kind == topology::LinkKind::c2c ? "c2c" : "gpu-link";
     pugi::xml_node path = add(
         lines_, "path",
         link.kind == topology::LinkKind::c2c || link.kind == topology::LinkKind::gpu_link ? style
                                                                                           : "");
-    path.append_attribute("d") = course.c_str();
+    path.append_attribute("d") = outline.c_str();
     const bool limits = link.bandwidth < topology::kUnlimited;
     set(path,
         {{"stroke-width",
@@ -143,7 +143,7 @@ class MachineDrawing {
 
   void draw_tree(int node) {
     const topology::Node& device = graph_.nodes[node];
-    const Point at = places_[node];
+    const Position at = places_[node];
     std::string style = device.kind == topology::NodeKind::cpu ? "cpu" : "";
     std::string name = device.name;
     std::string detail;
@@ -165,17 +165,19 @@ class MachineDrawing {
     box(at, kBoxWidth, kBoxHeight, is_wrong ? style + " wrong" : style)
         .append_child("title")
         .text() = (name + " " + detail).c_str();
-    const auto shortened = [](const std::string& words, std::size_t most) {
-      return words.size() > most ? words.substr(0, most - 8) + ".." + words.substr(words.size() - 6)
-                                 : words;
+    const auto shortened = [](const std::string& words, std::size_t max_length) {
+      return words.size() > max_length
+                 ? words.substr(0, max_length - 8) + ".." + words.substr(words.size() - 6)
+                 : words;
     };
     text({at.x, at.y + (detail.empty() ? 4 : -2)}, shortened(name, 13), "");
     if (!detail.empty()) text({at.x, at.y + 12}, shortened(detail, 16), "detail");
 
     for (const int child : is_leaf(node) ? std::vector<int>{} : graph_.children(node)) {
-      const Point to = places_[child];
-      wire(graph_.links[graph_.nodes[child].uplink],
-           fmt::format("M{:g} {:g}v32H{:g}V{:g}", at.x, at.y, to.x, to.y), Point{to.x, to.y - 34});
+      const Position to = places_[child];
+      draw_link(graph_.links[graph_.nodes[child].uplink],
+                fmt::format("M{:g} {:g}v32H{:g}V{:g}", at.x, at.y, to.x, to.y),
+                Position{to.x, to.y - 34});
       draw_tree(child);
     }
   }
@@ -185,12 +187,12 @@ class MachineDrawing {
     for (std::size_t index = 1; index < graph_.cpus.size(); ++index) {
       for (const int link : graph_.nodes[graph_.cpus[index - 1]].links) {
         if (graph_.links[link].to != graph_.cpus[index]) continue;
-        const Point from = places_[graph_.cpus[index - 1]];
-        const Point to = places_[graph_.cpus[index]];
-        wire(graph_.links[link],
-             fmt::format("M{:g} {:g}Q{:g} {:g} {:g} {:g}", from.x, from.y - 20, (from.x + to.x) / 2,
-                         from.y - 60, to.x, to.y - 20),
-             Point{(from.x + to.x) / 2, from.y - 40});
+        const Position from = places_[graph_.cpus[index - 1]];
+        const Position to = places_[graph_.cpus[index]];
+        draw_link(graph_.links[link],
+                  fmt::format("M{:g} {:g}Q{:g} {:g} {:g} {:g}", from.x, from.y - 20,
+                              (from.x + to.x) / 2, from.y - 60, to.x, to.y - 20),
+                  Position{(from.x + to.x) / 2, from.y - 40});
       }
     }
   }
@@ -200,25 +202,26 @@ class MachineDrawing {
     const double bar = edge + 60;
     std::vector<double> feet;
     for (const int dev_node : graph_.dev_nodes) {
-      const Point at = places_[dev_node];
+      const Position at = places_[dev_node];
       for (const int index : graph_.nodes[dev_node].links) {
         const topology::DeviceLink& link = graph_.links[index];
         if (link.kind != topology::LinkKind::gpu_link && link.kind != topology::LinkKind::c2c)
           continue;
-        const Point to = places_[link.to];
+        const Position to = places_[link.to];
         if (link.to == graph_.nvswitch) {
-          wire(link, fmt::format("M{:g} {:g}V{:g}", at.x, edge, bar), Point{at.x, edge + 24});
+          draw_link(link, fmt::format("M{:g} {:g}V{:g}", at.x, edge, bar),
+                    Position{at.x, edge + 24});
           feet.push_back(at.x);
         } else if (graph_.nodes[link.to].kind == topology::NodeKind::cpu) {
           const double x = at.x - 34;
-          wire(link, fmt::format("M{:g} {:g}V{:g}H{:g}", x, at.y, to.y + 10, to.x),
-               Point{x, at.y - 50});
+          draw_link(link, fmt::format("M{:g} {:g}V{:g}H{:g}", x, at.y, to.y + 10, to.x),
+                    Position{x, at.y - 50});
         } else if (at.x < to.x) {
           const double sag = 12 + (2.2 * std::pow(to.x - at.x, 0.66));
-          wire(link,
-               fmt::format("M{0:g} {1:g}C{0:g} {2:g} {3:g} {2:g} {3:g} {1:g}", at.x, edge,
-                           edge + (sag * 4 / 3), to.x),
-               Point{(at.x + to.x) / 2, edge + sag});
+          draw_link(link,
+                    fmt::format("M{0:g} {1:g}C{0:g} {2:g} {3:g} {2:g} {3:g} {1:g}", at.x, edge,
+                                edge + (sag * 4 / 3), to.x),
+                    Position{(at.x + to.x) / 2, edge + sag});
           bottom_ = std::max(bottom_, edge + sag);
         }
       }
@@ -232,7 +235,7 @@ class MachineDrawing {
 
   const topology::Machine& machine_;
   const topology::Graph& graph_;
-  std::vector<Point> places_;
+  std::vector<Position> places_;
   std::vector<int> leaves_;
   std::set<int> wrong_;
   int columns_ = 0;

@@ -153,10 +153,10 @@ class AnomalyFinder {
 
   void count_gpu_links() {
     if (graph_.gpus.size() < 2) return;
-    const int most = std::ranges::max(graph_.gpus, {}, &GpuNode::listed_links).listed_links;
+    const int max_links = std::ranges::max(graph_.gpus, {}, &GpuNode::listed_links).listed_links;
     std::map<int, std::vector<int>> short_of;
     for (const GpuNode& gpu : graph_.gpus) {
-      if (gpu.listed_links < most) short_of[gpu.listed_links].push_back(gpu.dev_node);
+      if (gpu.listed_links < max_links) short_of[gpu.listed_links].push_back(gpu.dev_node);
     }
     const std::string_view check =
         graph_.library == Library::nccl ? "nvidia-smi nvlink -s" : "amd-smi xgmi";
@@ -165,10 +165,10 @@ class AnomalyFinder {
       if (graph_.library == Library::rccl && 2 * dev_nodes.size() >= graph_.gpus.size()) continue;
       report(dev_nodes,
              fmt::format("only {} {}s, but other GPUs have {}. Check the links with `{}`.", links,
-                         gpu_link_word(), most, check));
+                         gpu_link_word(), max_links, check));
     }
     const GpuModel* const model = recognise_gpu(graph_.gpus.front().model, {});
-    if (most == 0 && model != nullptr && model->links > 0) {
+    if (max_links == 0 && model != nullptr && model->links > 0) {
       report(graph_.dev_nodes,
              fmt::format("no {}s are listed, but the model {} has {}. Check the links with `{}`.",
                          gpu_link_word(), model->name, model->links, check));

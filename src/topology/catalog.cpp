@@ -92,18 +92,20 @@ const GpuModel* find_gpu(std::string_view name) {
 Inventory skeleton_of(const BuiltIn& machine, int gpus) {
   Inventory inventory;
   BusId bus = 0;
-  const auto slot = [&](Device::Kind kind) { return Device{.kind = kind, .bus = bus += 0x4000}; };
+  const auto slot = [&](PciDevice::Kind kind) {
+    return PciDevice{.kind = kind, .bus = bus += 0x4000};
+  };
   const int groups = std::max(machine.switches_per_cpu, 1);
   for (int numa = 0; numa < machine.cpus; ++numa) {
     Cpu& cpu = inventory.cpus.emplace_back(Cpu{.numa = numa, .processor = machine.processor});
     for (int group = 0; group < groups; ++group) {
       auto& devices = machine.switches_per_cpu == 0
                           ? cpu.devices
-                          : cpu.devices.emplace_back(slot(Device::Kind::bridge)).children;
-      for (const Device::Kind kind : {Device::Kind::gpu, Device::Kind::nic}) {
-        const bool is_bridged = kind == Device::Kind::gpu && machine.gpu_has_bridge;
+                          : cpu.devices.emplace_back(slot(PciDevice::Kind::bridge)).children;
+      for (const PciDevice::Kind kind : {PciDevice::Kind::gpu, PciDevice::Kind::nic}) {
+        const bool is_bridged = kind == PciDevice::Kind::gpu && machine.gpu_has_bridge;
         for (int index = 0; index < gpus / machine.cpus / groups; ++index) {
-          (is_bridged ? devices.emplace_back(slot(Device::Kind::bridge)).children : devices)
+          (is_bridged ? devices.emplace_back(slot(PciDevice::Kind::bridge)).children : devices)
               .push_back(slot(kind));
         }
       }

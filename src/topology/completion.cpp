@@ -12,8 +12,8 @@
 namespace ringway::topology {
 namespace {
 
-using Kind = Device::Kind;
-using Siblings = std::vector<Device>;
+using Kind = PciDevice::Kind;
+using Siblings = std::vector<PciDevice>;
 
 /// Splits "8x..." or "8 x ..." into the count and the rest.
 std::pair<std::optional<int>, std::string_view> split_count(std::string_view what,
@@ -43,9 +43,10 @@ int links_between(const GpuModel& model, int count, int from, int to) {
 /// Added devices get bus ids from here on, far above those of real devices.
 constexpr BusId kFirstAddedSlot = 0xfffe0000;
 
-class Completion {
+class InventoryCompleter {
  public:
-  Completion(Inventory& inventory, const Hints& hints) : inventory_(inventory), hints_(hints) {}
+  InventoryCompleter(Inventory& inventory, const Hints& hints)
+      : inventory_(inventory), hints_(hints) {}
 
   void run() {
     const bool is_skeleton =
@@ -64,8 +65,8 @@ class Completion {
     note(inventory_.assumptions, fmt::format(format, std::forward<Args>(args)...));
   }
 
-  std::vector<Device*> of_kind(Kind kind) {
-    return devices_where(inventory_, [&](const Device& device) { return device.kind == kind; });
+  std::vector<PciDevice*> of_kind(Kind kind) {
+    return devices_where(inventory_, [&](const PciDevice& device) { return device.kind == kind; });
   }
 
   /// Returns the sibling list of each device that satisfies `wanted`. A list appears once per such
@@ -78,7 +79,7 @@ class Completion {
     };
     // The deepest lists come first, because adding to a list moves the lists below it.
     const auto descend = [&](const auto& self, Siblings& siblings) -> void {
-      for (Device& device : siblings) self(self, device.children);
+      for (PciDevice& device : siblings) self(self, device.children);
       look(siblings);
     };
     for (Cpu& cpu : inventory_.cpus) descend(descend, cpu.devices);
@@ -98,7 +99,7 @@ class Completion {
   }
 
   [[noreturn]] void refuse_skeleton() {
-    const std::vector<Device*> slots = of_kind(Kind::gpu);
+    const std::vector<PciDevice*> slots = of_kind(Kind::gpu);
     const GpuModel* const likely = slots.empty() ? nullptr : recognise_gpu("", slots.front()->ids);
     const std::size_t nics = of_kind(Kind::nic).size();
     std::string flags = fmt::format("--gpu {}", likely != nullptr ? likely->name : "h100");
@@ -117,28 +118,28 @@ class Completion {
     if (of_kind(Kind::gpu).empty()) {
       sort_unknown_devices(count);
     } else {
-      for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
+      for (PciDevice* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
     }
     if (of_kind(Kind::gpu).empty()) {
-      add_slots(Kind::gpu, count, parents_of([](const Device& device) {
+      add_slots(Kind::gpu, count, parents_of([](const PciDevice& device) {
                   return device.kind == Kind::nic ||
                          (device.kind == Kind::bridge && device.children.empty());
                 }));
       assume("The file has no GPU slots, so {} GPUs are spread evenly over the PCI tree.", count);
     }
-    std::vector<Device*> slots = of_kind(Kind::gpu);
+    std::vector<PciDevice*> slots = of_kind(Kind::gpu);
     if (hints_.gpu_count && std::cmp_not_equal(count, slots.size())) {
       throw_invalid("the file has {} GPUs, but --gpu says {}", slots.size(), count);
     }
-    std::ranges::stable_sort(slots, {}, &Device::bus);
-    for (int dev = 0; Device* const slot : slots) slot->gpu = Gpu{.dev = dev++};
+    std::ranges::stable_sort(slots, {}, &PciDevice::bus);
+    for (int dev = 0; PciDevice* const slot : slots) slot->gpu = Gpu{.dev = dev++};
     inventory_.lists_gpu_links = false;
   }
 
   /// Decides which devices without a PCI class are GPUs. They are all NICs if their number suggests
   /// that. Otherwise the first devices under each parent are the GPUs.
   void sort_unknown_devices(int gpus) {
-    const auto is_unknown = [](const Device& device) { return device.kind == Kind::unknown; };
+    const auto is_unknown = [](const PciDevice& device) { return device.kind == Kind::unknown; };
     std::vector<Siblings*> parents = parents_of(is_unknown);
     const auto unknown = static_cast<int>(parents.size());
     if (unknown == 0) return;
@@ -153,15 +154,15 @@ class Completion {
         --left;
       }
     }
-    for (Device* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
+    for (PciDevice* const device : of_kind(Kind::unknown)) device->kind = Kind::nic;
     assume("{} devices have no PCI class; treating {} as GPUs and the rest as NICs.", unknown,
            has_gpus ? gpus : 0);
   }
 
   void identify_gpus() {
-    const std::vector<Device*> devices = devices_where(inventory_, has_gpu);
+    const std::vector<PciDevice*> devices = devices_where(inventory_, has_gpu);
     if (devices.empty()) return;
-    const auto is_known = [](const Device* device) {
+    const auto is_known = [](const PciDevice* device) {
       return device->as_gpu().sm != 0 || !device->as_gpu().gcn.empty();
     };
     const bool is_complete_dump =
@@ -169,7 +170,7 @@ class Completion {
     if (is_complete_dump && hints_.gpu != nullptr)
       assume("The file describes its GPUs, so --gpu is ignored.");
     choose_model(devices);
-    for (Device* const device : devices) {
+    for (PciDevice* const device : devices) {
       Gpu& gpu = device->as_gpu();
       if (is_complete_dump) {
         if (const GpuModel* const known = recognise_gpu("", device->ids)) gpu.model = known->name;
@@ -183,36 +184,36 @@ class Completion {
       assume("The GPU model is assumed to be {}.{}", model_->name,
              hints_.gpu != nullptr ? "" : " Use --gpu to change the model.");
     }
-    if (!inventory_.lists_gpu_links) wire(devices);
-    for (Device* const device : devices) {
+    if (!inventory_.lists_gpu_links) add_gpu_links(devices);
+    for (PciDevice* const device : devices) {
       if (!is_complete_dump && device->as_gpu().c2c == 0) device->as_gpu().c2c = model_->c2c;
     }
     if (std::ranges::none_of(
-            devices, [](const Device* device) { return device->as_gpu().rank.has_value(); })) {
-      std::vector<Device*> by_dev = devices;
+            devices, [](const PciDevice* device) { return device->as_gpu().rank.has_value(); })) {
+      std::vector<PciDevice*> by_dev = devices;
       std::ranges::stable_sort(by_dev, {},
-                               [](const Device* device) { return device->as_gpu().dev; });
-      for (int rank = 0; Device* const device : by_dev) device->as_gpu().rank = rank++;
+                               [](const PciDevice* device) { return device->as_gpu().dev; });
+      for (int rank = 0; PciDevice* const device : by_dev) device->as_gpu().rank = rank++;
     }
   }
 
-  void choose_model(const std::vector<Device*>& devices) {
-    const Device& first = *devices.front();
+  void choose_model(const std::vector<PciDevice*>& devices) {
+    const PciDevice& first = *devices.front();
     model_ = hints_.gpu != nullptr ? hints_.gpu : recognise_gpu(first.as_gpu().model, first.ids);
     if (model_ != nullptr) return;
     // The guess with the most links wins, because a GPU may have lost some links.
-    for (const Device* const device : devices) {
+    for (const PciDevice* const device : devices) {
       const GpuModel& guess = guess_gpu(device->as_gpu(), inventory_.library);
       if (model_ == nullptr || guess.links > model_->links) model_ = &guess;
     }
   }
 
-  void wire(std::vector<Device*> devices) {
+  void add_gpu_links(std::vector<PciDevice*> devices) {
     const auto count = static_cast<int>(devices.size());
     inventory_.lists_gpu_links = true;
     if (model_->links == 0 || count == 1) return;
     std::ranges::stable_sort(devices, {},
-                             [](const Device* device) { return device->as_gpu().dev; });
+                             [](const PciDevice* device) { return device->as_gpu().dev; });
     const bool is_switched = model_->wiring == GpuModel::Wiring::nvswitch || count > 8;
     for (int from = 0; from < count; ++from) {
       std::vector<GpuLink>& links = devices[from]->as_gpu().links;
@@ -228,12 +229,12 @@ class Completion {
 
   void complete_network(bool is_skeleton) {
     if (hints_.network && inventory_.has_default_network) {
-      for (Device* const nic : of_kind(Kind::nic)) nic->ports.clear();
+      for (PciDevice* const nic : of_kind(Kind::nic)) nic->ports.clear();
       if (std::cmp_less(hints_.network->ports, of_kind(Kind::nic).size()))
         keep_nics(hints_.network->ports);
     }
     std::vector<Port*> ports;
-    for (Device* const nic : devices_where(inventory_, has_ports)) {
+    for (PciDevice* const nic : devices_where(inventory_, has_ports)) {
       for (Port& port : nic->ports) ports.push_back(&port);
     }
     if (ports.empty() && hints_.network) return add_ports(*hints_.network);
@@ -243,7 +244,7 @@ class Completion {
     const bool has_rdma = std::ranges::any_of(ports, &Port::is_rdma);
     if (has_rdma && inventory_.source == Inventory::Source::other) {
       // NCCL uses only one kind of network, and prefers RDMA.
-      for (Device* const nic : devices_where(inventory_, has_ports)) {
+      for (PciDevice* const nic : devices_where(inventory_, has_ports)) {
         if (std::erase_if(nic->ports, [](const Port& port) { return !port.is_rdma(); }) > 0) {
           assume("Socket interfaces are ignored, because the machine has RDMA ports.");
         }
@@ -255,7 +256,7 @@ class Completion {
 
   void rate_ports(bool has_rdma) {
     bool was_needed = false;
-    for (Device* const nic : devices_where(inventory_, has_ports)) {
+    for (PciDevice* const nic : devices_where(inventory_, has_ports)) {
       for (Port& port : nic->ports) {
         if (port.megabits) continue;
         was_needed = true;
@@ -274,7 +275,7 @@ class Completion {
 
   /// Keeps `count` evenly spread NIC slots, and drops the others.
   void keep_nics(int count) {
-    const std::vector<Device*> nics = of_kind(Kind::nic);
+    const std::vector<PciDevice*> nics = of_kind(Kind::nic);
     for (std::size_t index = 0; index < nics.size(); ++index) {
       if (index * count % nics.size() >= static_cast<std::size_t>(count))
         nics[index]->kind = Kind::unknown;
@@ -287,13 +288,13 @@ class Completion {
       add_slots(Kind::nic, network.ports, parents_of(has_gpu));
       assume("The file has no NIC slots, so the NICs are spread evenly next to the GPUs.");
     }
-    std::vector<Device*> nics = of_kind(Kind::nic);
-    std::ranges::stable_sort(nics, {}, &Device::bus);
+    std::vector<PciDevice*> nics = of_kind(Kind::nic);
+    std::ranges::stable_sort(nics, {}, &PciDevice::bus);
     const auto count = static_cast<int>(nics.size());
     const int per_nic = network.ports % count == 0 ? network.ports / count : 1;
     const int rate =
         megabits(network.line_rate.bits_per_second() * network.ports / (count * per_nic));
-    for (int dev = 0; Device* const nic : nics) {
+    for (int dev = 0; PciDevice* const nic : nics) {
       for (int number = 1; number <= per_nic; ++number, ++dev) {
         nic->ports.push_back({.name = fmt::format("NET{}", dev),
                               .dev = dev,
@@ -313,7 +314,7 @@ class Completion {
 
   void complete_uplinks() {
     const int generation = model_ != nullptr ? model_->pcie_generation : kDefaultPcieGeneration;
-    for_each_device(inventory_, [&](Device& device, const Cpu& /*cpu*/) {
+    for_each_device(inventory_, [&](PciDevice& device, const Cpu& /*cpu*/) {
       const bool is_used = has_gpu(device) || !device.children.empty() ||
                            (device.kind == Kind::nic && has_ports(device));
       if (device.uplink.bandwidth > 0) return;
@@ -352,6 +353,8 @@ Hints parse_hints(const std::optional<std::string>& gpu,
   return hints;
 }
 
-void complete(Inventory& inventory, const Hints& hints) { Completion(inventory, hints).run(); }
+void complete(Inventory& inventory, const Hints& hints) {
+  InventoryCompleter(inventory, hints).run();
+}
 
 }  // namespace ringway::topology

@@ -42,7 +42,7 @@ class GraphBuilder {
 
  private:
   struct Placed {
-    const Device* device;
+    const PciDevice* device;
     int node;
     int cpu;
   };
@@ -83,8 +83,8 @@ class GraphBuilder {
     return link;
   }
 
-  void attach(int node, int parent, const Device& device) {
-    const Uplink uplink = device.kind == Device::Kind::board_nic
+  void attach(int node, int parent, const PciDevice& device) {
+    const Uplink uplink = device.kind == PciDevice::Kind::board_nic
                               ? Uplink{kUnlimited, "outside the PCI tree"}
                               : device.uplink;
     const int link = connect_both_ways(node, parent, LinkKind::pci, uplink.bandwidth, uplink.text);
@@ -96,17 +96,17 @@ class GraphBuilder {
     const int node = add_node(NodeKind::cpu, cpu.host, fmt::format("CPU{}", cpu.numa));
     graph_.nodes[node].processor = cpu.processor;
     graph_.cpus.push_back(node);
-    for (const Device& device : cpu.devices) add_device(device, node, node);
+    for (const PciDevice& device : cpu.devices) add_device(device, node, node);
   }
 
   /// Follows NCCL's ncclTopoAddPci.
-  void add_device(const Device& device, int parent, int cpu) {
+  void add_device(const PciDevice& device, int parent, int cpu) {
     const int host = graph_.nodes[cpu].host;
-    if (device.kind == Device::Kind::bridge) {
+    if (device.kind == PciDevice::Kind::bridge) {
       const int node = add_node(NodeKind::pci_switch, host, "switch " + format_bus_id(device.bus));
       switches_.push_back({&device, node, cpu});
       switch_at_.try_emplace({host, device.bus}, node);
-      for (const Device& child : device.children) add_device(child, node, cpu);
+      for (const PciDevice& child : device.children) add_device(child, node, cpu);
       attach(node, parent, device);
     } else if (device.gpu && device.gpu->rank) {
       const int dev_node = add_gpu(*device.gpu, *device.gpu->rank, host);
@@ -134,8 +134,8 @@ class GraphBuilder {
 
   /// The PCI functions of one adapter form one NIC. All of a host's ports outside the PCI tree also
   /// form one NIC, which NCCL attaches to the first CPU that has such a port.
-  void add_nic(const Device& device, int parent, int host) {
-    const bool is_on_board = device.kind == Device::Kind::board_nic;
+  void add_nic(const PciDevice& device, int parent, int host) {
+    const bool is_on_board = device.kind == PciDevice::Kind::board_nic;
     const auto [entry, is_new] = nic_at_.try_emplace(
         {host, is_on_board ? ~BusId{0} : device.adapter()}, graph_.nodes.size());
     const int nic = entry->second;

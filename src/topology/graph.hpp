@@ -28,8 +28,8 @@ struct DeviceLink {
   int to;
   LinkKind kind;
   Bandwidth bandwidth;
-  int opposite =
-      kNone;  ///< This is the link in the other direction. No path uses a link without one.
+  /// This is the link in the other direction. No path uses a link without one.
+  int opposite = kNone;
   std::string text{};  ///< This describes the link, as in "PCIe 4.0 x16".
 };
 
@@ -51,8 +51,8 @@ struct GpuNode {
   int dev;
   bool gdr;
   std::string model;
-  int listed_links;  ///< This counts NVLinks or xGMI links, including those to GPUs outside the
-                     ///< job.
+  /// This counts NVLinks or xGMI links, including those to GPUs outside the job.
+  int listed_links;
 };
 
 struct NetNode {
@@ -76,7 +76,7 @@ struct Graph {
   std::vector<GpuNode> gpus;
   std::vector<NetNode> nets;
   std::vector<int> cpus;       ///< These are indices into `nodes`.
-  std::vector<int> dev_nodes;  ///< These too. They include the GPUs that were trimmed.
+  std::vector<int> dev_nodes;  ///< These nodes include those of trimmed GPUs.
   int nvswitch = kNone;
 
   [[nodiscard]] int gpu_count() const { return static_cast<int>(gpus.size()); }

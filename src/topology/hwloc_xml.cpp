@@ -16,7 +16,7 @@
 namespace ringway::topology {
 namespace {
 
-using Kind = Device::Kind;
+using Kind = PciDevice::Kind;
 using Element = pugi::xml_node;
 
 constexpr unsigned kNvidia = 0x10de;
@@ -117,7 +117,7 @@ class HwlocReader {
       } else if (has_type(child, "PCIDev")) {
         if (auto device = read_device(child)) cpus_[numa].push_back(std::move(*device));
       } else if (has_type(child, "OSDev")) {
-        Device board{.kind = Kind::board_nic};
+        PciDevice board{.kind = Kind::board_nic};
         if (!info(child, "Address").empty()) add_socket_port(child, board);
         if (has_ports(board)) cpus_[numa].push_back(std::move(board));
       } else {
@@ -128,8 +128,8 @@ class HwlocReader {
 
   /// hwloc's bridges alternate by level: a bridge is a port of the CPU or of a switch, and a bridge
   /// below that port is the next switch. Only the branches that lead to a GPU or a NIC are kept.
-  void read_bus(Element bridge, int numa, bool has_switches, Device* parent) {
-    const auto keep = [&](Device device) {
+  void read_bus(Element bridge, int numa, bool has_switches, PciDevice* parent) {
+    const auto keep = [&](PciDevice device) {
       (parent != nullptr ? parent->children : cpus_[numa]).push_back(std::move(device));
     };
     for (const Element child : bridge.children("object")) {
@@ -138,7 +138,7 @@ class HwlocReader {
       } else if (has_type(child, "Bridge") && !has_switches) {
         read_bus(child, numa, true, parent);
       } else if (has_type(child, "Bridge")) {
-        Device device = read_pci(child).first;
+        PciDevice device = read_pci(child).first;
         device.kind = Kind::bridge;
         read_bus(child, numa, false, &device);
         if (!device.children.empty()) keep(std::move(device));
@@ -148,12 +148,12 @@ class HwlocReader {
 
   /// Returns the device and its PCI class. `pci_type` looks like "0302 [10de:1db8] [10de:131d] a1
   /// 00".
-  [[nodiscard]] std::pair<Device, unsigned> read_pci(Element object) const {
+  [[nodiscard]] std::pair<PciDevice, unsigned> read_pci(Element object) const {
     const std::vector<std::string> words = split(file_.required(object, "pci_type"), " []:");
     if (words.size() < 5) file_.refuse(object, "has a pci_type without its class and four ids");
     const auto word = [&](int index) { return static_cast<unsigned>(parse_bus_id(words[index])); };
-    Device device{.bus = parse_bus_id(file_.required(object, "pci_busid")),
-                  .ids = {word(1), word(2), word(3), word(4)}};
+    PciDevice device{.bus = parse_bus_id(file_.required(object, "pci_busid")),
+                     .ids = {word(1), word(2), word(3), word(4)}};
     // hwloc gives the link's raw GB/s. NCCL's figure is three quarters of the nearest power of two.
     if (const double raw = file_.real(object, "pci_link_speed").value_or(0); raw > 0 && raw < 1e4) {
       device.uplink = {static_cast<Bandwidth>(0.75 * std::exp2(std::round(std::log2(raw)))),
@@ -162,7 +162,7 @@ class HwlocReader {
     return {std::move(device), word(0)};
   }
 
-  std::optional<Device> read_device(Element object) {
+  std::optional<PciDevice> read_device(Element object) {
     auto [device, pci_class] = read_pci(object);
     const unsigned vendor = device.ids.vendor;
     const bool is_amd_gpu =
@@ -181,7 +181,7 @@ class HwlocReader {
     return has_ports(device) ? std::optional(std::move(device)) : std::nullopt;
   }
 
-  void read_gpu(Element object, Device& device) {
+  void read_gpu(Element object, PciDevice& device) {
     std::string_view name = info_below(object, "GPUModel");
     if (name.empty()) name = info(object, "PCIDevice");
     const GpuModel* const model = recognise_gpu(name, device.ids);
@@ -197,7 +197,7 @@ class HwlocReader {
   }
 
   /// Adds the active ports of an RDMA adapter, or the socket interfaces of any other NIC.
-  void read_ports(Element object, Device& nic) {
+  void read_ports(Element object, PciDevice& nic) {
     for (const Element child : object.children("object")) {
       if (info(child, "NodeGUID").empty()) continue;
       for (int number = 1; number <= 8; ++number) {
@@ -218,17 +218,18 @@ class HwlocReader {
     for (const Element child : object.children("object")) add_socket_port(child, nic);
   }
 
-  void add_socket_port(Element os_device, Device& nic) {
+  void add_socket_port(Element os_device, PciDevice& nic) {
     nic.ports.push_back({.name = printable(attribute(os_device, "name")), .dev = ports_++});
   }
 
   /// Numbers the GPUs by bus id, as the driver does, unless the file gives every GPU a number.
   void number_gpus() {
-    std::vector<Device*> gpus = devices_where(inventory_, has_gpu);
-    if (std::ranges::all_of(gpus, [](const Device* device) { return device->as_gpu().dev >= 0; }))
+    std::vector<PciDevice*> gpus = devices_where(inventory_, has_gpu);
+    if (std::ranges::all_of(gpus,
+                            [](const PciDevice* device) { return device->as_gpu().dev >= 0; }))
       return;
-    std::ranges::stable_sort(gpus, {}, &Device::bus);
-    for (int dev = 0; Device* const device : gpus) device->as_gpu().dev = dev++;
+    std::ranges::stable_sort(gpus, {}, &PciDevice::bus);
+    for (int dev = 0; PciDevice* const device : gpus) device->as_gpu().dev = dev++;
   }
 
   void read_gpu_links(Element matrix) {
@@ -248,7 +249,7 @@ class HwlocReader {
       return found == ends_.end() ? nullptr : &found->second;
     };
     inventory_.lists_gpu_links = true;
-    for (Device* const device : devices_where(inventory_, has_gpu)) {
+    for (PciDevice* const device : devices_where(inventory_, has_gpu)) {
       const auto own = std::ranges::find_if(objects, [&](const std::string& object) {
         const GpuLink* const end = end_of(object);
         return end != nullptr && end->to == GpuLink::To::gpu && end->target == device->bus;
@@ -276,7 +277,7 @@ class HwlocReader {
 
   const XmlFile& file_;
   Inventory inventory_{.source = Inventory::Source::other, .lists_gpu_links = false};
-  std::map<int, std::vector<Device>> cpus_;
+  std::map<int, std::vector<PciDevice>> cpus_;
   /// For each hwloc object index, this says what a GPU link to that object reaches.
   std::map<std::string_view, GpuLink> ends_;
   int ports_ = 0;

@@ -35,7 +35,7 @@ void check_limits(const Inventory& inventory) {
   std::size_t gpus = 0;
   std::size_t ports = 0;
   std::size_t devices = 0;
-  for_each_device(inventory, [&](const Device& device, const Cpu& /*cpu*/) {
+  for_each_device(inventory, [&](const PciDevice& device, const Cpu& /*cpu*/) {
     gpus += device.gpu ? 1 : 0;
     ports += device.ports.size();
     ++devices;

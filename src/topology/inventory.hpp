@@ -63,7 +63,7 @@ struct PciIds {
   unsigned vendor = 0, device = 0, subsystem_vendor = 0, subsystem_device = 0;
 };
 
-struct Device {
+struct PciDevice {
   enum class Kind {
     unknown,  ///< A skeleton gave no PCI class.
     bridge,
@@ -77,7 +77,7 @@ struct Device {
   Uplink uplink{};
   std::optional<Gpu> gpu{};
   std::vector<Port> ports{};
-  std::vector<Device> children{};
+  std::vector<PciDevice> children{};
   std::vector<BusId> side_links{};  ///< These switches have a direct link to this one.
 
   // These throw if the device is not a GPU.
@@ -100,7 +100,7 @@ struct Cpu {
   int numa = 0;
   int host = 0;  ///< Hosts count from 0. One NVLink domain may span several hosts.
   Processor processor{};
-  std::vector<Device> devices{};
+  std::vector<PciDevice> devices{};
 };
 
 struct Inventory {
@@ -150,8 +150,8 @@ auto devices_where(InventoryType& inventory, const Wanted& wanted) {
   return found;
 }
 
-inline bool has_gpu(const Device& device) { return device.gpu.has_value(); }
-inline bool has_ports(const Device& device) { return !device.ports.empty(); }
+inline bool has_gpu(const PciDevice& device) { return device.gpu.has_value(); }
+inline bool has_ports(const PciDevice& device) { return !device.ports.empty(); }
 
 /// Adds `text` to a list of remarks, unless the list already has it.
 void note(std::vector<std::string>& remarks, std::string text);

@@ -12,7 +12,7 @@ namespace ringway::topology {
 
 void keep_gpus(Inventory& inventory, std::span<const int> devs) {
   std::set<int> missing(devs.begin(), devs.end());
-  for (int rank = 0; Device* const device : devices_where(inventory, has_gpu)) {
+  for (int rank = 0; PciDevice* const device : devices_where(inventory, has_gpu)) {
     const bool is_kept = std::ranges::count(devs, device->as_gpu().dev) > 0;
     device->as_gpu().rank = is_kept ? std::optional(rank++) : std::nullopt;
     missing.erase(device->as_gpu().dev);
@@ -25,10 +25,10 @@ void merge_ports(Inventory& inventory) {
   std::map<int, int> next_dev;  // On each host, merged ports are numbered after all the others.
   std::map<std::pair<int, BusId>, std::size_t> group_of_adapter;
   std::vector<std::pair<int, std::vector<Port*>>> groups;
-  for_each_device(inventory, [&](Device& device, const Cpu& cpu) {
+  for_each_device(inventory, [&](PciDevice& device, const Cpu& cpu) {
     for (Port& port : device.ports) {
       next_dev[cpu.host] = std::max(next_dev[cpu.host], port.dev + 1);
-      if (!port.is_rdma() || device.kind != Device::Kind::nic) continue;
+      if (!port.is_rdma() || device.kind != PciDevice::Kind::nic) continue;
       std::size_t& group =
           group_of_adapter.try_emplace({cpu.host, device.adapter()}, groups.size()).first->second;
       if (group < groups.size() && groups[group].second.size() == kMaxMergedPorts)
@@ -50,19 +50,19 @@ void merge_ports(Inventory& inventory) {
     merged.megabits = static_cast<int>(std::lround(std::min(megabits, 2e9)));
     merged.dev = next_dev[host]++;
   }
-  for (Device* const nic : devices_where(inventory, has_ports)) {
+  for (PciDevice* const nic : devices_where(inventory, has_ports)) {
     std::erase_if(nic->ports, [](const Port& port) { return port.dev == kGone; });
   }
 }
 
 void drop_slower_ports(Inventory& inventory) {
-  const std::vector<Device*> nics = devices_where(inventory, has_ports);
+  const std::vector<PciDevice*> nics = devices_where(inventory, has_ports);
   std::map<std::optional<std::uint64_t>, Bandwidth> fastest;
-  for (const Device* const nic : nics) {
+  for (const PciDevice* const nic : nics) {
     for (const Port& port : nic->ports)
       fastest[port.guid] = std::max(fastest[port.guid], port_bandwidth(port));
   }
-  for (Device* const nic : nics) {
+  for (PciDevice* const nic : nics) {
     std::erase_if(nic->ports, [&](const Port& port) {
       return port.guid && port_bandwidth(port) < fastest[port.guid];
     });

@@ -13,7 +13,7 @@
 namespace ringway::topology {
 namespace {
 
-using Kind = Device::Kind;
+using Kind = PciDevice::Kind;
 using Element = pugi::xml_node;
 
 constexpr int kMaxLinks = 1024;
@@ -79,8 +79,8 @@ class NcclXmlReader {
             file_.integer(cpu, "modelid").value_or(0)};
   }
 
-  std::vector<Device> read_devices(Element parent) {
-    std::vector<Device> devices;
+  std::vector<PciDevice> read_devices(Element parent) {
+    std::vector<PciDevice> devices;
     for (const Element child : parent) {
       if (is_named(child, "pci")) {
         const std::string_view pci_class = attribute(child, "class");
@@ -88,17 +88,17 @@ class NcclXmlReader {
             pci_class.starts_with(kNvswitchClass) || pci_class.starts_with(kCpuClass);
         if (!is_ignored || !child.child("nic").empty()) devices.push_back(read_device(child));
       } else if (is_named(child, "nic") && is_named(parent, "cpu")) {
-        devices.emplace_back(Device{.kind = Kind::board_nic}).ports = read_ports(child);
+        devices.emplace_back(PciDevice{.kind = Kind::board_nic}).ports = read_ports(child);
       }
     }
     return devices;
   }
 
-  Device read_device(Element pci) {
+  PciDevice read_device(Element pci) {
     const auto id = [&](const char* name) {
       return static_cast<unsigned>(file_.hex(pci, name).value_or(0));
     };
-    Device device{
+    PciDevice device{
         .bus = parse_bus_id(file_.required(pci, "busid")),
         .ids = {id("vendor"), id("device"), id("subsystem_vendor"), id("subsystem_device")},
         .uplink = read_uplink(pci)};

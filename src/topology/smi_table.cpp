@@ -184,20 +184,22 @@ class TreeBuilder {
     return found;
   }
 
-  Device subtree(const Members& members) {
+  PciDevice subtree(const Members& members) {
     if (members.size() == 1) return leaf(members.front());
-    Device top = new_switch();
+    PciDevice top = new_switch();
     for (const Members& closest : groups(members, Distance::one_switch)) {
-      Device& parent =
+      PciDevice& parent =
           closest.size() == members.size() ? top : top.children.emplace_back(new_switch());
       for (const int member : closest) parent.children.push_back(leaf(member));
     }
     return top;
   }
 
-  Device new_switch() { return {.kind = Device::Kind::bridge, .bus = bus_of(next_switch_++)}; }
+  PciDevice new_switch() {
+    return {.kind = PciDevice::Kind::bridge, .bus = bus_of(next_switch_++)};
+  }
 
-  [[nodiscard]] Device leaf(int member) const {
+  [[nodiscard]] PciDevice leaf(int member) const {
     const std::string& name = table_.names[member];
     if (member >= table_.gpus) {
       const auto known = table_.nic_names.find(name);
@@ -205,7 +207,7 @@ class TreeBuilder {
                       .dev = member - table_.gpus,
                       .number = 1,
                       .gdr = true};
-      return {.kind = Device::Kind::nic, .bus = bus_of(member), .ports = {port}};
+      return {.kind = PciDevice::Kind::nic, .bus = bus_of(member), .ports = {port}};
     }
     Gpu gpu{.dev = numbered(name, "GPU").value_or(member)};
     for (int peer = 0; peer < table_.gpus && !has_nvswitch_; ++peer) {
@@ -214,7 +216,7 @@ class TreeBuilder {
     }
     if (has_nvswitch_ && widest(member) > 0)
       gpu.links.push_back({GpuLink::To::nvswitch, 0, widest(member)});
-    return {.kind = Device::Kind::gpu, .bus = bus_of(member), .gpu = gpu};
+    return {.kind = PciDevice::Kind::gpu, .bus = bus_of(member), .gpu = gpu};
   }
 
   [[nodiscard]] int widest(int gpu) const {

@@ -46,7 +46,7 @@ std::optional<int> line_rate(const Port& port) {
 
 /// hwloc reports the link's current speed, which an idle GPU lowers. NCCL reads the highest speed
 /// that both ends support. The width is the current one, because lost lanes do not come back.
-void read_uplink(Device& device) {
+void read_uplink(PciDevice& device) {
   const std::string folder = "/sys/bus/pci/devices/" + format_bus_id(device.bus);
   const auto generation_in = [](const std::string& path) {
     std::string speed;
@@ -64,8 +64,8 @@ void read_uplink(Device& device) {
 
 Inventory read_this_machine() {
   Inventory inventory = read_machine(hwloc_export());
-  for_each_device(inventory, [](Device& device, const Cpu& /*cpu*/) {
-    if (device.kind != Device::Kind::board_nic) read_uplink(device);
+  for_each_device(inventory, [](PciDevice& device, const Cpu& /*cpu*/) {
+    if (device.kind != PciDevice::Kind::board_nic) read_uplink(device);
     for (Port& port : device.ports) port.megabits = line_rate(port);
   });
   return inventory;

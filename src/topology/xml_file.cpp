@@ -25,9 +25,9 @@ XmlFile::XmlFile(std::string_view text) : text_(text) {
   check_nesting(root(), 1);
 }
 
-void XmlFile::refuse(pugi::xml_node element, std::string_view fault) const {
+void XmlFile::refuse(pugi::xml_node element, std::string_view problem) const {
   throw_invalid("line {}: <{}> {}", line_at(element.offset_debug()), printable(element.name()),
-                fault);
+                problem);
 }
 
 std::optional<int> XmlFile::integer(pugi::xml_node element, const char* name) const {

@@ -18,8 +18,8 @@ class XmlFile {
 
   [[nodiscard]] pugi::xml_node root() const { return document_.document_element(); }
 
-  /// Throws "line N: <element> <fault>".
-  [[noreturn]] void refuse(pugi::xml_node element, std::string_view fault) const;
+  /// Throws "line N: <element> <problem>".
+  [[noreturn]] void refuse(pugi::xml_node element, std::string_view problem) const;
 
   // An empty attribute counts as absent. A malformed attribute throws.
 

@@ -42,14 +42,14 @@ TEST(Comparison, BreaksATieOnlyWithinOnePatternAndOneUseOfNics) {
   Score crossed = rings(2, 6, 10);
   crossed.settings.cross_nic = CrossNic::in_pairs;
   Score tree = rings(2, 6, 10);
-  tree.settings.pattern = Pattern::tree;
+  tree.settings.pattern = ChannelPattern::tree;
   for (const Score& candidate : {crossed, tree, rings(2, 6, 20)})
     EXPECT_FALSE(replaces(candidate, rings(2, 6, 20), {}));
 }
 
 TEST(Comparison, PrefersMoreNvlsHeadsEvenIfTheyAreSlower) {
   Score more = rings(3, 3, 0);
-  more.settings.pattern = Pattern::nvls;
+  more.settings.pattern = ChannelPattern::nvls;
   EXPECT_TRUE(replaces(more, rings(2, 40, 0), {.gpus = 3, .nets = 8}));
   EXPECT_FALSE(replaces(more, rings(2, 40, 0), {.gpus = 2, .nets = 8}));
 }

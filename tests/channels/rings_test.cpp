@@ -39,26 +39,26 @@ Inventory random_machine(unsigned seed) {
 
   Inventory inventory{.library = below(6) == 0 ? Library::rccl : Library::nccl};
   BusId bus = 0x100000;
-  const auto device = [&](Device::Kind kind) {
-    return Device{.kind = kind,
-                  .bus = bus += 0x1000,
-                  .uplink = pcie_uplink(any({3, 4, 4, 5}), any({8, 16, 16}))};
+  const auto device = [&](PciDevice::Kind kind) {
+    return PciDevice{.kind = kind,
+                     .bus = bus += 0x1000,
+                     .uplink = pcie_uplink(any({3, 4, 4, 5}), any({8, 16, 16}))};
   };
   for (int numa = 0, count = 1 + below(2); numa < count; ++numa)
     inventory.cpus.push_back({.numa = numa, .processor = processor});
-  const auto place = [&](Device added) {
+  const auto place = [&](PciDevice added) {
     auto* siblings = &inventory.cpus[below(static_cast<int>(inventory.cpus.size()))].devices;
-    while (!siblings->empty() && siblings->front().kind == Device::Kind::bridge && below(3) > 0)
+    while (!siblings->empty() && siblings->front().kind == PciDevice::Kind::bridge && below(3) > 0)
       siblings = &siblings->front().children;
-    siblings->insert(added.kind == Device::Kind::bridge ? siblings->begin() : siblings->end(),
+    siblings->insert(added.kind == PciDevice::Kind::bridge ? siblings->begin() : siblings->end(),
                      std::move(added));
   };
-  for (int bridges = below(5); bridges > 0; --bridges) place(device(Device::Kind::bridge));
+  for (int bridges = below(5); bridges > 0; --bridges) place(device(PciDevice::Kind::bridge));
 
-  std::vector<Device> devices;
+  std::vector<PciDevice> devices;
   const int wiring = below(4);
   for (int dev = 0; dev < gpus; ++dev) {
-    Device& added = devices.emplace_back(device(Device::Kind::gpu));
+    PciDevice& added = devices.emplace_back(device(PciDevice::Kind::gpu));
     added.gpu = Gpu{.dev = dev, .rank = dev, .sm = sm};
     if (wiring == 0 && inventory.library == Library::nccl)
       added.as_gpu().links.push_back({GpuLink::To::nvswitch, 0, any({5, 6, 6})});
@@ -70,9 +70,9 @@ Inventory random_machine(unsigned seed) {
       devices[peer].as_gpu().links.push_back({GpuLink::To::gpu, added.bus, count});
     }
   }
-  for (Device& added : devices) place(std::move(added));
+  for (PciDevice& added : devices) place(std::move(added));
   for (int dev = 0, count = 1 + below(4); dev < count; ++dev) {
-    Device nic = device(Device::Kind::nic);
+    PciDevice nic = device(PciDevice::Kind::nic);
     nic.ports.push_back({.name = "net",
                          .dev = dev,
                          .megabits = any({25'000, 100'000, 200'000}),

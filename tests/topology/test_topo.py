@@ -225,7 +225,7 @@ def test_a_broken_file_gets_its_line_and_cause(refusal, text, cause):
         (["dgx-h100", "--network", "8x400gb"], "400Gbit/s (50 GB/s) or 400GB/s"),
         (["dgx-h100", "--gpus", "0,9"], "the machine has no GPU 9"),
         (["dgx-h100", "--gpus", "5-2"], "from 5 to"),
-        (["dgx-h100", "--svg", "/no/such/folder.svg"], "not a file in a folder"),
+        (["dgx-h100", "--svg", "/no/such/folder.svg"], "must name a file in an existing folder"),
     ],
 )
 def test_wrong_flags(run, words, cause):

@@ -49,7 +49,7 @@ std::string kind_of(const Part& part) {
   return std::string(part.names.front().starts_with(part.noun) ? "" : part.noun);
 }
 
-struct Extent {
+struct Interval {
   double left = 0;
   double right = 0;
 
@@ -57,7 +57,7 @@ struct Extent {
 };
 
 /// A quadratic Bezier curve from `start` to `end`. It is straight if `control` lies between them.
-struct Curve {
+struct Bezier {
   Position start, control, end;
 
   [[nodiscard]] Position at(double time) const {
@@ -68,7 +68,7 @@ struct Curve {
     return std::polar(1.0, std::arg(((1 - time) * (control - start)) + (time * (end - control))));
   }
   /// Returns the curve moved to its right, so that the two directions of a link do not overlap.
-  [[nodiscard]] Curve beside(double distance) const {
+  [[nodiscard]] Bezier beside(double distance) const {
     const Position right(0, distance);
     return {start + (right * heading(0)), control + (right * heading(0.5)),
             end + (right * heading(1))};
@@ -119,10 +119,10 @@ class MapDrawing {
     double top = -kBoxHeight / 2;
     double bottom = centres_.back().imag() + (kBoxHeight / 2);
     for (const auto& [ends, bundles] : lines_) {
-      const Curve curve = curve_of(ends.first, ends.second);
+      const Bezier curve = curve_of(ends.first, ends.second);
       for (const Bundle* const bundle : bundles) {
-        const Curve onward =
-            bundle->from == ends.first ? curve : Curve{curve.end, curve.control, curve.start};
+        const Bezier onward =
+            bundle->from == ends.first ? curve : Bezier{curve.end, curve.control, curve.start};
         strands.emplace(std::pair(bundle->bottlenecks > 0, bundle->load),
                         strand(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
       }
@@ -143,14 +143,14 @@ class MapDrawing {
   /// Spreads the widest row evenly, and then places each further row by its neighbours in the row
   /// before.
   void place_rows(int widest) {
-    spread_row(widest, std::vector<Extent>(rows_[widest].size()));
+    spread_row(widest, std::vector<Interval>(rows_[widest].size()));
     for (int row = widest - 1; row >= 0; --row) place_row(row, row + 1);
     for (int row = widest + 1; row < std::ssize(rows_); ++row) place_row(row, row - 1);
   }
 
   /// Returns the extent of the part's neighbours in `row`, if it has any there.
-  [[nodiscard]] std::optional<Extent> reach_of(int part, int row) const {
-    std::optional<Extent> reach;
+  [[nodiscard]] std::optional<Interval> reach_of(int part, int row) const {
+    std::optional<Interval> reach;
     for (const int other : rows_[row]) {
       if (!lines_.contains(std::minmax(part, other))) continue;
       reach = {reach.value_or(extent_of(other)).left, extent_of(other).right};
@@ -160,11 +160,11 @@ class MapDrawing {
 
   /// If there is room, each box spans its neighbours as in a tree, so that the lines run straight.
   void place_row(int row, int placed_row) {
-    std::vector<Extent> reaches;
+    std::vector<Interval> reaches;
     bool can_span = true;
     for (const int part : rows_[row]) {
       const double taken = reaches.empty() ? 0 : reaches.back().right;
-      reaches.push_back(reach_of(part, placed_row).value_or(Extent{taken, taken}));
+      reaches.push_back(reach_of(part, placed_row).value_or(Interval{taken, taken}));
       can_span = can_span && reaches.back().left > taken;
     }
     if (!can_span) return spread_row(row, reaches);
@@ -173,7 +173,7 @@ class MapDrawing {
   }
 
   /// Where boxes would overlap, they take the mean of being pushed right and being pushed left.
-  void spread_row(int row, const std::vector<Extent>& preferred) {
+  void spread_row(int row, const std::vector<Interval>& preferred) {
     const int count = static_cast<int>(preferred.size());
     const double slack = width_ - (count * pitch_);
     std::vector<double> shifts(count);
@@ -187,12 +187,12 @@ class MapDrawing {
     }
   }
 
-  void place(int part, Extent extent) {
+  void place(int part, Interval extent) {
     centres_[part] = {extent.middle(), row_of_[part] * (kBoxHeight + kRowGap)};
     widths_[part] = extent.right - extent.left;
   }
 
-  [[nodiscard]] Extent extent_of(int part) const {
+  [[nodiscard]] Interval extent_of(int part) const {
     return {centres_[part].real() - (widths_[part] / 2),
             centres_[part].real() + (widths_[part] / 2)};
   }
@@ -209,7 +209,7 @@ class MapDrawing {
 
   /// `first` must be above `second`, or left of it. Two parts of one row are joined by an arc,
   /// which hangs below the last row and rises above any other.
-  [[nodiscard]] Curve curve_of(int first, int second) const {
+  [[nodiscard]] Bezier curve_of(int first, int second) const {
     // Lines end just inside their boxes, which hide the corners.
     const Position edge(0, (kBoxHeight / 2) - 4);
     if (row_of_[first] != row_of_[second]) {
@@ -236,7 +236,7 @@ class MapDrawing {
     });
   }
 
-  [[nodiscard]] Markup strand(const Bundle& bundle, const Curve& curve) const {
+  [[nodiscard]] Markup strand(const Bundle& bundle, const Bezier& curve) const {
     constexpr double kArrowAt = 0.76;
     Markup shapes = markup(R"(<path d="{}"/>)", curve.path());
     if (bundle.bottlenecks > 0)
@@ -251,7 +251,7 @@ class MapDrawing {
                   percent(bundle.load), describe_bottlenecks(bundle), shapes);
   }
 
-  static Markup label(const std::vector<const Bundle*>& bundles, const Curve& curve,
+  static Markup label(const std::vector<const Bundle*>& bundles, const Bezier& curve,
                       bool has_room) {
     const Bundle& busiest = **std::ranges::max_element(bundles, {}, [](const Bundle* bundle) {
       return std::pair(bundle->bottlenecks > 0, bundle->load);

@@ -23,24 +23,24 @@ std::string format_value(double value, Unit unit) {
   return value >= 1000 ? fmt::format("{:.0f}", value) : fmt::format("{:.4g}", value);
 }
 
-Axis Axis::linear(Unit unit, double most) {
-  if (!std::isnormal(most / kMaxSteps)) most = 1;
-  const double power = std::pow(10, std::floor(std::log10(most / kMaxSteps)));
+Axis Axis::linear(Unit unit, double highest) {
+  if (!std::isnormal(highest / kMaxSteps)) highest = 1;
+  const double power = std::pow(10, std::floor(std::log10(highest / kMaxSteps)));
   double step = power;
   for (const double factor : {2.0, 2.5, 5.0, 10.0}) {
-    if (step * kMaxSteps < most) step = factor * power;
+    if (step * kMaxSteps < highest) step = factor * power;
   }
   Axis axis{unit, false, 0, 0, {0}};
-  while (axis.high < most) {
+  while (axis.high < highest) {
     axis.high = step * static_cast<double>(axis.ticks.size());
     axis.ticks.push_back(axis.high);
   }
   return axis;
 }
 
-Axis Axis::decades(Unit unit, double least, double most) {
-  const int first = static_cast<int>(std::floor(std::log10(least)));
-  const int last = std::max(first + 1, static_cast<int>(std::ceil(std::log10(most))));
+Axis Axis::decades(Unit unit, double lowest, double highest) {
+  const int first = static_cast<int>(std::floor(std::log10(lowest)));
+  const int last = std::max(first + 1, static_cast<int>(std::ceil(std::log10(highest))));
   const int step = ((last - first - 1) / (kMaxSteps + 1)) + 1;
   Axis axis{unit, true, std::pow(10, first), std::pow(10, last)};
   for (int power = first; power <= last; ++power) {
@@ -49,9 +49,9 @@ Axis Axis::decades(Unit unit, double least, double most) {
   return axis;
 }
 
-Axis Axis::octaves(Unit unit, double least, double most) {
-  const int last = static_cast<int>(std::ceil(std::log2(most)));
-  const int first = std::min(last - 1, static_cast<int>(std::floor(std::log2(least))));
+Axis Axis::octaves(Unit unit, double lowest, double highest) {
+  const int last = static_cast<int>(std::ceil(std::log2(highest)));
+  const int first = std::min(last - 1, static_cast<int>(std::floor(std::log2(lowest))));
   int step = 1;
   for (const int longer : {2, 5, 10, 20}) {
     if (last - first >= step * kMaxOctaveTicks) step = longer;

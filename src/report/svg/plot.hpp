@@ -28,11 +28,11 @@ struct Axis {
   std::vector<double> ticks{};
 
   /// Returns an axis from 0 to a round number.
-  static Axis linear(Unit unit, double most);
+  static Axis linear(Unit unit, double highest);
   /// Returns a logarithmic axis between two powers of ten.
-  static Axis decades(Unit unit, double least, double most);
+  static Axis decades(Unit unit, double lowest, double highest);
   /// Returns a logarithmic axis between two powers of two.
-  static Axis octaves(Unit unit, double least, double most);
+  static Axis octaves(Unit unit, double lowest, double highest);
 
   /// Returns the position of a value: 0 at `low`, and 100 at `high`.
   [[nodiscard]] double percent(double value) const;
