@@ -1,20 +1,21 @@
-// All that the expected figures take from outside the topology. docs/explain.md gives the sources.
+// Every constant on which the expected figures rest, apart from the topology. docs/explain.md gives
+// the source of each.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <string_view>
 
 #include "base/names.hpp"
 
 namespace ringway::explain {
 
+/// The kinds of bottleneck that have an efficiency of their own.
 enum class Technology : std::uint8_t {
   nvlink,
   nvls_hopper,
   nvls_blackwell,
-  nvls_domain,  ///< Across the hosts of an NVLink domain.
-  tree,         ///< A tree's chain inside each of three hosts or more.
+  nvls_domain,  ///< NVLS runs across the hosts of an NVLink domain.
+  tree,         ///< A tree on three or more hosts forms a chain inside each host.
   xgmi,
   pcie,
   network,
@@ -31,35 +32,36 @@ inline constexpr auto kTechnologies = std::to_array<Named<Technology>>({
 });
 inline Names<Technology> names_of(Technology /*tag*/) { return kTechnologies; }
 
-/// What large messages reach: of the network's line rate, and inside a host of the rate that NCCL
-/// gives the link.
+/// The fraction of a link's rate that large messages reach. For the network, that rate is the line
+/// rate. Inside a host, it is the rate that NCCL assigns to the link.
 struct Efficiencies {
-  std::array<double, kTechnologies.size()> shares{0.97, 0.84, 0.74, 0.6, 0.57, 0.94, 0.95, 0.88};
+  std::array<double, kTechnologies.size()> values{0.97, 0.84, 0.74, 0.6, 0.57, 0.94, 0.95, 0.88};
 
-  double& operator[](Technology of) { return shares.at(static_cast<std::size_t>(of)); }
-  double operator[](Technology of) const { return shares.at(static_cast<std::size_t>(of)); }
+  double& operator[](Technology of) { return values.at(static_cast<std::size_t>(of)); }
+  double operator[](Technology of) const { return values.at(static_cast<std::size_t>(of)); }
 };
 
-/// The MI350's links over the MI300's, to which RCCL gives the same rate.
-inline constexpr double kFasterXgmi = 1.2;
+/// The MI350's links are this much faster than the MI300's, although RCCL gives both the same rate.
+inline constexpr double kMi350XgmiSpeedup = 1.2;
 
-/// NCCL's three: LL, LL128 and Simple. Times are for one hop, in seconds.
+/// One of NCCL's protocols. Times are in seconds.
 struct Protocol {
-  double share;  ///< Of the bandwidth.
-  double start;
-  double over_nvlink;
-  double over_pcie;
-  double over_network;
+  double efficiency;  ///< The fraction of the bandwidth that the protocol reaches.
+  double base_latency;
+  double nvlink_hop;
+  double pcie_hop;
+  double network_hop;
 };
+/// The protocols are LL, LL128 and Simple.
 inline constexpr std::array kProtocols{Protocol{0.25, 6.6e-6, 0.6e-6, 1.0e-6, 5e-6},
                                        Protocol{0.8, 14e-6, 1.9e-6, 2.5e-6, 8.5e-6},
                                        Protocol{1, 8.4e-6, 3.4e-6, 5.7e-6, 14e-6}};
 
-/// Through an NVSwitch that reduces, and back.
+/// A round trip through an NVSwitch that reduces takes this long.
 inline constexpr double kNvlsSeconds = 25e-6;
-/// One thread starts its GPUs' kernels one after the other.
+/// A thread launches its GPUs' kernels one after the other, and each launch takes this long.
 inline constexpr double kLaunchSeconds = 3e-6;
-/// What a hop takes longer than over InfiniBand, RoCE or Slingshot.
+/// A hop over EFA takes this much longer than a hop over InfiniBand, RoCE or Slingshot.
 inline constexpr double kEfaSeconds = 25e-6;
 
 }  // namespace ringway::explain

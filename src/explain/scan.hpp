@@ -1,4 +1,4 @@
-// Picking facts out of a log's lines.
+// Small functions with which the readers pick words and numbers out of a line.
 #pragma once
 
 #include <charconv>
@@ -14,12 +14,12 @@ inline bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-/// From `low` up to but not `high`. A NaN is not.
+/// Returns whether `low <= value < high`, which is false for a NaN.
 inline bool is_within(double value, double low, double high) {
   return value >= low && value < high;
 }
 
-/// What follows the first `mark`; empty if there is none.
+/// Returns the trimmed text after the first `mark`, or "" if `mark` does not occur.
 inline std::string_view after(std::string_view text, std::string_view mark) {
   const std::size_t at = text.find(mark);
   return at == std::string_view::npos ? "" : trimmed(text.substr(at + mark.size()));
@@ -29,7 +29,7 @@ inline std::string_view first_word(std::string_view text) {
   return text.substr(0, text.find_first_of(" \t,;\""));
 }
 
-/// The whole number that follows `mark`.
+/// Returns the non-negative integer that follows `mark`, if there is one.
 inline std::optional<int> number_after(std::string_view text, std::string_view mark) {
   const std::string_view rest = after(text, mark);
   int value = 0;
@@ -37,7 +37,8 @@ inline std::optional<int> number_after(std::string_view text, std::string_view m
   return error == std::errc{} && value >= 0 ? std::optional(value) : std::nullopt;
 }
 
-/// A line of the input, fit to be shown.
+/// Returns a line of the input in a form that is safe to print: short, in ASCII, with single
+/// blanks.
 inline std::string excerpt(std::string_view line) {
   constexpr std::size_t kLongest = 240;
   std::string words;

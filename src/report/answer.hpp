@@ -1,8 +1,8 @@
-// One part of what `ringway explain` says, in each of its three forms.
+// Renders what all findings of `ringway explain` have in common: a verdict and a list of suspects.
 #pragma once
 
-#include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "explain/finding.hpp"
@@ -11,19 +11,15 @@
 
 namespace ringway::report {
 
-struct Answer {  // NOLINT(bugprone-exception-escape): Json allocates as it is destroyed.
-  explain::Verdict verdict;
-  std::string text;  ///< Whole lines, the verdict first.
-  Json json;
-  std::function<void(html::Page&)> draw;  ///< Adds a section. The input is still there.
-};
-
-/// The verdict in capitals, and the sentence.
-std::string verdict_lines(explain::Verdict verdict, const std::string& sentence);
-/// Under a label in the margin.
+/// Returns the verdict in capitals, such as "SLOW".
+std::string verdict_label(explain::Verdict verdict);
+/// Returns the verdict's label and the headline, wrapped for a terminal.
+std::string verdict_lines(explain::Verdict verdict, const std::string& headline);
+/// Returns the text wrapped beside a label in the margin, or "" if the text is empty.
 std::string labelled(std::string_view label, const std::string& text);
 
-/// Numbered. Those after the first `in_full` lack their change, unless they have no check.
+/// Returns a numbered list. After the first `in_full` suspects, the change is left out, unless the
+/// suspect is proven or has no check.
 std::string suspects_text(const std::vector<explain::Suspect>& suspects, std::size_t in_full);
 Json suspects_json(const std::vector<explain::Suspect>& suspects);
 void draw_suspects(html::Page& page, const std::vector<explain::Suspect>& suspects);

@@ -1,0 +1,48 @@
+#include "explain/benchmarks/measurement.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace ringway::explain::benchmarks {
+namespace {
+
+std::vector<Point> points_of(const Table& table) {
+  std::vector<Point> points;
+  for (auto row = table.rows.begin(); row != table.rows.end();) {
+    std::vector<Point> same_size;
+    for (const std::size_t bytes = row->bytes; row != table.rows.end() && row->bytes == bytes;
+         ++row)
+      same_size.push_back(
+          {bytes, row->out_of_place.seconds, row->best_seconds(), row->out_of_place.busbw});
+    std::ranges::sort(same_size, {}, &Point::seconds);
+    if (same_size.front().bytes > 0) points.push_back(same_size[same_size.size() / 2]);
+  }
+  return points;
+}
+
+}  // namespace
+
+Point Measurement::latency_point() const {
+  constexpr int kSmallSizes = 4;
+  return std::ranges::min(points | std::views::take(kSmallSizes), {}, &Point::best_seconds);
+}
+
+double Measurement::busbw(std::size_t bytes, double seconds) const {
+  return static_cast<double>(bytes) / seconds / 1e9 *
+         bus_factor(job.collective.value_or(Collective::send), job.ranks);
+}
+
+bool Measurement::has_wrong_values() const {
+  // Old tables give the largest rounding error, which is far below 1.
+  const auto is_wrong = [](const Row& row) {
+    return row.out_of_place.wrong >= 1 || (row.in_place && row.in_place->wrong >= 1);
+  };
+  return run->has_wrong_values || std::ranges::any_of(table->rows, is_wrong);
+}
+
+Measurement make_measurement(const Log& log, const Table& table, const Overrides& overrides) {
+  const Run& run = log.runs[table.run];
+  return {&log, &table, &run, infer_job_config(table, run, overrides), points_of(table)};
+}
+
+}  // namespace ringway::explain::benchmarks

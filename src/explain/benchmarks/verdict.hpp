@@ -1,0 +1,43 @@
+// Decides whether a table is healthy or slow, or why that cannot be decided.
+//
+// A table is slow only if no innocent explanation is left: another collective with the same
+// columns, another placement, smaller hardware, or a sweep that ended too early.
+#pragma once
+
+#include <optional>
+
+#include "explain/benchmarks/expectation.hpp"
+#include "explain/finding.hpp"
+
+namespace ringway::explain::benchmarks {
+
+/// The reasons for the verdict `unknown`. summary.cpp puts each of them into words.
+enum class Obstacle {
+  // No expected figure can be computed.
+  only_size_zero,
+  collective_without_model,
+  ranks_unknown,
+  single_rank,
+  ringway_on_one_host,
+  ringway_network_unknown,
+
+  // The result is slow for the typical hardware, but something that is unknown may excuse it.
+  collective_unknown,
+  placement_unknown,
+  gpu_unknown,
+  topology_unknown,
+  network_unknown,
+  sweep_too_short,
+  sweep_unsteady,
+};
+
+struct Assessment {
+  Verdict verdict = Verdict::unknown;
+  std::optional<Obstacle> obstacle{};  ///< It is set exactly if the verdict is unknown.
+  HardwareGuess guess{};
+  std::optional<Expectation> expected{};  ///< It is always set if the verdict is healthy or slow.
+};
+
+Assessment assess(const Measurement& measurement, const Overrides& overrides, Predictor& predictor);
+
+}  // namespace ringway::explain::benchmarks

@@ -1,0 +1,28 @@
+// Reads the user's files, and sorts them into kinds of input by their content.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "explain/benchmarks/read.hpp"
+#include "explain/pairs/read.hpp"
+#include "explain/traces/read.hpp"
+
+namespace ringway::explain {
+
+struct Inputs {
+  // Each kind of input has one member.
+  benchmarks::Input benchmarks;
+  pairs::Input pairs;
+  traces::Input traces;
+
+  std::vector<std::string> paths;  ///< Every file that was opened.
+  std::vector<UnreadLine> unread;
+  std::vector<std::string> notes;  ///< These sentences tell of files that were skipped.
+};
+
+/// Each path is a file, a folder of files, or "-" for standard input. Throws if a file cannot be
+/// read or is of no known kind. Inside a folder such a file is skipped, unless all files are.
+Inputs read_inputs(const std::vector<std::string>& paths);
+
+}  // namespace ringway::explain
