@@ -1,4 +1,4 @@
-"""Other people's logs, read in place."""
+"""Published logs of real machines get the right verdict. They are read from outside the project."""
 
 import statistics
 
@@ -32,15 +32,15 @@ def test_no_healthy_sweep_is_slow_for_stopping_early(ask, folder, tmp_path):
         lines = log.path.read_text().splitlines(keepends=True)
         lines = [line for line in lines if "NCCL INFO" not in line or "OFI Selected" in line]
         ends = [at + 1 for at, line in enumerate(lines) if " float " in line or " double " in line]
-        (cuts := tmp_path / log.path.stem).mkdir()
+        (prefixes := tmp_path / log.path.stem).mkdir()
         for end in ends:
-            (cuts / f"{end}.log").write_text("".join(lines[:end]))
-        tables = ask("explain", cuts, *log.flags)["tables"]
+            (prefixes / f"{end}.log").write_text("".join(lines[:end]))
+        tables = ask("explain", prefixes, *log.flags)["tables"]
         assert [(it["input"], it["bytes"]) for it in tables if it["verdict"] == "slow"] == []
 
 
 @pytest.mark.parametrize("name", ["a100_2x4_slingshot", "gh200_2x4_container"])
-def test_a_fall_back_to_sockets_is_the_first_suspect(ask, folder, name):
+def test_a_fallback_to_sockets_is_the_first_suspect(ask, folder, name):
     fast, slow = ask("explain", *sorted(folder.glob(f"*/{name}_all_reduce_?.log")))["tables"]
     assert (fast["suspects"], slow["suspects"][0]["cause"]) == ([], "sockets")
 

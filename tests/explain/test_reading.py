@@ -1,4 +1,4 @@
-"""Every way in which a table may come gives the plain table's answer."""
+"""Each layout of a table gives `ringway explain` the same result as the plain layout."""
 
 import json
 import random
@@ -13,7 +13,7 @@ ROWS = list(rows(470, 16))
 PLAIN = log(470)
 
 
-def gist(answer):
+def essentials(answer):
     keys = ("collective", "ranks", "hosts", "verdict", "measured_busbw", "results")
     return [[table[key] for key in keys] for table in answer["tables"]], answer["unread"]
 
@@ -75,9 +75,9 @@ LAYOUTS = {
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_a_layout_gives_the_plain_answer(ask, layout):
-    plain = gist(ask("explain", *NETWORK, stdin=PLAIN))
+    plain = essentials(ask("explain", *NETWORK, stdin=PLAIN))
     assert plain[0][0][:4] == ["allreduce", 16, 2, "healthy"]
-    assert gist(ask("explain", "-", *NETWORK, stdin=LAYOUTS[layout])) == plain
+    assert essentials(ask("explain", "-", *NETWORK, stdin=LAYOUTS[layout])) == plain
 
 
 @pytest.mark.parametrize(
@@ -153,9 +153,9 @@ def test_a_damaged_row_is_reported(run, ask, damage):
 
 def test_a_log_without_a_table_quotes_its_error(run):
     text = DEVICES + "n0: Test NCCL failure common.cu:1012 'unhandled system error'\n"
-    said = run("ringway", "explain", stdin=text, status=2).stdout
-    assert "no table" in said
-    assert "unhandled system error" in said
+    output = run("ringway", "explain", stdin=text, status=2).stdout
+    assert "no table" in output
+    assert "unhandled system error" in output
 
 
 @pytest.mark.parametrize(
@@ -186,13 +186,13 @@ def test_the_json_of_nccl_tests_is_read_and_its_environment_is_not_repeated(run,
         | {"config": {"ngpus": 1, "devices": listed}, "results": results}
     )
     answer = ask("explain", stdin=text)
-    assert gist(answer) == gist(ask("explain", stdin=PLAIN))
+    assert essentials(answer) == essentials(ask("explain", stdin=PLAIN))
     assert answer["tables"][0]["software"] == "NCCL 2.29.2"
     assert "secret" not in json.dumps(answer)
 
 
 @pytest.mark.parametrize("form", [[], ["--json"]])
-def test_its_own_bench_is_read(run, ask, form):
+def test_the_output_of_ringway_bench_is_read(run, ask, form):
     words = ("allgather", "--ranks", 2, "-b", 8, "-e", "1M", "-f", 8, "-n", 2, *form)
     answer = ask("explain", stdin=run("ringway", "bench", *words).stdout)
     (found,) = answer["tables"]
@@ -202,7 +202,7 @@ def test_its_own_bench_is_read(run, ask, form):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_mangled_logs_never_crash_it(tmp_path, ask, seed):
+def test_mangled_logs_never_crash_the_command(tmp_path, ask, seed):
     chance = random.Random(seed)
     odd = ["", "0", "-1", "1e308", "inf", "99999999999", "N/A", "\n", "[", ":", "NCCL INFO", "#"]
     for number in range(25):
@@ -214,7 +214,7 @@ def test_mangled_logs_never_crash_it(tmp_path, ask, seed):
 
 
 @pytest.mark.parametrize("name", ["f8e4m3", "fp8_e4m3", "fp8_e5m2"])
-def test_each_librarys_name_for_a_type_of_one_byte_is_read(ask, name):
+def test_every_name_of_an_8_bit_float_is_read(ask, name):
     row = f"1000000000 1000000000 {name} sum -1 10000 100.00 175.00 0 10000 100.00 175.00 0\n"
     (table,) = ask("explain", stdin=row)["tables"]
     assert (table["type"], table["ranks"]) == (name, 8)

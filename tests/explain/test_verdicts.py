@@ -1,3 +1,5 @@
+"""The verdicts, suspects and reports that `ringway explain` gives for made-up benchmark logs."""
+
 import pytest
 from logs import info, log, start_up, table
 
@@ -6,7 +8,7 @@ A100, GH200, GB200 = "NVIDIA A100-SXM4-80GB", "NVIDIA GH200 120GB", "NVIDIA GB20
 
 
 @pytest.fixture
-def judge(ask):
+def diagnose(ask):
     return lambda text, *flags: ask("explain", *flags, stdin=text)["tables"][0]
 
 
@@ -28,9 +30,9 @@ def causes(answer):
         (22, {"hosts": 1, "gpus": 2, "gpu": "NVIDIA L40S"}, "ring", "pcie", "Nothing"),
     ],
 )
-def test_healthy_machines_and_why(run, judge, busbw, machine, algorithm, technology, why):
+def test_healthy_machines_and_why(run, diagnose, busbw, machine, algorithm, technology, why):
     text = log(busbw, **machine)
-    answer = judge(text)
+    answer = diagnose(text)
     assert (answer["verdict"], answer["suspects"]) == ("healthy", [])
     assert (answer["algorithm"], answer["bottleneck"]["technology"]) == (algorithm, technology)
     assert answer["expected_busbw"] == pytest.approx(busbw, rel=0.15)
@@ -47,11 +49,11 @@ def test_slow_is_under_three_quarters_and_faster_is_never_worse(ask, hosts):
     assert set(slow) == {True, False}
 
 
-def test_the_ring_follows_the_line_rate_and_the_efficiency(judge):
+def test_the_ring_follows_the_line_rate_and_the_efficiency(diagnose):
     text = log(10, hosts=5, gpu=A100, collective="all_gather")
-    answer = judge(text, "--network", "4x100Gbit/s", "--efficiency", "network=0.8")
+    answer = diagnose(text, "--network", "4x100Gbit/s", "--efficiency", "network=0.8")
     assert answer["peak_busbw"] == pytest.approx(40)
-    assert judge(text, "--network", "4x100Gbit/s", "--efficiency", "80%") == answer
+    assert diagnose(text, "--network", "4x100Gbit/s", "--efficiency", "80%") == answer
     expected = [point["expected_busbw"] for point in answer["results"]]
     assert expected == sorted(expected)
     assert expected[0] < 2
@@ -67,35 +69,35 @@ def test_the_ring_follows_the_line_rate_and_the_efficiency(judge):
     ],
     ids=["small network", "large network", "gpu", "board"],
 )
-def test_unknown_names_the_flag_that_settles_it(judge, text, needs, flags, verdict):
-    answer = judge(text)
+def test_unknown_names_the_flag_that_decides_the_verdict(diagnose, text, needs, flags, verdict):
+    answer = diagnose(text)
     assert (answer["verdict"], answer["suspects"]) == ("unknown", [])
     assert needs in answer["needs"]
-    assert judge(text, *flags)["verdict"] == verdict
+    assert diagnose(text, *flags)["verdict"] == verdict
 
 
-def test_an_unchecked_alltoall_is_not_taken_for_a_slow_allgather(judge):
+def test_an_unchecked_alltoall_is_not_taken_for_a_slow_allgather(diagnose):
     text = log(50, hosts=8, collective="alltoall").replace("      0  ", "    N/A  ")
-    assert judge(text, *NDR)["needs"] == "--collective alltoall"
-    assert judge(text, *NDR, "--collective", "alltoall")["verdict"] == "healthy"
+    assert diagnose(text, *NDR)["needs"] == "--collective alltoall"
+    assert diagnose(text, *NDR, "--collective", "alltoall")["verdict"] == "healthy"
 
 
-def test_a_short_sweep_is_not_slow(judge):
-    answer = judge(log(470, latency=300e-6, sizes=[2**power for power in range(3, 25)]), *NDR)
+def test_a_short_sweep_is_not_slow(diagnose):
+    answer = diagnose(log(470, latency=300e-6, sizes=[2**power for power in range(3, 25)]), *NDR)
     assert answer["verdict"] == "unknown"
     assert "-e 8G" in answer["needs"]
 
 
-def test_one_rank_is_explained(judge):
-    assert "MPI=1" in judge(log(900, hosts=1, gpus=1))["needs"]
+def test_one_rank_is_explained(diagnose):
+    assert "MPI=1" in diagnose(log(900, hosts=1, gpus=1))["needs"]
 
 
 @pytest.mark.parametrize(
     ("busbw", "hosts", "first"),
     [(3, 2, "sockets"), (44, 4, "one-nic"), (90, 4, "gpudirect-off"), (240, 32, "congested-spine")],
 )
-def test_suspects_are_ranked_by_the_figure(judge, busbw, hosts, first):
-    answer = judge(log(busbw, hosts=hosts), *NDR)
+def test_suspects_are_ranked_by_the_figure(diagnose, busbw, hosts, first):
+    answer = diagnose(log(busbw, hosts=hosts), *NDR)
     assert causes(answer)[0] == first
     assert {"sockets", "gpudirect-off", "acs", "one-nic", "congested-spine"} <= set(causes(answer))
     for suspect in answer["suspects"]:
@@ -112,16 +114,16 @@ def test_suspects_are_ranked_by_the_figure(judge, busbw, hosts, first):
     ],
     ids=["sockets", "gpudirect", "nic"],
 )
-def test_a_line_that_proves_a_cause_is_quoted(ask, judge, tmp_path, lines, cause, quote):
-    first = judge(log(40, info=lines), *NDR)["suspects"][0]
+def test_a_line_that_proves_a_cause_is_quoted(ask, diagnose, tmp_path, lines, cause, quote):
+    first = diagnose(log(40, info=lines), *NDR)["suspects"][0]
     assert (first["cause"], first["proven"]) == (cause, True)
     assert quote in first["quote"]
     (tmp_path / "info.log").write_text(lines)
-    assert judge(log(40), "-", tmp_path / "info.log", *NDR)["suspects"][0] == first
+    assert diagnose(log(40), "-", tmp_path / "info.log", *NDR)["suspects"][0] == first
 
 
-def test_sound_lines_clear_their_suspects(ask, judge):
-    assert set(causes(judge(log(150, info=start_up()), *NDR))) == {
+def test_healthy_debug_lines_clear_their_suspects(ask, diagnose):
+    assert set(causes(diagnose(log(150, info=start_up()), *NDR))) == {
         "acs",
         "slow-link",
         "congested-spine",
@@ -130,9 +132,9 @@ def test_sound_lines_clear_their_suspects(ask, judge):
     assert causes(ask("explain", stdin=start_up(mark=""))["logs"][0]) == ["gpudirect-off"]
 
 
-def test_shared_memory_on_a_host_with_nvlink_is_proof(judge):
+def test_shared_memory_on_a_host_with_nvlink_is_proof(diagnose):
     lines = info("Channel 00 : 0[0] -> 1[1] via SHM/direct/direct")
-    first = judge(log(18, hosts=1, info=lines))["suspects"][0]
+    first = diagnose(log(18, hosts=1, info=lines))["suspects"][0]
     assert (first["cause"], first["proven"]) == ("p2p-off", True)
 
 
@@ -148,25 +150,25 @@ bandwidth = "400Gbit/s"
 """
 
 
-def test_a_cluster_names_the_cut_and_the_better_order(judge, tmp_path):
+def test_a_cluster_names_the_bottleneck_and_the_better_order(diagnose, tmp_path):
     (tmp_path / "c.toml").write_text(CLUSTER)
     flags = ("--cluster", tmp_path / "c.toml")
     how = {"collective": "all_gather"}
-    mixed = judge(log(88, hosts=[f"n{i}" for i in (0, 4, 1, 5, 2, 6, 3, 7)], **how), *flags)
+    mixed = diagnose(log(88, hosts=[f"n{i}" for i in (0, 4, 1, 5, 2, 6, 3, 7)], **how), *flags)
     assert mixed["expected_busbw"] == pytest.approx(90, rel=0.05)
     assert "spine" in mixed["bottleneck"]["name"]
     assert [(it["cause"], round(it["gain"])) for it in mixed["changes"]] == [("order", 4)]
-    in_order = judge(log(88, hosts=8, **how), *flags)
+    in_order = diagnose(log(88, hosts=8, **how), *flags)
     assert (in_order["verdict"], in_order["changes"]) == ("slow", [])
 
 
 @pytest.mark.parametrize(("busbw", "verdict"), [(11, "healthy"), (4, "slow")])
-def test_its_own_bench_is_held_to_the_network(judge, busbw, verdict):
+def test_ringway_bench_is_compared_with_the_network(diagnose, busbw, verdict):
     head = "# Ringway version 0.1.0: allreduce, buffers: plain\n"
     head += "".join(f"#  Rank {rank} on n{rank} cpus 0-1\n" for rank in range(4))
     text = head + "# Transport: tcp\n# Algorithm: tree, ring from 1M\n" + table(busbw, 4)
-    assert "--network" in judge(text)["needs"]
-    answer = judge(text, "--network", "100Gbit/s")
+    assert "--network" in diagnose(text)["needs"]
+    answer = diagnose(text, "--network", "100Gbit/s")
     assert (answer["verdict"], answer["algorithm"]) == (verdict, "ring")
 
 
@@ -187,10 +189,10 @@ def test_logs_of_pairs_give_the_node(run, tmp_path):
         for b in range(a):
             text = log(150 if 4 in (a, b) else 470, hosts=[f"n{a}", f"n{b}"])
             (tmp_path / f"{a}-{b}.log").write_text(text)
-    said = run("ringway", "explain", tmp_path).stdout
-    assert said.startswith("SLOW")
-    assert "n4" in said.split("\n\n")[0]
-    assert len(said.splitlines()) <= 40
+    output = run("ringway", "explain", tmp_path).stdout
+    assert output.startswith("SLOW")
+    assert "n4" in output.split("\n\n")[0]
+    assert len(output.splitlines()) <= 40
 
 
 @pytest.mark.parametrize(
@@ -203,19 +205,40 @@ def test_logs_of_pairs_give_the_node(run, tmp_path):
     ],
     ids=["healthy", "slow", "unknown", "wrong"],
 )
-def test_the_status_for_scripts(run, text, if_slow, strict):
+def test_the_exit_status_follows_the_verdict(run, text, if_slow, strict):
     run("ringway", "explain", stdin=text)
     run("ringway", "explain", "--fail-if-slow", stdin=text, status=if_slow)
     run("ringway", "explain", "--strict", stdin=text, status=strict)
 
 
-def test_the_answer_fits_a_screen_in_its_order(run):
-    said = run("ringway", "explain", stdin=log(150)).stdout
-    assert said.startswith("SLOW: ")
+def test_the_text_fits_a_screen_and_keeps_its_order(run):
+    output = run("ringway", "explain", stdin=log(150)).stdout
+    assert output.startswith("SLOW: ")
     parts = ["Collective", "Placement", "Links", "Latency", "Bandwidth", "Suspects"]
-    assert sorted(parts, key=said.index) == parts
-    assert len(said.splitlines()) <= 30
-    assert max(map(len, said.splitlines())) <= 100
+    assert sorted(parts, key=output.index) == parts
+    assert len(output.splitlines()) <= 30
+    assert max(map(len, output.splitlines())) <= 100
+
+
+def test_every_suspect_is_named_and_all_shows_each_in_full(run, diagnose):
+    brief, full = (
+        " ".join(run("ringway", "explain", *flags, stdin=log(150)).stdout.split())
+        for flags in ([], ["--all"])
+    )
+    for suspect in diagnose(log(150))["suspects"]:
+        assert suspect["title"] in brief
+        assert all(suspect[key] in full for key in ("title", "evidence", "confirm", "change"))
+
+
+def test_a_result_that_is_too_fast_for_the_network_suggests_the_flag(run):
+    output = run("ringway", "explain", "--network", "400Gbit/s", stdin=log(115)).stdout
+    assert "Did you mean --network 8x400Gbit/s?" in " ".join(output.split())
+
+
+def test_the_overall_verdict_comes_first_with_its_headline(run, tmp_path):
+    (tmp_path / "old.log").write_text(log(150))
+    output = run("ringway", "explain", tmp_path / "old.log", "-", stdin=log(150)).stdout
+    assert output.startswith("SLOW: All 2 tables are slow.\n\nHEALTHY: ")
 
 
 @pytest.mark.parametrize(
@@ -256,8 +279,8 @@ def test_the_page_stays_small_at_2048_ranks(page, tmp_path):
     assert (tmp_path / "page.html").stat().st_size < 200_000
 
 
-def test_a_ring_that_is_slow_to_start_excuses_nothing(judge):
-    answer = judge(log(120, hosts=2048), *NDR)
+def test_a_latency_bound_ring_does_not_excuse_a_slow_result(diagnose):
+    answer = diagnose(log(120, hosts=2048), *NDR)
     assert answer["verdict"] == "slow"
     assert answer["expected_busbw"] > 300
 
@@ -268,6 +291,6 @@ def test_the_page_draws_the_loads_that_the_expected_figure_rests_on(page):
     assert any("NCCL overlaps them" in text for text in shown.texts("p"))
 
 
-def test_beside_a_proven_cause_only_those_that_fit_are_listed(judge):
-    assert "congested-spine" in causes(judge(log(115), *NDR))
-    assert causes(judge(log(115, info=start_up(mark="")), *NDR)) == ["gpudirect-off"]
+def test_beside_a_proven_cause_only_those_that_fit_are_listed(diagnose):
+    assert "congested-spine" in causes(diagnose(log(115), *NDR))
+    assert causes(diagnose(log(115, info=start_up(mark="")), *NDR)) == ["gpudirect-off"]

@@ -10,7 +10,7 @@ namespace ringway::explain::benchmarks {
 
 struct Hardware {
   const topology::GpuModel* gpu = nullptr;  ///< It is null for Ringway's own calls on host memory.
-  topology::HostNetwork network{};
+  topology::HostNetwork network{0, Rate::of_bits(0)};
   int domain_hosts = 1;  ///< The number of hosts in one NVLink domain.
   /// The bandwidth between the GPUs of a host, as a fraction of that of the typical board.
   double gpu_link_fraction = 1;
