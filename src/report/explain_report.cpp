@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "base/wording.hpp"
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/log_report.hpp"
 #include "report/pair_report.hpp"
 #include "report/trace_report.hpp"

@@ -1,5 +1,5 @@
 // Renders the diagnosis of benchmark logs as JSON. docs/explain.md lists the keys.
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/log_report.hpp"
 
 namespace ringway::report {

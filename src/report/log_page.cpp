@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include "base/units.hpp"
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/log_report.hpp"
 #include "report/svg/chart.hpp"
 #include "report/svg/simulation_figures.hpp"

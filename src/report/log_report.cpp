@@ -8,7 +8,7 @@
 
 #include "base/text.hpp"
 #include "base/wording.hpp"
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/text/prose.hpp"
 
 namespace ringway::report {

@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 #include "base/wording.hpp"
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/pair_matrix.hpp"
 #include "report/text/table.hpp"
 

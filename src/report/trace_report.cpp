@@ -12,7 +12,7 @@
 #include "base/units.hpp"
 #include "base/wording.hpp"
 #include "explain/traces/suspects.hpp"
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 #include "report/outcome.hpp"
 #include "report/svg/simulation_figures.hpp"
 #include "report/text/table.hpp"

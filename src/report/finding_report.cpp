@@ -1,4 +1,4 @@
-#include "report/answer.hpp"
+#include "report/finding_report.hpp"
 
 #include <array>
 
