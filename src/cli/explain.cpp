@@ -39,7 +39,7 @@ explain::Overrides parse_overrides(const ExplainFlags& flags) {
       .collective = flags.collective,
       .topology = flags.topology};
   // For an unknown name, `parse_collective` throws an error that lists the choices.
-  if (flags.collective && !explain::collective_named(*flags.collective))
+  if (flags.collective && !explain::benchmarks::collective_named(*flags.collective))
     parse_collective("--collective", *flags.collective);
   for (const std::string& entry : split(flags.efficiency.value_or(""), ", ")) {
     const std::size_t equals = entry.find('=');
