@@ -140,7 +140,7 @@ Command add_explain_command(CLI::App& app) {
   parser->footer(
       "Example:\n  ringway explain all_reduce.log --network 8x400Gbit/s --html report.html");
   return {parser,
-          [=](const std::vector<std::string>& /*foreign*/) { return show_explanation(*flags); }};
+          [=](const std::vector<std::string>& /*trailing*/) { return show_explanation(*flags); }};
 }
 
 }  // namespace ringway::cli

@@ -38,9 +38,9 @@ std::string suspects_text(const std::vector<explain::Suspect>& suspects, std::si
     text += labelled("   log", suspect.quote);
     if (!suspect.is_proven || suspect.quote.empty()) text += labelled("   check", suspect.confirm);
     if (!is_in_full && !suspect.is_proven) continue;
-    text += labelled("   change", suspect.gain ? fmt::format("{} Expected speed-up: {}.",
-                                                             suspect.change, gain_of(suspect))
-                                               : suspect.change);
+    text += labelled("   change",
+                     suspect.gain ? fmt::format("{} Gain: {}.", suspect.change, gain_of(suspect))
+                                  : suspect.change);
   }
   return text;
 }
