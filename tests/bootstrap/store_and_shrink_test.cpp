@@ -60,7 +60,7 @@ TEST(Store, ThatStaysEmptyNamesRankZero) {
   EXPECT_THAT(error_of([&] { Communicator::connect(1, 2, store.functions, {.timeout = 50ms}); }),
               blames(ErrorCode::timeout, {0}));
   EXPECT_THAT(error_of([] { Communicator::connect(1, 2, Store{}); }),
-              fails_with(ErrorCode::invalid_argument, "set and get"));
+              fails_with(ErrorCode::invalid_argument, "a set function and a get function"));
 }
 
 TEST(Store, AndShrinkWorkFromC) {
