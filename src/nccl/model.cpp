@@ -1,5 +1,6 @@
 #include "nccl/model.hpp"
 
+#include "base/errors.hpp"
 #include "nccl/operation.hpp"
 #include "schedule/direct.hpp"
 
@@ -55,9 +56,11 @@ class NcclModel final : public plan::Model {
                                               const plan::Group& group) const override {
     const Algorithm algorithm = resolve_algorithm(network.cluster(), job);
     const bool is_nccl_ring = algorithm == Algorithm::ring && runs_on_nccl(network.cluster(), job);
-    return is_nccl_ring || is_nccl_only(algorithm)
-               ? make_operation(network, job, group, algorithm)
-               : plan::library_model().operation(network, job, group);
+    if (is_nccl_ring || is_nccl_only(algorithm))
+      return make_operation(network, job, group, algorithm);
+    if (job.channels > 0)
+      throw_invalid("only NCCL's ring, double-tree, nvls and in-switch have channels");
+    return plan::library_model().operation(network, job, group);
   }
 };
 

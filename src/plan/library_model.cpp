@@ -1,5 +1,5 @@
 // The model of Ringway's own algorithms. It makes the same choices and the same schedules as a
-// running communicator.
+// running communicator. These schedules have one channel, so the model ignores `Job::channels`.
 #include <bit>
 #include <memory>
 
@@ -76,8 +76,6 @@ class LibraryModel final : public Model {
                                               const Group& group) const override {
     if (is_nccl_only(job.algorithm))
       throw_invalid("the library does not have the algorithm '{}'", name_of(job.algorithm));
-    if (job.channels > 0)
-      throw_invalid("only NCCL's ring, double-tree, nvls and in-switch have channels");
     const auto placement = std::make_shared<const schedule::Placement>(placement_of(group));
     const SelectionInputs inputs = selection_inputs_of(*placement, job);
     const schedule::Method method = choose_method(job.collective, job.bytes, inputs);

@@ -68,7 +68,7 @@ class EventLoop {
         throw std::logic_error("a simulated schedule waits forever");
       } else {
         const auto [time, index] = events_.pop();
-        connections_[index].flows ? finish(index, time) : begin(index, time);
+        connections_[index].is_flowing ? finish(index, time) : begin(index, time);
       }
     }
     return make_record();
@@ -88,7 +88,7 @@ class EventLoop {
     int oldest = kNone;
     int current = kNone;
     int newest = kNone;
-    bool flows = false;
+    bool is_flowing = false;
     double since = 0;  // At this time the current message had `left` bytes to go.
     double left = 0;
     double rate = 0;
@@ -152,19 +152,19 @@ class EventLoop {
         state.time = message.time;
         state.critical_path = message.critical_path;
       }
-      unused_.push_back(std::exchange(queue.oldest, message.next));
+      free_messages_.push_back(std::exchange(queue.oldest, message.next));
     }
     state.sources_ready = 0;
     state.awaited = kNone;
-    for (int port = step.first_target; port < step.end_target; ++port) {
-      const int index = graph_.step_connections[port];
+    for (int target = step.first_target; target < step.end_target; ++target) {
+      const int index = graph_.step_connections[target];
       const TransferGraph::Connection& connection = graph_.connections[index];
       const Phase reducing =
           connection.is_between_hosts ? Phase::reduce_between_hosts : Phase::reduce_in_host;
       const Phase copying =
           connection.is_between_hosts ? Phase::copy_between_hosts : Phase::copy_in_host;
       const Phase phase = step.is_reducing ? reducing : copying;
-      if (port == step.first_target) {
+      if (target == step.first_target) {
         state.time += overhead;
         state.critical_path.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
       }
@@ -184,12 +184,12 @@ class EventLoop {
           "very small size",
           kMaxMessages);
     }
-    if (unused_.empty()) {
-      unused_.push_back(static_cast<int>(messages_.size()));
+    if (free_messages_.empty()) {
+      free_messages_.push_back(static_cast<int>(messages_.size()));
       messages_.push_back(message);
     }
-    const int place = unused_.back();
-    unused_.pop_back();
+    const int place = free_messages_.back();
+    free_messages_.pop_back();
     messages_[place] = message;
     ConnectionState& queue = connections_[index];
     (queue.oldest == kNone ? queue.oldest : messages_[queue.newest].next) = place;
@@ -202,13 +202,13 @@ class EventLoop {
   void set_flowing(int index, bool runs, double time) {
     if (solver_.is_settled()) first_change_ = last_change_ = time;
     last_change_ = std::max(last_change_, time);
-    connections_[index].flows = runs;
+    connections_[index].is_flowing = runs;
     solver_.set_running(index, runs);
   }
 
   void begin(int index, double time) {
     ConnectionState& queue = connections_[index];
-    if (!queue.flows) set_flowing(index, true, time);
+    if (!queue.is_flowing) set_flowing(index, true, time);
     SimulatedMessage& message = messages_[queue.current];
     message.time = queue.since = time;
     queue.left = message.bytes;
@@ -277,7 +277,7 @@ class EventLoop {
       record.critical_path = state.critical_path;
     }
     for (ConnectionState& queue : connections_) {
-      if (queue.flows) accrue(queue, record.seconds);
+      if (queue.is_flowing) accrue(queue, record.seconds);
       record.bytes.push_back(queue.bytes);
       record.time_busy.push_back(queue.time_busy);
     }
@@ -296,7 +296,7 @@ class EventLoop {
   std::vector<ConnectionState> connections_;
   std::vector<OperationState> operations_;
   std::vector<SimulatedMessage> messages_;
-  std::vector<int> unused_;
+  std::vector<int> free_messages_;
   std::size_t posted_ = 0;
   std::size_t running_threads_ = 0;
   double first_change_ = 0;
