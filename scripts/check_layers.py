@@ -15,8 +15,6 @@ SYSTEM_HEADER = re.compile(
     r"(sys|linux|net|netinet|arpa)/.*"
     r"|(unistd|fcntl|sched|poll|signal|pthread|dlfcn|netdb|ifaddrs|spawn|termios)\.h"
 )
-# The interfaces of UCX and OpenSSL are made of socket types, and their modules do not link os/.
-MODULES = ("src/transport/ucx/module.cpp", "src/transport/tls/module.cpp")
 RUNTIME = ("call", "kernels", "transport", "bootstrap", "control", "exec", "engine", "federation")
 # The name of the benchmark suite, whose sizes the library follows, is allowed.
 NCCL = re.compile(r"nccl(?!-tests)", re.IGNORECASE)
@@ -39,7 +37,7 @@ def faults(root: Path) -> Iterator[str]:
             quote, header, layer = match.groups()
             if (quote == '"' or layer in layers) and layer not in allowed:
                 yield f"{name}:{number}: {folder} may not include {layer}"
-            elif SYSTEM_HEADER.fullmatch(header) and folder != "os" and str(name) not in MODULES:
+            elif SYSTEM_HEADER.fullmatch(header) and folder != "os":
                 yield f"{name}:{number}: only os may include {header}"
 
 

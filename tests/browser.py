@@ -10,7 +10,7 @@ import subprocess
 
 PATIENCE = 120  # Seconds for one answer.
 
-# What a reader cannot read: text that is cut off, lies on other text, or is no number.
+# This script finds text that is cut off, lies on other text, or is not a number.
 FLAWS = """() => {
   const flaws = [];
   const root = document.documentElement;

@@ -1,3 +1,5 @@
+// This header defines the communicator, which makes all collective calls. Its comments give each
+// call's contract, for the C and Python APIs too.
 #pragma once
 
 #include <cstddef>
@@ -17,7 +19,8 @@
 
 namespace ringway {
 
-/// A started call. Its buffers belong to Ringway until it is done. Destroying it waits for it.
+/// This is the handle of a started call. The call's buffers belong to Ringway until the call is
+/// done. The destructor waits for the call.
 class [[nodiscard]] Pending {
  public:
   RINGWAY_API Pending() noexcept;
@@ -27,7 +30,7 @@ class [[nodiscard]] Pending {
 
   /// Blocks until the call is done, and throws its error if it failed.
   RINGWAY_API void wait();
-  /// Whether `wait` would return, or throw, at once.
+  /// Returns true if `wait` would return or throw at once.
   [[nodiscard]] RINGWAY_API bool done() const noexcept;
 
  private:
@@ -36,7 +39,8 @@ class [[nodiscard]] Pending {
   std::unique_ptr<State> state_;
 };
 
-/// Zeroed, page-aligned memory from `Communicator::allocate`. It may outlive the communicator.
+/// A zero-copy buffer comes from `Communicator::allocate`. It starts zeroed, is page-aligned, and
+/// may outlive the communicator.
 class Buffer {
  public:
   RINGWAY_API Buffer() noexcept;
@@ -58,27 +62,28 @@ class Buffer {
   std::unique_ptr<State> state_;
 };
 
-/// How many elements each rank's share has, by rank. Shares lie end to end in their buffer.
+/// Counts give the number of elements in each rank's block. The blocks follow each other in their
+/// buffer, in rank order and without gaps.
 using Counts = std::span<const std::size_t>;
 
-/// A group of processes that make the same collective calls in the same order.
+/// A communicator is a group of processes that make the same collective calls in the same order.
 ///
-/// One thread at a time may call it; `abort` alone is safe from any. Calls run in the order issued.
-/// A call that is refused for its arguments leaves the communicator usable, provided that every
-/// rank's was. After any other error it has failed for good, on all ranks, and the contents of the
-/// failed call's output are unspecified.
+/// Only one thread at a time may use it, but any thread may call `abort`. Calls run in the order in
+/// which they are issued. If a call throws for invalid arguments on every rank, the communicator
+/// stays usable. After any other error it has failed permanently, on all ranks, and the contents of
+/// the failed call's output are unspecified.
 ///
-/// Every call works in place. Where one buffer holds all shares and the other just one, the small
-/// one may lie anywhere in the large one; at its own share's position nothing needs to be moved.
+/// Every call can work in place. If one buffer holds all blocks and the other holds one block, the
+/// small buffer may lie anywhere in the large one. At this rank's own block, it needs no copy.
 class Communicator {
  public:
-  /// Joins the job that the launcher's variables describe. With no launcher it has one rank.
-  /// With a coordinator among the options or variables, it joins that federation instead.
+  /// Joins the job that the launcher's variables describe. With no launcher, the job has one rank.
+  /// If an option or a variable names a coordinator, this process joins that federation instead.
   RINGWAY_API static Communicator from_environment(const Options& options = {});
   /// Joins a job of `size` ranks whose rank 0 listens at `address`, given as "host:port".
   RINGWAY_API static Communicator connect(int rank, int size, std::string_view address,
                                           const Options& options = {});
-  /// The same, but rank 0 chooses the address and leaves it in `store`, which is not used later.
+  /// Joins a job whose rank 0 publishes its address in `store`. The store is not used afterwards.
   RINGWAY_API static Communicator connect(int rank, int size, const Store& store,
                                           const Options& options = {});
 
@@ -89,50 +94,51 @@ class Communicator {
 
   [[nodiscard]] RINGWAY_API int rank() const noexcept;
   [[nodiscard]] RINGWAY_API int size() const noexcept;
-  /// Whether the ranks are parties that talk only to a coordinator. Calls that would hand one's
-  /// input to another are then refused.
+  /// Returns true if the ranks are parties that talk only to a coordinator. Calls that would give
+  /// one party's input to another party then throw.
   [[nodiscard]] RINGWAY_API bool is_federated() const noexcept;
-  /// In a federation, the party's name.
+  /// Returns the name of a rank's host or, in a federation, the name of the party.
   [[nodiscard]] RINGWAY_API std::string host(int rank) const;
-  /// What carries data between two ranks: "shared-memory", "tcp", "ucx" or "tls".
+  /// Returns the transport between two ranks: "shared-memory", "tcp", "ucx" or "tls".
   [[nodiscard]] RINGWAY_API std::string transport(int rank, int other) const;
-  /// The name of the algorithm chosen for the latest call.
+  /// Returns the name of the algorithm that the latest call used.
   [[nodiscard]] RINGWAY_API std::string last_algorithm() const;
 
   /// Every rank gets the reduction of all ranks' elements, with the same bits.
   RINGWAY_API void all_reduce(View data, Op op = Op::sum);
   RINGWAY_API void all_reduce(ConstView in, View out, Op op = Op::sum);
-  /// Rank r gets share r of the reduction.
+  /// Rank r gets block r of the reduction.
   RINGWAY_API void reduce_scatter(ConstView in, View out, Op op = Op::sum);
   RINGWAY_API void reduce_scatter(ConstView in, View out, Counts counts, Op op = Op::sum);
-  /// Share r of every rank's `out` is rank r's `in`.
+  /// Block r of every rank's `out` is rank r's `in`.
   RINGWAY_API void all_gather(ConstView in, View out);
   RINGWAY_API void all_gather(ConstView in, View out, Counts counts);
-  /// Share j of rank r's `in` becomes share r of rank j's `out`.
+  /// Block j of rank r's `in` becomes block r of rank j's `out`.
   RINGWAY_API void all_to_all(ConstView in, View out);
   RINGWAY_API void all_to_all(ConstView in, View out, Counts in_counts, Counts out_counts);
   RINGWAY_API void broadcast(View data, int root);
-  /// `out` matters on the root only.
+  /// The root gets the reduction. The other ranks' `out` is ignored.
   RINGWAY_API void reduce(ConstView in, View out, int root, Op op = Op::sum);
-  /// `out` matters on the root only.
+  /// Block r of the root's `out` is rank r's `in`. The other ranks' `out` is ignored.
   RINGWAY_API void gather(ConstView in, View out, int root);
-  /// `in` matters on the root only.
+  /// Rank r gets block r of the root's `in`. The other ranks' `in` is ignored.
   RINGWAY_API void scatter(ConstView in, View out, int root);
   RINGWAY_API void barrier();
 
   /// Every rank gets the merge of all ranks' payloads, which may have any sizes. They combine in a
   /// balanced tree that depends only on the rank count, so a rank holds a few payloads at most.
   [[nodiscard]] RINGWAY_API Bytes all_reduce_v(ByteView payload, const Merge& merge);
-  /// The same, and the ranks must agree on the name. A federation has only this form.
+  /// Does the same, and checks that all ranks name the same merge. A federation needs this form.
   [[nodiscard]] RINGWAY_API Bytes all_reduce_v(ByteView payload, const NamedMerge& merge);
 
   /// Messages between two ranks arrive in order; count, type and tag must equal the receiver's.
-  /// A send may wait for its receive, so ranks that exchange messages start one of the two.
+  /// A send may wait for its receive. So if two ranks send to each other, they must use
+  /// `start_send` or `start_receive`, or they may deadlock.
   RINGWAY_API void send(ConstView data, int to, int tag = 0);
   RINGWAY_API void receive(View data, int from, int tag = 0);
 
-  // The same calls, advanced by a thread of the communicator while the caller goes on. Sends and
-  // receives with no collective between them advance together.
+  // These start the same calls, and return at once. A progress thread then drives the calls. Sends
+  // and receives with no collective between them make progress together.
   RINGWAY_API Pending start_all_reduce(View data, Op op = Op::sum);
   RINGWAY_API Pending start_all_reduce(ConstView in, View out, Op op = Op::sum);
   RINGWAY_API Pending start_reduce_scatter(ConstView in, View out, Op op = Op::sum);
@@ -149,8 +155,8 @@ class Communicator {
   RINGWAY_API Pending start_send(ConstView data, int to, int tag = 0);
   RINGWAY_API Pending start_receive(View data, int from, int tag = 0);
 
-  // The same calls on the memory of the current GPU, through NCCL. Each comes after the stream's
-  // earlier work, and returns when it is done. The first of them starts NCCL, on that GPU for good.
+  // These calls work on the current GPU's memory, through NCCL. Each runs after the stream's
+  // earlier work, and returns when it is done. The first one binds the communicator to that GPU.
   RINGWAY_API void all_reduce(View data, Op op, Stream stream);
   RINGWAY_API void all_reduce(ConstView in, View out, Op op, Stream stream);
   RINGWAY_API void reduce_scatter(ConstView in, View out, Op op, Stream stream);
@@ -168,25 +174,27 @@ class Communicator {
   RINGWAY_API Pending start_all_gather(ConstView in, View out, Stream stream);
   RINGWAY_API Pending start_broadcast(View data, int root, Stream stream);
 
-  /// Collective. Ranks of one colour form a new, independent communicator, numbered by key and then
-  /// by rank. A negative colour joins none.
+  /// All ranks must call it. The ranks with the same `color` form a new, independent communicator,
+  /// in the order of their keys and then of their ranks. A negative `color` gets no communicator.
   [[nodiscard]] RINGWAY_API std::optional<Communicator> split(int color, int key = 0);
 
-  /// Collective over the survivors of a failure: gives them a new communicator, in their old order.
-  /// This one fails first, if it has not yet. Throws on a rank that the others went on without.
+  /// All survivors of a failure must call it. They get a new communicator, in their old order. This
+  /// communicator fails, if it has not failed yet. The call throws on a rank that was left out.
   [[nodiscard]] RINGWAY_API Communicator shrink();
-  /// A rank's number in the communicator that this one was split or shrunk from; else `rank`.
+  /// Returns a rank's number in the communicator that this one was split or shrunk from. If there
+  /// is no such communicator, the result is `rank`.
   [[nodiscard]] RINGWAY_API int former_rank(int rank) const;
 
-  /// Collective, though sizes may differ. Ranks on this host read and write the buffer directly
-  /// during this communicator's calls on any part of it, which saves the copies.
+  /// Allocates a zero-copy buffer. All ranks must call it, but their sizes may differ. When a call
+  /// of this communicator uses any part of the buffer, the ranks on this host access that part
+  /// directly.
   [[nodiscard]] RINGWAY_API Buffer allocate(std::size_t bytes);
 
-  /// Collective, and optional. Returns once all ranks are known to have made the same calls and to
-  /// have received every message; a rank that only sent learns of a mismatch here at the latest.
+  /// Returns once all ranks have made the same calls and have received every message. A rank that
+  /// only sent learns of a mismatch here at the latest. Either all ranks call it, or none does.
   RINGWAY_API void close();
 
-  /// Fails the communicator on every rank, waiting calls included.
+  /// Fails the communicator on every rank. Calls that are waiting throw too.
   RINGWAY_API void abort(std::string_view reason = {});
 
  private:
@@ -196,7 +204,7 @@ class Communicator {
   std::unique_ptr<State> state_;
 };
 
-/// The library's version, such as "0.1.0".
+/// Returns the library's version, such as "0.1.0".
 RINGWAY_API const char* version() noexcept;
 
 }  // namespace ringway

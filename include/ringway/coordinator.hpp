@@ -1,3 +1,4 @@
+// This header defines the server of a federation.
 #pragma once
 
 #include <functional>
@@ -12,26 +13,27 @@
 
 namespace ringway {
 
-/// The centre of a federation. Each party connects only to it, over mutual TLS. It sees every
-/// party's payloads, reduces them, and gives the parties nothing but results.
+/// Each party of a federation connects only to the coordinator, over mutual TLS. The coordinator
+/// sees every party's payloads, reduces them, and sends the parties only the results.
 class Coordinator {
  public:
   /// Listens at "host:port". `parties` are the common names of their certificates, in rank order.
-  /// Of the options it uses the certificate, key, authority, timeout and payload limit.
+  /// Only these options are used: certificate, key, authority, timeout and payload limit.
   RINGWAY_API Coordinator(std::string_view address, std::vector<std::string> parties,
                           const Options& options = {});
   RINGWAY_API Coordinator(Coordinator&& other) noexcept;
   RINGWAY_API Coordinator& operator=(Coordinator&& other) noexcept;
   RINGWAY_API ~Coordinator();
 
-  /// Lets the parties ask for this merge in `all_reduce_v`. Only before `run`.
+  /// Lets the parties ask for this merge in `all_reduce_v`. Call it before `run`.
   RINGWAY_API void add(NamedMerge merge);
 
-  /// Serves one job on this thread, until all parties have left, and throws if it fails. Unlike the
-  /// parties' errors, its own may quote a party. `log` hears who joins and who is turned away.
+  /// Serves one job on this thread, until all parties have left, and throws if it fails. That error
+  /// may quote a party; the errors that the parties get never do. `log` is told of each party that
+  /// joins and each connection that is rejected.
   RINGWAY_API void run(const std::function<void(std::string_view)>& log = {});
 
-  /// Fails the job for all parties, and so ends `run`. Safe from any thread.
+  /// Fails the job for all parties, and so ends `run`. Any thread may call it.
   RINGWAY_API void abort() noexcept;
 
  private:

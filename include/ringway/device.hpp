@@ -1,4 +1,4 @@
-// What calls on a GPU's memory take. It needs none of CUDA's headers.
+// This header defines the types that calls on GPU memory take. It needs none of CUDA's headers.
 #pragma once
 
 #include <cstddef>
@@ -12,23 +12,23 @@ struct CUstream_st;  // NOLINT(readability-identifier-naming): the name is CUDA'
 
 namespace ringway {
 
-/// A `cudaStream_t`. A call that takes one takes device memory for its buffers.
+/// This is `cudaStream_t`. If a call takes a stream, its buffers must be in GPU memory.
 using Stream = CUstream_st*;
 
-/// Bytes in the memory of the GPU that is current when they first grow.
+/// This class owns a resizable buffer, on the GPU that is current when the buffer first grows.
 class DeviceBytes {
  public:
   RINGWAY_API DeviceBytes() noexcept;
   RINGWAY_API DeviceBytes(DeviceBytes&& other) noexcept;
   RINGWAY_API DeviceBytes& operator=(DeviceBytes&& other) noexcept;
-  /// Like `cudaFree`, it waits for the GPU.
+  /// Waits for the GPU, as `cudaFree` does.
   RINGWAY_API ~DeviceBytes();
 
   [[nodiscard]] RINGWAY_API std::byte* data() const noexcept;
   [[nodiscard]] RINGWAY_API std::size_t size() const noexcept;
   [[nodiscard]] ByteView view() const noexcept { return {data(), size()}; }
 
-  /// Up to the largest size so far, the memory and its contents stay. Past it, both are new.
+  /// Keeps the address and the contents, unless `bytes` is larger than every earlier size.
   RINGWAY_API void resize(std::size_t bytes);
 
  private:
@@ -36,8 +36,8 @@ class DeviceBytes {
   std::unique_ptr<State> state_;
 };
 
-/// A `Merge` of payloads in device memory. It resizes `out`, which is empty, and puts the work that
-/// fills it in the stream.
+/// This is a `Merge` for payloads in GPU memory. It must resize `out`, which starts empty, and
+/// enqueue the work that fills `out` in the stream.
 using DeviceMerge =
     std::function<void(ByteView left, ByteView right, DeviceBytes& out, Stream stream)>;
 

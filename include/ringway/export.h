@@ -1,3 +1,4 @@
+/* This header defines the mark of the functions and classes that the library exports. */
 #ifndef RINGWAY_EXPORT_H
 #define RINGWAY_EXPORT_H
 

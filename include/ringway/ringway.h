@@ -1,7 +1,9 @@
-/* The C API. It mirrors <ringway/communicator.hpp>, which states each call's contract.
+/* This header is the C API. It mirrors <ringway/communicator.hpp>, which gives each call's
+ * contract.
  *
- * Functions that return int, other than the ranks, size and done, return a ringway_status. `in ==
- * out` means in place. Counts are elements; an array of counts has one for each rank. */
+ * A function that returns int returns a ringway_status, unless it asks for a rank, a size or
+ * whether a call is done. A call works in place if `in` equals `out`. Counts are numbers of
+ * elements, and an array of counts has one count for each rank. */
 #ifndef RINGWAY_RINGWAY_H
 #define RINGWAY_RINGWAY_H
 
@@ -25,7 +27,7 @@ typedef struct ringway_pending ringway_pending;
 typedef struct ringway_buffer ringway_buffer;
 typedef struct ringway_bytes ringway_bytes;
 typedef struct ringway_device_bytes ringway_device_bytes;
-typedef struct CUstream_st* ringway_stream; /* A cudaStream_t. */
+typedef struct CUstream_st* ringway_stream; /* This is cudaStream_t. */
 
 /* clang-format off */
 typedef RINGWAY_ENUM(ringway_status) {
@@ -111,19 +113,19 @@ typedef struct ringway_options {
   const char* trace;
 } ringway_options;
 
-/* A key-value store's functions, which return 0 unless they fail. Keys and values are text. `get`
+/* The functions of a key-value store return 0 on success. Keys and values are text. `get`
  * leaves `value` empty if the key is not there yet. */
 typedef int (*ringway_store_set)(void* context, const char* key, const char* value);
 typedef int (*ringway_store_get)(void* context, const char* key, ringway_bytes* value);
 
 RINGWAY_API const char* ringway_version(void);
 
-/* The text of this thread's latest error, valid until its next one. */
+/* Returns the text of this thread's latest error. The text is valid until the next error. */
 RINGWAY_API const char* ringway_last_error(void);
 /* Stores up to `capacity` of that error's ranks at fault, and returns how many there are. */
 RINGWAY_API size_t ringway_last_error_ranks(int* ranks, size_t capacity);
 
-/* Communicators. `options` may be NULL. */
+/* These functions create and destroy communicators. `options` may be NULL. */
 RINGWAY_API int ringway_comm_from_environment(ringway_comm** comm);
 RINGWAY_API int ringway_comm_from_environment_with(const ringway_options* options,
                                                    ringway_comm** comm);
@@ -132,7 +134,7 @@ RINGWAY_API int ringway_comm_connect(int rank, int size, const char* address,
 RINGWAY_API int ringway_comm_connect_store(int rank, int size, ringway_store_set set,
                                            ringway_store_get get, void* context,
                                            const ringway_options* options, ringway_comm** comm);
-/* A negative colour gives a NULL group. */
+/* A negative `color` gives a NULL group. */
 RINGWAY_API int ringway_comm_split(ringway_comm* comm, int color, int key, ringway_comm** group);
 /* `comm` must still be destroyed. */
 RINGWAY_API int ringway_comm_shrink(ringway_comm* comm, ringway_comm** survivors);
@@ -141,15 +143,15 @@ RINGWAY_API int ringway_comm_abort(ringway_comm* comm, const char* reason);
 RINGWAY_API void ringway_comm_destroy(ringway_comm* comm);
 RINGWAY_API int ringway_comm_rank(const ringway_comm* comm);
 RINGWAY_API int ringway_comm_size(const ringway_comm* comm);
-/* -1 if there is no such rank. */
+/* Returns -1 if there is no such rank. */
 RINGWAY_API int ringway_comm_former_rank(const ringway_comm* comm, int rank);
 
-/* Zero-copy buffers. */
+/* These functions manage zero-copy buffers. */
 RINGWAY_API int ringway_allocate(ringway_comm* comm, size_t bytes, ringway_buffer** buffer);
 RINGWAY_API void* ringway_buffer_data(const ringway_buffer* buffer);
 RINGWAY_API void ringway_buffer_destroy(ringway_buffer* buffer);
 
-/* Blocking calls. */
+/* These calls return when they are done. */
 RINGWAY_API int ringway_all_reduce(ringway_comm* comm, const void* in, void* out, size_t count,
                                    ringway_dtype type, ringway_op op);
 RINGWAY_API int ringway_reduce_scatter(ringway_comm* comm, const void* in, void* out,
@@ -180,16 +182,17 @@ RINGWAY_API int ringway_send(ringway_comm* comm, const void* data, size_t count,
 RINGWAY_API int ringway_receive(ringway_comm* comm, void* data, size_t count, ringway_dtype type,
                                 int from, int tag);
 
-/* Bytes that can grow. `create` and `resize` return NULL only if memory runs out; `resize` keeps
- * the contents, adds zeros, and returns the data. */
+/* A ringway_bytes is a resizable buffer. `create` and `resize` return NULL only if memory runs out;
+ * `resize` keeps the contents, adds zeros, and returns the data. */
 RINGWAY_API ringway_bytes* ringway_bytes_create(void);
 RINGWAY_API void ringway_bytes_destroy(ringway_bytes* bytes);
 RINGWAY_API void* ringway_bytes_resize(ringway_bytes* bytes, size_t size);
 RINGWAY_API void* ringway_bytes_data(ringway_bytes* bytes);
 RINGWAY_API size_t ringway_bytes_size(const ringway_bytes* bytes);
 
-/* Variable-size reduce. A merge writes its result into `out`, which is empty, and returns 0; any
- * other value fails the call on all ranks. `left` stands for the lower ranks. */
+/* A merge combines two variable-size payloads; `left` comes from the lower ranks. It writes its
+ * result into `out`, which starts empty, and returns 0. Any other value fails the call on all
+ * ranks. */
 typedef int (*ringway_merge)(void* context, const void* left, size_t left_size, const void* right,
                              size_t right_size, ringway_bytes* out);
 /* `in` may be the data of `out`, which changes only on success. */
@@ -200,9 +203,9 @@ RINGWAY_API int ringway_all_reduce_v_named(ringway_comm* comm, const void* in, s
                                            const char* name, ringway_merge merge, void* context,
                                            ringway_bytes* out);
 
-/* Started calls. Each pending call goes to ringway_wait exactly once, which frees it. */
+/* A started call must be passed to ringway_wait exactly once, which frees its handle. */
 RINGWAY_API int ringway_wait(ringway_pending* pending);
-/* 1 if ringway_wait would return at once, else 0. */
+/* Returns 1 if ringway_wait would return at once, and otherwise 0. */
 RINGWAY_API int ringway_pending_done(const ringway_pending* pending);
 
 RINGWAY_API int ringway_start_all_reduce(ringway_comm* comm, const void* in, void* out,
@@ -244,7 +247,7 @@ RINGWAY_API int ringway_start_receive(ringway_comm* comm, void* data, size_t cou
                                       ringway_dtype type, int from, int tag,
                                       ringway_pending** pending);
 
-/* Calls on a GPU's memory. With a NULL `pending` they block, and otherwise they are started. */
+/* These calls work on GPU memory. They block if `pending` is NULL, and otherwise only start. */
 RINGWAY_API int ringway_device_all_reduce(ringway_comm* comm, const void* in, void* out,
                                           size_t count, ringway_dtype type, ringway_op op,
                                           ringway_stream stream, ringway_pending** pending);
@@ -259,7 +262,8 @@ RINGWAY_API int ringway_device_broadcast(ringway_comm* comm, void* data, size_t 
                                          ringway_dtype type, int root, ringway_stream stream,
                                          ringway_pending** pending);
 
-/* Bytes in a GPU's memory. `resize` returns a status, and leaves the contents unspecified. */
+/* A ringway_device_bytes is a resizable buffer in GPU memory. `resize` returns a status, and leaves
+ * the contents unspecified. */
 RINGWAY_API ringway_device_bytes* ringway_device_bytes_create(void);
 RINGWAY_API void ringway_device_bytes_destroy(ringway_device_bytes* bytes);
 RINGWAY_API int ringway_device_bytes_resize(ringway_device_bytes* bytes, size_t size);

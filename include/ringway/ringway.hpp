@@ -1,4 +1,4 @@
-// The whole C++ API.
+// This header includes the whole C++ API. Start reading at <ringway/communicator.hpp>.
 #pragma once
 
 #include <ringway/communicator.hpp>

@@ -1,3 +1,4 @@
+// This header lets a job start through a key-value store that the program already has.
 #pragma once
 
 #include <functional>
@@ -7,12 +8,12 @@
 
 namespace ringway {
 
-/// A program's own key-value store, through which ranks find each other. Keys and values are short
+/// Ranks can find each other through a program's own key-value store. Keys and values are short
 /// text. Jobs that start at the same time need separate stores, or prefixes.
 struct Store {
-  /// Replaces any earlier value.
+  /// Stores a value, and replaces any earlier value of the key.
   std::function<void(std::string_view key, std::string_view value)> set;
-  /// Gives nothing if the key is not there yet, and is then called again.
+  /// Returns the value, or nothing if the key is not there yet. Ringway then asks again.
   std::function<std::optional<std::string>(std::string_view key)> get;
 };
 

@@ -1,3 +1,4 @@
+// This header defines the element types, the reduction operations, and views of a call's buffers.
 #pragma once
 
 #include <concepts>
@@ -23,8 +24,9 @@ enum class DataType : int {
   uint64 = 9,
 };
 
-/// Integers wrap on overflow. An average is the sum over the rank count, which for integers rounds
-/// toward zero. `min` and `max` give NaN if any rank has NaN. Bitwise operations need integers.
+/// Integers wrap on overflow. An average is the sum divided by the number of ranks; for integers it
+/// rounds toward zero. `min` and `max` give NaN if any rank has NaN. Bitwise operations need
+/// integers.
 enum class Op : int {
   sum = 0,
   product = 1,
@@ -36,7 +38,7 @@ enum class Op : int {
   bit_xor = 7,
 };
 
-/// Storage for the 16-bit floats. Conversions round to nearest even.
+/// These types only store the 16-bit floats. Conversions round to nearest even.
 struct Float16 {
   std::uint16_t bits = 0;
 };
@@ -48,7 +50,7 @@ RINGWAY_API BFloat16 to_bfloat16(float value) noexcept;
 RINGWAY_API float to_float(Float16 value) noexcept;
 RINGWAY_API float to_float(BFloat16 value) noexcept;
 
-/// The C++ types that have a `DataType`. `std::byte` counts as uint8.
+/// An element is a C++ type that has a `DataType`. `std::byte` counts as uint8.
 template <class T>
 concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, Float16> ||
                   std::same_as<T, BFloat16> || std::same_as<T, std::byte> ||
@@ -68,8 +70,8 @@ consteval DataType data_type_of() {
   return is_signed ? DataType::int64 : DataType::uint64;
 }
 
-/// Elements that a call reads or writes; it does not own them. A span, vector or array converts to
-/// it, and a pointer of any alignment does with its count and type.
+/// A view names the elements that a call reads or writes, and does not own them. A span, vector or
+/// array converts to a view. A pointer needs a count and a type, and may have any alignment.
 template <class Void>
 struct BasicView {
   Void* data = nullptr;

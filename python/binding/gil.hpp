@@ -1,4 +1,4 @@
-// How calls release the GIL, and how Ctrl-C interrupts them.
+// This header says how calls release the GIL, and how Ctrl-C interrupts them.
 //
 // Python runs signal handlers only while it holds the GIL. So the library's waits call back at
 // intervals, and the callback takes the GIL briefly to run any pending handlers.

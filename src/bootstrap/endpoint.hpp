@@ -26,7 +26,7 @@ struct Endpoint {
   PeerInfo peer_info;
 };
 
-/// What a communicator is built from, after the bootstrap, a split or a shrink.
+/// This is what a communicator is built from, after the bootstrap, a split or a shrink.
 struct JoinResult {
   int rank = 0;
   Endpoint endpoint;

@@ -14,8 +14,8 @@
 
 namespace ringway::bootstrap {
 
-/// What a rank sends to rank 0. The encoding of the first three members must never change, so that
-/// rank 0 can name a rank that has another protocol version.
+/// This is what a rank sends to rank 0. The encoding of the first three members must never change,
+/// so that rank 0 can name a rank that has another protocol version.
 struct JoinRequest {
   int rank = 0;
   std::string host;

@@ -1,5 +1,5 @@
-// What the messages of the bootstrap, the control plane and the federation have in common. Each
-// message is a JSON object, and its keys are part of the protocol.
+// This header has what the messages of the bootstrap, the control plane and the federation have in
+// common. Each message is a JSON object, and its keys are part of the protocol.
 #pragma once
 
 #include <array>

@@ -14,7 +14,8 @@ namespace {
 
 constexpr const char* kLoopback = "127.0.0.1";
 
-/// What a launcher reveals about a job, besides the rank and the size. Unknown values are empty.
+/// This is what a launcher reveals about a job, besides the rank and the size. Unknown values are
+/// empty.
 struct JobInfo {
   std::string root_host;
   std::string run_id;

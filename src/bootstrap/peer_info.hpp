@@ -1,5 +1,5 @@
-// What each rank tells all others when a communicator is created: where it runs, and how to reach
-// it.
+// This header defines what each rank tells all others when a communicator is created: where it
+// runs, and how to reach it.
 #pragma once
 
 #include <cstddef>

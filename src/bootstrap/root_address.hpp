@@ -1,5 +1,5 @@
-// Where rank 0 listens during the bootstrap, and how the other ranks find it. There are three
-// cases:
+// This header says where rank 0 listens during the bootstrap, and how the other ranks find it.
+// There are three cases:
 //
 //  - The job has a host and a port, and rank 0 listens there.
 //  - The job has only a host. All ranks derive the same few ports from the run id, and rank 0 takes

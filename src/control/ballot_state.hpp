@@ -1,5 +1,5 @@
-// What a rank publishes while the survivors of a failure agree on a new communicator. The protocol
-// is described in agreement.hpp.
+// This header defines what a rank publishes while the survivors of a failure agree on a new
+// communicator. The protocol is described in agreement.hpp.
 #pragma once
 
 #include <cstdint>

@@ -8,14 +8,15 @@
 
 namespace ringway::control {
 
-/// How far a GPU has come with its work for a call. The values are sent in control messages.
+/// This says how far a GPU has come with its work for a call. The values are sent in control
+/// messages.
 enum class Stage : std::uint8_t {
   done = 0,    ///< The work is finished, or the call has no work on a GPU.
   queued = 1,  ///< The work waits behind earlier work in its stream.
   running = 2,
 };
 
-/// What a rank reports about its collective call with one sequence number.
+/// This is what a rank reports about its collective call with one sequence number.
 struct CallStatus {
   std::uint32_t sequence = 0;
   bool entered = false;  ///< All ranks count as having entered number 0, which is the start-up.

@@ -10,10 +10,10 @@
 //
 // Messages. A `ControlMessage` has optional parts, and each part is the job of one class:
 //
-//   the communicator's first failure   FailureBroadcast
-//   "which call are you in?"           LocalStatus answers, and PeerTable keeps the peers' answers
-//   a ballot of a shrink               BallotPublisher sends, and PeerTable keeps the peers'
-//   ballots a request for data connections     ConnectionManager
+// - `FailureBroadcast` forwards the communicator's first failure.
+// - `LocalStatus` answers the query "which call are you in?". `PeerTable` keeps the peers' answers.
+// - `BallotPublisher` sends the ballots of a shrink. `PeerTable` keeps the peers' ballots.
+// - `ConnectionManager` serves a request for data connections.
 //
 // `Control` runs the thread, holds the lock over those classes, and routes the parts. It decides
 // nothing. The `Watchdog` and `agree_on_survivors` decide, on the thread that waits.

@@ -1,4 +1,5 @@
-// What this rank is doing, kept so that the service thread can answer the queries of peers.
+// This header defines what this rank is doing, kept so that the service thread can answer the
+// queries of peers.
 #pragma once
 
 #include <cstdint>

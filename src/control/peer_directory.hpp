@@ -1,6 +1,6 @@
-// How this rank reaches each peer: the routes, the keys, and the number of data connections. All of
-// them follow from the peer infos and the common settings, so two ranks agree on them without
-// exchanging a message.
+// This header says how this rank reaches each peer: the routes, the keys, and the number of data
+// connections. All of them follow from the peer infos and the common settings, so two ranks agree
+// on them without exchanging a message.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What this rank has learned about each peer from the control plane.
+// This header defines what this rank has learned about each peer from the control plane.
 #pragma once
 
 #include <memory>

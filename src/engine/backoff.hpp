@@ -1,4 +1,4 @@
-// How a thread waits for its peers.
+// This header says how a thread waits for its peers.
 #pragma once
 
 #include <span>

@@ -1,4 +1,5 @@
-// What a backend offers to a library that moves a call's data itself, such as a GPU library.
+// This header defines what a backend offers to a library that moves a call's data itself, such as a
+// GPU library.
 //
 // An offloaded call takes a sequence number like any other call (`enter`). The library then does
 // the work, while the watchdog watches the peers (`await`). Last, an empty all-reduce under the

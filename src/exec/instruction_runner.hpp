@@ -14,7 +14,7 @@
 
 namespace ringway::exec {
 
-/// What all the instructions of one rank work with.
+/// This is what all the instructions of one rank work with.
 struct Resources {
   Links& links;
   control::Watchdog& watchdog;

@@ -1,5 +1,6 @@
-// What a rank derives from the peer infos before its first call: which ranks share memory, whether
-// cores are oversubscribed, and how long a message may be. All ranks reach the same conclusions.
+// This header defines what a rank derives from the peer infos before its first call: which ranks
+// share memory, whether cores are oversubscribed, and how long a message may be. All ranks reach
+// the same conclusions.
 #pragma once
 
 #include <memory>

@@ -76,7 +76,7 @@ struct Effect {
   double low;
   double high;
   Unit unit;
-  std::string_view source;  ///< Where the figures come from, or "estimate".
+  std::string_view source;  ///< It says where the figures come from, or "estimate".
 };
 
 /// The three texts may have names in braces, which `make_suspect` fills in.
@@ -84,9 +84,9 @@ struct CauseInfo {
   Cause cause;
   /// The value of "cause" in the JSON, which must never change. Variants of one cause share it.
   std::string_view name;
-  std::string_view title;      ///< What is wrong, as a sentence without its full stop.
-  std::string_view confirm{};  ///< What to run or look at, to confirm the cause.
-  std::string_view change{};   ///< What to change, if the cause is confirmed.
+  std::string_view title;      ///< It says what is wrong, as a sentence without its full stop.
+  std::string_view confirm{};  ///< It says what to run or look at, to confirm the cause.
+  std::string_view change{};   ///< It says what to change, if the cause is confirmed.
   /// The effect is empty for a cause that is found from evidence, and not from a typical figure.
   std::optional<Effect> effect{};
 };

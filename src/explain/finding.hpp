@@ -32,8 +32,8 @@ struct Suspect {
   std::string title{};
   std::string evidence{};        ///< Why the input points to this cause.
   std::string quote{};           ///< The line of the input that shows the cause.
-  std::string confirm{};         ///< What to run or look at, to confirm the cause.
-  std::string change{};          ///< What to change, if the cause is confirmed.
+  std::string confirm{};         ///< It says what to run or look at, to confirm the cause.
+  std::string change{};          ///< It says what to change, if the cause is confirmed.
   std::optional<double> gain{};  ///< The speed-up that the change should bring.
   bool is_proven = false;
 

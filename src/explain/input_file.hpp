@@ -1,4 +1,4 @@
-// What a reader is given, and how it reports a line that it cannot read.
+// This header defines what a reader is given, and how it reports a line that it cannot read.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,5 @@
-// What the user says about the job and the hardware, through the flags of `ringway explain`.
+// This header defines what the user says about the job and the hardware, through the flags of
+// `ringway explain`.
 #pragma once
 
 #include <cstddef>

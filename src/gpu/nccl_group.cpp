@@ -8,7 +8,7 @@
 namespace ringway::gpu {
 namespace {
 
-/// What each rank tells the others before NCCL starts.
+/// This is what each rank tells the others before NCCL starts.
 struct Readiness {
   int version = 0;
   std::array<char, 508> error{};  ///< The text is empty if the rank is ready.

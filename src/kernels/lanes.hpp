@@ -1,5 +1,6 @@
-// What the kernels do to one SIMD vector: load it, combine it with another, and store it. Highway
-// includes this file once for each instruction set, which the toggling guard allows.
+// This header defines what the kernels do to one SIMD vector: load it, combine it with another, and
+// store it. Highway includes this file once for each instruction set, which the toggling guard
+// allows.
 #if defined(RINGWAY_KERNEL_LANES) == defined(HWY_TARGET_TOGGLE)
 #ifdef RINGWAY_KERNEL_LANES
 #undef RINGWAY_KERNEL_LANES

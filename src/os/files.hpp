@@ -1,4 +1,5 @@
-// What the standard library lacks for files: access rights, terminals and read-only mappings.
+// This header has what the standard library lacks for files: access rights, terminals and read-only
+// mappings.
 #pragma once
 
 #include <filesystem>

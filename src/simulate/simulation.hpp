@@ -15,7 +15,7 @@
 
 namespace ringway::simulate {
 
-/// What one link carried during a simulation.
+/// This is what one link carried during a simulation.
 struct LinkLoad {
   int link;                ///< This is an index into the `Network`.
   double own_bytes = 0;    ///< The foreground operations sent these bytes.

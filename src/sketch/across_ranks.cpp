@@ -22,7 +22,8 @@ struct RankedValue {
   std::int32_t number;
 };
 
-/// What the ranks compare first, in one all-reduce with `Op::max`. A negated field gives a minimum.
+/// This is what the ranks compare first, in one all-reduce with `Op::max`. A negated field gives a
+/// minimum.
 struct Agreement {
   RankedValue failed;
   RankedValue columns;

@@ -11,7 +11,7 @@
 
 namespace ringway::test {
 
-/// Where the smaller of a call's two buffers lies in relation to the larger.
+/// This says where the smaller of a call's two buffers lies in relation to the larger.
 enum class Overlap { apart, at_own_block, at_start };
 
 struct CallKind {

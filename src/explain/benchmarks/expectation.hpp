@@ -13,7 +13,7 @@ namespace ringway::explain::benchmarks {
 /// No healthy machine exceeds its expected bandwidth by more than this factor.
 inline constexpr double kMaxPlausibleFraction = 1.2;
 
-/// What one measurement should have been on one guess of the hardware.
+/// This is what one measurement should have been on one guess of the hardware.
 struct Expectation {
   Hardware hardware;
   std::size_t largest_bytes;

@@ -1,4 +1,5 @@
-// What a benchmark's log says, as plain data. Nothing here is inferred: job_config.hpp does that.
+// This header defines what a benchmark's log says, as plain data. Nothing here is inferred:
+// job_config.hpp does that.
 //
 // A log holds runs, and each run holds any number of tables. Every format is parsed into this one
 // shape, so the diagnosis does not depend on the format.

@@ -16,7 +16,7 @@ namespace {
 // A cause's score is its distance from the result plus one of these priors, and the lowest score
 // comes first. So a prior orders the causes that fit equally well. The priors are estimates, on the
 // scale of the distance: 0.1 weighs as much as a result that lies 10% outside the typical effect.
-constexpr double kMostLikely = 0;
+constexpr double kTopPriority = 0;
 constexpr double kSeenInRows = 0.01;
 constexpr double kSeenInDebugOutput = 0.02;
 constexpr double kVeryLikely = 0.05;
@@ -127,9 +127,9 @@ class CauseRanking {
   }
 
   void add_network_causes() {
-    if (info_.network.empty()) add(Cause::sockets, kMostLikely);
+    if (info_.network.empty()) add(Cause::sockets, kTopPriority);
     add_unused_nics();
-    if (job_.collective == Collective::send) add(Cause::few_channels, kMostLikely);
+    if (job_.collective == Collective::send) add(Cause::few_channels, kTopPriority);
     const auto uses_gpudirect = [](const auto& host) {
       return !host.second.gpudirect_line.empty();
     };
@@ -175,7 +175,7 @@ class CauseRanking {
           Cause::p2p_off, "A channel uses host memory, although direct links join the GPUs.",
           info_.shared_memory_line));
     } else if (info_.peer_to_peer_line.empty()) {
-      add(has_gpu_links ? Cause::p2p_off : Cause::p2p_off_without_nvlink, kMostLikely,
+      add(has_gpu_links ? Cause::p2p_off : Cause::p2p_off_without_nvlink, kTopPriority,
           has(measurement_.run->gpu, "GeForce")
               ? "GeForce drivers do not allow peer-to-peer. Use other GPUs, or an NVLink bridge."
               : "");
@@ -195,7 +195,7 @@ class CauseRanking {
       proven_.push_back(proven_suspect(Cause::nvlink_domain_off, "NCCL found no NVLink domain.",
                                        info_.domain_line));
     } else if (!info_.domain_gpus) {
-      add(Cause::nvlink_domain_off, kMostLikely);
+      add(Cause::nvlink_domain_off, kTopPriority);
     }
   }
 
@@ -216,7 +216,7 @@ class CauseRanking {
   void add_ringway_causes() {
     add(Cause::ringway_slow_link, kLikely);
     add(Cause::ringway_congested_spine, job_.hosts > 2 ? kVeryLikely : kVeryUnlikely);
-    if (has(measurement_.run->transport, "tcp")) add(Cause::ringway_tcp, kMostLikely);
+    if (has(measurement_.run->transport, "tcp")) add(Cause::ringway_tcp, kTopPriority);
   }
 
   /// A hardware fault slows both timings of a row equally, but another job comes and goes.

@@ -1,4 +1,5 @@
-// What the analysis needs to know about a traced job: each rank's calls, sends and receives.
+// This header defines what the analysis needs to know about a traced job: each rank's calls, sends
+// and receives.
 //
 // These types are the only link between reading and analysis, and know no file format. A reader
 // (read.hpp) fills them in, and diagnose.hpp uses them. Sends and receives are optional: calls

@@ -85,7 +85,7 @@ inline void pack(Queue queue, const Levels& levels, Index first, Index columns, 
   write_checksum(queue, payload, bytes);
 }
 
-/// Where a column's next summary is, and how many it has left.
+/// This says where a column's next summary is, and how many it has left.
 struct Cursor {
   const SummaryHeader* header;
   Word levels;

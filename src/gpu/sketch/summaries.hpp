@@ -25,7 +25,7 @@ struct Totals {
 
 /// A view of the items of all columns, stored one column after another.
 struct Columns {
-  const Index* first;  ///< Where each column begins, and where the last ends.
+  const Index* first;  ///< It says where each column begins, and where the last ends.
   const Totals* totals;
   Index columns;
 

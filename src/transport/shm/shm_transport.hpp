@@ -15,7 +15,7 @@ namespace ringway::transport {
 /// For a smaller payload, waiting until a peer has finished with the buffer costs more than a copy.
 inline constexpr std::size_t kMinZeroCopyBytes = 2 * kKiB;
 
-/// What the transport remembers between the steps of one call.
+/// This is what the transport remembers between the steps of one call.
 struct ShmCall {
   /// These are the offsets of the caller's buffers in the shared file, if they are zero-copy.
   std::size_t input = kNotShared;

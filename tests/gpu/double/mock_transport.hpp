@@ -1,4 +1,5 @@
-// How the double of NCCL moves bytes: through rings in an anonymous file that its ranks all map.
+// This header says how the double of NCCL moves bytes: through rings in an anonymous file that its
+// ranks all map.
 #pragma once
 
 #include <fcntl.h>

@@ -40,7 +40,7 @@ bool is_over(const std::shared_future<void>& job) {
 struct Comm {
   std::shared_ptr<MockTransport> transport;
   std::shared_ptr<std::atomic<Result>> error = std::make_shared<std::atomic<Result>>(kSuccess);
-  std::shared_future<void> job{};  ///< What the latest call is still doing.
+  std::shared_future<void> job{};  ///< It says what the latest call is still doing.
   std::function<void()> effect{};  ///< It happens only when a poll finds the job done.
   int polls = 0;
   bool is_finalized = false;
