@@ -1,3 +1,5 @@
+"""Tests how `ringway explain` reads the results of node pairs, and which nodes it suspects."""
+
 import itertools
 import random
 
@@ -12,6 +14,7 @@ def speed(*ends):
 
 
 def lines(head, pattern, pairs=PAIRS, value=speed):
+    """Returns a row for each pair: hosts a and b, their numbers m and n, a speed v or a time t."""
     rows = [
         pattern.format(a=a, b=b, v=value(a, b), t=1000 / value(a, b), i=index, m=a[-2:], n=b[-2:])
         for index, (a, b) in enumerate(pairs)
@@ -19,11 +22,13 @@ def lines(head, pattern, pairs=PAIRS, value=speed):
     return "\n".join([head, *rows, ""]).lstrip("\n")
 
 
-def matrix(separator, corner="", diagonal="-", keeps=lambda a, b: True, lacking=""):
+def matrix(separator, corner="", diagonal="-", is_filled=lambda a, b: True, empty=""):
+    """Returns the speeds as a matrix, in which `is_filled` selects the pairs that were run."""
+
     def cell(a, b):
         if a == b:
             return diagonal
-        return str(speed(a, b)) if keeps(a, b) else lacking
+        return str(speed(a, b)) if is_filled(a, b) else empty
 
     rows = [[corner, *NODES], *([a, *(cell(a, b) for b in NODES)] for a in NODES)]
     return "".join(separator.join(row) + "\n" for row in rows)
@@ -35,12 +40,12 @@ def explain(ask):
 
 
 @pytest.fixture
-def judge(explain):
-    def judge(text):
+def diagnose(explain):
+    def diagnose(text):
         (table,) = explain(text)["pairs"]
         return table
 
-    return judge
+    return diagnose
 
 
 def suspects(table):
@@ -70,11 +75,11 @@ LAYOUTS = {
     ),
     "aligned": lines("Node A    Node B    Bandwidth (GB/s)", "{a}    {b}    {v}"),
     "blanks": lines("src dst bw", "{a} {b} {v}"),
-    "typed": lines("", "{a} {b} {v} GB/s"),
-    "typed without a unit": lines("", "{a} {b} {v}"),
-    "typed arrows": lines("Here is what I got:", "- {a} <-> {b}: {v}GB/s"),
-    "typed commas": lines("", "{a},{b}: {v} GB/s"),
-    "typed prose": lines("", "{i}. {a} and {b} gave about {v} GB/s (2 tries)"),
+    "free text": lines("", "{a} {b} {v} GB/s"),
+    "free text without a unit": lines("", "{a} {b} {v}"),
+    "free text arrows": lines("Here is what I got:", "- {a} <-> {b}: {v}GB/s"),
+    "free text commas": lines("", "{a},{b}: {v} GB/s"),
+    "free text prose": lines("", "{i}. {a} and {b} gave about {v} GB/s (2 tries)"),
     "keys": lines("", "src={a} dst={b} time={t}us busbw={v}GB/s"),
     "matrix": matrix(","),
     "matrix with a corner": matrix("\t", "src\\dst", "0"),
@@ -83,15 +88,15 @@ LAYOUTS = {
     "matrix with means": matrix(",").replace("\n", ",80\n").replace("6,80", "6,Mean", 1)
     + "Mean"
     + ",80" * 7,
-    "upper triangle": matrix(",", keeps=str.__lt__),
-    "upper triangle of blanks": matrix(" ", diagonal="", keeps=str.__lt__),
-    "lower triangle of blanks": matrix(" ", keeps=str.__gt__),
-    "triangle of zeros": matrix(",", diagonal="0.0", keeps=str.__lt__, lacking="0.0"),
+    "upper triangle": matrix(",", is_filled=str.__lt__),
+    "upper triangle of blanks": matrix(" ", diagonal="", is_filled=str.__lt__),
+    "lower triangle of blanks": matrix(" ", is_filled=str.__gt__),
+    "triangle of zeros": matrix(",", diagonal="0.0", is_filled=str.__lt__, empty="0.0"),
 }
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_gives_the_same_node(explain, layout):
+def test_every_layout_gives_the_same_suspect(explain, layout):
     answer = explain(LAYOUTS[layout])
     (table,) = answer["pairs"]
     assert (table["pairs"], len(table["slow_pairs"]), table["failed_pairs"]) == (15, 5, [])
@@ -100,62 +105,67 @@ def test_every_layout_gives_the_same_node(explain, layout):
     assert not answer["unread"]
 
 
-def test_nodes_may_be_numbers_or_words(judge):
-    assert judge(lines("node1,node2,bw", "{m},{n},{v}"))["suspect_nodes"] == ["03"]
-    assert judge(matrix(",").replace("gpu-0", ""))["suspect_nodes"] == ["3"]
+def test_nodes_may_be_numbers_or_words(diagnose):
+    assert diagnose(lines("node1,node2,bw", "{m},{n},{v}"))["suspect_nodes"] == ["03"]
+    assert diagnose(matrix(",").replace("gpu-0", ""))["suspect_nodes"] == ["3"]
     text = "ash elm 88 GB/s\nash oak 41 GB/s\nelm oak 40 GB/s\n"
-    assert judge(text)["suspect_nodes"] == ["oak"]
+    assert diagnose(text)["suspect_nodes"] == ["oak"]
 
 
-def test_letter_case_and_units_are_evened_out(judge):
-    table = judge("n1 n2 50 GB/s\nN1 n3 400 Gbit/s\nN2 N3 50000 MB/s\n")
+def test_letter_case_and_units_are_normalised(diagnose):
+    table = diagnose("n1 n2 50 GB/s\nN1 n3 400 Gbit/s\nN2 N3 50000 MB/s\n")
     assert (table["verdict"], table["nodes"], table["usual"]) == ("healthy", 3, 50)
 
 
-def test_a_common_node_is_named_and_a_lone_pair_stays_ambiguous(judge):
-    table = judge("a1 a2 49 GB/s\na1 a3 48 GB/s\na4 a5 49 GB/s\na2 a6 88 GB/s\na7 a8 87 GB/s\n")
+def test_a_common_node_is_named_and_a_lone_pair_stays_ambiguous(diagnose):
+    table = diagnose("a1 a2 49 GB/s\na1 a3 48 GB/s\na4 a5 49 GB/s\na2 a6 88 GB/s\na7 a8 87 GB/s\n")
     assert suspects(table) == [("slow-node", ["a1"]), ("ambiguous", ["a4", "a5"])]
     assert "The fault may also be in a3" in table["suspects"][0]["evidence"]
     for suspect in table["suspects"]:
-        doubted, sound = suspect["next_pair"]
-        assert doubted in suspect["nodes"]
-        assert sound in ("a6", "a7", "a8")
+        suspected, healthy = suspect["next_pair"]
+        assert suspected in suspect["nodes"]
+        assert healthy in ("a6", "a7", "a8")
 
 
 @pytest.mark.parametrize("sizes", [(3, 3), (2, 15), (4, 4, 4, 4)])
-def test_slow_pairs_between_groups_blame_no_node(judge, sizes):
+def test_slow_pairs_between_groups_blame_no_node(diagnose, sizes):
     groups = [[f"r{rack}n{node}" for node in range(size)] for rack, size in enumerate(sizes)]
     pairs = list(itertools.combinations(itertools.chain(*groups), 2))
     lucky = ("r0n0", "r1n0") if len(pairs) > 20 else None
     value = lambda a, b: 90 if a[:2] == b[:2] or (a, b) == lucky else 45  # noqa: E731
-    table = judge(lines("a,b,bw", "{a},{b},{v}", pairs, value))
+    table = diagnose(lines("a,b,bw", "{a},{b},{v}", pairs, value))
     assert suspects(table) == [("between-groups", [])]
     assert table["suspects"][0]["groups"] == groups
 
 
-def test_two_slow_nodes_are_no_group(judge):
+def test_two_slow_nodes_are_not_a_group(diagnose):
     value = lambda *ends: 30 if {"gpu-02", "gpu-05"} & set(ends) else 90  # noqa: E731
-    assert judge(lines("", "{a} {b} {v}", value=value))["suspect_nodes"] == ["gpu-02", "gpu-05"]
+    assert diagnose(lines("", "{a} {b} {v}", value=value))["suspect_nodes"] == ["gpu-02", "gpu-05"]
 
 
-def test_scattered_slow_pairs_blame_no_node_but_a_flaky_one_shows(judge):
-    chance = random.Random(3)
+def test_a_flaky_node_is_found_among_randomly_slow_pairs(diagnose):
+    generator = random.Random(3)
     pairs = list(itertools.combinations([f"n{number}" for number in range(200)], 2))
     for flaky, found in ("", []), ("n17", ["n17"]):
-        slow = {ends for ends in pairs if chance.random() < (0.4 if flaky in ends else 0.03)}
+        slow = {ends for ends in pairs if generator.random() < (0.4 if flaky in ends else 0.03)}
         value = lambda *ends, slow=slow: 50 if ends in slow else 90  # noqa: E731
-        table = judge(lines("a,b,bw", "{a},{b},{v}", pairs, value))
+        table = diagnose(lines("a,b,bw", "{a},{b},{v}", pairs, value))
         assert table["suspect_nodes"] == found
         assert table["suspects"][-1]["cause"] == "slow-paths"
 
 
-def test_one_pair_is_not_enough(judge):
-    assert judge("node1 node2 49.1 GB/s\n")["verdict"] == "unknown"
+def test_the_text_names_the_typical_pair_and_its_column(run):
+    text = run("ringway", "explain", "-", stdin=LAYOUTS["other columns"]).stdout
+    assert "15 pairs from 6 nodes. Typical pair: 88.25 GB/s (column Bus BW (GB/s))." in text
 
 
-def test_failed_runs_are_listed_and_point_at_their_node(judge):
+def test_a_single_pair_gives_an_unknown_verdict(diagnose):
+    assert diagnose("node1 node2 49.1 GB/s\n")["verdict"] == "unknown"
+
+
+def test_failed_runs_are_listed_and_point_at_their_node(diagnose):
     text = "a,b,bw\nn1,n4,FAILED\nn1,n2,90\nn1,n3,91\nn2,n3,90\nn2,n4,\nn3,n4,timeout\n"
-    table = judge(text)
+    table = diagnose(text)
     assert (table["verdict"], len(table["failed_pairs"])) == ("unknown", 3)
     assert suspects(table) == [("failing-node", ["n4"])]
 
@@ -172,7 +182,7 @@ def test_failed_runs_are_listed_and_point_at_their_node(judge):
         "before\n" + matrix(",") + "\nafter\n" + matrix(",").replace("40.5", "88"),
     ],
 )
-def test_tests_in_one_file_are_judged_apart(explain, text):
+def test_different_tests_in_one_file_are_diagnosed_separately(explain, text):
     tables = explain(text)["pairs"]
     assert [(table["verdict"], table["pairs"]) for table in tables] == [
         ("slow", 15),
@@ -180,9 +190,9 @@ def test_tests_in_one_file_are_judged_apart(explain, text):
     ]
 
 
-def test_repeated_runs_are_one_test(judge):
+def test_repeated_runs_are_one_test(diagnose):
     text = lines("run,a,b,bw", "1,{a},{b},{v}\n2,{a},{b},{v}\n3,{a},{b},9")
-    assert judge(text)["suspect_nodes"] == ["gpu-03"]
+    assert diagnose(text)["suspect_nodes"] == ["gpu-03"]
 
 
 @pytest.mark.parametrize(
@@ -193,8 +203,8 @@ def test_repeated_runs_are_one_test(judge):
         ("two columns", "gpu-01,gpu-09,88,5"),
         ("two columns", "gpu-01 gpu-09 88"),
         ("quoted pair", '"gpu-[01-03]",88'),
-        ("typed", "gpu-01 gpu-09"),
-        ("typed", "gpu-01 88 GB/s"),
+        ("free text", "gpu-01 gpu-09"),
+        ("free text", "gpu-01 88 GB/s"),
     ],
 )
 @pytest.mark.parametrize("place", [1, 7, 99])
@@ -228,7 +238,7 @@ def test_a_real_table_of_seventeen_nodes(run, ask, samples, tmp_path):
     assert len(tables["alltoall_perf G=1"]["slow_pairs"]) == 8
     assert suspects(tables["alltoall_perf G=1"]) == [("slow-paths", ["node004"])]
     assert tables["sendrecv_perf G=4"]["suspect_nodes"] == ["node003"]
-    lines = run("ringway", "explain", file, "--html", tmp_path / "page.html").stdout.splitlines()
-    assert len(lines) <= 26
-    assert max(map(len, lines)) <= 100
+    output = run("ringway", "explain", file, "--html", tmp_path / "page.html").stdout.splitlines()
+    assert len(output) <= 26
+    assert max(map(len, output)) <= 100
     assert "node003" in (tmp_path / "page.html").read_text()

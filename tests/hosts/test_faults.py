@@ -1,3 +1,5 @@
+"""Injects faults into real jobs on a shaped network, and checks that `explain` finds each one."""
+
 import os
 
 import pytest

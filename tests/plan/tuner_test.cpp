@@ -31,7 +31,14 @@ TEST(Tuner, PlansBesideABackgroundCollectiveOfAnyAlgorithm) {
     plan::Tuner tuner(two_leaves(background_all_reduce(name)), placement, {0, 2, 1, 3});
     const auto& choice = tuner.choose(Collective::all_reduce, 16 * kMiB,
                                       {.placement = &placement, .forced = Algorithm::ring}, kMiB);
-    EXPECT_THAT(choice.order->order(), testing::ElementsAre(0, 2, 1, 3));
+    // The even ranks are on one leaf. A good ring changes leaves twice, and the given one four
+    // times.
+    const std::span<const int> ring = choice.order->order();
+    ASSERT_THAT(ring, testing::UnorderedElementsAre(0, 1, 2, 3));
+    int crossings = 0;
+    for (std::size_t at = 0; at < ring.size(); ++at)
+      crossings += (ring[at] + ring[(at + 1) % ring.size()]) % 2;
+    EXPECT_EQ(crossings, 2);
   }
 }
 
