@@ -20,7 +20,14 @@ struct PendingConnection {
 
 class Admission {
  public:
-  Admission(Server& server, const Log& log) : server_(server), log_(log) {}
+  Admission(Server& server, const Log& log)
+      : server_(server), log_(log), never_joined_(server.absent()) {}
+
+  /// Returns the parties that hold up the start. A party that joined and left again is not among
+  /// them while another party has never joined, because it may only have given up waiting.
+  [[nodiscard]] std::vector<int> awaited() const {
+    return never_joined_.empty() ? server_.absent() : never_joined_;
+  }
 
   void accept(const os::FileDescriptor& listener, transport::TlsContext& tls) {
     for (std::size_t count = 0; count < kSpareConnections; ++count) {
@@ -82,6 +89,7 @@ class Admission {
     const std::uint64_t longest = milliseconds_of(server_.timeout());
     server_.add_party(rank, std::move(pending.connection),
                       std::chrono::milliseconds{std::clamp<std::uint64_t>(timeout, 1, longest)});
+    std::erase(never_joined_, rank);
     log_(fmt::format("{} joined from {}", name_parties({&rank, 1}, server_.names()),
                      pending.address));
   }
@@ -92,6 +100,7 @@ class Admission {
 
   Server& server_;
   const Log& log_;
+  std::vector<int> never_joined_;
   std::list<PendingConnection> pending_;
 };
 
@@ -109,12 +118,13 @@ void admit_parties(const os::FileDescriptor& listener, transport::TlsContext& tl
     const std::vector<int> absent = server.absent();
     if (absent.empty()) return server.start_job();
     if (Clock::now() >= deadline) {
-      throw server.blame(ErrorCode::timeout, absent,
+      throw server.blame(ErrorCode::timeout, admission.awaited(),
                          "did not join within " + format_duration(server.timeout()));
     }
     // Each change is sent to the parties, so that a party that times out can name the absent ones.
     if (std::exchange(announced, absent) == absent && absent_before == absent) continue;
-    const std::string status = bootstrap::encode({{"absent", absent}, {"parties", server.names()}});
+    const std::string status =
+        bootstrap::encode({{"absent", admission.awaited()}, {"parties", server.names()}});
     for (int rank = 0; rank < server.size(); ++rank) {
       if (!std::ranges::binary_search(absent, rank)) server.send(rank, status);
     }

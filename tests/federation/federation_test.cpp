@@ -303,6 +303,14 @@ TEST_F(Federation, APartyThatLeavesOrStallsIsNamed) {
   EXPECT_THAT(run_parties(2, [](Communicator&) {}), Each(blames(ErrorCode::timeout, {2})));
 }
 
+TEST_F(Federation, APartyThatGaveUpWaitingIsNotBlamedForTheAbsentOne) {
+  timeout = 2s;
+  start(2);
+  timeout = 500ms;
+  EXPECT_THAT(run_parties(1, [](Communicator&) {}), Each(blames(ErrorCode::timeout, {1})));
+  EXPECT_THAT(coordinator_outcome.get(), blames(ErrorCode::timeout, {1}));
+}
+
 TEST_F(Federation, APartyThatWasIdleLearnsOfAFailureAfterTheCoordinatorHasGone) {
   start(1);
   Communicator world = join("ours/north");

@@ -93,7 +93,7 @@ function update() {
     reading.textContent = format(key, figures[key]);
   }
   for (const plot of document.querySelectorAll(".live")) drawPlot(plot, ring);
-  document.getElementById("advice").textContent = moral(figures);
+  document.getElementById("advice").textContent = advice(figures);
   const microseconds = Number((ring.latency * 1e6).toPrecision(12));
   document.getElementById("command").textContent =
     `ringway model --ranks ${ring.ranks} --size ${ring.bytes} ` +
