@@ -54,8 +54,8 @@ std::FILE* connect_to_controller(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
   const int controller = socket(AF_UNIX, SOCK_STREAM, 0);
-  require(controller >= 0 &&
-              connect(controller, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
+  if (controller < 0) throw std::system_error(errno, std::generic_category(), "socket");
+  require(connect(controller, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0,
           "connect");
   return fdopen(controller, "r");
 }
@@ -173,7 +173,7 @@ void serve(const std::vector<std::string>& arguments) {
   std::array<char, 32> collective{};
   std::size_t bytes = 0;
   int calls = 0;
-  // NOLINTNEXTLINE(cert-err34-c): libraries.py writes these lines.
+  // NOLINTNEXTLINE(*-string-to-number-conversion): libraries.py writes these lines.
   while (std::fscanf(controller, "%31s %zu %d", collective.data(), &bytes, &calls) == 3) {
     const double seconds = timer.seconds(collective.data(), bytes, calls);
     dprintf(fileno(controller), seconds < 0 ? "wrong\n" : "%g\n", seconds);

@@ -21,7 +21,7 @@ std::vector<const Finding*> deciding_findings(const Explanation& explanation) {
   const bool are_compared =
       !explanation.benchmarks.comparisons.empty() || !explanation.pairs.empty();
   const std::optional<Finding>& tables = explanation.benchmarks.overall;
-  if (tables && !(are_compared && tables->verdict == Verdict::unknown))
+  if (tables && (!are_compared || tables->verdict != Verdict::unknown))
     findings.push_back(&*tables);
   return findings;
 }

@@ -47,14 +47,14 @@ struct Suspect {
 /// Returns a suspect with the texts of the cause's row. `fields` are `fmt::arg`s, one for each name
 /// that those texts have in braces.
 template <class... Fields>
-Suspect make_suspect(Cause cause, std::string evidence, const Fields&... fields) {
+Suspect make_suspect(Cause cause, std::string_view evidence, const Fields&... fields) {
   const CauseInfo& info = cause_info(cause);
   const auto filled = [&](std::string_view text) {
     return fmt::format(fmt::runtime(text), fields...);
   };
   return {.cause = cause,
           .title = filled(info.title),
-          .evidence = std::move(evidence),
+          .evidence = std::string(evidence),
           .confirm = filled(info.confirm),
           .change = filled(info.change)};
 }

@@ -21,9 +21,9 @@ struct Candidate {
 /// A local search over the orders of hosts, which counts the simulator's work.
 class OrderSearch {
  public:
-  OrderSearch(simulate::Network& network, const Job& job,
-              const simulate::SimulationOptions& options, double bound_seconds)
-      : network_(network), job_(job), options_(options), bound_(bound_seconds) {}
+  OrderSearch(simulate::Network& network, Job job, const simulate::SimulationOptions& options,
+              double bound_seconds)
+      : network_(network), job_(std::move(job)), options_(options), bound_(bound_seconds) {}
 
   /// Returns nothing if the simulation fails, as when two hosts that must talk have no route.
   std::optional<Candidate> attempt(Algorithm algorithm, const HostOrder& order) {

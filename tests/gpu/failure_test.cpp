@@ -262,7 +262,7 @@ TEST_F(NcclFault, SplitAndShrinkKeepTheLibraryOption) {
   std::optional<Communicator> child = world.split(0);
   ASSERT_TRUE(child);
   Communicator survivors = world.shrink();
-  for (Communicator* derived : {&*child, &survivors}) {
+  for (Communicator* derived : {&child.value(), &survivors}) {
     EXPECT_THAT(error_of([&] { derived->all_reduce({}, Op::sum, nullptr); }),
                 fails_with(ErrorCode::unsupported, "/nowhere.so"));
   }

@@ -36,8 +36,8 @@ constexpr double kUnevenFactor = 1.3;
 constexpr std::size_t kLargeRows = 6;
 constexpr int kMinUnevenRows = 2;
 
-Suspect proven_suspect(Cause cause, std::string evidence, const std::string& line) {
-  Suspect suspect = make_suspect(cause, std::move(evidence));
+Suspect proven_suspect(Cause cause, std::string_view evidence, const std::string& line) {
+  Suspect suspect = make_suspect(cause, evidence);
   suspect.quote = line;
   suspect.is_proven = !line.empty();
   return suspect;

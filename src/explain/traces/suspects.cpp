@@ -152,8 +152,9 @@ class SuspectWriter {
                          bottleneck.is_ambiguous ? "Possible links" : "Affected links",
                          join_first_n(links, kMaxLinksNamed));
     }
-    if (!bottleneck.is_ambiguous) return rates;
-    return rates + " The fault may be in the link of either host, or on the path between them.";
+    constexpr std::string_view kDoubt =
+        " The fault may be in the link of either host, or on the path between them.";
+    return fmt::format("{}{}", rates, bottleneck.is_ambiguous ? kDoubt : "");
   }
 
   [[nodiscard]] Suspect host_link(const Bottleneck& bottleneck) const {

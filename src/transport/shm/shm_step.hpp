@@ -20,6 +20,7 @@
 // Everything here is inlined into the executor, so that the object's fields live in registers.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -185,11 +186,10 @@ class ShmStep {
   [[nodiscard]] bool spinning_pays() const {
     const int cpu = os::current_cpu();
     links_.doorbell().set_cpu(cpu);
-    for (const ShmPeers::Sender& sender : senders_.subspan(acquired_)) {
+    return std::ranges::all_of(senders_.subspan(acquired_), [&](const ShmPeers::Sender& sender) {
       const ShmLink& link = links_.link(sender.local_rank);
-      if (link.peers_cpu() == cpu && !link.has_message(0)) return false;
-    }
-    return true;
+      return link.peers_cpu() != cpu || link.has_message(0);
+    });
   }
 
   [[nodiscard]] bool puts_to(int receiver) const {
