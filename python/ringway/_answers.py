@@ -53,9 +53,9 @@ class Answer(dict[str, Any]):
     again the first time that each report is needed.
     """
 
-    def __init__(self, invocation: _Invocation, *outputs: str) -> None:
-        self._invocation = invocation
-        text, messages = invocation.run("--json", *outputs)
+    def __init__(self, question: _Invocation, *outputs: str) -> None:
+        self._invocation = question
+        text, messages = question.run("--json", *outputs)
         super().__init__(json.loads(text))
         for message in messages:
             warnings.warn(message, stacklevel=4)
