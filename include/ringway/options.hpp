@@ -34,7 +34,7 @@ struct Options {
   std::chrono::milliseconds timeout{0};
   /// RINGWAY_HOST replaces the machine's name. Ranks with different names never share memory.
   const char* host = nullptr;
-  /// RINGWAY_CHUNK_SIZE is the size of the largest message. The CPU's caches set the default.
+  /// RINGWAY_CHUNK_SIZE is the size of the largest message. By default it suits the transport.
   std::size_t chunk_bytes = 0;
   Algorithm algorithm = Algorithm::automatic;  ///< RINGWAY_ALGORITHM
   Transport transport = Transport::automatic;  ///< RINGWAY_TRANSPORT

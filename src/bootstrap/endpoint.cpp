@@ -45,7 +45,7 @@ os::FileDescriptor listen_at_new_port(const os::Address& host, const os::PortRan
 
 Endpoint::Endpoint(std::span<const os::Rail> rails, const Settings& settings,
                    std::span<const PeerInfo> earlier)
-    : ucx(settings.uses_ucx() ? transport::UcxWorker::open() : nullptr),
+    : ucx(settings.uses_ucx() ? transport::UcxWorker::open(settings.host_timeout) : nullptr),
       peer_info{.host = settings.host,
                 .kernel = os::kernel_identity(),
                 .memory = os::memory_identity(),

@@ -36,8 +36,8 @@ std::vector<PeerInfo> request_peer_infos(os::FileDescriptor socket, const Member
     return Error(
         code, fmt::format("start-up failed: no answer from rank 0 at {}: {}", address, why), {0});
   };
-  os::keep_alive(socket, settings.host_timeout);
   transport::FramedSocket connection(std::move(socket));
+  connection.watch_host(settings.host_timeout);
   connection.send(JoinRequest::of(membership.rank, membership.size, settings, own).serialize());
   const Deadline deadline = Clock::now() + settings.timeout + kReplyGrace;
   while (Clock::now() < deadline) {
@@ -48,9 +48,10 @@ std::vector<PeerInfo> request_peer_infos(os::FileDescriptor socket, const Member
     } catch (const Json::exception&) {
       throw no_answer(ErrorCode::mismatch, "the reply is malformed");
     }
+    connection.check_host();
     if (!connection.broken().empty()) throw no_answer(ErrorCode::peer_lost, connection.broken());
     std::array events{connection.event()};
-    os::wait_interruptibly(events, deadline - Clock::now());
+    os::wait_interruptibly(events, std::min(deadline - Clock::now(), os::SilenceTimer::kInterval));
   }
   throw no_answer(ErrorCode::timeout, "timed out after " + format_duration(settings.timeout));
 }

@@ -103,9 +103,10 @@ plan::Job JobFlags::job(const fabric::Cluster& loaded) const {
 
 simulate::SimulationOptions JobFlags::options() const {
   constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
-  return is_exact
-             ? simulate::SimulationOptions{.max_work_on_repeats = kAll, .max_work_on_slices = kAll}
-             : simulate::SimulationOptions{};
+  return is_exact ? simulate::SimulationOptions{.max_work_on_repeats = kAll,
+                                                .max_work_on_slices = kAll,
+                                                .max_lockstep_messages = kAll}
+                  : simulate::SimulationOptions{};
 }
 
 }  // namespace ringway::cli

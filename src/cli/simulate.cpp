@@ -1,11 +1,15 @@
 // `ringway simulate` predicts the time of a collective on a cluster.
+#include <algorithm>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "cli/command.hpp"
 #include "cli/job_flags.hpp"
 #include "cli/output_file.hpp"
+#include "plan/choice.hpp"
 #include "report/simulation_report.hpp"
 
 namespace ringway::cli {
@@ -20,6 +24,7 @@ constexpr int kMaxListedLinks = 1 << 30;
 struct SimulateFlags {
   JobFlags job;
   JobFlags::Text flows, seeds, compute, buckets, links, html;
+  std::vector<std::string> late;
   std::string routing = "ideal";
   bool json = false;
 };
@@ -32,9 +37,18 @@ bool parse_is_ecmp(const SimulateFlags& flags) {
   return is_ecmp;
 }
 
-std::vector<int> parse_flows(const SimulateFlags& flags, bool is_ecmp) {
+/// The first number is the one that the report describes. Without ECMP, 0 stands for the default.
+std::vector<int> parse_flows(const SimulateFlags& flags, bool is_ecmp, bool has_gpus) {
+  if (!flags.flows && !is_ecmp) return {0};
+  if (!flags.flows) {
+    std::vector flows{1, 2, 4, 8};
+    std::ranges::stable_partition(flows, [&](int count) {
+      return std::cmp_equal(count, has_gpus ? 1 : plan::kDefaultConnections);
+    });
+    return flows;
+  }
   std::vector<int> flows;
-  for (const std::string& each : split(flags.flows.value_or(is_ecmp ? "1,2,4,8" : "1"), ", ")) {
+  for (const std::string& each : split(*flags.flows, ", ")) {
     flows.push_back(parse_integer("--flows", each, 1, kMaxFlows));
   }
   if (flows.empty() || (flows.size() > 1 && !is_ecmp))
@@ -42,9 +56,50 @@ std::vector<int> parse_flows(const SimulateFlags& flags, bool is_ecmp) {
   return flows;
 }
 
+/// Returns the ranks that `who` names: rank numbers such as 3 or 4-7, or a list of hosts.
+std::vector<int> parse_late_ranks(const std::string& who, const fabric::Cluster& cluster,
+                                  const plan::Job& job) {
+  std::vector<int> ranks;
+  if (who.find_first_not_of("0123456789-, ") == std::string::npos) {
+    for (const std::string& range : split(who, ", ")) {
+      const std::size_t dash = range.find('-', 1);
+      const int first = parse_integer("the rank", range.substr(0, dash), 0, job.ranks() - 1);
+      const int last = dash == std::string::npos ? first
+                                                 : parse_integer("the rank", range.substr(dash + 1),
+                                                                 first, job.ranks() - 1);
+      for (int rank = first; rank <= last; ++rank) ranks.push_back(rank);
+    }
+    return ranks;
+  }
+  const std::vector<int> listed = cluster.hosts_in(who);
+  std::set hosts(listed.begin(), listed.end());
+  for (int end = 0; const plan::JobHost& each : job.order) {
+    end += each.ranks;
+    if (hosts.erase(each.host) == 0) continue;
+    for (int rank = end - each.ranks; rank < end; ++rank) ranks.push_back(rank);
+  }
+  if (!hosts.empty()) throw_invalid("{} is not in the job", cluster.hosts[*hosts.begin()].name);
+  return ranks;
+}
+
+std::vector<double> parse_delays(const std::vector<std::string>& entries,
+                                 const fabric::Cluster& cluster, const plan::Job& job) {
+  std::vector<double> delays(entries.empty() ? 0 : job.ranks());
+  for (const std::string& entry : entries) {
+    const std::size_t sign = entry.find_last_of("=:");
+    if (sign == std::string::npos || sign == 0) {
+      throw_invalid("give ranks or hosts and a time, such as 3=50ms or h2=50ms, not '{}'",
+                    printable(entry));
+    }
+    const double delay = parse_delay("the delay", entry.substr(sign + 1));
+    for (const int rank : parse_late_ranks(entry.substr(0, sign), cluster, job))
+      delays[rank] = delay;
+  }
+  return delays;
+}
+
 int run_simulate(const SimulateFlags& flags) {
   const bool is_ecmp = parse_is_ecmp(flags);
-  const std::vector<int> flows = parse_flows(flags, is_ecmp);
   const int seeds = flags.seeds ? parse_integer("--seeds", *flags.seeds, 1, kMaxSeeds) : 0;
   const int buckets =
       flags.buckets ? parse_integer("--buckets", *flags.buckets, 1, kMaxBuckets) : 0;
@@ -54,7 +109,10 @@ int run_simulate(const SimulateFlags& flags) {
       flags.links ? parse_integer("--links", *flags.links, 0, kMaxListedLinks) : default_links;
   if (flags.html) flags.job.check_page(*flags.html);
   const fabric::Cluster cluster = flags.job.cluster.load();
-  const plan::Job job = flags.job.job(cluster);
+  const plan::Job on_time = flags.job.job(cluster);
+  plan::Job job = on_time;
+  job.delays = with_error_context("--late", [&] { return parse_delays(flags.late, cluster, job); });
+  const std::vector<int> flows = parse_flows(flags, is_ecmp, plan::has_gpus(cluster, job));
   simulate::SimulationOptions options = flags.job.options();
 
   std::string answer;
@@ -73,6 +131,9 @@ int run_simulate(const SimulateFlags& flags) {
       options.seed = report.samples.front().median().seed;
       report.network = &ecmp.emplace(cluster, simulate::Routing{true, flows.front()});
       report.result = plan::run(*ecmp, chosen, options);
+    }
+    if (!job.delays.empty()) {
+      report.on_time_seconds = plan::run(ecmp ? *ecmp : ideal, on_time, options).outcome.seconds;
     }
     if (flags.compute) {
       plan::Job bucket = job;
@@ -105,12 +166,17 @@ Command add_simulate_command(CLI::App& app) {
       "ideal (default) balances each flow over all shortest paths;\necmp picks one path for each "
       "flow by a hash");
   add("--flows", flags->flows, "N",
-      "Flows per connection (default: 1). With --routing ecmp,\na list of numbers to compare "
-      "(default: 1,2,4,8)");
+      "Flows per connection (default: 2, as in Ringway; 1 for NCCL).\nWith --routing ecmp, "
+      "a list to compare (default: 1,2,4,8)");
+  add("--late", flags->late, "WHO=TIME",
+      "These ranks or hosts enter the call late, such as 3=50ms or\nh[2-3]=1ms; repeat the flag "
+      "for other delays")
+      ->allow_extra_args(false);
   add("--seeds", flags->seeds, "N", "Number of ECMP hashes to try (default: 3 to 21)");
-  CLI::Option* const compute = add(
-      "--compute", flags->compute, "TIME",
-      "Overlap the collective with this much compute, and report\nthe exposed communication time");
+  CLI::Option* const compute = add("--compute", flags->compute, "TIME",
+                                   "Overlap the collective with this much compute, and report\nthe "
+                                   "exposed communication time")
+                                   ->excludes("--late");
   add("--buckets", flags->buckets, "N",
       "Split the data into N calls, which become ready one by one\nduring the compute")
       ->needs(compute);

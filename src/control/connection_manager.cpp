@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "os/socket.hpp"
+#include "plan/choice.hpp"
 
 namespace ringway::control {
 namespace {
@@ -58,6 +59,10 @@ os::FileDescriptor ConnectionManager::take_data_connection(int peer, std::size_t
   return entry ? std::move(entry.mapped()) : os::FileDescriptor();
 }
 
+bool ConnectionManager::awaits_greeting() const {
+  return std::ranges::count(connections_, -1, &Connection::peer) > 0;
+}
+
 std::vector<os::PollEvent> ConnectionManager::events() const {
   std::vector<os::PollEvent> events;
   events.reserve(connections_.size());
@@ -68,14 +73,14 @@ std::vector<os::PollEvent> ConnectionManager::events() const {
 
 bool ConnectionManager::has_failed_connect() const {
   return std::ranges::any_of(connections_, [](const Connection& connection) {
-    return connection.handshake && !connection.handshake->socket();
+    return connection.handshake && !connection.handshake->socket() && !connection.retry_at;
   });
 }
 
 void ConnectionManager::progress(std::span<const os::PollEvent> events) {
   for (os::FileDescriptor& socket : acceptor_.accept_authenticated()) {
-    os::keep_alive(socket, host_timeout_);
     connections_.push_back({.socket = transport::FramedSocket(std::move(socket))});
+    connections_.back().socket.watch_host(host_timeout_);
   }
   // The events are in the order of the list. A connection that was added since has no event of its
   // own, and is always advanced.
@@ -84,7 +89,9 @@ void ConnectionManager::progress(std::span<const os::PollEvent> events) {
                          events.front().descriptor() == connection->event().descriptor() &&
                          !events.front().is_ready();
     if (!events.empty()) events = events.subspan(1);
-    const bool stays = is_idle || advance(*connection);
+    connection->socket.check_host();
+    const bool is_healthy = !connection->handshake && connection->socket.broken().empty();
+    const bool stays = (is_idle && is_healthy) || advance(*connection);
     connection = stays ? std::next(connection) : connections_.erase(connection);
   }
 }
@@ -99,7 +106,9 @@ void ConnectionManager::connect(Connection& connection) {
   const os::Route route = route_of(connection);
   const transport::Handshake& handshake = connection.handshake.emplace(
       transport::Handshake::as_client(directory_.key_of(connection.peer), route.to, route.from));
-  if (handshake.socket()) os::keep_alive(handshake.socket(), host_timeout_);
+  if (handshake.socket()) connection.handshake_timer = {handshake.socket(), host_timeout_};
+  connection.retry_at.reset();
+  connection.last_attempt = Clock::now();
   ++connection.attempts;
 }
 
@@ -129,24 +138,42 @@ bool ConnectionManager::advance(Connection& connection) {
   if (connection.is_control() || !socket.is_flushed()) return true;
   // A data connection has no timeout, because a late receiver may leave it full for any time.
   os::keep_alive(socket.socket());
+  // A connection inside a host meets no congestion, so pacing would only slow it down.
+  if (directory_.is_over_loopback(connection.peer)) os::stop_pacing(socket.socket());
+  os::widen_receive_buffer(socket.socket(), plan::kSocketBufferBytes);
   ready_[{connection.peer, connection.index}] = socket.release();
+  return false;
+}
+
+bool ConnectionManager::retry_or_give_up(Connection& connection, transport::Handshake& handshake) {
+  using enum transport::Handshake::State;
+  const transport::Handshake::State state = handshake.advance();
+  if (state == reset && connection.attempts < kMaxConnectAttempts) {
+    connect(connection);
+    return true;
+  }
+  // A link that is down for a moment makes an attempt fail at once.
+  if (state == unreachable && connection.last_attempt - connection.opened < host_timeout_) {
+    handshake.release();
+    connection.retry_at = Clock::now() + os::SilenceTimer::kInterval;
+    return true;
+  }
+  const std::string where = state == refused ? "" : route_of(connection).to.text() + ": ";
+  report_disconnect(connection, {where + handshake.problem(), /*is_certain=*/state == refused});
   return false;
 }
 
 bool ConnectionManager::advance_handshake(Connection& connection, transport::Handshake& handshake) {
   using enum transport::Handshake::State;
-  const transport::Handshake::State state = handshake.advance();
-  if (state == in_progress) return true;
-  if (state == reset && connection.attempts < kMaxConnectAttempts) {
-    connect(connection);
+  if (connection.retry_at) {
+    if (Clock::now() >= *connection.retry_at) connect(connection);
     return true;
   }
-  if (state != authenticated) {
-    const std::string where = state == refused ? "" : route_of(connection).to.text() + ": ";
-    report_disconnect(connection, {where + handshake.problem(), /*is_certain=*/state == refused});
-    return false;
-  }
+  const transport::Handshake::State state = handshake.advance();
+  if (state == in_progress && !connection.handshake_timer.has_expired()) return true;
+  if (state != authenticated) return retry_or_give_up(connection, handshake);
   connection.socket = transport::FramedSocket(handshake.release());
+  connection.socket.watch_host(host_timeout_);
   connection.handshake.reset();
   connection.socket.send(Greeting{directory_.rank(), connection.index}.serialize());
   for (const std::string& message : std::exchange(connection.queued, {})) {

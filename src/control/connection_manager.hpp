@@ -34,7 +34,7 @@ class ConnectionManager {
     virtual void on_disconnect(int peer, Disconnect disconnect) = 0;
   };
 
-  /// A connection breaks if the peer's host acknowledges nothing for `host_timeout`.
+  /// A connection breaks if the peer's host answers nothing for `host_timeout`.
   ConnectionManager(const PeerDirectory& directory, Duration host_timeout,
                     std::vector<os::FileDescriptor> listeners, Handler& handler);
 
@@ -50,7 +50,11 @@ class ConnectionManager {
   /// The result is empty if the connection is not ready, or has already been taken.
   os::FileDescriptor take_data_connection(int peer, std::size_t index);
 
-  /// Returns the events to wait for. The next `progress` takes them back with their outcomes.
+  /// Returns true if a client has passed the handshake, but its greeting has not arrived.
+  [[nodiscard]] bool awaits_greeting() const;
+
+  /// Returns the events to wait for. The next `progress` takes them back with their outcomes, and
+  /// must follow within about `os::SilenceTimer::kInterval`.
   [[nodiscard]] std::vector<os::PollEvent> events() const;
   /// Returns true if an attempt to connect has failed at once. No event reports that, so the caller
   /// must call `progress` without waiting.
@@ -63,7 +67,12 @@ class ConnectionManager {
     int peer = -1;                   ///< On the server's side, this is -1 until the greeting.
     int index = Greeting::kControl;  ///< This is as in `Greeting`.
     std::optional<transport::Handshake> handshake{};  ///< This is set while a client connects.
+    os::SilenceTimer handshake_timer{};
     int attempts = 0;
+    Deadline opened = Clock::now();
+    Deadline last_attempt = opened;
+    std::optional<Deadline>
+        retry_at{};                     ///< This is set while the network has no route to the peer.
     std::vector<std::string> queued{};  ///< These messages wait for the end of the handshake.
     transport::FramedSocket socket{os::FileDescriptor()};
 
@@ -83,9 +92,10 @@ class ConnectionManager {
   Connection& open(int peer, int index);
   void connect(Connection& connection);
   [[nodiscard]] os::Route route_of(const Connection& connection) const;
-  // These two return false if the connection is finished, and must be removed from the list.
+  // These three return false if the connection is finished, and must be removed from the list.
   bool advance(Connection& connection);
   bool advance_handshake(Connection& connection, transport::Handshake& handshake);
+  bool retry_or_give_up(Connection& connection, transport::Handshake& handshake);
   void receive_messages(Connection& connection);
   void read_greeting(Connection& connection, const std::string& text);
   void report_disconnect(Connection& connection, Disconnect disconnect);

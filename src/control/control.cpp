@@ -92,6 +92,11 @@ os::FileDescriptor Control::take_connection(int peer, std::size_t index, Duratio
   return connection;
 }
 
+bool Control::awaits_greeting() const {
+  const Lock lock(mutex_);
+  return connections_.awaits_greeting();
+}
+
 void Control::serve() {
   Lock lock(mutex_);
   while (!stopping_) {
@@ -100,7 +105,7 @@ void Control::serve() {
       events.push_back(wakeup_.event());
       const bool may_sleep = !connections_.has_failed_connect();
       lock.unlock();
-      if (may_sleep) os::wait_for(events, Duration::max());
+      if (may_sleep) os::wait_for(events, os::SilenceTimer::kInterval);
       lock.lock();
       wakeup_.clear();
       connections_.progress(events);

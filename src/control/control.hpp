@@ -79,6 +79,8 @@ class Control : private ConnectionManager::Handler {
   /// Waits for one requested connection and hands it over. The result is empty after `longest`, or
   /// as soon as the communicator has failed.
   os::FileDescriptor take_connection(int peer, std::size_t index, Duration longest);
+  /// Returns true if some peer has connected, but has not yet said which rank it is.
+  [[nodiscard]] bool awaits_greeting() const;
 
  private:
   using Lock = std::unique_lock<std::mutex>;

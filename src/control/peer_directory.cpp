@@ -4,27 +4,26 @@
 #include <cstring>
 #include <vector>
 
+#include "plan/choice.hpp"
+
 namespace ringway::control {
-namespace {
-
-/// Clouds limit a single flow to a fraction of the link, and ECMP spreads several flows over more
-/// paths. But a message waits for its slowest stripe, and under BBR four flows drift apart.
-constexpr std::size_t kDefaultConnections = 2;
-
-}  // namespace
-
 os::Route PeerDirectory::route_to(int peer, std::size_t index) const {
   const std::vector<os::Route> routes =
       os::pair_rails(peer_infos_[rank_].rails, peer_infos_[peer].rails);
   return routes[index % routes.size()];
 }
 
-std::size_t PeerDirectory::data_connections_to(int peer) const {
+bool PeerDirectory::is_over_loopback(int peer) const {
   const std::vector<os::Rail>& lower = peer_infos_[std::min(rank_, peer)].rails;
   const std::vector<os::Route> routes =
       os::pair_rails(lower, peer_infos_[std::max(rank_, peer)].rails);
-  const bool is_local = routes.front().to.shares_prefix(lower.front().address);
-  const std::size_t by_default = is_local ? 1 : kDefaultConnections;
+  return routes.front().to.shares_prefix(lower.front().address);
+}
+
+std::size_t PeerDirectory::data_connections_to(int peer) const {
+  const std::vector<os::Route> routes = os::pair_rails(peer_infos_[std::min(rank_, peer)].rails,
+                                                       peer_infos_[std::max(rank_, peer)].rails);
+  const std::size_t by_default = is_over_loopback(peer) ? 1 : plan::kDefaultConnections;
   // Each route gets the same number of connections.
   return round_up(settings_.connections == 0 ? by_default : settings_.connections, routes.size());
 }

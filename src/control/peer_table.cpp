@@ -5,16 +5,15 @@
 namespace ringway::control {
 namespace {
 
-/// Unlimited queries would fill the socket of a stopped peer. TCP's user timeout would then break
-/// the connection, and the peer's host would wrongly appear unreachable.
-constexpr int kMaxUnansweredQueries = 64;
+/// Unlimited queries would fill the socket of a stopped peer, and then this rank's memory.
+constexpr std::size_t kMaxUnansweredQueries = 64;
 
 }  // namespace
 
 bool PeerTable::begin_query(int peer) {
-  int& unanswered = entries_[peer].unanswered_queries;
-  if (unanswered >= kMaxUnansweredQueries) return false;
-  ++unanswered;
+  std::vector<Deadline>& unanswered = entries_[peer].unanswered_queries;
+  if (unanswered.size() >= kMaxUnansweredQueries) return false;
+  unanswered.push_back(Clock::now());
   return true;
 }
 
@@ -27,7 +26,10 @@ void PeerTable::record_message(int peer, const ControlMessage& message) {
   if (message.status) {
     entry.state.status = message.status;
     entry.state.answered_at = Clock::now();
-    entry.unanswered_queries = 0;
+    std::vector<Deadline>& queries = entry.unanswered_queries;
+    if (queries.empty()) return;
+    entry.state.asked_at = queries.front();
+    queries.erase(queries.begin());
   }
 }
 

@@ -22,6 +22,7 @@ struct Disconnect {
 struct PeerState {
   std::optional<CallStatus> status{};  ///< This is the peer's latest answer, about any call.
   Deadline answered_at{};
+  Deadline asked_at{};                     ///< The peer made its latest answer after this time.
   std::optional<Disconnect> disconnect{};  ///< Once this is set, nothing more is sent to the peer.
   /// This is the peer's latest serialized `BallotState`. Each new ballot gets a new pointer.
   std::shared_ptr<const std::string> ballot{};
@@ -51,7 +52,7 @@ class PeerTable {
  private:
   struct Entry {
     PeerState state;
-    int unanswered_queries = 0;
+    std::vector<Deadline> unanswered_queries;  ///< These were sent then, the oldest first.
   };
 
   void record_lost(int rank);

@@ -68,7 +68,7 @@ void Watchdog::fail_if_interrupted() {
   if (is_interrupted()) blame_self(ErrorCode::aborted, "was interrupted");
 }
 
-void Watchdog::check(Stall& stall, const call::Signature& call, int peer, bool link_is_broken) {
+void Watchdog::check(Stall& stall, const call::Signature& call, int peer, LinkState link) {
   fail_if_interrupted();
   throw_if_failed();
   const Deadline now = Clock::now();
@@ -89,30 +89,50 @@ void Watchdog::check(Stall& stall, const call::Signature& call, int peer, bool l
   if (const auto theirs = different_call(status, call); theirs && is_collective(call)) {
     mismatch(call, peer, *theirs);
   }
-  if (state.disconnect || link_is_broken) {
+  if (state.disconnect || link == LinkState::broken) {
     if (!stall.peer_lost_since) stall.peer_lost_since = now;
-    if (now - *stall.peer_lost_since < kDisconnectGrace) return;
-    peer_lost(call, peer, state.disconnect.value_or(Disconnect{"Data connection broken", true}));
+    const bool is_silent = state.disconnect && !state.disconnect->is_certain;
+    if (!is_silent && now - *stall.peer_lost_since < kDisconnectGrace) return;
+    check_lost_peer(call, peer, *stall.peer_lost_since, link);
   }
   if (waited >= settings_.timeout + (holds_up_peer < 0 ? 0s : kIndirectTimeoutDelay)) {
     time_out(call, peer, cause);
   }
   if (waited >= settings_.warning_delay()) warn_once(call, waited, peer, cause);
   if (now < stall.next_query) return;
-  if (needs_all_ranks(call) && status && !status->entered) check_lost_rank(call, state.answered_at);
+  if (needs_all_ranks(call) && status && !status->entered) check_lost_rank(call, state.asked_at);
+  if (withholds_input_) check_lost_rank(call, now);
   control_.query(peer, call.sequence);
   stall.next_query = now + std::min(waited, kMaxQueryInterval);
 }
 
-/// The awaited peer had not entered the call at `not_entered_at`. A rank that was gone before then
-/// cannot have finished the call, so its loss is reported now, without waiting for the late peer.
-void Watchdog::check_lost_rank(const call::Signature& call, Deadline not_entered_at) {
+/// The control connection or the data link to the awaited peer has been gone `since` then.
+void Watchdog::check_lost_peer(const call::Signature& call, int peer, Deadline since,
+                               LinkState link) {
+  const PeerState state = control_.state_of(peer);
+  if (state.disconnect) {
+    // A peer that has left may have finished the call, with its last data still being resent.
+    const bool may_have_finished = state.disconnect->is_certain && link == LinkState::buffered &&
+                                   Clock::now() - since < longest_delivery();
+    if (!may_have_finished) peer_lost(call, peer, *state.disconnect);
+  } else if (state.asked_at >= since + kDisconnectGrace) {
+    fail(ErrorCode::peer_lost,
+         fmt::format("{} failed: the data connection between {} and {} broke, although both ranks "
+                     "are running; check the network between their hosts",
+                     as_subject(call), name(rank_), name(peer)),
+         {std::min(rank_, peer), std::max(rank_, peer)});
+  }
+}
+
+/// No rank had finished the call at `unfinished_at`. A rank that was gone before then will never
+/// finish it, so its loss is reported now, without waiting for the late peer.
+void Watchdog::check_lost_rank(const call::Signature& call, Deadline unfinished_at) {
   const LostRank lost = control_.first_lost();
   if (lost.rank < 0) return;
   const std::optional<Disconnect> disconnect = control_.state_of(lost.rank).disconnect;
   if (!disconnect) {
     control_.query(lost.rank, call.sequence);  // This confirms what a peer has reported.
-  } else if (not_entered_at > lost.known_since + kDisconnectGrace) {
+  } else if (unfinished_at > lost.known_since + kDisconnectGrace) {
     peer_lost(call, lost.rank, *disconnect);
   }
 }
@@ -146,7 +166,7 @@ void Watchdog::check_offload(Stall& stall, const call::Signature& call) {
     if (!status->entered && now >= stall.next_query) control_.query(peer, call.sequence);
   }
   if (peer != stall.peer) stall.next_query = {};
-  check(stall, call, peer, /*link_is_broken=*/false);
+  check(stall, call, peer, LinkState::plain);
 }
 
 void Watchdog::offload_failed(const call::Signature& call, std::string_view what_happened) {

@@ -26,6 +26,14 @@ struct Stall {
   std::optional<Deadline> peer_lost_since{};
 };
 
+/// This is what the waiting thread knows about its data link to the awaited peer.
+enum class LinkState : std::uint8_t {
+  plain,  ///< Nothing more arrives once the peer's process has gone.
+  /// The peer's kernel may go on sending after the process has gone, and will then end the stream.
+  buffered,
+  broken,
+};
+
 /// When a function finds a fault, it fails the communicator on all ranks. It then throws the
 /// communicator's first failure, which may have come from another rank.
 class Watchdog {
@@ -45,9 +53,12 @@ class Watchdog {
   void fail_if_interrupted();
   /// A thread calls this many times a second while `call` waits for `peer`. A call with sequence
   /// number 0 stands for the start-up.
-  void check(Stall& stall, const call::Signature& call, int peer, bool link_is_broken);
+  void check(Stall& stall, const call::Signature& call, int peer, LinkState link);
   /// This replaces `check` while `call` waits for a GPU, which may be waiting for any rank's GPU.
   void check_offload(Stall& stall, const call::Signature& call);
+  /// While this is set, the current call still lacks this rank's input, so that no rank can have
+  /// finished it.
+  void set_withholds_input(bool withholds) { withholds_input_ = withholds; }
   /// Lets peers that query this rank see how far its GPU has come with `call`.
   void announce(const call::Signature& call, Stage stage) {
     control_.local_status().record_stage(call.sequence, stage);
@@ -61,6 +72,12 @@ class Watchdog {
   /// throwing. `what_happened` continues a sentence whose subject is this rank.
   const Error& blame_self(ErrorCode code, std::string_view what_happened);
 
+  /// After a stall that is just shorter than the host timeout, TCP may wait as long again before it
+  /// resends. This returns how long data can therefore be under way in a sound job.
+  [[nodiscard]] Duration longest_delivery() const {
+    return (2 * settings_.host_timeout) + std::chrono::seconds{1};
+  }
+
   /// Returns a text such as "rank 2 (host b)".
   [[nodiscard]] std::string name(int rank) const { return bootstrap::name_rank(rank, peer_infos_); }
 
@@ -68,7 +85,8 @@ class Watchdog {
   StatusPoll poll_all(std::uint32_t sequence) {
     return poll_all_ranks(rank_, peer_infos_, control_, sequence);
   }
-  void check_lost_rank(const call::Signature& call, Deadline not_entered_at);
+  void check_lost_peer(const call::Signature& call, int peer, Deadline since, LinkState link);
+  void check_lost_rank(const call::Signature& call, Deadline unfinished_at);
   // `cause` is the last rank in the chain of waiting ranks that begins with `peer`.
   void warn_once(const call::Signature& call, Duration waited, int peer, int cause);
   [[noreturn]] void time_out(const call::Signature& call, int peer, int cause);
@@ -80,6 +98,7 @@ class Watchdog {
   const bootstrap::Settings& settings_;
   Control& control_;
   std::optional<call::Signature> last_warned_about_;
+  bool withholds_input_ = false;
 };
 
 }  // namespace ringway::control

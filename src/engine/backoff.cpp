@@ -37,7 +37,7 @@ void Backoff::wait_once(std::span<exec::Run* const> stuck, bool eager) {
   for (std::size_t index = 0; index < stuck.size(); ++index) {
     const exec::Run& run = *stuck[index];
     watchdog_.check(stalls_[index], run.signature, run.awaited_rank,
-                    links_.is_broken(run.awaited_rank));
+                    links_.state_of(run.awaited_rank));
   }
 }
 

@@ -13,7 +13,7 @@ Engine::Engine(bootstrap::JoinResult joined, bootstrap::Settings settings, const
       former_ranks_(std::move(joined.former_ranks)),
       load_(load),
       layout_(peer_infos_, rank_, settings_, load),
-      programs_(layout_, settings_.cluster, peer_infos_),
+      programs_(layout_, settings_, peer_infos_),
       messages_(size_),
       control_(rank_, peer_infos_, settings_, std::move(joined.endpoint.listeners), log_),
       watchdog_(rank_, peer_infos_, settings_, control_),
@@ -41,7 +41,7 @@ os::FileDescriptor Engine::obtain_shared_file(os::FileInbox& inbox) {
   }
   try {
     for (control::Stall stall;;
-         watchdog_.check(stall, call::Signature{}, first, /*link_is_broken=*/false)) {
+         watchdog_.check(stall, call::Signature{}, first, control::LinkState::plain)) {
       if (os::FileDescriptor file = inbox.collect(20ms)) return file;
     }
   } catch (const Error&) {

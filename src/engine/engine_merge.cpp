@@ -67,6 +67,7 @@ void Engine::merge_all(const call::Signature& call, call::Payloads& payloads) {
   try {
     call::check_payload_size(payloads.size(), settings_.payload_limit);
     std::array<std::size_t, 1> bytes{};
+    watchdog_.set_withholds_input(true);
     for (const schedule::Step& step : schedule::merge_tree(size_).steps(rank_)) {
       if (const schedule::Operand& source = step.sources.back();
           source.place == schedule::Place::peer) {
@@ -76,11 +77,13 @@ void Engine::merge_all(const call::Signature& call, call::Payloads& payloads) {
       }
       if (const schedule::Operand& target = step.targets.front();
           target.place == schedule::Place::peer) {
+        watchdog_.set_withholds_input(false);
         bytes = {payloads.size()};
         run_part({.collective = Collective::send, .in = bytes, .root = target.peer}, call);
         payloads.send(target.peer);
       }
     }
+    watchdog_.set_withholds_input(false);
     if (rank_ == 0) payloads.finish();
     bytes = {payloads.size()};
     run_part({.collective = Collective::broadcast, .in = bytes, .out = bytes}, call);

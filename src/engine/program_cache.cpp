@@ -23,10 +23,10 @@ std::uint64_t mix_all(std::uint64_t digest, std::span<const std::uint64_t> words
 
 }  // namespace
 
-ProgramCache::ProgramCache(const exec::Layout& layout,
-                           const std::shared_ptr<const fabric::Cluster>& cluster,
+ProgramCache::ProgramCache(const exec::Layout& layout, const bootstrap::Settings& settings,
                            std::span<const bootstrap::PeerInfo> peer_infos)
     : layout_(layout) {
+  const std::shared_ptr<const fabric::Cluster>& cluster = settings.cluster;
   if (!cluster) return;
   const schedule::Placement& placement = *layout.hosts;
   std::vector<int> hosts;
@@ -43,7 +43,7 @@ ProgramCache::ProgramCache(const exec::Layout& layout,
                 unknown);
   }
   if (hosts.size() > 1 && !layout.selection.reproducible)
-    tuner_ = std::make_unique<plan::Tuner>(cluster, placement, hosts);
+    tuner_ = std::make_unique<plan::Tuner>(cluster, placement, hosts, settings.connections);
 }
 
 std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(const call::Call& call,
@@ -84,7 +84,7 @@ ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Si
   std::shared_ptr<const schedule::Placement> order = layout_.order;
   if (tuner_ && !schedule::is_always_direct(call.collective)) {
     const auto& choice =
-        tuner_->choose(call.collective, bytes, conditions, layout_.context.message_bytes);
+        tuner_->choose(call.collective, bytes, conditions, layout_.context.limits.message_bytes);
     conditions.forced = choice.algorithm;
     order = choice.order;
   }

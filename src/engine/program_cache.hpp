@@ -25,9 +25,9 @@ class ProgramCache {
     exec::Program program;
   };
 
-  /// If `cluster` is not null, programs are planned for its fabric. Throws if the cluster lacks the
-  /// host of a rank.
-  ProgramCache(const exec::Layout& layout, const std::shared_ptr<const fabric::Cluster>& cluster,
+  /// If the settings have a cluster, programs are planned for its fabric. Throws if the cluster
+  /// lacks the host of a rank.
+  ProgramCache(const exec::Layout& layout, const bootstrap::Settings& settings,
                std::span<const bootstrap::PeerInfo> peer_infos);
 
   /// Returns the program for a call, and compiles it if necessary. `signature` must have no

@@ -37,7 +37,22 @@ void ProgressEngine::finish(exec::Run& run) {
   }
 }
 
+/// A short send usually needs no waiting, and then takes less time than waking the progress thread.
+bool ProgressEngine::try_to_finish(Request& request) {
+  const exec::Program& program = *request.run.program;
+  if (program.slices > 1 || !links_.is_connected(program)) return false;
+  try {
+    if (!executor_.advance(request.run)) return false;
+  } catch (const std::exception& error) {
+    request.failure = fail_communicator(error);
+    executor_.abandon(request.run);
+  }
+  request.done = true;
+  return true;
+}
+
 void ProgressEngine::start(std::shared_ptr<Request> request) {
+  if (request->is_send && is_idle() && try_to_finish(*request)) return;
   const bool is_send_or_receive = request->peer >= 0;
   {
     const Lock lock(mutex_);

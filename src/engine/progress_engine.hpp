@@ -51,6 +51,7 @@ class ProgressEngine {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  bool try_to_finish(Request& request);
   void progress_loop();
   void drive(Lock& lock);
   void wait_for_driver(Lock& lock);

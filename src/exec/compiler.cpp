@@ -42,7 +42,6 @@ class Compiler {
       : schedule_(schedule),
         workload_(workload),
         context_(context),
-        steps_(schedule::unrolled(schedule.steps(context.rank))),
         reduces_(reduces(schedule.collective)),
         has_blocks_(has_blocks(schedule.collective)),
         // Only the two ranks of a pair know the size of its block.
@@ -92,22 +91,23 @@ class Compiler {
                        !(workload_.in_place && reduces_);
   }
 
-  /// Slices are as few as the limits allow, and then as equal as cache lines allow.
   void cut_slices() {
     const schedule::Shape shape = schedule_.shape;
-    program_.scratch_areas = shape.max_lag + 1;
-    const std::size_t line = kCacheLine / program_.element_bytes;
-    std::size_t longest =
-        schedule::max_chunk_bytes(shape, context_.message_bytes) / program_.partial_bytes;
-    longest = std::max<std::size_t>(1, longest < line ? longest : longest / line * line);
-
-    const std::size_t per_piece =
-        has_blocks_ ? std::max(std::ranges::max(input_.counts), std::ranges::max(output_.counts))
-                    : divide_up(workload_.count, shape.pieces);
-    const std::size_t slices = std::max<std::size_t>(1, divide_up(per_piece, longest));
-    chunk_ = by_pair_ ? longest : std::min(longest, round_up(divide_up(per_piece, slices), line));
-    program_.slices = per_piece == 0 ? 1 : divide_up(per_piece, chunk_);
-    program_.passes = program_.slices + shape.max_lag;
+    const schedule::Slicing slicing = schedule::cut(
+        schedule_,
+        {.count = std::max(std::ranges::max(input_.counts), std::ranges::max(output_.counts)),
+         .element_bytes = program_.element_bytes,
+         .partial_bytes = program_.partial_bytes,
+         .is_private = by_pair_},
+        context_.limits);
+    steps_ = schedule::unrolled(slicing.strands > 1 ? steps_in_rounds(schedule_, context_.rank)
+                                                    : schedule_.steps(context_.rank));
+    chunk_ = slicing.chunk;
+    program_.slices = slicing.slices;
+    program_.strands = slicing.strands;
+    program_.link_depth = link_depth(shape, slicing.strands);
+    program_.passes = steps_.empty() ? 0 : slicing.passes(shape.max_lag);
+    program_.scratch_areas = std::min(slicing.slices, slicing.strands * (shape.max_lag + 1));
     program_.stride = has_blocks_ ? chunk_ : chunk_ * shape.pieces;
   }
 
@@ -211,6 +211,7 @@ class Compiler {
     made.extents = extents_of(step);
     if (made.extents.empty()) made.extents.emplace_back();
     made.lag = step.lag;
+    made.starts_round = step.starts_round;
     for (const schedule::Operand source : step.sources) {
       made.sources.push_back(translate(source, made.shm));
     }
@@ -269,10 +270,10 @@ class Compiler {
     return fits && program_.slices == 1 ? Path::shm_inline : Path::shm;
   }
 
-  /// Sets `Instruction::refills`. Without lags, the next slice's first instruction follows the
-  /// last.
+  /// Sets `Instruction::refills`. With one strand and no lags, the next slice's first instruction
+  /// follows the last.
   void fuse_across_slices() {
-    if (program_.instructions.empty() || program_.passes != program_.slices) return;
+    if (program_.strands > 1 || program_.passes != program_.slices) return;
     const auto copies = [](const Instruction& made, From from, std::size_t neighbours) {
       return made.path == Path::shm && made.copies && made.sources.front().from == from &&
              made.shm.receivers.size() == neighbours;

@@ -8,7 +8,7 @@
 #include <ringway/types.hpp>
 
 #include "exec/program.hpp"
-#include "schedule/schedule.hpp"
+#include "schedule/pipeline.hpp"
 
 namespace ringway::exec {
 
@@ -32,8 +32,7 @@ inline constexpr int kRemote = -1;
 struct RankContext {
   int rank = 0;
   std::vector<int> local_ranks;  ///< The index is a rank of the communicator.
-  /// No message is longer. All ranks have the same limit, which leaves 8 bytes for each piece.
-  std::size_t message_bytes = 0;
+  schedule::Limits limits{};
   std::size_t cache_bytes = 0;  ///< This is the rank's part of the last-level cache.
 };
 

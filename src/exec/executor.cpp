@@ -39,15 +39,15 @@ template <class Observer>
   if (!run.begun) begin(run);
   resources_.links.flush();
   const std::span instructions{program.instructions};
-  for (; run.pass < program.passes; ++run.pass, run.next = 0) {
-    resources_.watchdog.throw_if_failed();
-    for (const Instruction& instruction : instructions.subspan(run.next)) {
-      // Before the instruction's first slice, the difference wraps round and fails the test.
-      if (const std::size_t slice = run.pass - instruction.lag; slice < program.slices) {
-        if (!try_run(resources_, run, instruction, slice)) return false;
-        after_step(instruction, slice);
-      }
-      ++run.next;
+  for (schedule::Cursor& cursor = run.cursor; cursor.pass() < program.passes;
+       cursor.advance(instructions, program.passes, program.strands)) {
+    const Instruction& instruction = instructions[cursor.step()];
+    if (cursor.step() == 0) resources_.watchdog.throw_if_failed();
+    if (const std::size_t slice = cursor.slice(instruction.lag, program.strands);
+        slice < program.slices) {
+      if (!try_run(resources_, run, instruction, slice)) return false;
+      after_step(instruction, slice);
+      if (instruction.starts_round) resources_.links.flush();
     }
   }
   return try_finish(run);
@@ -81,9 +81,7 @@ void Executor::abandon(const Run& run) {
 
 inline void Executor::begin(Run& run) {
   const Program& program = *run.program;
-  if (!program.network_peers.empty()) {
-    resources_.links.connect(program.network_peers, program.max_message_bytes, run.signature);
-  }
+  if (!program.network_peers.empty()) resources_.links.connect(program, run.signature);
   resources_.workspace.prepare(program);
   if (run.move_input_from != nullptr) [[unlikely]] {
     // The input is part of the output here, so it is writable.

@@ -165,11 +165,11 @@ class InstructionRunner {
     const bool is_direct =
         instruction_.copies && instruction_.to_output && slice_.extents().size() == 1;
     std::byte* const place = is_direct ? slice_.output(slice_.first()) : staging;
-    operand.data = place;
     transport::NetworkLink& link = resources_.links.network(source.rank);
-    const bool is_whole = link.receive({place, slice_.count() * source.element_bytes});
+    const auto payload = link.receive({place, slice_.count() * source.element_bytes});
     if (const call::Signature* const theirs = link.arriving()) check_signature(source, *theirs);
-    return is_whole;
+    operand.data = payload.value_or(nullptr);
+    return payload.has_value();
   }
 
   bool reserve_targets() {
@@ -216,8 +216,7 @@ class InstructionRunner {
   /// pointer leads to all of it in one piece.
   const std::byte* compute() {
     const bool is_read_back = !network_targets().empty() || shm_.copies_inline();
-    const bool has_place = instruction_.copies || instruction_.to_output || to_scratch();
-    const bool is_staged = is_read_back && (!has_place || slice_.extents().size() > 1);
+    std::byte* const staged = is_read_back ? place_to_stage() : nullptr;
     const bool streams = program_.streams && !is_read_back && !shm_.shares_buffer();
 
     std::size_t done = 0;  // It counts elements of the message.
@@ -225,18 +224,27 @@ class InstructionRunner {
       const std::size_t count = slice_.count(extent);
       if (count == 0) continue;
       if (kGeneral) point_at_own_sources(extent);
-      run_kernel(extent, count, done * instruction_.element_bytes, is_staged, streams);
+      run_kernel(extent, count, done * instruction_.element_bytes, staged, streams);
       done += count;
       if (!kGeneral || done == slice_.count()) break;
       for (std::size_t index = 0; index < sources_.size(); ++index) {
         operands_[index].data += count * sources_[index].element_bytes;
       }
     }
-    if (is_staged) return resources_.workspace.staging();
+    if (staged != nullptr) return staged;
     if (instruction_.to_output) return slice_.output(slice_.first());
     // A result that stays may be sent by reference. It must then not be taken from scratch, which
     // the next slice may overwrite before the network has sent this one.
     return to_scratch() && !instruction_.result_stays ? scratch(slice_.first()) : operands_[0].data;
+  }
+
+  /// Returns where the result is put together, or null if it is in one piece anyway. A network
+  /// link's own memory saves that link a copy.
+  [[nodiscard]] std::byte* place_to_stage() const {
+    const bool has_place = instruction_.copies || instruction_.to_output || to_scratch();
+    if (has_place && slice_.extents().size() == 1) return nullptr;
+    if (network_targets().empty()) return resources_.workspace.staging();
+    return resources_.links.network(network_targets().front()).next_payload(result_bytes());
   }
 
   void point_at_own_sources(const Extent& extent) {
@@ -249,13 +257,13 @@ class InstructionRunner {
   }
 
   /// The extent starts `in_message` bytes into the result.
-  void run_kernel(const Extent& extent, std::size_t count, std::size_t in_message, bool is_staged,
-                  bool streams) {
+  void run_kernel(const Extent& extent, std::size_t count, std::size_t in_message,
+                  std::byte* staged, bool streams) {
     kernels::TargetList targets(resources_.workspace.targets(),
                                 instruction_.copies ? operands_[0].data : nullptr);
     if (instruction_.to_output) targets.add(slice_.output(extent), streams);
     if (to_scratch()) targets.add(scratch(extent), false);
-    if (is_staged) targets.add(resources_.workspace.staging() + in_message, false);
+    if (staged != nullptr) targets.add(staged + in_message, false);
     shm_.add_targets(targets, in_message, slice_.output_offset(extent), program_.streams);
     if (targets.size() == 0) return;
     (instruction_.copies ? resources_.copy : program_.reduce)(

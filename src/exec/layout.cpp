@@ -44,26 +44,23 @@ Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
                                   : hosts),
       selection{.placement = hosts.get(),
                 .shared_memory = settings.shares_memory(),
+                .uses_ucx = settings.uses_ucx(),
                 .oversubscribed = load.oversubscribed_anywhere,
                 .forced = settings.algorithm,
                 .reproducible = settings.reproducible},
       context{.rank = rank,
               .local_ranks = std::vector(peer_infos.size(), kRemote),
-              .message_bytes = settings.chunk_bytes,
               .cache_bytes = os::shared_cache_bytes(load.ranks_here)} {
   for (int other = 0; other < hosts->ranks(); ++other) {
     if (other != rank && !share_memory(rank, other)) continue;
     context.local_ranks[other] = static_cast<int>(neighbours.size());
     neighbours.push_back(other);
   }
-  if (context.message_bytes == 0) {
-    const bootstrap::PeerInfo& smallest =
-        *std::ranges::min_element(peer_infos, {}, &bootstrap::PeerInfo::cache_bytes);
-    context.message_bytes = plan::choose_message_bytes(selection, smallest.cache_bytes);
-  }
-  // The widest message has an element for each rank, and for each filler of a two-level schedule.
-  const std::size_t widest = static_cast<std::size_t>(hosts->hosts()) * hosts->max_ranks_per_host();
-  context.message_bytes = std::max(context.message_bytes, sizeof(double) * widest);
+  const bootstrap::PeerInfo& smallest =
+      *std::ranges::min_element(peer_infos, {}, &bootstrap::PeerInfo::cache_bytes);
+  context.limits = plan::choose_limits(selection, {.cache_bytes = smallest.cache_bytes,
+                                                   .message_bytes = settings.chunk_bytes,
+                                                   .connections = settings.connections});
 }
 
 }  // namespace ringway::exec

@@ -1,6 +1,7 @@
 #include "exec/links.hpp"
 
 #include <algorithm>
+#include <thread>
 
 namespace ringway::exec {
 namespace {
@@ -8,6 +9,8 @@ namespace {
 /// The watchdog looks for failures this often while a connection is being made.
 constexpr std::chrono::milliseconds kConnectCheckInterval{20};
 constexpr std::chrono::milliseconds kDoorbellCheckInterval{1};
+constexpr std::chrono::microseconds kFirstDeliveryPause{50};
+constexpr std::chrono::milliseconds kMaxDeliveryPause{100};
 
 }  // namespace
 
@@ -16,19 +19,65 @@ Links::Links(const os::FileDescriptor& file, const Layout& layout,
              std::unique_ptr<transport::UcxWorker> ucx, control::Control& control,
              control::Watchdog& watchdog)
     : rank_(layout.context.rank),
+      message_bytes_(layout.context.limits.message_bytes),
       peer_infos_(peer_infos),
       neighbours_(layout.neighbours),
-      shm_(file, neighbours(), layout.context.local_ranks[rank_], layout.context.message_bytes),
+      shm_(file, neighbours(), layout.context.local_ranks[rank_],
+           layout.context.limits.message_bytes),
       ucx_(std::move(ucx)),
       remote_(peer_infos.size()),
       control_(control),
-      watchdog_(watchdog) {}
+      watchdog_(watchdog) {
+  if (ucx_) return;
+  // Large calls mostly go round the ring of hosts. Its connections take several round trips to
+  // make, so they are begun now, and not in the first such call.
+  const schedule::Placement& placement = *layout.hosts;
+  const schedule::Placement::Location here = placement.location(rank_);
+  for (const int ahead : {1, placement.hosts() - 1}) {
+    const int host = (here.host + ahead) % placement.hosts();
+    const std::span<const int> there = placement.ranks_on(host);
+    if (host == here.host || here.local >= std::ssize(there)) continue;
+    control_.request_connections(there[here.local], control_.connections_to(there[here.local]));
+  }
+}
+
+Links::~Links() {
+  try {
+    await_delivery();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // The kernel still tries to deliver the rest.
+  }
+}
+
+void Links::await_delivery() {
+  const Deadline deadline = Clock::now() + watchdog_.longest_delivery();
+  Duration pause = kFirstDeliveryPause;
+  for (; !watchdog_.has_failed() && Clock::now() < deadline;
+       pause = std::min<Duration>(2 * pause, kMaxDeliveryPause)) {
+    bool is_delivered = true;
+    for (int rank = 0; rank < std::ssize(remote_); ++rank) {
+      const auto& link = remote_[rank].link;
+      if (!link || link->is_delivered() || control_.state_of(rank).disconnect) continue;
+      is_delivered = false;
+      if (pause == kMaxDeliveryPause) control_.query(rank, 0);  // This shows if the peer has gone.
+    }
+    if (is_delivered) return;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+control::LinkState Links::state_of(int rank) const {
+  const Remote& remote = remote_[rank];
+  if (remote.link && remote.link->is_broken()) return control::LinkState::broken;
+  return remote.tcp != nullptr ? control::LinkState::buffered : control::LinkState::plain;
+}
 
 void Links::open(int rank) {
   Remote& remote = remote_[rank];
   if (ucx_) {
     remote.link = ucx_->link_to(transport::from_hex(peer_infos_[rank].ucx),
-                                {control_.tag(rank_, rank), control_.tag(rank, rank_)}, progress_);
+                                {control_.tag(rank_, rank), control_.tag(rank, rank_)},
+                                message_bytes_, progress_);
   } else {
     auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank), progress_);
     remote.tcp = link.get();
@@ -38,25 +87,33 @@ void Links::open(int rank) {
   has_network_ = true;
 }
 
-void Links::connect(std::span<const int> ranks, std::size_t bytes, const call::Signature& call) {
-  const auto lacks_connections = [&](const transport::TcpLink* tcp) {
-    return tcp != nullptr && tcp->connections() < tcp->connections_for(bytes);
-  };
+bool Links::is_connected(const Program& program) const {
+  return std::ranges::all_of(program.network_peers, [&](int rank) {
+    return remote_[rank].link && !remote_[rank].lacks_connections(program.max_message_bytes);
+  });
+}
+
+void Links::connect(const Program& program, const call::Signature& call) {
+  const std::span ranks{program.network_peers};
+  const std::size_t bytes = program.max_message_bytes;
   // All connections are requested before the first wait, so that their round trips overlap.
   for (const int rank : ranks) {
     if (!remote_[rank].link) open(rank);
-    const transport::TcpLink* const tcp = remote_[rank].tcp;
-    if (lacks_connections(tcp)) control_.request_connections(rank, tcp->connections_for(bytes));
+    network(rank).set_depth(program.link_depth);
+    if (!remote_[rank].lacks_connections(bytes)) continue;
+    control_.request_connections(rank, remote_[rank].tcp->connections_for(bytes));
   }
   for (const int rank : ranks) {
     transport::TcpLink* const tcp = remote_[rank].tcp;
-    if (!lacks_connections(tcp)) continue;
-    for (control::Stall stall; lacks_connections(tcp);) {
+    if (!remote_[rank].lacks_connections(bytes)) continue;
+    for (control::Stall stall; remote_[rank].lacks_connections(bytes);) {
       if (os::FileDescriptor connection =
               control_.take_connection(rank, tcp->connections(), kConnectCheckInterval)) {
         tcp->add(std::move(connection));
       } else {
-        watchdog_.check(stall, call, rank, /*link_is_broken=*/false);
+        // The peer may have sent all its data and left, with its greeting still under way.
+        using enum control::LinkState;
+        watchdog_.check(stall, call, rank, control_.awaits_greeting() ? buffered : plain);
       }
     }
   }

@@ -22,6 +22,11 @@ class Links {
   Links(const os::FileDescriptor& file, const Layout& layout,
         std::span<const bootstrap::PeerInfo> peer_infos, std::unique_ptr<transport::UcxWorker> ucx,
         control::Control& control, control::Watchdog& watchdog);
+  Links(const Links&) = delete;
+  Links& operator=(const Links&) = delete;
+  /// Unless the communicator has failed, this waits until the peers' hosts have all that was sent.
+  /// A container's network may vanish as soon as its process ends.
+  ~Links();
 
   transport::HostLinks& shm() { return shm_; }
   [[nodiscard]] int neighbours() const { return static_cast<int>(neighbours_.size()); }
@@ -29,12 +34,12 @@ class Links {
 
   /// The link exists only after `connect`.
   transport::NetworkLink& network(int rank) { return *remote_[rank].link; }
-  /// Makes the links to `ranks`, and as many connections as messages of `bytes` need. It blocks
-  /// until the connections exist. If that fails, the error names `call`.
-  void connect(std::span<const int> ranks, std::size_t bytes, const call::Signature& call);
-  [[nodiscard]] bool is_broken(int rank) const {
-    return remote_[rank].link && remote_[rank].link->is_broken();
-  }
+  /// Makes the links and the connections that `program` needs. It blocks until the connections
+  /// exist. If that fails, the error names `call`.
+  void connect(const Program& program, const call::Signature& call);
+  /// Returns true if `connect` would not block.
+  [[nodiscard]] bool is_connected(const Program& program) const;
+  [[nodiscard]] control::LinkState state_of(int rank) const;
 
   /// Sends as `NetworkLink::send` does, and remembers the link if part of the message is queued.
   void send(int rank, const call::Signature& signature, std::span<const std::byte> payload,
@@ -59,11 +64,18 @@ class Links {
   struct Remote {
     std::unique_ptr<transport::NetworkLink> link;
     transport::TcpLink* tcp = nullptr;  // This is `link` if that uses TCP, and null otherwise.
+
+    [[nodiscard]] bool lacks_connections(std::size_t bytes) const {
+      return tcp != nullptr && tcp->connections() < tcp->connections_for(bytes);
+    }
   };
 
   void open(int rank);
 
+  void await_delivery();
+
   int rank_;
+  std::size_t message_bytes_;
   std::span<const bootstrap::PeerInfo> peer_infos_;
   std::vector<int> neighbours_;
   transport::HostLinks shm_;

@@ -1,8 +1,8 @@
 // A program is one rank's steps of a schedule, compiled for one kind of call. Sizes, offsets, links
 // and kernels are all resolved, so that the executor decides as little as possible.
 //
-// Each step becomes one instruction. The executor makes passes over the instructions, and in pass p
-// an instruction works on slice p - lag. docs/glossary.md has a drawing of pieces and slices.
+// Each step becomes one instruction, which runs once for each slice, in the order that
+// schedule/pipeline.hpp describes. docs/glossary.md has a drawing of pieces and slices.
 #pragma once
 
 #include <algorithm>
@@ -68,6 +68,7 @@ struct Instruction {
   bool refills = false;
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
+  bool starts_round = false;
 };
 
 struct Program {
@@ -79,8 +80,10 @@ struct Program {
   kernels::Kernel reduce = nullptr;
 
   std::size_t slices = 1;
-  std::size_t passes = 1;  ///< There is one pass for each slice, and more for the largest lag.
-  std::size_t stride = 0;  ///< One slice starts this many elements after the one before.
+  std::size_t strands = 1;
+  std::size_t link_depth = 0;     ///< A network link must queue this many messages.
+  std::size_t passes = 1;         ///< A program without instructions has none.
+  std::size_t stride = 0;         ///< One slice starts this many elements after the one before.
   std::size_t element_bytes = 0;  ///< This is the size of the caller's type.
   std::size_t partial_bytes = 0;  ///< This is the size of the type of partial results.
 

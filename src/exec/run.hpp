@@ -6,6 +6,7 @@
 
 #include "call/call.hpp"
 #include "exec/program.hpp"
+#include "schedule/pipeline.hpp"
 #include "transport/shm/shm_transport.hpp"
 
 namespace ringway::exec {
@@ -20,8 +21,7 @@ struct Run : call::Buffers {
   /// While the run cannot advance, it waits for `awaited_rank`, through shared memory or not.
   bool awaits_shm = false;
   int awaited_rank = -1;
-  std::size_t pass = 0;
-  std::size_t next = 0;  ///< This instruction of the pass runs next.
+  schedule::Cursor cursor;
   transport::ShmCall shm;
 
   [[nodiscard]] std::span<const std::byte> input_bytes() const {

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
-#include "base/units.hpp"
+#include "base/aligned_buffer.hpp"
 #include "exec/program.hpp"
 #include "kernels/kernels.hpp"
 
@@ -18,17 +17,11 @@ class Workspace {
   /// Makes room for `program`. The contents of scratch and staging may be lost.
   void prepare(const Program& program) {
     const std::size_t scratch_bytes = program.scratch_areas * program.scratch_bytes;
-    if (const std::size_t needed = scratch_bytes + program.staging_bytes + kCacheLine;
-        memory_.size() < needed) [[unlikely]] {
-      memory_ = std::vector<std::byte>(needed);
-      const auto address = reinterpret_cast<std::uintptr_t>(memory_.data());
-      scratch_ = memory_.data() + (round_up(address, kCacheLine) - address);
-    }
-    staging_ = scratch_ + scratch_bytes;
+    staging_ = memory_.reserve(scratch_bytes + program.staging_bytes) + scratch_bytes;
   }
 
   /// Scratch holds partial results from one step to a later one.
-  [[nodiscard]] std::byte* scratch() const { return scratch_; }
+  [[nodiscard]] std::byte* scratch() const { return memory_.data(); }
   /// Staging serves one step. It holds the result, if that has no other contiguous place, and then
   /// each message that arrives over the network.
   [[nodiscard]] std::byte* staging() const { return staging_; }
@@ -41,8 +34,7 @@ class Workspace {
   /// A result goes to at most one place for each neighbour, and to output, scratch and staging.
   static constexpr int kOwnTargets = 3;
 
-  std::vector<std::byte> memory_;
-  std::byte* scratch_ = nullptr;
+  AlignedBuffer memory_;
   std::byte* staging_ = nullptr;
   std::vector<kernels::Arguments::Source> sources_;
   std::vector<kernels::Arguments::Target> targets_;

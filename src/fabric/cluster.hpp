@@ -30,6 +30,7 @@ struct Wire {
   Rate line_rate = kDefaultRate;
   double efficiency = 1;  ///< This fraction of the line rate is payload.
   double latency = kDefaultLatency;
+  double queue = 0;  ///< A packet waits this many seconds for the cable while it is full.
 
   /// Returns the payload bytes per second.
   [[nodiscard]] double capacity() const { return line_rate.bytes_per_second() * efficiency; }
@@ -96,6 +97,8 @@ class Cluster {
   std::vector<BackgroundCollective> background_collectives;
   /// Each step that sends costs this many seconds in software.
   double overhead = kDefaultOverhead;
+  /// One flow has at most this many bytes unacknowledged. Without it, each library has its default.
+  std::optional<std::size_t> window;
   /// These sentences tell the user which defaults were used, and what looks wrong.
   std::vector<std::string> assumptions;
 

@@ -28,12 +28,35 @@ ClosKind parse_clos_kind(std::string_view what, std::string_view text) {
   return parse_name<ClosKind>(what, printable(text), kKinds);
 }
 
+std::size_t parse_window(std::string_view what, std::string_view text) {
+  const std::size_t bytes = parse_bytes(what, text);
+  if (bytes < kKiB) throw_invalid("{} must be at least 1 KiB; give a size such as 4MiB", what);
+  return bytes;
+}
+
+/// A queue is given as a time or as a size. Returns the seconds in which `rate` drains it.
+double parse_queue(std::string_view what, std::string_view text, Rate rate) {
+  try {
+    if (text.find_first_not_of("0123456789. ") == std::string_view::npos && text != "0") {
+      throw_invalid("the unit is missing");
+    }
+    try {
+      return parse_delay(what, text);
+    } catch (const Error&) {
+      return static_cast<double>(parse_bytes(what, text)) / rate.bytes_per_second();
+    }
+  } catch (const Error&) {
+    throw_invalid("{} must be a time such as 20ms or a size such as 2MiB, not '{}'", what,
+                  printable(text));
+  }
+}
+
 class ClusterFileReader {
  public:
   ClusterFileReader(const toml::table& root, const std::string& path, const IntraHostLoader& loader)
       : top_(root, "the top of the file",
-             {"version", "efficiency", "overhead", "latency", "fabric", "hosts", "links",
-              "traffic"}),
+             {"version", "efficiency", "overhead", "latency", "queue", "window", "fabric", "hosts",
+              "links", "traffic"}),
         folder_(std::filesystem::path(path).parent_path()),
         loader_(loader) {}
 
@@ -41,15 +64,16 @@ class ClusterFileReader {
     cluster_.overhead = given_or(top_.seconds("overhead"), kDefaultOverhead,
                                  fmt::format("Software overhead per step not set; using {}.",
                                              format_seconds(kDefaultOverhead)));
+    cluster_.window = top_.read("window", parse_window);
     const std::vector<TomlTable> shapes =
         top_.tables("fabric", {"shape", "hosts_per_leaf", "leaves_per_pod", "spines", "uplinks",
-                               "oversubscription", "bandwidth", "latency", "efficiency"});
+                               "oversubscription", "bandwidth", "latency", "efficiency", "queue"});
     if (shapes.size() > 1) throw_invalid("line {}: there is a second [fabric]", shapes[1].line());
     has_shape_ = !shapes.empty();
 
     const std::vector<TomlTable> entries =
         top_.tables("hosts", {"names", "switch", "nics", "bandwidth", "latency", "efficiency",
-                              "topology", "gpu", "ranks", "memory"});
+                              "queue", "topology", "gpu", "ranks", "memory"});
     if (entries.empty())
       throw_invalid(
           "the file has no [[hosts]] table, and is neither Slurm's topology.conf nor the output of "
@@ -57,8 +81,8 @@ class ClusterFileReader {
     has_many_hosts_ = entries.size() > 1 || entries.front().names("names").size() > 1;
     for (const TomlTable& entry : entries) add_hosts(entry);
     if (has_shape_) add_shape(shapes.front());
-    for (const TomlTable& link :
-         top_.tables("links", {"between", "bandwidth", "latency", "efficiency", "count"})) {
+    for (const TomlTable& link : top_.tables(
+             "links", {"between", "bandwidth", "latency", "efficiency", "queue", "count"})) {
       add_links(link);
     }
     for (const int end : cluster_.dead_ends()) {
@@ -84,19 +108,25 @@ class ClusterFileReader {
     return given.value_or(fallback);
   }
 
-  /// A table's efficiency and latency override those at the top of the file. `kind` starts the
-  /// sentences about defaults.
+  /// A table's efficiency, latency and queue override those at the top of the file. `kind` starts
+  /// the sentences about defaults.
   Wire wire_of(const TomlTable& table, Rate default_rate, std::string_view kind) {
     const auto either = [&](std::string_view key, const auto& parse) {
       return (table.has(key) ? table : top_).read(key, parse);
     };
-    return {given_or(table.read("bandwidth", parse_rate), default_rate,
-                     fmt::format("{} speed not set; using {}.", kind, format_rate(default_rate))),
+    const Rate rate =
+        given_or(table.read("bandwidth", parse_rate), default_rate,
+                 fmt::format("{} speed not set; using {}.", kind, format_rate(default_rate)));
+    const auto parse_own_queue = [&](std::string_view what, std::string_view text) {
+      return parse_queue(what, text, rate);
+    };
+    return {rate,
             given_or(either("efficiency", parse_fraction), 1.0,
                      "Link efficiency not set; counting 100% of the line rate as payload."),
             given_or(either("latency", parse_delay), kDefaultLatency,
                      fmt::format("{} latency not set; using {}.", kind,
-                                 format_seconds(kDefaultLatency)))};
+                                 format_seconds(kDefaultLatency))),
+            either("queue", parse_own_queue).value_or(0)};
   }
 
   void add_intra_host(const TomlTable& entry, const std::string& source, int nics, Rate rate,

@@ -28,13 +28,13 @@ std::vector<int> equivalence_classes(const Cluster& cluster) {
       if (nic.to_switch != kNone) classes[nic.to_switch] = nic.to_switch;
     }
   }
-  using Links = std::vector<std::tuple<int, double, double, int>>;
+  using Links = std::vector<std::tuple<int, double, double, double, int>>;
   std::size_t count = 0;
   for (int round = 0; round < kMaxRounds; ++round) {
     std::vector<Links> links(classes.size());
     for (const auto& [left, right, wire, cables] : cluster.links) {
-      links[left].emplace_back(classes[right], wire.capacity(), wire.latency, cables);
-      links[right].emplace_back(classes[left], wire.capacity(), wire.latency, cables);
+      links[left].emplace_back(classes[right], wire.capacity(), wire.latency, wire.queue, cables);
+      links[right].emplace_back(classes[left], wire.capacity(), wire.latency, wire.queue, cables);
     }
     std::map<std::pair<int, Links>, int> finer;
     for (std::size_t index = 0; index < classes.size(); ++index) {
@@ -61,17 +61,19 @@ SwitchGraph::SwitchGraph(const Cluster& cluster, bool merges_equivalent)
   reached_backward_.resize(switches_.size());
 
   UnionFind islands(switches_.size());
-  std::map<std::tuple<int, int, double, double>, int> bundles;
+  std::map<std::tuple<int, int, double, double, double>, int> bundles;
   for (auto [left, right, wire, cables] : cluster.links) {
     if (node_of(left) > node_of(right)) std::swap(left, right);
-    const Edge cable{node_of(left), node_of(right), wire.capacity(), wire.latency, 1, left, right};
+    const Edge cable{node_of(left), node_of(right), wire.capacity(), wire.latency, wire.queue, 1,
+                     left,          right};
     islands.join(cable.from, cable.to);
     if (!merges_equivalent) {
       for (int count = 0; count < cables; ++count) add_edges(cable);
       continue;
     }
     const auto [entry, is_new] = bundles.emplace(
-        std::tuple{cable.from, cable.to, cable.capacity, cable.latency}, edges_.size());
+        std::tuple{cable.from, cable.to, cable.capacity, cable.latency, cable.queue},
+        edges_.size());
     if (is_new) add_edges(cable);
     for (Edge& edge : std::span{edges_}.subspan(entry->second, 2)) {
       edge.count = cables + (is_new ? 0 : edge.count);
@@ -82,8 +84,8 @@ SwitchGraph::SwitchGraph(const Cluster& cluster, bool merges_equivalent)
 }
 
 void SwitchGraph::add_edges(const Edge& edge) {
-  for (const Edge& each : {edge, Edge{edge.to, edge.from, edge.capacity, edge.latency, edge.count,
-                                      edge.to_switch, edge.from_switch}}) {
+  for (const Edge& each : {edge, Edge{edge.to, edge.from, edge.capacity, edge.latency, edge.queue,
+                                      edge.count, edge.to_switch, edge.from_switch}}) {
     edges_from_[each.from].push_back(static_cast<int>(edges_.size()));
     edges_.push_back(each);
   }

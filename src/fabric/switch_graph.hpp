@@ -18,6 +18,7 @@ class SwitchGraph {
     int to;
     double capacity;  ///< This is the sum over all the cables.
     double latency;
+    double queue;
     int count;
     int from_switch;  ///< These two are the ends of one of the cables.
     int to_switch;

@@ -43,9 +43,9 @@ Client::Client(const bootstrap::Settings& settings)
   const auto tls = transport::TlsContext::load(settings.credentials);
   const Deadline deadline = Clock::now() + timeout_;
   os::FileDescriptor socket = connect_to_coordinator(address_, deadline);
-  os::keep_alive(socket);
   auto session = tls->connect(socket.get(), os::HostAndPort::parse(address_).host);
   connection_ = transport::FramedSocket(std::move(socket), std::move(session));
+  connection_.watch_host(settings.host_timeout);
   try {
     join(std::max(deadline, Clock::now() + kFailureGrace));
   } catch (const bootstrap::Json::exception&) {
@@ -162,7 +162,9 @@ void Client::abort(std::string_view reason) {
 
 void Client::wait(Deadline deadline) {
   std::array events{connection_.event(), wakeup_.event()};
-  (is_aborting_ ? os::wait_for : os::wait_interruptibly)(events, deadline - Clock::now());
+  (is_aborting_ ? os::wait_for : os::wait_interruptibly)(
+      events, std::min(deadline - Clock::now(), os::SilenceTimer::kInterval));
+  connection_.check_host();
 }
 
 Error Client::abort_error() const {

@@ -32,7 +32,7 @@ struct Coordinator::State {
   State(std::string_view address, std::vector<std::string> parties,
         const bootstrap::Settings& settings)
       : payload_limit(settings.payload_limit),
-        server(checked_party_names(std::move(parties)), settings.timeout),
+        server(checked_party_names(std::move(parties)), settings.timeout, settings.host_timeout),
         tls(transport::TlsContext::load(settings.credentials)),
         listener(
             os::listen_at(os::Address::resolve(os::HostAndPort::parse_whole(address)).front())) {}
@@ -67,10 +67,10 @@ void Coordinator::run(const std::function<void(std::string_view)>& log) {
     throw_invalid("a coordinator serves only one job, and run has already been called");
   federation::Server& server = state_->server;
   try {
-    // The listener closes once all have joined.
-    federation::admit_parties(
+    federation::Admission admission(
         std::exchange(state_->listener, {}), *state_->tls, server,
         log ? log : [](std::string_view) {});
+    admission.admit_parties();
     federation::serve_calls(server, state_->merges, state_->payload_limit);
   } catch (const DetailedError& error) {
     server.fail(error);

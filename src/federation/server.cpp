@@ -17,8 +17,11 @@ constexpr Duration kLingerTime = 2s;
 
 }  // namespace
 
-Server::Server(std::vector<std::string> names, Duration timeout)
-    : names_(std::move(names)), timeout_(timeout), slots_(names_.size()) {}
+Server::Server(std::vector<std::string> names, Duration timeout, Duration host_timeout)
+    : names_(std::move(names)),
+      timeout_(timeout),
+      host_timeout_(host_timeout),
+      slots_(names_.size()) {}
 
 DetailedError Server::blame(ErrorCode code, const std::vector<int>& ranks, std::string_view what,
                             const std::string& detail) const {
@@ -38,6 +41,7 @@ std::vector<int> Server::absent() const { return ranks_where(&ClientSlot::is_gon
 
 void Server::add_party(int rank, transport::FramedSocket connection, Duration party_timeout) {
   slots_[rank].connection = std::move(connection);
+  slots_[rank].connection.watch_host(host_timeout_);
   slots_[rank].inbox.clear();
   slots_[rank].timeout = party_timeout;
 }
@@ -86,7 +90,12 @@ void Server::await(const std::function<bool(const ClientSlot&)>& is_awaited,
     const auto lost =
         ranks_where([&](const ClientSlot& slot) { return is_awaited(slot) && slot.is_gone(); });
     if (!lost.empty()) {
-      throw blame(ErrorCode::peer_lost, lost, "died or left before the call was done");
+      const bool has_left = slots_[lost.front()].connection.was_closed();
+      throw blame(ErrorCode::peer_lost, lost,
+                  has_left ? "died or left before the call was done"
+                           : fmt::format("cannot be reached: nothing has arrived from there for "
+                                         "over {} (RINGWAY_HOST_TIMEOUT)",
+                                         format_duration(host_timeout_)));
     }
     if (Clock::now() >= deadline) {
       throw blame(ErrorCode::timeout, ranks_where(is_awaited),
@@ -119,14 +128,22 @@ void Server::poll_connections() {
   }
 }
 
-void Server::sleep(Deadline deadline, std::vector<os::PollEvent> other) {
-  other.push_back(wakeup_.event());
+void Server::sleep(Deadline deadline) {
+  std::vector<os::PollEvent> events;
+  if (doorkeeper_ != nullptr) doorkeeper_->add_events(events);
+  const std::size_t at_door = events.size();
+  events.push_back(wakeup_.event());
   for (const ClientSlot& slot : slots_) {
     os::PollEvent event = slot.connection.event();
     if (slot.inbox.size() >= kReadAhead) event = event.without_reading();
-    if (event.is_active()) other.push_back(event);
+    if (event.is_active()) events.push_back(event);
   }
-  os::wait_for(other, deadline - Clock::now());
+  os::wait_for(events, std::min(deadline - Clock::now(), os::SilenceTimer::kInterval));
+  for (ClientSlot& slot : slots_) slot.connection.check_host();
+  if (doorkeeper_ != nullptr &&
+      std::ranges::any_of(std::span{events}.first(at_door), &os::PollEvent::is_ready)) {
+    doorkeeper_->serve();
+  }
 }
 
 void Server::fail(const Error& error) {

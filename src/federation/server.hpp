@@ -13,11 +13,20 @@
 
 namespace ringway::federation {
 
+/// The server waits for new connections whenever it sleeps, and this class deals with them.
+class Doorkeeper {
+ public:
+  virtual ~Doorkeeper() = default;
+  virtual void add_events(std::vector<os::PollEvent>& events) const = 0;
+  /// It is called after one of the events has occurred, and does not block.
+  virtual void serve() = 0;
+};
+
 /// Each wait within a call has a deadline. At the deadline it throws a `DetailedError` that names
 /// the parties for which it was waiting.
 class Server {
  public:
-  Server(std::vector<std::string> names, Duration timeout);
+  Server(std::vector<std::string> names, Duration timeout, Duration host_timeout);
 
   [[nodiscard]] int size() const { return static_cast<int>(names_.size()); }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
@@ -45,8 +54,10 @@ class Server {
 
   /// Sends and receives what it can without blocking. Throws if a party or the coordinator aborted.
   void poll_connections();
-  /// Sleeps until `poll_connections` has work, one of the `other` events occurs, or the deadline.
-  void sleep(Deadline deadline, std::vector<os::PollEvent> other = {});
+  /// Sleeps until `poll_connections` or the doorkeeper may have work, and no later than `deadline`.
+  void sleep(Deadline deadline);
+  /// The doorkeeper may be null.
+  void set_doorkeeper(Doorkeeper* doorkeeper) { doorkeeper_ = doorkeeper; }
   /// Makes the current or next wait throw. Any thread may call this function.
   void abort();
 
@@ -70,6 +81,8 @@ class Server {
 
   std::vector<std::string> names_;
   Duration timeout_;
+  Duration host_timeout_;
+  Doorkeeper* doorkeeper_ = nullptr;
   std::vector<ClientSlot> slots_;
   Deadline next_heartbeat_{};
   os::WakeupFd wakeup_;

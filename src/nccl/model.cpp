@@ -1,5 +1,7 @@
 #include "nccl/model.hpp"
 
+#include <algorithm>
+
 #include "base/errors.hpp"
 #include "nccl/operation.hpp"
 #include "schedule/direct.hpp"
@@ -11,7 +13,7 @@ namespace {
 constexpr std::size_t kMinGpusToChooseNvls = 3;
 
 /// Returns whether the job's defaults, and its ring, are NCCL's. A collective that is always direct
-/// sends the same messages in both libraries.
+/// has the same schedule in both libraries.
 bool runs_on_nccl(const fabric::Cluster& cluster, const plan::Job& job) {
   return (job.channels > 0 || plan::has_gpus(cluster, job)) &&
          !schedule::is_always_direct(job.collective);
@@ -60,7 +62,14 @@ class NcclModel final : public plan::Model {
       return make_operation(network, job, group, algorithm);
     if (job.channels > 0)
       throw_invalid("only NCCL's ring, double-tree, nvls and in-switch have channels");
-    return plan::library_model().operation(network, job, group);
+    simulate::Operation made = plan::library_model().operation(network, job, group);
+    if (plan::has_gpus(network.cluster(), job) && schedule::is_always_direct(job.collective)) {
+      // NCCL has neither the library's slices nor its TCP connections.
+      made.slices = made.strands = 1;
+      made.flows = std::max(1, network.routing().flows);
+      made.window.reset();
+    }
+    return made;
   }
 };
 

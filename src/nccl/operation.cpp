@@ -1,6 +1,7 @@
 #include "nccl/operation.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <ranges>
 
@@ -202,7 +203,8 @@ int choose_slices(const Job& job, double piece_bytes, int depth) {
   const double chunk_bytes =
       job.chunk_bytes > 0 ? static_cast<double>(job.chunk_bytes)
                           : std::clamp(piece_bytes / (2 * depth), kMinChunkBytes, kMaxChunkBytes);
-  return plan::count_slices(piece_bytes, chunk_bytes);
+  return static_cast<int>(std::clamp(std::ceil(piece_bytes / chunk_bytes), 1.0,
+                                     static_cast<double>(simulate::kMaxSlices)));
 }
 
 }  // namespace
@@ -235,6 +237,7 @@ simulate::Operation make_operation(simulate::Network& network, const Job& job, c
       .schedule = is_ring ? join_rings(group, *wiring, job.collective)
                           : join_trees(network, group, *wiring, algorithm, by_nvswitch),
       .bytes = static_cast<double>(job.bytes),
+      .flows = std::max(1, network.routing().flows),
       .end = [wiring](int participant, int channel) { return wiring->end(participant, channel); }};
   if (!is_ring || has_root(job.collective)) {
     const schedule::Shape shape = operation.schedule.shape;

@@ -1,9 +1,11 @@
 #include "os/socket.hpp"
 
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <system_error>
 
@@ -21,14 +23,6 @@ constexpr Duration kMaxAttemptTimeout = 8s;
 /// An attempt gets this long even at the deadline, so that it can report a real cause.
 constexpr Duration kMinAttemptTimeout = 100ms;
 constexpr Duration kMaxRetryPause = 200ms;
-/// An idle connection is probed at least this often.
-constexpr Duration kMaxProbeInterval = 60s;
-
-void set_option(const FileDescriptor& socket, int level, int option, int value = 1) {
-  if (setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
-    throw_errno("set a socket option");
-  }
-}
 
 /// Accepted connections inherit these options from their listener.
 FileDescriptor open_socket(const Address& address) {
@@ -41,7 +35,22 @@ FileDescriptor open_socket(const Address& address) {
   return opened;
 }
 
+/// Linux reports the network errors of a new connection through `accept`. They do not concern the
+/// listener, and accept(2) says to try again.
+bool concerns_only_the_client(int error) {
+  constexpr std::array kErrors{ECONNABORTED, ENETDOWN, EPROTO,       ENOPROTOOPT,
+                               EHOSTDOWN,    ENONET,   EHOSTUNREACH, EOPNOTSUPP,
+                               ENETUNREACH,  EPERM,    ETIMEDOUT};
+  return std::ranges::count(kErrors, error) > 0;
+}
+
 }  // namespace
+
+void set_option(const FileDescriptor& socket, int level, int option, int value) {
+  if (setsockopt(socket.get(), level, option, &value, sizeof value) != 0) {
+    throw_errno("set a socket option");
+  }
+}
 
 FileDescriptor bind_to(const Address& address) {
   FileDescriptor socket = open_socket(address);
@@ -74,7 +83,8 @@ FileDescriptor listen_at(const Address& host, std::span<const int> ports) {
 FileDescriptor accept_from(const FileDescriptor& listener) {
   FileDescriptor accepted(
       [&] { return accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC); });
-  if (!accepted && !would_block() && errno != ECONNABORTED) throw_errno("accept a connection");
+  if (!accepted && !would_block() && !concerns_only_the_client(errno))
+    throw_errno("accept a connection");
   return accepted;
 }
 
@@ -115,16 +125,27 @@ FileDescriptor keep_trying(Deadline deadline,
   }
 }
 
-void keep_alive(const FileDescriptor& socket, Duration timeout) {
-  // With a timeout, probing starts after a quarter of it, and then repeats every second.
-  const bool has_timeout = timeout > Duration::zero();
-  const Duration idle =
-      has_timeout ? std::clamp<Duration>(timeout / 4, 1s, kMaxProbeInterval) : kMaxProbeInterval;
-  const Duration interval = has_timeout ? Duration{1s} : kMaxProbeInterval;
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(idle / 1s));
-  set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, static_cast<int>(interval / 1s));
-  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(timeout / 1ms));
+void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes) {
+  // SO_RCVBUF would turn the kernel's tuning off. Raising the low-water mark also grows the buffer,
+  // and lowering it again does not shrink it.
+  set_option(socket, SOL_SOCKET, SO_RCVLOWAT, static_cast<int>(bytes));
+  set_option(socket, SOL_SOCKET, SO_RCVLOWAT, 1);
+}
+
+void stop_pacing(const FileDescriptor& socket) {
+  // Every kernel has Reno, and lets every user choose it.
+  constexpr std::string_view kReno = "reno";
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
+}
+
+bool has_unacknowledged_bytes(const FileDescriptor& socket) {
+  constexpr int kClosed = 7;  // The kernel's headers do not export the states of TCP.
+  const int enable = 1;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_QUICKACK, &enable, sizeof enable);
+  tcp_info info{};
+  socklen_t length = sizeof info;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_INFO, &info, &length);
+  return info.tcpi_state != kClosed && (info.tcpi_unacked > 0 || info.tcpi_notsent_bytes > 0);
 }
 
 }  // namespace ringway::os

@@ -34,9 +34,17 @@ std::string await_connection(const FileDescriptor& socket, Duration longest);
 FileDescriptor keep_trying(Deadline deadline,
                            const std::function<FileDescriptor(Duration timeout)>& attempt);
 
-/// Turns on TCP keepalive, so that firewalls do not forget an idle connection. With a `timeout`,
-/// the connection also breaks once the remote kernel has acknowledged nothing, or has had no buffer
-/// space, for that long.
-void keep_alive(const FileDescriptor& socket, Duration timeout = {});
+void set_option(const FileDescriptor& socket, int level, int option, int value = 1);
+
+/// Lets the socket hold about `bytes` from the start, as far as `tcp_rmem` allows. By itself, the
+/// buffer takes many round trips to grow so far. Memory is used only while data waits in it.
+void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes);
+
+/// Gives the socket a congestion control that sends without pauses, unlike BBR.
+void stop_pacing(const FileDescriptor& socket);
+
+/// Returns true if the remote kernel lacks some of what was sent, and may still get it. This also
+/// sends any acknowledgement that is being delayed, because the other end may be waiting likewise.
+bool has_unacknowledged_bytes(const FileDescriptor& socket);
 
 }  // namespace ringway::os

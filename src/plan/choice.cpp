@@ -13,7 +13,7 @@ constexpr std::size_t kSharedMemoryStepBytes = 8 * kKiB;
 constexpr std::size_t kOversubscribedStepBytes = 32 * kKiB;
 constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
 
-constexpr std::size_t kMaxNetworkMessageBytes = kMiB;
+constexpr std::size_t kMaxNetworkMessageBytes = 512 * kKiB;
 constexpr std::size_t kMinShmMessageBytes = 16 * kKiB;
 constexpr std::size_t kMaxShmMessageBytes = 256 * kKiB;
 /// A rank may have a message in flight to each rank of its host. Together these stay within this
@@ -43,7 +43,26 @@ Algorithm choose_for_network(Collective collective, std::size_t bytes, std::size
   const bool is_long = bytes / ranks >= kNetworkStepBytes;
   if (has_root(collective)) return is_long ? Algorithm::ring : Algorithm::tree;
   if (!has_blocks(collective) && bytes <= kNetworkStepBytes) return Algorithm::recursive_doubling;
-  return is_long && !std::has_single_bit(ranks) ? Algorithm::ring : Algorithm::halving_doubling;
+  // On a power of two, halving-doubling moves as few bytes as a ring, in fewer steps. But once a
+  // ring's step fills a window, the strands hide its latency, and it keeps the same connections
+  // busy.
+  const bool suits_ring =
+      std::has_single_bit(ranks) ? ranks > 2 && bytes / ranks >= kSocketBufferBytes : is_long;
+  return suits_ring ? Algorithm::ring : Algorithm::halving_doubling;
+}
+
+std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
+  const schedule::Placement& placement = *inputs.placement;
+  if (!inputs.shared_memory) return kMaxNetworkMessageBytes;
+  const std::size_t neighbours = placement.max_ranks_per_host();
+  if (placement.hosts() > 1)
+    return std::min(kMaxNetworkMessageBytes, std::bit_floor(kMaxBytesInFlight / neighbours));
+  // Messages should stay in the cache. But an oversubscribed rank loses its cache at every context
+  // switch anyway, and larger messages need fewer switches.
+  const std::size_t cached = inputs.oversubscribed
+                                 ? 4 * cache_bytes / neighbours
+                                 : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
+  return std::clamp(std::bit_floor(cached), kMinShmMessageBytes, kMaxShmMessageBytes);
 }
 
 }  // namespace
@@ -85,18 +104,20 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
   return {.pattern = algorithm};
 }
 
-std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
+schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs& given) {
   const schedule::Placement& placement = *inputs.placement;
-  if (!inputs.shared_memory) return kMaxNetworkMessageBytes;
-  const std::size_t neighbours = placement.max_ranks_per_host();
-  if (placement.hosts() > 1)
-    return std::min(kMaxNetworkMessageBytes, std::bit_floor(kMaxBytesInFlight / neighbours));
-  // Messages should stay in the cache. But an oversubscribed rank loses its cache at every context
-  // switch anyway, and larger messages need fewer switches.
-  const std::size_t cached = inputs.oversubscribed
-                                 ? 4 * cache_bytes / neighbours
-                                 : std::min(cache_bytes / 4, 2 * cache_bytes / neighbours);
-  return std::clamp(std::bit_floor(cached), kMinShmMessageBytes, kMaxShmMessageBytes);
+  const std::size_t wanted = given.message_bytes > 0
+                                 ? given.message_bytes
+                                 : choose_message_bytes(inputs, given.cache_bytes);
+  // The widest message has an element for each rank, and for each filler of a two-level schedule.
+  const std::size_t widest =
+      static_cast<std::size_t>(placement.hosts()) * placement.max_ranks_per_host();
+  // Nothing delays a message inside a host, so more strands would only push data out of the cache.
+  const std::size_t connections = std::max(given.connections, kDefaultConnections);
+  const std::size_t window = placement.hosts() == 1 ? 0 : connections * kSocketBufferBytes;
+  return {.message_bytes = std::max(wanted, sizeof(double) * widest),
+          .window_bytes = window,
+          .has_shm_links = inputs.shared_memory && placement.max_ranks_per_host() > 1};
 }
 
 }  // namespace ringway::plan

@@ -23,6 +23,9 @@ void add_operations(std::vector<Operation>& operations, simulate::Network& netwo
     operations.push_back(
         job.model->operation(network, job, group_of(network.cluster(), job, index)));
     operations.back().name = job.groups == 1 ? "this collective" : "this job's groups";
+    for (int rank = index; rank < std::ssize(job.delays); rank += job.groups) {
+      operations.back().delays.push_back(job.delays[rank]);
+    }
   }
 }
 

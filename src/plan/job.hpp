@@ -36,6 +36,9 @@ struct Job {
   std::size_t chunk_bytes = 0;  ///< This limits a pipeline's messages. With 0, the model chooses.
   double widening = 1;          ///< See `simulate::Operation::widening`.
   bool shares_memory = true;    ///< The ranks of one host talk through shared memory.
+  bool uses_ucx = false;        ///< Without UCX, the library's ranks reach other hosts over TCP.
+  /// Each rank enters the call this many seconds late. If the list is empty, none is late.
+  std::vector<double> delays{};
   /// The model chooses the algorithm and makes its schedule. It is never null.
   const Model* model = &library_model();
 

@@ -15,6 +15,9 @@ namespace {
 constexpr int kMaxDirectRanks = 32;
 /// A cluster file does not give the size of a core's second-level cache.
 constexpr std::size_t kAssumedCacheBytes = kMiB;
+/// Linux wakes a sender only when a third of the socket's buffer is free, so on average a sixth of
+/// the buffer is empty.
+constexpr std::size_t kTcpWindowBytes = kSocketBufferBytes / 6 * 5;
 
 schedule::Placement placement_of(const Group& group) {
   std::vector<int> labels;
@@ -30,15 +33,16 @@ SelectionInputs selection_inputs_of(const schedule::Placement& placement, const 
           .forced = job.algorithm};
 }
 
-/// Slices change the time only where some ranks can run ahead of others. That happens in trees and
-/// chains, and on a hypercube whose size is not a power of two.
-bool is_pipelined(const schedule::Schedule& schedule, schedule::Method method,
-                  const schedule::Placement& placement) {
+/// Some ranks can run ahead of others in trees and chains, and on a hypercube whose size is not a
+/// power of two.
+bool moves_in_lockstep(const schedule::Schedule& schedule, schedule::Method method,
+                       const schedule::Placement& placement) {
   const bool is_hypercube = method.pattern == Algorithm::halving_doubling ||
                             method.pattern == Algorithm::recursive_doubling;
   const unsigned members = method.two_level ? placement.hosts() : placement.ranks();
-  return schedule.shape.max_lag > 0 || has_root(schedule.collective) ||
-         (is_hypercube && !std::has_single_bit(members));
+  if (schedule::is_always_direct(schedule.collective)) return true;
+  return method.pattern != Algorithm::tree && !has_root(schedule.collective) &&
+         (!is_hypercube || std::has_single_bit(members));
 }
 
 class LibraryModel final : public Model {
@@ -72,28 +76,39 @@ class LibraryModel final : public Model {
     return is_nccl_only(algorithm) ? Algorithm::tree : algorithm;
   }
 
-  [[nodiscard]] simulate::Operation operation(simulate::Network& /*network*/, const Job& job,
+  [[nodiscard]] simulate::Operation operation(simulate::Network& network, const Job& job,
                                               const Group& group) const override {
     if (is_nccl_only(job.algorithm))
       throw_invalid("the library does not have the algorithm '{}'", name_of(job.algorithm));
     const auto placement = std::make_shared<const schedule::Placement>(placement_of(group));
     const SelectionInputs inputs = selection_inputs_of(*placement, job);
     const schedule::Method method = choose_method(job.collective, job.bytes, inputs);
-    simulate::Operation operation{
-        .name = "",
-        .schedule = schedule::make_schedule(job.collective, method, placement),
-        .bytes = static_cast<double>(job.bytes),
-        .widening = job.widening,
-        .end = [ends = ends_of(group)](int rank, int /*channel*/) { return ends[rank]; }};
-    if (is_pipelined(operation.schedule, method, *placement)) {
-      const schedule::Shape shape = operation.schedule.shape;
-      const std::size_t message_bytes =
-          job.chunk_bytes > 0 ? job.chunk_bytes : choose_message_bytes(inputs, kAssumedCacheBytes);
-      operation.slices =
-          count_slices(operation.bytes * job.widening / shape.pieces,
-                       static_cast<double>(schedule::max_chunk_bytes(shape, message_bytes)));
-    }
-    return operation;
+    const bool is_tcp = !job.uses_ucx;
+    const std::size_t connections = is_tcp ? network.routing().flows : 0;
+    const schedule::Limits limits = choose_limits(inputs, {.cache_bytes = kAssumedCacheBytes,
+                                                           .message_bytes = job.chunk_bytes,
+                                                           .connections = connections});
+    schedule::Schedule schedule = schedule::make_schedule(job.collective, method, placement);
+    // The slices of bytes are those of any element type that widens by the same factor.
+    const schedule::Slicing slicing = schedule::cut(
+        schedule,
+        {.count = has_blocks(job.collective) ? divide_up(job.bytes, schedule.ranks) : job.bytes,
+         .partial_bytes = static_cast<std::size_t>(job.widening)},
+        limits);
+    const std::size_t longest_message = slicing.chunk * schedule.shape.widest_message;
+    const std::size_t flows =
+        count_stripes(longest_message, connections > 0 ? connections : kDefaultConnections);
+    const bool is_lockstep = moves_in_lockstep(schedule, method, *placement);
+    return {.name = "",
+            .schedule = std::move(schedule),
+            .bytes = static_cast<double>(job.bytes),
+            .slices = static_cast<int>(std::min(slicing.slices, simulate::kMaxSlices)),
+            .strands = static_cast<int>(slicing.strands),
+            .is_lockstep = is_lockstep,
+            .flows = is_tcp ? static_cast<int>(flows) : 1,
+            .window = is_tcp ? std::optional(kTcpWindowBytes) : std::nullopt,
+            .widening = job.widening,
+            .end = [ends = ends_of(group)](int rank, int /*channel*/) { return ends[rank]; }};
   }
 };
 

@@ -5,8 +5,6 @@
 // command, so the library carries nothing of NCCL's.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <vector>
 
 #include "plan/group.hpp"
@@ -36,13 +34,6 @@ class Model {
 inline std::vector<Algorithm> algorithms_to_run(const fabric::Cluster& cluster, const Job& job) {
   if (job.algorithm != Algorithm::automatic) return {job.algorithm};
   return job.model->default_algorithms(cluster, job);
-}
-
-/// Returns into how many slices a piece must be cut, so that no chunk exceeds `max_chunk_bytes`.
-inline int count_slices(double piece_bytes, double max_chunk_bytes) {
-  constexpr double kMaxSlices = 1e9;  // This fits in an int.
-  return static_cast<int>(
-      std::clamp(std::ceil(piece_bytes / std::max(1.0, max_chunk_bytes)), 1.0, kMaxSlices));
 }
 
 }  // namespace ringway::plan

@@ -15,8 +15,10 @@ constexpr std::size_t kTuningEffort = 300'000;
 }  // namespace
 
 Tuner::Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Placement& placement,
-             const std::vector<int>& hosts)
-    : cluster_(std::move(cluster)), network_(*cluster_, {}), placement_(placement) {
+             const std::vector<int>& hosts, std::size_t connections)
+    : cluster_(std::move(cluster)),
+      network_(*cluster_, {.flows = static_cast<int>(connections)}),
+      placement_(placement) {
   for (int host = 0; host < placement.hosts(); ++host) {
     given_.push_back({hosts[host], static_cast<int>(placement.ranks_on(host).size())});
   }
@@ -37,7 +39,8 @@ const Tuner::Choice& Tuner::choose(Collective collective, std::size_t bytes,
                 .algorithm = inputs.forced,
                 .chunk_bytes = message_bytes,
                 .widening = inputs.widens ? 2.0 : 1.0,
-                .shares_memory = inputs.shared_memory};
+                .shares_memory = inputs.shared_memory,
+                .uses_ucx = inputs.uses_ucx};
   const Plan plan = with_error_context(cluster_->name,
                                        [&] { return make_plan(network_, job, {}, kTuningEffort); });
   return choices_.emplace(key, Choice{plan.best.algorithm, placement_in(plan.order)}).first->second;

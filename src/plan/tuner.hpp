@@ -22,9 +22,9 @@ class Tuner {
   };
 
   /// `hosts` gives the cluster's host for each host of `placement`, which must outlive the tuner.
-  /// Throws if the cluster cannot be simulated.
+  /// `connections` is the user's setting, or 0. Throws if the cluster cannot be simulated.
   Tuner(std::shared_ptr<const fabric::Cluster> cluster, const schedule::Placement& placement,
-        const std::vector<int>& hosts);
+        const std::vector<int>& hosts, std::size_t connections = 0);
 
   /// All sizes from one power of two up to the next share a plan, which the first such call makes.
   const Choice& choose(Collective collective, std::size_t bytes, const SelectionInputs& inputs,

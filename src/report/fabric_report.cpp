@@ -62,7 +62,8 @@ Json link_json(const std::string& left, const std::string& right, const fabric::
           {"count", count},
           {"bandwidth", wire.line_rate.bytes_per_second() / 1e9},
           {"efficiency", wire.efficiency},
-          {"latency", wire.latency}};
+          {"latency", wire.latency},
+          {"queue", wire.queue}};
 }
 
 Json traffic_json(const Cluster& cluster) {
@@ -120,6 +121,7 @@ std::string fabric_json(const Cluster& cluster) {
   }
   return printed({{"format", 1},
                   {"overhead", cluster.overhead},
+                  {"window", cluster.window ? Json(*cluster.window) : Json()},
                   {"hosts", hosts},
                   {"switches", switches},
                   {"links", links},

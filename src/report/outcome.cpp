@@ -30,6 +30,7 @@ std::vector<std::string> host_names(const fabric::Cluster& cluster, const plan::
 
 std::string describe_limit(const simulate::Network& network, const simulate::Outcome& outcome) {
   if (outcome.bottlenecks == 0) return "nothing";
+  if (outcome.is_window_bound()) return "the connections' windows";
   if (outcome.is_latency_bound()) return "latency";
   const std::string first = network.name(outcome.loads.front().link).all;
   return outcome.bottlenecks == 1
@@ -58,6 +59,7 @@ Json bottleneck_json(const simulate::Network& network, const simulate::Outcome& 
           {"to", name.to},
           {"name", name.all},
           {"limit", outcome.is_latency_bound() ? "latency" : "bandwidth"},
+          {"window_bound", outcome.is_window_bound()},
           {"links", outcome.bottlenecks},
           {"shared_by", users}};
 }

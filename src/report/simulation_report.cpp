@@ -21,6 +21,9 @@ using simulate::LinkLoad;
 using simulate::Outcome;
 
 constexpr std::string_view kNothingToSend = "One rank has nothing to send.";
+constexpr std::string_view kWindowAdvice =
+    "Use more connections (RINGWAY_CONNECTIONS; --flows here), or raise the window "
+    "(net.ipv4.tcp_wmem and tcp_rmem; the key window in the cluster file).";
 
 std::span<const LinkLoad> listed_links(const SimulationReport& report) {
   const std::vector<LinkLoad>& loads = report.result.outcome.loads;
@@ -66,6 +69,11 @@ std::string limit_sentences(const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
   const LinkLoad& first = outcome.loads.front();
   const std::string time_full = percent(first.time_full / outcome.seconds);
+  if (outcome.is_window_bound()) {
+    return fmt::format(
+        "Limited by the connections' windows: a flow can send only one window per round trip. {}",
+        kWindowAdvice);
+  }
   if (outcome.is_latency_bound()) {
     if (time_full == "0%") return "Limited by latency, not bandwidth. No link is busy.";
     return fmt::format(
@@ -99,6 +107,21 @@ std::string limit_text(const SimulationReport& report) {
   Rows rows = user_rows(report.result.outcome);
   for (auto& row : rows) row.insert(row.begin(), "");
   return fmt::format("{}Traffic on {}:\n{}", sentences, first_link(report), columns(rows, "<<>>>"));
+}
+
+/// Returns sentences about late ranks and queues, or nothing if neither costs time.
+std::string delay_sentences(const SimulationReport& report) {
+  const Outcome& outcome = report.result.outcome;
+  std::vector<std::string> sentences;
+  if (report.on_time_seconds) {
+    sentences.push_back(fmt::format("If no rank were late, the call would take {}.",
+                                    format_seconds(*report.on_time_seconds)));
+  }
+  if (outcome.queue_seconds > 0) {
+    sentences.push_back(fmt::format("Messages wait {} in queues, behind background traffic.",
+                                    format_seconds(outcome.queue_seconds)));
+  }
+  return fmt::format("{}", fmt::join(sentences, " "));
 }
 
 std::string phases_text(const Outcome& outcome) {
@@ -158,6 +181,12 @@ std::string overlap_sentence(const simulate::Overlap& overlap) {
 
 html::Callout limit_callout(const SimulationReport& report) {
   const Outcome& outcome = report.result.outcome;
+  if (outcome.is_window_bound()) {
+    return {.title = "Limited by the connections' windows",
+            .evidence = fmt::format("A connection waits for acknowledgements for {} of the time.",
+                                    percent(outcome.window_seconds / outcome.seconds)),
+            .change = std::string(kWindowAdvice)};
+  }
   if (outcome.is_latency_bound()) {
     return {.title = "Limited by latency, not bandwidth",
             .evidence = fmt::format("Software overhead and link latency take {} of the time.",
@@ -224,6 +253,7 @@ Json links_json(const SimulationReport& report) {
                      {"cables", name.cables},
                      {"bandwidth", report.network->capacity(load.link) / 1e9},
                      {"bytes", load.own_bytes},
+                     {"messages", load.messages},
                      {"other_bytes", load.other_bytes},
                      {"load", report.result.outcome.utilisation(*report.network, load)},
                      {"full_seconds", load.time_full},
@@ -253,6 +283,7 @@ std::string SimulationReport::table() const {
   text += fmt::format("Time: {}, algbw {:.4g} GB/s, busbw {:.4g} GB/s\n",
                       format_seconds(outcome.seconds), job.algbw(outcome.seconds),
                       job.busbw(outcome.seconds));
+  if (const std::string delays = delay_sentences(*this); !delays.empty()) text += wrapped(delays);
   if (overlap) text += wrapped(overlap_sentence(*overlap));
   if (!samples.empty())
     text += '\n' + columns(ecmp_rows(*this), "<>>>>>") + wrapped(ecmp_sentences(*this));
@@ -285,6 +316,7 @@ std::string SimulationReport::html(const std::vector<plan::Timing>& curve) const
   add_curves(page, job, {{"predicted", curve}});
   page.section("Phases");
   page.add(svg::draw_phases(outcome));
+  if (const std::string delays = delay_sentences(*this); !delays.empty()) page.paragraph(delays);
   if (overlap) page.paragraph(overlap_sentence(*overlap));
   page.section("Assumptions");
   page.list(network->cluster().assumptions);
@@ -307,7 +339,11 @@ std::string SimulationReport::json() const {
                 {"busbw", job.busbw(outcome.seconds)},
                 {"extrapolated", outcome.is_extrapolated},
                 {"bottleneck", bottleneck_json(*network, outcome)},
-                {"phases", phases}});
+                {"phases", phases},
+                {"queue_seconds", outcome.queue_seconds}});
+  if (on_time_seconds) {
+    whole["late"] = {{"on_time_seconds", *on_time_seconds}, {"wait_seconds", outcome.late_seconds}};
+  }
   if (overlap) {
     whole["overlap"] = {{"compute_seconds", overlap->compute},
                         {"buckets", overlap->buckets},

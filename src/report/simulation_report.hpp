@@ -20,6 +20,7 @@ struct SimulationReport {
   std::vector<plan::EcmpSamples> samples{};  ///< This is empty without ECMP.
   double ideal_seconds = 0;  ///< With ECMP, this is the time with perfect load balancing.
   std::optional<simulate::Overlap> overlap{};
+  std::optional<double> on_time_seconds{};  ///< With late ranks, this is the time without them.
 
   [[nodiscard]] std::string table() const;
   [[nodiscard]] std::string json() const;

@@ -34,6 +34,7 @@ class ScheduleBuilder {
   /// stored, its targets are added to that step, so that the data is read once.
   void add(Step step);
   void copy(Pieces pieces, Operand from, Operand to) { add({pieces, {from}, {to}}); }
+  [[nodiscard]] std::size_t size() const { return steps_.size(); }
   std::vector<Step> finish() && { return std::move(steps_); }
 
  private:

@@ -4,21 +4,18 @@
 // A collective's data is cut into numbered *pieces*. Each rank has an input, an output and a
 // scratch area, all indexed by piece, and runs a list of *steps*. Large data is also cut into
 // *slices*. A slice holds a bounded range of every piece, called a *chunk*, and the steps run once
-// for each slice.
+// for each slice, in the order that pipeline.hpp describes.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "base/collective.hpp"
+#include "schedule/placement.hpp"
 
 namespace ringway::schedule {
-
-/// Every transport lets a rank be at least this many messages ahead of a receiver, and the verifier
-/// shows that no schedule needs more.
-inline constexpr int kLinkDepth = 4;
 
 /// A range of consecutive pieces.
 struct Pieces {
@@ -70,10 +67,12 @@ struct Step {
   std::vector<Operand> sources{};
   std::vector<Operand> targets{};
   Repeat repeat{};
-  /// The step works this many slices behind the newest slice, which keeps a pipeline full.
+  /// The step works on the slices that began this many passes earlier. A tree needs that to send
+  /// up and down at the same time.
   int lag = 0;
   /// Two channels have no piece or link in common, so their steps do not depend on each other.
   int channel = 0;
+  bool starts_round = false;  ///< See pipeline.hpp.
 };
 
 /// A shape holds bounds over all ranks. Every rank derives the same slices from these bounds,
@@ -84,17 +83,9 @@ struct Shape {
   /// No rank has more pieces than this in its scratch area, or arriving for one step.
   int footprint = 1;
   int max_lag = 0;
+  /// This is `footprint` without the messages between local ranks, which never wait for a round.
+  int strand_footprint = footprint;
 };
-
-/// Neither the scratch area nor the staging area of a call is larger than this.
-inline constexpr std::size_t kWorkspaceLimit = std::size_t{16} << 20U;
-
-/// Returns the largest chunk with which messages fit in `message_bytes` and the workspace stays
-/// within its limit.
-constexpr std::size_t max_chunk_bytes(Shape shape, std::size_t message_bytes) {
-  return std::min(message_bytes / shape.widest_message,
-                  kWorkspaceLimit / shape.footprint / (shape.max_lag + 1));
-}
 
 inline constexpr int kNobody = -1;
 
@@ -111,6 +102,13 @@ struct Schedule {
   std::vector<int> owners{};
   /// This function makes one participant's steps, without making those of the others.
   std::function<std::vector<Step>(int participant)> steps{};
+  /// Only a two-level schedule has this. The ranks of one host are then *local* to each other: they
+  /// receive each other's messages in the round that sends them, whatever the number of strands.
+  std::shared_ptr<const Placement> hosts{};
+
+  [[nodiscard]] bool are_local(int rank, int other) const {
+    return hosts && hosts->location(rank).host == hosts->location(other).host;
+  }
 };
 
 /// Returns the steps with every repeat written out.

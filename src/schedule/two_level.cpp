@@ -41,7 +41,8 @@ class TwoLevel {
         .pieces = columns_ * column,
         .widest_message = column,
         .footprint = std::max(placement_->max_ranks_per_host() * column, inner_.footprint * rows_),
-        .max_lag = inner_.max_lag};
+        .max_lag = inner_.max_lag,
+        .strand_footprint = std::max(column, inner_.footprint * rows_)};
   }
 
   std::vector<Step> operator()(int rank) const {
@@ -57,6 +58,7 @@ class TwoLevel {
     ScheduleBuilder builder;
     if (reduces(collective_)) reduce_to_owners(builder, role.host, all, leading, kInput, kScratch);
     if (collective_ == Collective::all_gather) move_blocks(builder, role, /*to_leader=*/true);
+    const std::size_t inward_steps = builder.size();
     if (role.leads) cross_hosts(builder, role);
     if (collective_ == Collective::reduce_scatter) {
       move_blocks(builder, role, /*to_leader=*/false);
@@ -71,7 +73,12 @@ class TwoLevel {
         builder.add(std::move(step));
       }
     }
-    return std::move(builder).finish();
+    std::vector<Step> steps = std::move(builder).finish();
+    // The leaders' rounds end while they cross the hosts, so the other ranks' rounds end there too.
+    if (!role.leads && placement_->hosts() > 1) {
+      steps[inward_steps % steps.size()].starts_round = true;
+    }
+    return steps;
   }
 
  private:
@@ -163,7 +170,8 @@ Schedule two_level_schedule(Collective collective, Algorithm between_hosts,
           .root = root,
           .shape = steps.shape(),
           .owners = steps.owners(),
-          .steps = steps};
+          .steps = steps,
+          .hosts = placement};
 }
 
 }  // namespace ringway::schedule

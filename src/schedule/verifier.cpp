@@ -8,9 +8,11 @@
 #include <set>
 #include <span>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/format.h>
 
+#include "schedule/pipeline.hpp"
 #include "schedule/reduction_order.hpp"
 
 namespace ringway::schedule {
@@ -84,10 +86,11 @@ bool holds(const Schedule& schedule, Place place, int participant, int piece) {
 /// participants run does not change the result.
 class SymbolicExecution {
  public:
-  SymbolicExecution(const Schedule& schedule, const Steps& steps, int slices, bool in_place)
+  SymbolicExecution(const Schedule& schedule, const Steps& steps, Slicing slicing, bool in_place)
       : schedule_(schedule),
         steps_(steps),
-        slices_(slices),
+        slicing_(slicing),
+        passes_(slicing.passes(schedule.shape.max_lag)),
         in_place_(in_place),
         participants_(steps.size()) {}
 
@@ -101,13 +104,13 @@ class SymbolicExecution {
     }
     for (int me = 0; me < std::ssize(steps_); ++me) {
       require(finished(me), "deadlock: rank {} waits forever in step {}", me,
-              participants_[me].next_step % std::max<std::size_t>(1, steps_[me].size()));
+              participants_[me].cursor.step());
     }
     for (const auto& [link, messages] : links_) {
       require(messages.empty(), "a message from rank {} to rank {} is lost", link[0], link[1]);
     }
     bool in_rank_order = true;
-    for (int slice = 0; slice < slices_; ++slice) {
+    for (int slice = 0; std::cmp_less(slice, slicing_.slices); ++slice) {
       for (int piece = 0; piece < schedule_.shape.pieces; ++piece) {
         if (!is_filler(piece)) in_rank_order &= check_outputs(piece, slice);
       }
@@ -125,7 +128,7 @@ class SymbolicExecution {
   };
 
   struct Participant {
-    std::size_t next_step = 0;  // The count goes on over all passes through the list.
+    Cursor cursor;
     std::map<Cell, Id> output;
     std::map<Cell, Id> scratch;
   };
@@ -135,28 +138,31 @@ class SymbolicExecution {
   }
 
   [[nodiscard]] bool finished(int me) const {
-    return participants_[me].next_step == steps_[me].size() * (slices_ + schedule_.shape.max_lag);
+    return steps_[me].empty() || participants_[me].cursor.pass() == passes_;
+  }
+
+  [[nodiscard]] bool is_full(int from, int to, int channel) {
+    return links_[{from, to, channel}].size() >=
+           (schedule_.are_local(from, to) ? kLinkDepth
+                                          : link_depth(schedule_.shape, slicing_.strands));
   }
 
   bool try_step(int me) {
     if (finished(me)) return false;
-    std::size_t& next_step = participants_[me].next_step;
-    const Step& step = steps_[me][next_step % steps_[me].size()];
-    const int slice = static_cast<int>(next_step / steps_[me].size()) - step.lag;
-    if (slice >= 0 && slice < slices_) {
+    Cursor& cursor = participants_[me].cursor;
+    const Step& step = steps_[me][cursor.step()];
+    if (const std::size_t slice = cursor.slice(step.lag, slicing_.strands);
+        slice < slicing_.slices) {
       for (const Operand source : step.sources) {
         if (source.place == Place::peer && links_[{source.peer, me, step.channel}].empty())
           return false;
       }
       for (const Operand target : step.targets) {
-        if (target.place == Place::peer &&
-            links_[{me, target.peer, step.channel}].size() >= kLinkDepth) {
-          return false;
-        }
+        if (target.place == Place::peer && is_full(me, target.peer, step.channel)) return false;
       }
-      perform(me, step, slice);
+      perform(me, step, static_cast<int>(slice));
     }
-    ++next_step;
+    cursor.advance(steps_[me], passes_, slicing_.strands);
     return true;
   }
 
@@ -228,7 +234,8 @@ class SymbolicExecution {
 
   /// Scratch is reused as soon as no step can still be working on the slice.
   [[nodiscard]] Cell cell(Place place, int piece, int slice) const {
-    return {piece, place == Place::scratch ? slice % (schedule_.shape.max_lag + 1) : slice};
+    const int areas = static_cast<int>(slicing_.strands) * (schedule_.shape.max_lag + 1);
+    return {piece, place == Place::scratch ? slice % areas : slice};
   }
 
   [[nodiscard]] std::vector<Contribution> expected_contributions(int rank, int piece,
@@ -270,7 +277,8 @@ class SymbolicExecution {
 
   const Schedule& schedule_;
   const Steps& steps_;
-  int slices_;
+  Slicing slicing_;
+  std::size_t passes_;
   bool in_place_;
   Symbols symbols_;
   std::vector<Participant> participants_;
@@ -329,8 +337,12 @@ void check_structure(const Schedule& schedule, const Steps& steps) {
       }
       require(arriving + leaving == 0 || step.pieces.count <= shape.widest_message,
               "rank {} has a message wider than the shape allows", me);
+      const auto from_afar = std::ranges::count_if(step.sources, [&](Operand source) {
+        return source.place == Place::peer && !schedule.are_local(me, source.peer);
+      });
       require(arriving * step.pieces.count <= shape.footprint &&
-                  std::ssize(in_scratch) <= shape.footprint,
+                  from_afar * step.pieces.count <= shape.strand_footprint &&
+                  std::ssize(in_scratch) <= shape.strand_footprint,
               "rank {} has a larger footprint than the shape allows", me);
     }
   }
@@ -338,16 +350,19 @@ void check_structure(const Schedule& schedule, const Steps& steps) {
 
 }  // namespace
 
-Verification verify(const Schedule& schedule) {
+Verification verify(const Schedule& schedule, int strands) {
   Steps steps;
   for (int participant = 0; participant < schedule.ranks + schedule.switches; ++participant) {
-    steps.push_back(unrolled(schedule.steps(participant)));
+    steps.push_back(unrolled(steps_in_rounds(schedule, participant)));
   }
   try {
     check_structure(schedule, steps);
-    // These slices are enough to fill the pipeline and then every link.
-    const int many = schedule.shape.max_lag == 0 ? 2 : schedule.shape.max_lag + kLinkDepth + 1;
-    const bool single = SymbolicExecution(schedule, steps, 1, /*in_place=*/false).run();
+    // These passes are enough to fill the pipeline and then every link. The last has one slice.
+    const int lag = schedule.shape.max_lag;
+    const std::size_t full_passes = lag == 0 ? std::min(strands, 2) : lag + kLinkDepth;
+    const Slicing many{.slices = (full_passes * strands) + 1,
+                       .strands = static_cast<std::size_t>(strands)};
+    const bool single = SymbolicExecution(schedule, steps, {}, /*in_place=*/false).run();
     const bool several = SymbolicExecution(schedule, steps, many, /*in_place=*/true).run();
     return {.fault = "", .in_rank_order = single && several};
   } catch (const Violation& violation) {

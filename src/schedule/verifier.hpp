@@ -14,13 +14,13 @@ struct Verification {
   bool in_rank_order = false;
 };
 
-/// Runs a schedule on symbols, over links that hold `kLinkDepth` messages: once out of place with
-/// one slice, and once in place with several slices. The run proves that:
+/// Runs a schedule on symbols: once out of place with one slice, and once in place with many slices
+/// in `strands` strands. Links hold as few messages as pipeline.hpp allows. The run proves that:
 /// - no participant waits forever;
 /// - each output is written once, and has each contribution exactly once;
 /// - all ranks get the same expression;
 /// - nothing is rounded twice;
 /// - the bounds of the shape hold.
-Verification verify(const Schedule& schedule);
+Verification verify(const Schedule& schedule, int strands = 1);
 
 }  // namespace ringway::schedule

@@ -27,9 +27,9 @@ MaxMinSolver make_solver(const TransferGraph& graph) {
 
 /// Flows that start or stop within this fraction of a message's time get their new rates together.
 /// Each flow keeps its own start and end, so the error is usually far smaller than the fraction.
-/// With few flows, a window can shift the whole pattern of contention. Such runs are fast anyway,
-/// so the window grows steeply with the number of connections.
-double window_fraction(std::size_t connections) {
+/// With few flows, a batch can shift the whole pattern of contention. Such runs are fast anyway,
+/// so the batch grows steeply with the number of connections.
+double batch_fraction(std::size_t connections) {
   constexpr double kConnectionScale = 5000;
   constexpr double kMinFraction = 1e-7;
   constexpr double kMaxFraction = 0.15;
@@ -45,7 +45,7 @@ class EventLoop {
         skipped_(skipped),
         solver_(make_solver(graph)),
         events_(graph.connections.size()),
-        window_fraction_(window_fraction(graph.connections.size())),
+        batch_fraction_(batch_fraction(graph.connections.size())),
         threads_(graph.threads.size()),
         connections_(graph.connections.size()),
         operations_(graph.operations.size()) {}
@@ -62,7 +62,7 @@ class EventLoop {
     }
     while (running_threads_ > 0) {
       if (!solver_.is_settled() &&
-          (events_.empty() || events_.first().time > first_change_ + window_)) {
+          (events_.empty() || events_.first().time > first_change_ + batch_)) {
         settle();
       } else if (events_.empty() || events_.first().time == kNever) {
         throw std::logic_error("a simulated schedule waits forever");
@@ -98,9 +98,7 @@ class EventLoop {
   struct ThreadState {
     double time = 0;
     CriticalPath critical_path{};
-    int pass = 0;
-    int step = 0;
-    int repeat = 0;
+    schedule::Cursor cursor{};
     int awaited = kNone;  // The thread waits for a message on this connection.
     int sources_ready = 0;
   };
@@ -112,8 +110,11 @@ class EventLoop {
 
   void start(OperationState& progress, double time) {
     progress.unfinished = progress.threads.size();
-    for (const int index : progress.threads)
-      threads_[index] = {.time = time, .step = graph_.threads[index].first_step};
+    for (const int index : progress.threads) {
+      const double delay = graph_.threads[index].start;
+      threads_[index] = {.time = time + delay,
+                         .critical_path = {.late = static_cast<float>(delay)}};
+    }
     for (const int index : progress.threads) advance(index);
   }
 
@@ -122,17 +123,17 @@ class EventLoop {
     const TransferGraph::Thread& thread = graph_.threads[index];
     const Operation& operation = graph_.operations[thread.operation];
     const SkippedRepeats skipped = operation.is_background ? SkippedRepeats{} : skipped_;
-    const int slices = std::max(1, operation.slices - skipped.slices);
+    schedule::Slicing slicing = graph_.slicings[thread.operation];
+    slicing.slices -= std::min<std::size_t>(skipped.slices, slicing.slices - 1);
+    const std::span steps = graph_.steps_of(thread);
+    const std::size_t passes = steps.empty() ? 0 : slicing.passes(operation.schedule.shape.max_lag);
     ThreadState& state = threads_[index];
-    for (; state.pass < slices + operation.schedule.shape.max_lag;
-         ++state.pass, state.step = thread.first_step) {
-      for (; state.step < thread.end_step; ++state.step, state.repeat = 0) {
-        const TransferGraph::FlatStep& step = graph_.steps[state.step];
-        if (state.pass < step.lag || state.pass >= slices + step.lag) continue;
-        for (; state.repeat < std::max(1, step.times - skipped.repeats); ++state.repeat) {
-          if (!try_step(state, step, thread.overhead)) return;
-        }
-      }
+    while (state.cursor.pass() < passes) {
+      const TransferGraph::FlatStep& step = steps[state.cursor.step()];
+      const bool has_slice = state.cursor.slice(step.lag, slicing.strands) < slicing.slices;
+      if (has_slice && !try_step(state, step, thread)) return;
+      state.cursor.advance(steps, passes, slicing.strands,
+                           std::max(1, step.times - skipped.repeats));
     }
     OperationState& progress = operations_[thread.operation];
     progress.end = std::max(progress.end, state.time);
@@ -142,7 +143,8 @@ class EventLoop {
 
   /// Receives the step's messages and sends its own. Returns false if a message has not yet
   /// arrived, and goes on from that message when it is called again.
-  bool try_step(ThreadState& state, const TransferGraph::FlatStep& step, double overhead) {
+  bool try_step(ThreadState& state, const TransferGraph::FlatStep& step,
+                const TransferGraph::Thread& thread) {
     for (; step.first_source + state.sources_ready < step.first_target; ++state.sources_ready) {
       state.awaited = graph_.step_connections[step.first_source + state.sources_ready];
       ConnectionState& queue = connections_[state.awaited];
@@ -165,16 +167,22 @@ class EventLoop {
           connection.is_between_hosts ? Phase::copy_between_hosts : Phase::copy_in_host;
       const Phase phase = step.is_reducing ? reducing : copying;
       if (target == step.first_target) {
-        state.time += overhead;
-        state.critical_path.latency[static_cast<int>(phase)] += static_cast<float>(overhead);
+        spend(state, phase, thread.overhead);
       }
       SimulatedMessage message{step.bytes, state.time + connection.latency, state.critical_path,
                                kNone, phase};
       message.critical_path.latency[static_cast<int>(phase)] +=
           static_cast<float>(connection.latency);
+      message.critical_path.queueing += static_cast<float>(connection.queueing);
       post(index, message);
+      if (target + 1 == step.end_target) spend(state, phase, thread.hidden_overhead);
     }
     return true;
+  }
+
+  static void spend(ThreadState& state, Phase phase, double seconds) {
+    state.time += seconds;
+    state.critical_path.latency[static_cast<int>(phase)] += static_cast<float>(seconds);
   }
 
   void post(int index, const SimulatedMessage& message) {
@@ -245,7 +253,7 @@ class EventLoop {
     if (threads_[receiver].awaited == index) advance(receiver);
   }
 
-  /// Computes the rates after the starts and stops of one window, and moves the events of the
+  /// Computes the rates after the starts and stops of one batch, and moves the events of the
   /// connections whose rates changed.
   void settle() {
     const double now = (first_change_ + last_change_) / 2;
@@ -259,7 +267,7 @@ class EventLoop {
       queue.rate = rate;
       events_.set(index, queue.since + (queue.left / rate));
     }
-    if (shortest < kNever) window_ = window_fraction_ * shortest;
+    if (shortest < kNever) batch_ = batch_fraction_ * shortest;
   }
 
   RunRecord make_record() {
@@ -291,7 +299,7 @@ class EventLoop {
   SkippedRepeats skipped_;
   MaxMinSolver solver_;
   EventQueue events_;
-  double window_fraction_;
+  double batch_fraction_;
   std::vector<ThreadState> threads_;
   std::vector<ConnectionState> connections_;
   std::vector<OperationState> operations_;
@@ -301,7 +309,7 @@ class EventLoop {
   std::size_t running_threads_ = 0;
   double first_change_ = 0;
   double last_change_ = 0;
-  double window_ = 0;
+  double batch_ = 0;
 };
 
 }  // namespace

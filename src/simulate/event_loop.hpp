@@ -24,6 +24,8 @@ struct SkippedRepeats {
 struct CriticalPath {
   std::array<float, kPhases> latency{};
   std::array<float, kPhases> bandwidth{};
+  float queueing = 0;  ///< This part of the latency was spent behind background traffic.
+  float late = 0;      ///< The chain began at a rank that was this late.
 };
 
 struct RunRecord {

@@ -1,29 +1,44 @@
 #include "simulate/extrapolation.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
+
+#include "base/units.hpp"
 
 namespace ringway::simulate {
 namespace {
 
-/// Describes what repeats in the foreground operations: either slices or steps. No schedule has
-/// many of both.
+constexpr int kMinKept = 8;
+constexpr std::size_t kTypicalWorkPerMessage = 8;
+
+/// Describes what repeats most in the foreground operations: either slices or steps.
 struct Repetition {
   bool counts_slices = false;
   int count = 1;
+  int unit = 1;  ///< A run keeps a multiple of this, so that all its passes are full.
   std::size_t messages_per_repetition = 0;
 
   explicit Repetition(const TransferGraph& graph) {
-    for (const Operation& operation : graph.operations)
-      count = std::max(count, operation.is_background ? 1 : operation.slices);
-    counts_slices = count > 1;
+    int repeats = 1;
     for (const TransferGraph::Thread& thread : graph.threads) {
-      for (int index = thread.first_step;
-           graph.is_foreground(thread.operation) && index < thread.end_step; ++index) {
-        const TransferGraph::FlatStep& step = graph.steps[index];
-        if (counts_slices || step.times > 1)
-          messages_per_repetition += step.end_target - step.first_target;
-        if (!counts_slices) count = std::max(count, step.times);
+      if (!graph.is_foreground(thread.operation)) continue;
+      const schedule::Slicing slicing = graph.slicings[thread.operation];
+      count = std::max(count, static_cast<int>(slicing.slices));
+      unit = std::max(unit, static_cast<int>(slicing.strands));
+      for (const TransferGraph::FlatStep& step : graph.steps_of(thread)) {
+        repeats = std::max(repeats, step.times);
+      }
+    }
+    counts_slices = count > repeats;
+    if (!counts_slices) std::tie(count, unit) = std::pair(repeats, 1);
+    for (const TransferGraph::Thread& thread : graph.threads) {
+      if (!graph.is_foreground(thread.operation)) continue;
+      const std::size_t slices = graph.slicings[thread.operation].slices;
+      for (const TransferGraph::FlatStep& step : graph.steps_of(thread)) {
+        if (!counts_slices && step.times == 1) continue;
+        messages_per_repetition +=
+            (step.end_target - step.first_target) * (counts_slices ? step.times : slices);
       }
     }
   }
@@ -33,6 +48,62 @@ struct Repetition {
                          : SkippedRepeats{.repeats = count - kept};
   }
 };
+
+/// Merges the slices of one operation into `slices` larger ones. With several strands, the overhead
+/// of a step overlaps with transfers, but still limits the rate of messages.
+void merge_slices(TransferGraph& graph, int operation, std::size_t slices) {
+  schedule::Slicing& slicing = graph.slicings[operation];
+  const std::size_t strands =
+      std::min({slices, slicing.strands,
+                std::max<std::size_t>(2, slicing.strands * slices / slicing.slices)});
+  slices -= slices % strands;
+  const double factor = static_cast<double>(slicing.slices) / static_cast<double>(slices);
+  const bool has_serial_overhead = slicing.strands == 1;
+  slicing = {.slices = slices, .strands = strands};
+  for (TransferGraph::Thread& thread : graph.threads) {
+    if (thread.operation != operation) continue;
+    if (has_serial_overhead) {
+      thread.overhead *= factor;
+    } else {
+      thread.hidden_overhead = (factor - 1) * thread.overhead;
+    }
+    for (int step = thread.first_step; step < thread.end_step; ++step) {
+      graph.steps[step].bytes *= factor;
+    }
+  }
+}
+
+/// Makes operations with very many messages cheaper to run. Returns whether any was changed.
+bool coarsen(TransferGraph& graph, const SimulationOptions& options) {
+  std::vector<std::size_t> messages(graph.operations.size());
+  std::vector<bool> has_repeats(graph.operations.size());
+  for (const TransferGraph::Thread& thread : graph.threads) {
+    for (const TransferGraph::FlatStep& step : graph.steps_of(thread)) {
+      messages[thread.operation] +=
+          static_cast<std::size_t>(step.end_target - step.first_target) * step.times;
+      if (step.times > 1) has_repeats[thread.operation] = true;
+    }
+  }
+  bool is_changed = false;
+  for (int index = 0; index < std::ssize(graph.operations); ++index) {
+    schedule::Slicing& slicing = graph.slicings[index];
+    const std::size_t per_slice = std::max<std::size_t>(1, messages[index]);
+    if (graph.operations[index].is_lockstep) {
+      // A ring has so many steps that it needs two strands to hide their latency.
+      const std::size_t slices = std::max<std::size_t>(has_repeats[index] ? 2 : 1,
+                                                       options.max_lockstep_messages / per_slice);
+      if (slices >= slicing.slices) continue;
+      merge_slices(graph, index, slices);
+      is_changed = true;
+    } else if (slicing.strands > kMinKept / 2 &&
+               3 * slicing.strands * per_slice >
+                   options.max_work_on_slices / kTypicalWorkPerMessage) {
+      slicing.strands = kMinKept / 2;
+      is_changed = true;
+    }
+  }
+  return is_changed;
+}
 
 /// Returns the least time that the extra repetitions of `longer` can add: the time that they take
 /// on the busiest connection or link.
@@ -59,7 +130,10 @@ double extrapolate_time(const TransferGraph& graph, const Repetition& repetition
     return after + (further * (after - before));
   };
   double seconds = longer.seconds + (further * growth_by_bandwidth(graph, shorter, longer));
-  if (repetition.counts_slices) return std::max(seconds, extended(shorter.seconds, longer.seconds));
+  // After a late rank, each further step of a ring delays one more rank.
+  if (repetition.counts_slices || longer.critical_path.late > 0) {
+    return std::max(seconds, extended(shorter.seconds, longer.seconds));
+  }
   // In a few steps, the last rank sees only the slowest part of a ring. In a full run each rank
   // sees the whole ring, as the mean rank does in a few steps.
   for (std::size_t channel = 0; channel < longer.mean_ends.size(); ++channel) {
@@ -86,6 +160,9 @@ RunRecord extrapolate(const TransferGraph& graph, const Repetition& repetition,
                ? time + (further * std::max(0.0, time - shorter.time_full[link]))
                : time * stretch;
   }
+  longer.critical_path.queueing = static_cast<float>(
+      longer.critical_path.queueing +
+      (further * std::max(0.0F, longer.critical_path.queueing - shorter.critical_path.queueing)));
   for (const auto part : {&CriticalPath::latency, &CriticalPath::bandwidth}) {
     for (int phase = 0; phase < kPhases; ++phase) {
       float& time = (longer.critical_path.*part)[phase];
@@ -98,20 +175,17 @@ RunRecord extrapolate(const TransferGraph& graph, const Repetition& repetition,
   return longer;
 }
 
-}  // namespace
-
-RunRecord run_or_extrapolate(const TransferGraph& graph, const SimulationOptions& options) {
-  constexpr int kMinKept = 8;
-  constexpr std::size_t kTypicalWorkPerMessage = 8;
+RunRecord run_shortened(const TransferGraph& graph, const SimulationOptions& options) {
   const Repetition repetition(graph);
   const std::size_t max_work =
       repetition.counts_slices ? options.max_work_on_slices : options.max_work_on_repeats;
-  if (repetition.count <= 3 * kMinKept / 2 ||
+  const int fewest = static_cast<int>(round_up(kMinKept / 2, repetition.unit));
+  if (repetition.count <= 3 * fewest ||
       repetition.count * repetition.messages_per_repetition <= max_work / kTypicalWorkPerMessage) {
     return run_event_loop(graph, {});
   }
-  RunRecord shorter = run_event_loop(graph, repetition.skip_all_but(kMinKept / 2));
-  for (int kept = kMinKept;; kept = std::min(2 * kept, repetition.count)) {
+  RunRecord shorter = run_event_loop(graph, repetition.skip_all_but(fewest));
+  for (int kept = 2 * fewest;; kept = std::min(2 * kept, repetition.count)) {
     RunRecord longer = run_event_loop(graph, repetition.skip_all_but(kept));
     longer.work += shorter.work;
     if (kept == repetition.count) return longer;
@@ -119,6 +193,15 @@ RunRecord run_or_extrapolate(const TransferGraph& graph, const SimulationOptions
       return extrapolate(graph, repetition, shorter, std::move(longer), kept);
     shorter = std::move(longer);
   }
+}
+
+}  // namespace
+
+RunRecord run_or_extrapolate(TransferGraph& graph, const SimulationOptions& options) {
+  const bool is_coarse = coarsen(graph, options);
+  RunRecord record = run_shortened(graph, options);
+  record.is_extrapolated |= is_coarse;
+  return record;
 }
 
 }  // namespace ringway::simulate

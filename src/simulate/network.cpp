@@ -46,6 +46,13 @@ Network::Network(const fabric::Cluster& cluster, Routing routing)
   }
 }
 
+double Network::queue(int link) const {
+  const DirectedLink& each = links_[link];
+  if (each.kind == Kind::in_host) return 0;
+  if (each.kind == Kind::between_switches) return graph_.edges()[each.index].queue;
+  return cluster_.hosts[each.host].nics[each.index].wire.queue;
+}
+
 Network::Name Network::name(int link) const {
   const auto [capacity, kind, host_index, index, intra_host] = links_[link];
   if (kind == Kind::between_switches) {
@@ -160,14 +167,15 @@ Route Network::ecmp_route(int from, int to, std::uint64_t key) {
   const std::vector<int> paths = graph_.shortest_paths(from, to);
   Route route;
   std::vector<int> choices;
-  for (int flow = 0; flow < routing_.flows; ++flow) {
+  const int flows = std::max(1, routing_.flows);
+  for (int flow = 0; flow < flows; ++flow) {
     double latency = 0;
     for (int node = from; node != to;) {
       choices.clear();
       std::ranges::copy_if(paths, std::back_inserter(choices),
                            [&](int edge) { return graph_.edges()[edge].from == node; });
       const int edge = choices[mix(mix(mix(key, flow), node), 0) % choices.size()];
-      route.uses.push_back({edge, 1.0 / routing_.flows});
+      route.uses.push_back({edge, 1.0 / flows});
       latency += graph_.edges()[edge].latency;
       node = graph_.edges()[edge].to;
     }

@@ -20,8 +20,8 @@ struct Routing {
   /// perfect: a flow is spread over all shortest paths, in proportion to their capacity.
   bool is_ecmp = false;
   /// A connection between hosts has this many flows. Each flow counts separately when a link is
-  /// divided fairly, and with ECMP has its own path.
-  int flows = 1;
+  /// divided fairly, and with ECMP has its own path. With 0, each operation has its default.
+  int flows = 0;
 };
 
 /// The place where a route begins or ends: a host, a GPU or the NVSwitch of a host, or a switch.
@@ -65,6 +65,8 @@ class Network {
   /// Returns the payload bytes per second.
   [[nodiscard]] double capacity(int link) const { return links_[link].capacity; }
   [[nodiscard]] Kind kind(int link) const { return links_[link].kind; }
+  /// Returns how many seconds a packet waits for the link while the link is full.
+  [[nodiscard]] double queue(int link) const;
   /// Returns `kNone` for a link between switches.
   [[nodiscard]] int host_of(int link) const { return links_[link].host; }
   /// Returns the link's index among the edges of the switch graph, the NICs of its host, or the

@@ -12,6 +12,8 @@ struct SimulationOptions {
   /// The unit is that of `Outcome::work`.
   std::size_t max_work_on_repeats = 400'000;
   std::size_t max_work_on_slices = 3'000'000;
+  /// The slices of a lockstep operation are merged until it has about this many messages.
+  std::size_t max_lockstep_messages = 4'000;
 };
 
 }  // namespace ringway::simulate

@@ -14,10 +14,14 @@ void split_phases(Outcome& outcome, const CriticalPath& critical_path) {
   double total = 0;
   for (int phase = 0; phase < kPhases; ++phase)
     total += critical_path.latency[phase] + critical_path.bandwidth[phase];
-  for (int phase = 0; total > 0 && phase < kPhases; ++phase) {
-    outcome.phases[phase] = {critical_path.latency[phase] / total * outcome.seconds,
-                             critical_path.bandwidth[phase] / total * outcome.seconds};
+  if (total == 0) return;
+  outcome.late_seconds = std::min<double>(critical_path.late, outcome.seconds);
+  const double scale = (outcome.seconds - outcome.late_seconds) / total;
+  for (int phase = 0; phase < kPhases; ++phase) {
+    outcome.phases[phase] = {critical_path.latency[phase] * scale,
+                             critical_path.bandwidth[phase] * scale};
   }
+  outcome.queue_seconds = critical_path.queueing * scale;
 }
 
 /// Fills `outcome.loads`. The bottlenecks come first, led by those with background traffic. The
@@ -33,8 +37,15 @@ void rank_links(Outcome& outcome, const Network& network, const TransferGraph& g
     const TransferGraph::Connection& connection = graph.connections[index];
     const auto whose =
         graph.is_foreground(connection.source) ? &LinkLoad::own_bytes : &LinkLoad::other_bytes;
-    for (const auto [link, fraction] : graph.uses_of(connection))
+    const std::size_t messages = graph.is_foreground(connection.source) ? connection.messages : 0;
+    for (const auto [link, fraction] : graph.uses_of(connection)) {
       loads[link].*whose += fraction * record.bytes[index];
+      loads[link].messages += fraction * static_cast<double>(messages);
+    }
+  }
+  for (const LinkLoad& load : loads) {
+    if (load.link == kNone)
+      outcome.window_seconds = std::max(outcome.window_seconds, load.time_full);
   }
   std::erase_if(loads, [](const LinkLoad& load) { return load.link == kNone; });
   if (loads.empty()) return;
@@ -93,8 +104,14 @@ double Outcome::latency_seconds() const {
   return latency;
 }
 
+bool Outcome::is_window_bound() const {
+  return window_seconds > (seconds - late_seconds) / 2 && window_seconds > loads.front().time_full;
+}
+
 bool Outcome::is_latency_bound() const {
-  return latency_seconds() > seconds / 2 && !loads.empty() && loads.front().time_full < seconds / 2;
+  const double half = (seconds - late_seconds) / 2;
+  return is_window_bound() ||
+         (latency_seconds() > half && !loads.empty() && loads.front().time_full < half);
 }
 
 double Outcome::utilisation(const Network& network, const LinkLoad& load) const {
@@ -105,7 +122,7 @@ double Outcome::utilisation(const Network& network, const LinkLoad& load) const 
 Outcome simulate(Network& network, std::span<const Operation> operations,
                  const SimulationOptions& options) {
   constexpr std::size_t kWorkToBuildAnEntry = 4;
-  const TransferGraph graph(network, operations, options.seed);
+  TransferGraph graph(network, operations, options.seed);
   const RunRecord record = run_or_extrapolate(graph, options);
   Outcome outcome{
       .seconds = record.seconds,

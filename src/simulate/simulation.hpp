@@ -21,6 +21,7 @@ struct LinkLoad {
   double own_bytes = 0;    ///< The foreground operations sent these bytes.
   double other_bytes = 0;  ///< Background traffic sent these bytes.
   double time_full = 0;    ///< The link was full for so long while it carried foreground traffic.
+  double messages = 0;     ///< The foreground operations sent this many messages.
 
   [[nodiscard]] double bytes() const { return own_bytes + other_bytes; }
 };
@@ -40,8 +41,14 @@ struct Outcome {
   };
 
   double seconds = 0;
-  /// The phases are those of the critical path, and add up to `seconds`.
+  /// The critical path begins at a rank that was this late.
+  double late_seconds = 0;
+  /// The phases are those of the critical path, and add up to the rest of `seconds`.
   std::array<PhaseTime, kPhases> phases{};
+  /// This part of the phases' latency was spent in queues, behind background traffic.
+  double queue_seconds = 0;
+  /// The window of one connection limited its rate for this long.
+  double window_seconds = 0;
   /// Every link that was used has an entry. The first `bottlenecks` links were full for the longest
   /// time, all about equally long.
   std::vector<LinkLoad> loads{};
@@ -51,8 +58,11 @@ struct Outcome {
   std::size_t work = 0;  ///< This measure of the simulation's cost is the same on every machine.
 
   [[nodiscard]] double latency_seconds() const;
-  /// Returns whether latency takes over half of the time, and the first link is full for under
-  /// half.
+  /// Returns whether a window limits a connection for longer than any link is full, and for over
+  /// half of the time in the phases.
+  [[nodiscard]] bool is_window_bound() const;
+  /// Returns true if the outcome is window-bound. Otherwise returns whether latency takes over half
+  /// of the time in the phases, and the first link is full for under half.
   [[nodiscard]] bool is_latency_bound() const;
   /// Returns whether the link of `loads[index]` limits the time. No link does if latency does.
   [[nodiscard]] bool is_bottleneck(std::size_t index) const {

@@ -6,6 +6,7 @@
 
 #include "base/digest.hpp"
 #include "base/errors.hpp"
+#include "simulate/max_min_solver.hpp"
 
 namespace ringway::simulate {
 namespace {
@@ -22,6 +23,8 @@ class GraphBuilder {
     index_ = index;
     operation_ = &graph_.operations[index];
     const schedule::Schedule& schedule = operation_->schedule;
+    graph_.slicings.push_back({.slices = static_cast<std::size_t>(operation_->slices),
+                               .strands = static_cast<std::size_t>(operation_->strands)});
     known_.clear();
     filled_before_ = {0};
     for (int piece = 0; piece < schedule.shape.pieces; ++piece) {
@@ -31,14 +34,18 @@ class GraphBuilder {
     }
     const int first_channel = graph_.channels;
     for (int participant = 0; participant < schedule.ranks + schedule.switches; ++participant) {
-      std::vector<schedule::Step> steps = schedule.steps(participant);
+      std::vector<schedule::Step> steps = operation_->strands > 1
+                                              ? steps_in_rounds(schedule, participant)
+                                              : schedule.steps(participant);
       if (!std::ranges::is_sorted(steps, {}, &schedule::Step::channel))
         std::ranges::stable_sort(steps, {}, &schedule::Step::channel);
       const double overhead = participant < schedule.ranks ? network_.cluster().overhead : 0;
+      const double start =
+          participant < std::ssize(operation_->delays) ? operation_->delays[participant] : 0;
       for (int channel = kNone; const schedule::Step& step : steps) {
         const int next = static_cast<int>(graph_.steps.size());
         if (std::exchange(channel, step.channel) != step.channel) {
-          graph_.threads.push_back({next, next, index, first_channel + channel, overhead});
+          graph_.threads.push_back({next, next, index, first_channel + channel, overhead, start});
           graph_.channels = std::max(graph_.channels, first_channel + channel + 1);
         }
         add_step(participant, step);
@@ -47,16 +54,67 @@ class GraphBuilder {
   }
 
   void add_background_flow(const fabric::BackgroundFlow& flow, int source) {
-    connect({flow.from}, {flow.to}, source, 0).weight = 1;
+    connect({flow.from}, {flow.to}, source, 0);
     if (!flow.max_rate) return;
     const double efficiency = network_.cluster().hosts[flow.from].nics.front().wire.efficiency;
-    graph_.uses.push_back({static_cast<int>(graph_.capacities.size())});
-    graph_.capacities.push_back(flow.max_rate->bytes_per_second() * efficiency);
-    graph_.network_links.push_back(kNone);
-    ++graph_.connections.back().end_use;
+    limit_rate(graph_.connections.back(), flow.max_rate->bytes_per_second() * efficiency);
+  }
+
+  /// A link that background traffic fills by itself has a standing queue, in which the foreground's
+  /// messages wait.
+  void add_queueing() {
+    const auto queue_of = [&](int link) { return link == kNone ? 0 : network_.queue(link); };
+    if (std::ranges::none_of(graph_.network_links, std::identity{}, queue_of)) return;
+    std::vector<MaxMinSolver::FlowSpec> background;
+    for (const TransferGraph::Connection& connection : graph_.connections) {
+      if (graph_.is_foreground(connection.source)) continue;
+      background.push_back({graph_.uses_of(connection), connection.weight});
+    }
+    if (background.empty()) return;
+    MaxMinSolver solver(graph_.capacities, background);
+    for (int flow = 0; flow < std::ssize(background); ++flow) solver.set_running(flow, true);
+    solver.settle(0);
+    for (TransferGraph::Connection& connection : graph_.connections) {
+      if (!graph_.is_foreground(connection.source)) continue;
+      for (const auto [link, fraction] : graph_.uses_of(connection)) {
+        if (solver.time_full(link, 1) == 0) continue;
+        connection.queueing += fraction * queue_of(graph_.network_links[link]);
+      }
+      connection.latency += connection.queueing;
+    }
+  }
+
+  /// A flow sends at most one window per round trip. The limit is left out where the route is
+  /// slower anyway.
+  void add_windows() {
+    for (TransferGraph::Connection& connection : graph_.connections) {
+      if (!connection.is_between_hosts || connection.receiver == kNone) continue;
+      const std::optional<std::size_t> window = network_.cluster().window
+                                                    ? network_.cluster().window
+                                                    : graph_.operations[connection.source].window;
+      const double round_trip = (2 * connection.latency) - connection.queueing;
+      if (!window || round_trip == 0) continue;
+      const double rate = connection.weight * static_cast<double>(*window) / round_trip;
+      const auto is_faster = [&](fabric::LinkUse use) {
+        return graph_.capacities[use.link] > rate * use.fraction;
+      };
+      if (std::ranges::all_of(graph_.uses_of(connection), is_faster)) limit_rate(connection, rate);
+    }
   }
 
  private:
+  /// A connection's uses must be adjacent, so they move to the end of the list.
+  void limit_rate(TransferGraph::Connection& connection, double rate) {
+    const std::span old = graph_.uses_of(connection);
+    fabric::LinkUses uses(old.begin(), old.end());
+    uses.push_back({static_cast<int>(graph_.capacities.size())});
+    graph_.capacities.push_back(rate);
+    graph_.network_links.push_back(kNone);
+    connection.first_use = static_cast<int>(graph_.uses.size());
+    graph_.uses.insert(graph_.uses.end(), uses.begin(), uses.end());
+    connection.end_use = static_cast<int>(graph_.uses.size());
+  }
+
   /// The repetitions of a step differ only in their filler pieces, so all get the mean size.
   [[nodiscard]] double bytes_of(const schedule::Step& step) const {
     const schedule::Pieces among = step.repeat.times > 1 ? step.repeat.within : step.pieces;
@@ -79,16 +137,18 @@ class GraphBuilder {
     }
     const int first_target = next_index();
     for (const schedule::Operand target : step.targets) {
-      if (target.place == schedule::Place::peer)
-        step_connections.push_back(connection_between(participant, target.peer, step.channel));
+      if (target.place != schedule::Place::peer) continue;
+      step_connections.push_back(connection_between(participant, target.peer, step.channel));
+      graph_.connections[step_connections.back()].messages +=
+          static_cast<std::size_t>(step.repeat.times) * operation_->slices;
     }
-    if (next_index() == first_source) return;
+    if (next_index() == first_source && !step.starts_round) return;
     const Collective collective = operation_->schedule.collective;
     const bool is_reducing =
         reduces(collective) && (step.targets.front().form != schedule::Form::result ||
                                 has_blocks(collective) || has_root(collective));
     graph_.steps.push_back({first_source, first_target, next_index(), step.repeat.times, step.lag,
-                            is_reducing, bytes_of(step)});
+                            step.starts_round, is_reducing, bytes_of(step)});
     ++graph_.threads.back().end_step;
   }
 
@@ -96,7 +156,10 @@ class GraphBuilder {
     const std::uint64_t participants = operation_->schedule.ranks + operation_->schedule.switches;
     const std::uint64_t key = (((channel * participants) + from) * participants) + to;
     const auto [entry, is_new] = known_.try_emplace(key, graph_.connections.size());
-    if (is_new) connect(operation_->end(from, channel), operation_->end(to, channel), index_, key);
+    if (!is_new) return entry->second;
+    TransferGraph::Connection& connection =
+        connect(operation_->end(from, channel), operation_->end(to, channel), index_, key);
+    if (connection.is_between_hosts) connection.weight = operation_->flows;
     return entry->second;
   }
 
@@ -123,9 +186,9 @@ class GraphBuilder {
     }
     if (route->uses.empty()) throw_no_route(from, to);
     const bool is_between_hosts = from.host != to.host || from.host == kNone;
-    return graph_.connections.emplace_back(TransferGraph::Connection{
-        source, kNone, first_use, static_cast<int>(graph_.uses.size()), route->latency,
-        is_between_hosts ? network_.routing().flows : 1.0, is_between_hosts});
+    return graph_.connections.emplace_back(
+        TransferGraph::Connection{source, kNone, first_use, static_cast<int>(graph_.uses.size()),
+                                  route->latency, 1, is_between_hosts});
   }
 
   [[noreturn]] void throw_no_route(const RouteEnd& from, const RouteEnd& to) const {
@@ -159,6 +222,8 @@ TransferGraph::TransferGraph(Network& network, std::span<const Operation> all_op
   while (source < std::ssize(operations)) builder.add_operation(source++);
   for (const fabric::BackgroundFlow& flow : network.cluster().background_flows)
     builder.add_background_flow(flow, source++);
+  builder.add_queueing();
+  builder.add_windows();
 }
 
 }  // namespace ringway::simulate

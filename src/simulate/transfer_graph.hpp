@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "schedule/pipeline.hpp"
 #include "simulate/operation.hpp"
 
 namespace ringway::simulate {
@@ -30,6 +31,7 @@ struct TransferGraph {
     int end_target;
     int times;
     int lag;
+    bool starts_round;
     bool is_reducing;
     double bytes;  ///< Each message that the step sends has this size.
   };
@@ -40,6 +42,9 @@ struct TransferGraph {
     int operation;
     int channel;  ///< The channels of all operations are numbered together.
     double overhead;
+    double start;
+    /// A step that stands for several slices spends this long after it has begun to send.
+    double hidden_overhead = 0;
   };
   /// A connection carries its messages one after the other. The connection of a background flow has
   /// no receiver, and one endless message.
@@ -52,6 +57,8 @@ struct TransferGraph {
     double latency = 0;
     double weight = 1;  ///< The connection counts as this many flows.
     bool is_between_hosts = true;
+    double queueing = 0;  ///< This part of `latency` is spent behind background traffic.
+    std::size_t messages = 0;
   };
 
   /// Throws if a connection has no route. `seed` changes the ECMP hash. The operations must outlive
@@ -61,11 +68,16 @@ struct TransferGraph {
   [[nodiscard]] std::span<const fabric::LinkUse> uses_of(const Connection& connection) const {
     return {uses.data() + connection.first_use, uses.data() + connection.end_use};
   }
+  [[nodiscard]] std::span<const FlatStep> steps_of(const Thread& thread) const {
+    return {steps.data() + thread.first_step, steps.data() + thread.end_step};
+  }
   [[nodiscard]] bool is_foreground(int source) const {
     return source < std::ssize(operations) && !operations[source].is_background;
   }
 
   std::span<const Operation> operations;
+  /// The event loop runs each operation with these slices and strands.
+  std::vector<schedule::Slicing> slicings;
   std::vector<Thread> threads;
   std::vector<FlatStep> steps;
   std::vector<int> step_connections;
@@ -75,8 +87,8 @@ struct TransferGraph {
   // The graph has its own numbers for the links, and has only those that are used.
   fabric::LinkUses uses;
   std::vector<double> capacities;
-  /// This gives each link's index in the `Network`. The rate limit of a background flow is modelled
-  /// as one more link, which has `kNone` here.
+  /// This gives each link's index in the `Network`. The rate limit of a background flow, and the
+  /// limit that a window sets, are each modelled as one more link, which has `kNone` here.
   std::vector<int> network_links;
 };
 

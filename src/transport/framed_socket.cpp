@@ -29,6 +29,12 @@ std::size_t decode_length(std::string_view frame) {
 
 }  // namespace
 
+void FramedSocket::check_host() {
+  if (!socket_ || !broken_.empty() || !silence_.has_expired()) return;
+  error_ = std::errc::timed_out;
+  broken_ = std::make_error_code(error_).message();
+}
+
 void FramedSocket::send(std::string_view message) {
   const LengthPrefix prefix = encode_length(message.size());
   outgoing_.append(prefix.data(), prefix.size()).append(message);

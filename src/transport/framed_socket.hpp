@@ -9,6 +9,7 @@
 #include <string_view>
 #include <system_error>
 
+#include "os/silence_timer.hpp"
 #include "os/socket.hpp"
 #include "transport/tls/tls.hpp"
 
@@ -20,6 +21,11 @@ class FramedSocket {
  public:
   explicit FramedSocket(os::FileDescriptor socket, std::unique_ptr<TlsSession> tls = nullptr)
       : socket_(std::move(socket)), tls_(std::move(tls)) {}
+
+  /// Makes `check_host` break the connection once the remote host has been silent for `timeout`.
+  void watch_host(Duration timeout) { silence_ = os::SilenceTimer(socket_, timeout); }
+  /// The owner calls this about once in each `os::SilenceTimer::kInterval`.
+  void check_host();
 
   /// Queues the message, and sends as much of the queue as the socket takes.
   void send(std::string_view message);
@@ -54,6 +60,7 @@ class FramedSocket {
 
   os::FileDescriptor socket_;
   std::unique_ptr<TlsSession> tls_;
+  os::SilenceTimer silence_;
   std::string incoming_;
   std::string outgoing_;
   std::string broken_;

@@ -31,6 +31,7 @@ struct CompiledCall {
   int ranks_per_host = 4;
   Workload workload{DataType::float32, Op::sum, 1000, {}, {}, false};
   std::size_t message_bytes = 64 * kKiB;
+  std::size_t window_bytes = 0;
 
   [[nodiscard]] schedule::Schedule make_schedule() const {
     std::vector<int> hosts(ranks);
@@ -40,7 +41,8 @@ struct CompiledCall {
         std::make_shared<const schedule::Placement>(schedule::Placement::from_labels(hosts)));
   }
   [[nodiscard]] RankContext context(int rank) const {
-    RankContext context{rank, std::vector(ranks, kRemote), message_bytes, kMiB};
+    RankContext context{
+        rank, std::vector(ranks, kRemote), {message_bytes, window_bytes, ranks_per_host > 1}, kMiB};
     for (int other = 0; other < ranks; ++other) {
       if (other / ranks_per_host != rank / ranks_per_host) continue;
       context.local_ranks[other] = other % ranks_per_host;
@@ -55,11 +57,11 @@ struct CompiledCall {
 /// Calls `visit(instruction, slice, skipped)` in the order of the executor.
 template <class Visit>
 void for_each_step(const Program& program, const Visit& visit) {
-  for (std::size_t pass = 0; pass < program.passes; ++pass) {
-    for (const Instruction& instruction : program.instructions) {
-      const std::size_t slice = pass - instruction.lag;
-      if (slice < program.slices) visit(instruction, slice, slice * program.stride);
-    }
+  for (schedule::Cursor cursor; cursor.pass() < program.passes;
+       cursor.advance(program.instructions, program.passes, program.strands)) {
+    const Instruction& instruction = program.instructions[cursor.step()];
+    const std::size_t slice = cursor.slice(instruction.lag, program.strands);
+    if (slice < program.slices) visit(instruction, slice, slice * program.stride);
   }
 }
 
@@ -79,6 +81,7 @@ std::vector<CompiledCall> random_calls() {
     call.workload.type = pick(std::array{DataType::uint8, DataType::bfloat16, DataType::float64});
     call.workload.count = random() % pick(std::array{3, 100, 3000});
     call.message_bytes = pick(std::array{kKiB, 4 * kKiB, 64 * kKiB});
+    call.window_bytes = random() % 4 * 2 * kKiB;
   }
   return calls;
 }
@@ -147,6 +150,31 @@ TEST(Compiler, BoundsTheWorkspaceAndTheProgramWhateverTheCount) {
   EXPECT_EQ(program.instructions.size(), instructions);
   EXPECT_LE(program.scratch_areas * program.scratch_bytes, schedule::kWorkspaceLimit);
   EXPECT_GE(program.slices * program.stride, call.workload.count);
+
+  call.window_bytes = 8 * kMiB;
+  for (call.message_bytes = kKiB; call.message_bytes <= 64 * kMiB; call.message_bytes *= 4) {
+    const Program pipelined = call.program(0);
+    EXPECT_GE(pipelined.strands, 2);
+    EXPECT_LE(pipelined.scratch_areas * pipelined.scratch_bytes, 4 * call.window_bytes);
+  }
+}
+
+TEST(Compiler, CutsTheSameChunksWhateverTheWindow) {
+  for (CompiledCall call : random_calls()) {
+    const Program pipelined = call.program(0);
+    call.window_bytes = 0;
+    EXPECT_EQ(pipelined.stride, call.program(0).stride);
+    EXPECT_EQ(pipelined.slices, call.program(0).slices);
+  }
+}
+
+TEST(Compiler, KeepsAWindowInFlightOnARing) {
+  CompiledCall call{.ranks_per_host = 1, .window_bytes = kMiB};
+  for (call.workload.count = 2 * kMiB; call.workload.count < kGiB;
+       call.workload.count += call.workload.count / 3) {
+    const Program program = call.program(0);
+    EXPECT_GE(program.strands * program.max_message_bytes, call.window_bytes * 0.9);
+  }
 }
 
 TEST(Compiler, ChoosesTheCheapestPathThatServes) {

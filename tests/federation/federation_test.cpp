@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "federation/protocol.hpp"
+#include "os/socket_io.hpp"
 #include "support/columns.hpp"
 #include "support/gpu.hpp"
 #include "support/payloads.hpp"
@@ -344,6 +345,24 @@ TEST_F(Federation, UnauthorizedConnectionsAreRefusedWithoutHarm) {
   });
   EXPECT_THAT(refusal.get(), fails_with(ErrorCode::invalid_argument, "has already joined"));
   EXPECT_THAT(coordinator_outcome.get(), testing::Eq(std::nullopt));
+}
+
+TEST_F(Federation, APartySendsAServerNameButNeverAnAddress) {
+  const auto tls = transport::TlsContext::load(credentials_of("ours/north"));
+  const os::FileDescriptor listener = os::listen_at(os::Address::parse(address));
+  for (const std::string host : {"coordinator.example", "127.0.0.1"}) {
+    const os::FileDescriptor client = os::start_connect(os::Address::parse(address));
+    ASSERT_EQ(os::await_connection(client, 5s), "");
+    tls->connect(client.get(), host)->write("x");
+    std::array events{os::PollEvent::readable(listener.get())};
+    os::wait_for(events, 5s);
+    const os::FileDescriptor server = os::accept_from(listener);
+    events = {os::PollEvent::readable(server.get())};
+    os::wait_for(events, 5s);
+    std::string hello(4096, '\0');
+    ASSERT_GT(os::receive_some(server.get(), std::as_writable_bytes(std::span{hello})).bytes, 0);
+    EXPECT_EQ(hello.find(host) != std::string::npos, host != "127.0.0.1");
+  }
 }
 
 TEST_F(Federation, APartyChecksTheCoordinator) {

@@ -14,6 +14,7 @@
 #include <random>
 #include <sstream>
 #include <thread>
+#include <tuple>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -145,6 +146,17 @@ class Actor {
       std::mt19937 random(number(1));
       const Buffer shared = world_.allocate(1U << 20U);
       for (Calls calls(world_); now() < end;) calls.any(random, shared.as<int>());
+    } else if (step == "calls") {
+      std::mt19937 random(number(1));
+      Calls calls(world_);
+      std::vector<int> plain(1U << 18U);
+      for (std::size_t left = number(2); left > 0; --left) calls.any(random, plain);
+    } else if (step == "merge") {
+      std::ignore = world_.all_reduce_v(Bytes(number(1)), [](ByteView left, ByteView /*right*/) {
+        return Bytes(left.begin(), left.end());
+      });
+    } else if (step == "exit") {
+      _exit(0);
     } else if (step == "floats" || step == "max") {
       world_.all_reduce(std::vector<float>(number(1)), step == "max" ? Op::max : Op::sum);
     } else if (step == "allgather") {

@@ -113,6 +113,19 @@ def test_a_death_is_named_while_all_wait_for_a_late_rank(job, transport):
         assert actor.fails("allreduce", Code.PEER_LOST, [4])["time"] - killed < 2
 
 
+@on_both_transports
+def test_a_death_behind_a_frozen_rank_is_named_in_a_merge(job, transport):
+    # Only rank 2 waits for rank 3, and rank 2 is frozen.
+    odd = {2: "floats:1 freeze", 3: "floats:1 merge:10"}
+    actors = job(4, transport=transport).start_all("floats:1 merge:10", odd)
+    for actor in actors:
+        actor.passes("floats")
+    time.sleep(0.3)
+    killed = actors[3].signal(signal.SIGKILL)
+    for actor in actors[:2]:
+        assert actor.fails("merge", Code.PEER_LOST, [3])["time"] - killed < 2
+
+
 @pytest.mark.parametrize("second", [0, 2, 5])
 @pytest.mark.parametrize("moment", [0, 0.003, 0.01])
 def test_another_death_during_a_shrink_is_survived(job, second, moment):

@@ -49,13 +49,20 @@ def test_a_wrong_interface_lists_what_exists(job, hosts):
 def test_long_transfers_are_striped_evenly_over_all_listed_interfaces(job, hosts):
     network = hosts(2, rails=2)
     actors = job(2, network, interfaces="eth", connections=4).start_all(
-        "allreduce:10 sockets allreduce:5000000 sockets close", placement=[0, 1]
+        "allreduce:5000000 close", placement=[0, 1]
+    )
+    finish(actors)
+    for rail in (0, 1):
+        assert network.bytes_sent(0, rail) == pytest.approx(10_000_000, rel=0.1)
+
+
+def test_only_long_transfers_open_more_connections(job):
+    actors = job(2, transport="tcp", connections=4).start_all(
+        "allreduce:10 sleep:0.2 sockets allreduce:5000000 sockets close"
     )
     few, many = (actors[0].passes("sockets")["sockets"] for _ in range(2))
     assert many == few + 3
     finish(actors)
-    for rail in (0, 1):
-        assert network.bytes_sent(0, rail) == pytest.approx(10_000_000, rel=0.1)
 
 
 @pytest.mark.parametrize(("address", "placement"), [("[::1]", [0, 0]), ("[fd00::1]", [0, 1, 0])])

@@ -1,12 +1,14 @@
-"""Kills, freezes or disconnects ranks at random moments, and checks what the other ranks report.
+"""Injects a fault into a job at a random moment, and checks what the ranks report.
 
-In one trial, a job makes random calls and checks their results until the fault occurs. Then:
+In one trial, a job makes random calls and checks their results. A stall of a host's network, and
+packet loss, must only delay the job. After a rank is killed, frozen or cut off for good:
 - each survivor must blame exactly the victims, within a time limit;
 - all survivors must shrink to the same members, and compute a correct sum;
 - a victim that is still running must blame itself, and must not get a new communicator.
 """
 
 import concurrent.futures
+import itertools
 import random
 import signal
 import sys
@@ -17,29 +19,79 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lab.hosts import Hosts
-from lab.jobs import TRANSPORTS, Code, Job, all_but
+from lab.jobs import REPORT_TIMEOUT_SECONDS, TRANSPORTS, Code, Job, all_but
 
 HOSTS = 4
 TIMEOUT = 3
 HOST_TIMEOUT = 1
 # After each kind of fault, the survivors must have failed within this many seconds.
 LIMITS = {"kill": 2, "freeze": TIMEOUT + 3, "cut": HOST_TIMEOUT + 3}
+FAULTS = (*LIMITS, "stall", "loss")
+LOSS_PERCENTS = (1, 5, 10)
 
 
 class Trial(NamedTuple):
     fault: str
     transport: str
-    seconds: float  # This is the time from the fault to the last survivor's error.
+    seconds: float  # This is the time from the fault to the last survivor's error or end.
     has_second_failure: bool
+
+
+def draw_placement(draw: random.Random, fewest_hosts: int) -> list[int]:
+    size = draw.randint(3, 6)
+    used = draw.randint(fewest_hosts, min(size, HOSTS))
+    return [0, *draw.sample([rank % used for rank in range(1, size)], size - 1)]
+
+
+def survive(build: Path, network: Hosts, draw: random.Random, fault: str, transport: str) -> Trial:
+    """Disturbs a short job at any moment from before its start-up to its end."""
+    placement = draw_placement(draw, 2)
+    host, directions = draw.choice(placement), draw.choice(["in", "out", "both"])
+    host_timeout = draw.choice([1, 2])
+    # UCX sends only while its process lives, so such a job must destroy its communicator.
+    endings = ["close", ""] + ["exit"] * ("ucx" not in transport)
+    last = f"broadcast:{draw.choice([1, 1000, 300_000])}:{draw.randrange(len(placement))}"
+    steps = [f"calls:{draw.randrange(1000)}:{draw.choice([0, 3, 20])}", last, draw.choice(endings)]
+    # A pause makes the fault fall exactly on the start of one step. Otherwise its time is random.
+    paused_at = draw.choice([None, 0, 1, 2])
+    script = [*steps[:paused_at], "pause", *steps[paused_at:]] if paused_at is not None else steps
+    names = [step.partition(":")[0] for step in steps]
+
+    with Job(
+        build, len(placement), network, transport=transport, host_timeout=f"{host_timeout}s"
+    ) as job:
+        job.callback(network.heal)
+        actors = job.start_all(" ".join(script), placement=placement)
+        done = ["start", *names[:paused_at]] if paused_at is not None else []
+        for name, actor in itertools.product(done, actors):
+            actor.passes(name)
+        if paused_at is None:
+            time.sleep(draw.choice([0, 0.02, 0.2]) * draw.random())
+        percent = 100 if fault == "stall" else draw.choice(LOSS_PERCENTS)
+        moment = time.monotonic()
+        network.cut(host, directions, percent)
+        for actor in actors if done else []:
+            actor.resume()
+        if fault == "stall":
+            length = draw.uniform(0.3, 0.85) * host_timeout
+            time.sleep(max(0, moment + length - time.monotonic()))
+            network.heal()
+        rest = [name for name in ["start", *names][len(done) :] if name not in ("", "exit")]
+        for actor in actors:
+            for name in rest + ["end"] * (names[-1] != "exit"):
+                actor.passes(name)
+            assert actor.process.wait(REPORT_TIMEOUT_SECONDS) == 0
+    return Trial(fault, transport, time.monotonic() - moment, has_second_failure=False)
 
 
 def run_trial(build: Path, network: Hosts, seed: int, transports: Sequence[str]) -> Trial:
     """Raises AssertionError if a rank misbehaves."""
     draw = random.Random(seed)
-    fault, transport = draw.choice(list(LIMITS)), draw.choice(transports)
-    size = draw.randint(3, 6)
-    used = draw.randint(3 if fault == "cut" else 1, min(size, HOSTS))
-    placement = [0, *draw.sample([rank % used for rank in range(1, size)], size - 1)]
+    fault, transport = FAULTS[seed % len(FAULTS)], transports[seed // len(FAULTS) % len(transports)]
+    if fault not in LIMITS:
+        return survive(build, network, draw, fault, transport)
+    placement = draw_placement(draw, 3 if fault == "cut" else 1)
+    size = len(placement)
     target = draw.randrange(size)
     on_its_host = [rank for rank in range(size) if placement[rank] == placement[target]]
     victims = on_its_host if fault == "cut" else [target]
@@ -51,7 +103,9 @@ def run_trial(build: Path, network: Hosts, seed: int, transports: Sequence[str])
         moment = draw.uniform(0, 0.02) + (0 if fault == "kill" else draw.choice([0, 1]))
         odd[draw.choice(survivors)] = f"random:{seed} doom:{moment} shrink pause"
 
-    settings = {"timeout": f"{TIMEOUT}s", "host_timeout": f"{HOST_TIMEOUT}s"}
+    # A call's timeout must not come before a silent host is found.
+    timeout = max(TIMEOUT, LIMITS["cut"]) if fault == "cut" else TIMEOUT
+    settings = {"timeout": f"{timeout}s", "host_timeout": f"{HOST_TIMEOUT}s"}
     with Job(build, size, network, transport=transport, **settings) as job:
         actors = job.start_all(f"random:{seed} recover close", odd, placement)
         for actor in actors:

@@ -55,6 +55,10 @@ class Namespace:
         limit = f"rate {rate} burst {burst} cburst {burst} quantum 65536"
         self.run("tc", *f"class replace dev {device} parent 1: classid 1:1 htb {limit}".split())
 
+    def limit_queue(self, device: str, size: float) -> None:
+        """Makes a shaped device drop packets while `size` bytes are waiting."""
+        self.run("tc", *f"qdisc add dev {device} parent 1:1 bfifo limit {size:.0f}".split())
+
     def prioritize_acknowledgements(self, device: str) -> None:
         """Lets packets of under 128 bytes bypass the queue of a shaped device."""
         fast_class = f"class add dev {device} parent 1: classid 1:2 htb rate 10gbit quantum 65536"
@@ -106,11 +110,14 @@ class Hosts(contextlib.AbstractContextManager["Hosts"]):
     def address(index: int, rail: int = 0) -> str:
         return f"10.{rail}.0.{index + 1}"
 
-    def cut(self, index: int) -> None:
-        """Disconnects a host by silently dropping all packets to and from it."""
+    def cut(self, index: int, directions: str = "both", percent: int = 100) -> None:
+        """Silently drops a host's packets. `directions` is "in", "out" or "both"."""
+        chance = f"numgen random mod 100 < {percent}" if percent < 100 else ""
         for other, host in enumerate(self.hosts):
+            if directions not in ("both", "in" if other == index else "out"):
+                continue
             match = 'iifname "eth*"' if other == index else f"ip saddr {self.address(index)}"
-            rules = f"type filter hook input priority 0; {match} drop;"
+            rules = f"type filter hook input priority 0; {match} {chance} drop;"
             host.run("nft", f"table inet cut {{ chain in {{ {rules} }}; }}")
 
     def heal(self) -> None:

@@ -24,7 +24,8 @@ TEST(Choice, FollowsSizeRankCountAndHosts) {
   EXPECT_EQ(chosen({0, 0, 0, 0}, kMiB, {.oversubscribed = true, .has_shared_buffers = true}),
             "direct (two-shot)");
   EXPECT_EQ(chosen({0, 1, 2, 3}, 8), "recursive-doubling");
-  EXPECT_EQ(chosen({0, 1, 2, 3}, kGiB), "halving-doubling");
+  EXPECT_EQ(chosen({0, 1, 2, 3}, kMiB), "halving-doubling");
+  EXPECT_EQ(chosen({0, 1, 2, 3}, kGiB), "ring");
   EXPECT_EQ(chosen({0, 1, 2}, kGiB), "ring");
   EXPECT_EQ(chosen({0, 0, 1, 1, 2, 2}, kGiB), "two-level (ring)");
   EXPECT_EQ(chosen({0, 0, 0, 0}, 8, {.forced = Algorithm::tree}), "tree");

@@ -29,7 +29,7 @@ def rows_of(page, heading):
 
 
 def marked_links(page):
-    return {title.split("\n")[0] for title in page.texts(".strand:has(.halo) > title")}
+    return {title.split("\n")[0] for title in page.texts(".wire:has(.halo) > title")}
 
 
 def count(page, selector):
@@ -49,11 +49,11 @@ def test_draws_each_load_and_marks_the_bottleneck(page, ask):
         phase["name"] for phase in answer["phases"]
     ]
     colours = shown.evaluate(
-        """() => [...document.querySelectorAll(".strand")].map((it) =>
+        """() => [...document.querySelectorAll(".wire")].map((it) =>
              [it.textContent.match(/load (\\d+)/)[1], getComputedStyle(it).color])"""
     )
     lightness = {int(load): sum(map(int, re.findall(r"\d+", rgb))) for load, rgb in colours}
-    assert lightness[0] > lightness[33] > lightness[67] > lightness[100]
+    assert lightness[0] > lightness[40] > lightness[80] > lightness[100]
 
 
 def test_the_curve_is_what_simulate_says_at_each_size(page, ask):
@@ -68,7 +68,7 @@ def test_the_curve_is_what_simulate_says_at_each_size(page, ask):
 def test_no_bottleneck_is_marked_where_latency_limits(page):
     shown = page("simulate", "-", "allreduce", "--size", 8, stdin=leaves(2, 2, head=""))
     assert shown.texts(".finding h4") == ["Limited by latency, not bandwidth"]
-    assert count(shown, ".strand") > 0
+    assert count(shown, ".wire") > 0
     assert count(shown, ".halo, .bottleneck") == 0
 
 

@@ -16,6 +16,7 @@ namespace {
 using enum Collective;
 
 constexpr int kMaxVerifiedRanks = 33;
+constexpr int kMaxPipelinedRanks = 17;
 
 auto on_one_host(int ranks) {
   return std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(ranks));
@@ -32,11 +33,15 @@ void expect_correct(schedule::Method method,
     for (const int root : roots) {
       SCOPED_TRACE(testing::Message() << name_of(collective) << " on " << ranks << " ranks and "
                                       << placement->hosts() << " hosts, root " << root);
-      const schedule::Verification verification =
-          schedule::verify(schedule::make_schedule(collective, method, placement, root));
-      ASSERT_EQ(verification.fault, "");
-      const bool promised = !method.two_level && plan::keeps_rank_order(method.pattern);
-      ASSERT_TRUE(verification.in_rank_order || !promised);
+      const schedule::Schedule made = schedule::make_schedule(collective, method, placement, root);
+      // Three strands are the most for a flat schedule in shared memory. Six exceed that depth.
+      for (const int strands : {1, 2, 3, 6}) {
+        if (strands > 1 && ranks > kMaxPipelinedRanks) break;
+        const schedule::Verification verification = schedule::verify(made, strands);
+        ASSERT_EQ(verification.fault, "") << strands << " strands";
+        const bool promised = !method.two_level && plan::keeps_rank_order(method.pattern);
+        ASSERT_TRUE(verification.in_rank_order || !promised);
+      }
     }
   }
 }

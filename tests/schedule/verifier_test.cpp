@@ -85,6 +85,18 @@ TEST(Verifier, MissesNoDroppedOrRepeatedStep) {
   }
 }
 
+TEST(Verifier, RejectsStrandsThatOverfillTheLinksOfAHost) {
+  schedule::Schedule schedule = all_reduce_schedule(Algorithm::one_shot, 2);
+  schedule.hosts = std::make_shared<schedule::Placement>(schedule::Placement::on_one_host(2));
+  schedule.steps = [correct = schedule.steps](int rank) {
+    Steps steps = correct(rank);
+    steps.back().starts_round = true;
+    return steps;
+  };
+  EXPECT_EQ(schedule::verify(schedule, 3).fault, "");
+  EXPECT_THAT(schedule::verify(schedule, 5).fault, HasSubstr("deadlock"));
+}
+
 TEST(Verifier, ProvesReductionInASwitchOnTwoChannels) {
   constexpr int kRanks = 4;
   const auto steps = [](int me) {

@@ -6,7 +6,7 @@
 // rates itself. SimGrid weights a flow by its latency, which plain max-min fairness does not. So
 // the links have no latency, and each connection has a sender actor that waits for the latency and
 // then sends the messages in order. "plain" runs without these actors, which is fastest, and is
-// correct if all flows have the same latency.
+// correct if all flows have the same latency. Each connection is one flow, with no window.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -119,7 +119,7 @@ class Replay {
         is_plain_(is_plain),
         platform_(cluster, is_plain) {
     for (int rank = 0; rank < operation.schedule.ranks; ++rank) {
-      for (const schedule::Step& step : operation.schedule.steps(rank))
+      for (const schedule::Step& step : steps_in_rounds(operation.schedule, rank))
         threads_[{rank, step.channel}].push_back(step);
     }
     for (const auto& [thread, steps] : threads_) {
@@ -203,15 +203,18 @@ class Replay {
 
   void run_thread(int rank, const std::vector<schedule::Step>& thread) {
     const std::vector<schedule::Step> steps = schedule::unrolled(thread);
-    for (int pass = 0; pass < operation_.slices + operation_.schedule.shape.max_lag; ++pass) {
-      for (const schedule::Step& step : steps) {
-        if (pass < step.lag || pass >= operation_.slices + step.lag) continue;
-        for (const schedule::Operand source : step.sources) {
-          if (source.place == schedule::Place::peer)
-            connections_.at({source.peer, rank, step.channel}).mailbox->get<Connection>();
-        }
-        send(rank, step);
+    const schedule::Slicing slicing{.slices = static_cast<std::size_t>(operation_.slices),
+                                    .strands = static_cast<std::size_t>(operation_.strands)};
+    const std::size_t passes = slicing.passes(operation_.schedule.shape.max_lag);
+    for (schedule::Cursor cursor; cursor.pass() < passes;
+         cursor.advance(steps, passes, slicing.strands)) {
+      const schedule::Step& step = steps[cursor.step()];
+      if (cursor.slice(step.lag, slicing.strands) >= slicing.slices) continue;
+      for (const schedule::Operand source : step.sources) {
+        if (source.place == schedule::Place::peer)
+          connections_.at({source.peer, rank, step.channel}).mailbox->get<Connection>();
       }
+      send(rank, step);
     }
   }
 
@@ -236,7 +239,7 @@ int main(int argc, char** argv) try {
   }
   s4u::Engine::set_config("surf/precision:1e-12");
   const fabric::Cluster cluster = fabric::load_cluster(words.at(1));
-  simulate::Network network(cluster, {});
+  simulate::Network network(cluster, {.flows = 1});
   const std::vector<simulate::Operation> operations = plan::operations_of(
       network, {.collective = parse_collective("the collective", words.at(2)),
                 .bytes = parse_bytes("the size", words.at(3)),

@@ -16,7 +16,7 @@ def random_tree(draw, hosts):
         return f'bandwidth = "{rate}Gbit/s"\nlatency = "{latency}us"\n'
 
     switches = draw.randint(1, 7)
-    text = f'overhead = "{draw.randint(0, 10)}us"\n'
+    text = f'overhead = "{draw.randint(0, 10)}us"\nwindow = "1GiB"\n'
     for host in range(hosts):
         text += f'[[hosts]]\nnames = "h{host}"\nswitch = "s{draw.randrange(switches)}"\n{wire()}'
     for switch in range(1, switches):
@@ -43,7 +43,6 @@ def test_agrees_with_simgrid_on_a_random_tree(seed, ask, run, build, tmp_path):
     order = ",".join(f"h{host}" for host in draw.sample(range(hosts), hosts))
 
     theirs = float(run("simgrid_peer", cluster, collective, size, algorithm, order).stdout)
-    ours = ask(
-        "simulate", cluster, collective, "--size", size, "--algorithm", algorithm, "--order", order
-    )
+    words = ["--algorithm", algorithm, "--order", order, "--flows", 1, "--exact"]
+    ours = ask("simulate", cluster, collective, "--size", size, *words)
     assert ours["seconds"] == pytest.approx(theirs, rel=0.01)

@@ -19,8 +19,8 @@ def simulate(ask):
 
 
 @pytest.mark.parametrize("hosts", [2, 8, 64, 1024])
-@pytest.mark.parametrize("size", [4096, GIB])
-def test_closed_forms_on_one_switch(simulate, hosts, size):
+@pytest.mark.parametrize("size", [4096, 1 << 19])
+def test_closed_forms_for_one_slice_on_one_switch(simulate, hosts, size):
     cluster = leaves(1, hosts, head='overhead = "3us"\nlatency = "1us"\nefficiency = 0.9\n')
     step, whole, levels = 5e-6, size / (0.9 * B), math.log2(hosts)
     others = (hosts - 1) / hosts
@@ -35,9 +35,32 @@ def test_closed_forms_on_one_switch(simulate, hosts, size):
         assert result["seconds"] == pytest.approx(seconds, rel=1e-3), (collective, algorithm)
 
 
+@pytest.mark.parametrize("hosts", [2, 8, 64, 1024])
+def test_a_ring_of_many_slices_fills_the_links(simulate, hosts):
+    result = simulate(leaves(1, hosts, head=""), "--algorithm", "ring")
+    assert result["busbw"] == pytest.approx(B / 1e9, rel=3e-3)
+
+
+@pytest.mark.parametrize("hosts", [8, 64])
+@pytest.mark.parametrize("algorithm", ["ring", "halving-doubling", "direct"])
+def test_merged_slices_take_about_as_long_as_the_real_ones(simulate, hosts, algorithm):
+    words = [leaves(2, hosts // 2, head=""), "--algorithm", algorithm]
+    quick, exact = (simulate(*words, *more, size="512MiB") for more in ([], ["--exact"]))
+    assert quick["extrapolated"]
+    assert quick["seconds"] == pytest.approx(exact["seconds"], rel=0.03)
+
+
+def test_the_overhead_limits_the_rate_of_messages(simulate):
+    result = simulate(leaves(1, 8, head='overhead = "1ms"\n'), "--algorithm", "ring")
+    assert result["busbw"] * 1e9 == pytest.approx(2**19 / 1e-3, rel=0.01)
+
+
 def test_splits_each_phase_into_latency_and_bandwidth(simulate):
     result = simulate(
-        leaves(1, 8, head='overhead = "1ms"\nlatency = "0us"\n'), "--algorithm", "ring"
+        leaves(1, 8, head='overhead = "1ms"\nlatency = "0us"\n'),
+        "--algorithm",
+        "ring",
+        size=GIB >> 8,
     )
     assert [phase["name"] for phase in result["phases"]] == [
         "reduce between hosts",
@@ -45,7 +68,7 @@ def test_splits_each_phase_into_latency_and_bandwidth(simulate):
     ]
     for phase in result["phases"]:
         assert phase["latency_seconds"] == pytest.approx(7e-3, rel=1e-3)
-        assert phase["bandwidth_seconds"] == pytest.approx(7 / 8 * TRANSFER, rel=1e-3)
+        assert phase["bandwidth_seconds"] == pytest.approx(7 / 8 * TRANSFER / 256, rel=1e-3)
     assert result["busbw"] == pytest.approx(1.75 * result["algbw"])
 
 
@@ -59,7 +82,7 @@ def test_splits_each_phase_into_latency_and_bandwidth(simulate):
     ],
 )
 def test_a_ring_shares_the_uplink(simulate, order, traffic, flows):
-    result = simulate(leaves(2, 2) + traffic, "--algorithm", "ring", "--order", order)
+    result = simulate(leaves(2, 2) + traffic, "--algorithm", "ring", "--order", order, "--flows", 1)
     assert result["seconds"] == pytest.approx(flows * 1.5 * TRANSFER, rel=1e-3)
     link = result["bottleneck"]
     assert (link["from"], link["to"], link["limit"]) == ("leaf0", "spine", "bandwidth")
@@ -74,6 +97,8 @@ def test_a_flow_with_a_rate_takes_no_more(simulate):
 
 
 def test_more_flows_get_more_bandwidth(simulate):
+    by_default = simulate(leaves(2, 2) + STORAGE, "--algorithm", "ring")
+    assert by_default["busbw"] == pytest.approx(10 * 2 / 3, rel=1e-3)
     result = simulate(leaves(2, 2) + STORAGE, "--algorithm", "ring", "--flows", 3)
     assert result["busbw"] == pytest.approx(7.5, rel=1e-3)
 
@@ -126,6 +151,12 @@ def test_rings_use_every_rail_of_gpu_hosts(simulate):
     assert alone["busbw"] == pytest.approx(360, rel=0.05)
 
 
+def test_an_all_to_all_on_gpus_is_not_cut_into_the_librarys_slices(simulate):
+    cluster = shaped(8, "", 'topology = "dgx-h100"', shape="rail-optimised", hosts_per_leaf=8)
+    links = simulate(cluster, collective="alltoall")["links"]
+    assert {round(link["bytes"] / link["messages"]) for link in links} == {GIB // 64}
+
+
 def test_ecmp_collides_less_with_more_flows(simulate):
     cluster = shaped(32, shape="leaf-spine", hosts_per_leaf=8)
     order = ",".join(f"h{leaf * 8 + place}" for place in range(8) for leaf in range(4))
@@ -161,6 +192,80 @@ def test_extrapolation_is_within_one_percent_of_an_exact_run(simulate, algorithm
     assert quick["seconds"] == pytest.approx(exact["seconds"], rel=0.01)
 
 
+LONG = 'overhead = "0us"\nlatency = "10ms"\n'
+
+
+@pytest.mark.parametrize(
+    ("collective", "transfers", "hops"),
+    [("allreduce", 1.5, 1), ("allgather", 0.75, 1), ("alltoall", 0.75, 1), ("broadcast", 1, 3)],
+)
+def test_strands_hide_the_latency_of_a_long_link(simulate, collective, transfers, hops):
+    result = simulate(leaves(1, 4, "800Mbit/s", head=LONG), collective=collective, size="64MiB")
+    assert result["seconds"] == pytest.approx(transfers * 2**26 / 1e8 + hops * 0.02, rel=0.02)
+
+
+@pytest.mark.parametrize(("words", "flows"), [((), 2), (("--flows", 1), 1), (("--flows", 8), 8)])
+def test_a_flow_sends_one_window_per_round_trip(simulate, run, words, flows):
+    cluster = leaves(1, 4, head=LONG + 'window = "1MiB"\n')
+    result = simulate(cluster, *words)
+    assert result["busbw"] * 1e9 == pytest.approx(flows * 2**20 / 0.04, rel=0.01)
+    assert result["bottleneck"]["window_bound"]
+    text = run("ringway", "simulate", "-", "allreduce", "--size", "1G", stdin=cluster).stdout
+    assert "RINGWAY_CONNECTIONS" in text
+
+
+def test_only_tcp_has_a_window_by_default(simulate):
+    cluster = leaves(1, 4, head='latency = "1ms"\n')
+    assert 1 < simulate(cluster)["busbw"] < 2 * 4 * 2**20 / 0.004 / 1e9
+    assert not simulate(cluster, "--algorithm", "ring", "--channels", 1)["bottleneck"][
+        "window_bound"
+    ]
+
+
+@pytest.mark.parametrize("queue", ["5ms", "50MB"])
+def test_a_small_call_waits_in_the_queue_of_a_full_link(simulate, queue):
+    cluster = leaves(2, 2).replace('["leaf0", "spine"]', f'["leaf0", "spine"]\nqueue = "{queue}"')
+    busy = simulate(cluster + STORAGE, "--order", "h0,h2", size=8)
+    assert busy["seconds"] == pytest.approx(5e-3, rel=1e-3)
+    assert busy["queue_seconds"] == pytest.approx(5e-3, rel=1e-3)
+    for traffic, order in [
+        ("", "h0,h2"),
+        (STORAGE + 'rate = "8Gbit/s"', "h0,h2"),
+        (STORAGE, "h0,h1"),
+    ]:
+        assert simulate(cluster + traffic, "--order", order, size=8)["seconds"] < 1e-6
+
+
+@pytest.mark.parametrize("who", ["2", "h2", "1-2", "h[2-3]"])
+def test_a_late_rank_delays_an_all_reduce(simulate, who):
+    result = simulate(leaves(1, 4), "--late", f"{who}=50ms", "--late", "0=1ms")
+    assert result["late"]["on_time_seconds"] == pytest.approx(1.5 * TRANSFER, rel=1e-3)
+    assert result["seconds"] == pytest.approx(0.05 + 1.5 * TRANSFER, rel=1e-3)
+    assert result["late"]["wait_seconds"] == pytest.approx(0.05)
+
+
+def test_a_late_rank_in_a_long_ring_is_extrapolated(simulate):
+    words = [leaves(1, 400, head=""), "--algorithm", "ring", "--late", "7=20ms"]
+    quick, exact = (simulate(*words, *more, size="32MiB") for more in ([], ["--exact"]))
+    assert quick["extrapolated"]
+    assert quick["seconds"] == pytest.approx(exact["seconds"], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("queue = 100", "20ms or a size"),
+        ('queue = "deep"', "20ms or a size"),
+        ("window = 4", "4MiB"),
+    ],
+)
+def test_a_queue_or_a_window_needs_its_unit(run, line, cause):
+    command = ["ringway", "simulate", "-", "allreduce", "--size", "1M"]
+    error = run(*command, stdin=leaves(1, 2, head=f"{line}\n"), status=2).stderr
+    assert "line 1" in error
+    assert cause in error
+
+
 def test_one_rank_and_a_cable_between_two_hosts(simulate):
     assert simulate(leaves(1, 1))["seconds"] == 0
     cable = '[[hosts]]\nnames = "a,b"\n[[links]]\nbetween = ["a", "b"]\nbandwidth = "10GB/s"\n'
@@ -176,6 +281,9 @@ def test_one_rank_and_a_cable_between_two_hosts(simulate):
         ("--groups 3", "3 equal groups"),
         ("--algorithm nvls", "NVSwitch"),
         ("--algorithm rign", "halving-doubling"),
+        ("--late 4=1ms", "--late"),
+        ("--late store=1ms", "store is not in the job"),
+        ("--late 50ms", "3=50ms"),
         ("--seeds 3", "--routing ecmp"),
         ("--network 8x400Gbit/s", "gives its own rates"),
     ],

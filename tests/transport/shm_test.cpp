@@ -10,7 +10,7 @@
 
 #include <gtest/gtest.h>
 
-#include "schedule/schedule.hpp"
+#include "schedule/pipeline.hpp"
 #include "transport/shm/shm_step.hpp"
 
 namespace ringway::transport {

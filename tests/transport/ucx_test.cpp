@@ -20,7 +20,7 @@ TEST(Ucx, InstallsNoSignalHandler) {
     return all;
   };
   const auto before = handlers();
-  const auto worker = transport::UcxWorker::open();
+  const auto worker = transport::UcxWorker::open(std::chrono::seconds{20});
   EXPECT_EQ(handlers(), before);
 }
 

@@ -114,7 +114,7 @@ class MapDrawing {
 
   [[nodiscard]] Markup draw(std::string_view title) const {
     // The busiest lines lie on top.
-    std::multimap<std::pair<bool, double>, Markup> strands;
+    std::multimap<std::pair<bool, double>, Markup> wires;
     Markup labels;
     double top = -kBoxHeight / 2;
     double bottom = centres_.back().imag() + (kBoxHeight / 2);
@@ -123,15 +123,15 @@ class MapDrawing {
       for (const Bundle* const bundle : bundles) {
         const Bezier onward =
             bundle->from == ends.first ? curve : Bezier{curve.end, curve.control, curve.start};
-        strands.emplace(std::pair(bundle->bottlenecks > 0, bundle->load),
-                        strand(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
+        wires.emplace(std::pair(bundle->bottlenecks > 0, bundle->load),
+                      wire(*bundle, onward.beside(bundles.size() > 1 ? 5 : 0)));
       }
       top = std::min(top, curve.at(0.5).imag() - kMarkReach);
       bottom = std::max(bottom, curve.at(0.5).imag() + kMarkReach);
       labels += label(bundles, curve, has_room_for_label(ends));
     }
     Markup shapes;
-    for (const auto& [order, each] : strands) shapes += each;
+    for (const auto& [order, each] : wires) shapes += each;
     for (std::size_t part = 0; part < map_.parts.size(); ++part) shapes += box(part);
     return markup(
         R"(<svg class="map" role="img" aria-label="{0}" viewBox="0 {1:.0f} {2:.0f} {3:.0f}" )"
@@ -236,7 +236,7 @@ class MapDrawing {
     });
   }
 
-  [[nodiscard]] Markup strand(const Bundle& bundle, const Bezier& curve) const {
+  [[nodiscard]] Markup wire(const Bundle& bundle, const Bezier& curve) const {
     constexpr double kArrowAt = 0.76;
     Markup shapes = markup(R"(<path d="{}"/>)", curve.path());
     if (bundle.bottlenecks > 0)
@@ -245,7 +245,7 @@ class MapDrawing {
       shapes += markup(R"(<path class="arrow" d="M6 0L-5 -5v10z" transform="{}"/>)",
                        frame(curve.at(kArrowAt), curve.heading(kArrowAt)));
     }
-    return markup(R"(<g class="strand load{}"><title>{})"
+    return markup(R"(<g class="wire load{}"><title>{})"
                   "\n{}, load {} {}</title>{}</g>\n",
                   step_of(bundle.load), name_of(map_, bundle), counted(bundle.cables, "link"),
                   percent(bundle.load), describe_bottlenecks(bundle), shapes);

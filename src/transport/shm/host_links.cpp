@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "schedule/schedule.hpp"
+#include "schedule/pipeline.hpp"
 
 namespace ringway::transport {
 

@@ -1,11 +1,13 @@
 // A network link over one or more TCP connections. A short message uses the first connection, and a
 // long message is cut into one stripe for each connection. Both ends know the length of a message,
-// so they cut it alike without exchanging anything.
+// so they cut it alike without exchanging anything. Each connection works through the queue at its
+// own pace, so a connection that is slow for a moment does not hold up the others.
 #pragma once
 
-#include <memory>
 #include <vector>
 
+#include "base/aligned_buffer.hpp"
+#include "plan/choice.hpp"
 #include "transport/network_link.hpp"
 #include "transport/tcp/tcp_stream.hpp"
 
@@ -18,21 +20,24 @@ class TcpLink final : public NetworkLink {
 
   /// Returns how many connections must have been added before a message of `bytes` is transferred.
   [[nodiscard]] std::size_t connections_for(std::size_t bytes) const {
-    return bytes >= stripes_ * kMinStripeBytes ? stripes_ : 1;
+    return plan::count_stripes(bytes, stripes_);
   }
-  [[nodiscard]] std::size_t connections() const { return streams_.size(); }
+  [[nodiscard]] std::size_t connections() const { return connections_.size(); }
   /// Both ends must add their connections in the same order.
-  void add(os::FileDescriptor connection);
+  void add(os::FileDescriptor socket);
 
-  [[nodiscard]] bool has_room() const override;
-  [[nodiscard]] bool is_flushed() const override;
+  void set_depth(std::size_t depth) override;
+  [[nodiscard]] bool has_room() const override { return end_ - oldest_ < depth_; }
+  [[nodiscard]] bool is_flushed() const override { return end_ == 0; }
+  std::byte* next_payload(std::size_t bytes) override { return entry(end_).memory.reserve(bytes); }
   void send(const call::Signature& signature, std::span<const std::byte> payload,
             bool payload_stays) override;
   bool flush() override;
+  bool is_delivered() override;
 
-  bool receive(std::span<std::byte> payload) override;
+  std::optional<const std::byte*> receive(std::span<std::byte> room) override;
   [[nodiscard]] const call::Signature* arriving() const override {
-    return streams_.front()->arriving();
+    return connections_.front().stream.arriving();
   }
   void consume() override;
 
@@ -40,12 +45,27 @@ class TcpLink final : public NetworkLink {
   Duration prepare_to_sleep(std::vector<os::PollEvent>& events) override;
 
  private:
-  /// Each stripe adds a system call, which costs a fraction of the time to copy this many bytes.
-  static constexpr std::size_t kMinStripeBytes = 32 * kKiB;
+  struct Outgoing {
+    call::Signature signature;
+    std::span<const std::byte> payload;
+    AlignedBuffer memory;  ///< It holds the payload, unless the caller's memory does.
+  };
+  struct Connection {
+    TcpStream stream;
+    std::size_t next;  ///< The stream sends its stripe of this message next.
+  };
+
+  Outgoing& entry(std::size_t message) { return queue_[message % depth_]; }
 
   std::size_t stripes_;
   std::size_t& progress_;
-  std::vector<std::unique_ptr<TcpStream>> streams_;
+  std::vector<Connection> connections_;
+  // The first `depth_` entries are a ring buffer, which holds the messages from `oldest_` to
+  // `end_`.
+  std::vector<Outgoing> queue_;
+  std::size_t depth_ = 0;
+  std::size_t oldest_ = 0;
+  std::size_t end_ = 0;
 };
 
 }  // namespace ringway::transport

@@ -18,43 +18,24 @@ std::size_t header_bytes(std::size_t payload_bytes) {
 
 }  // namespace
 
-void TcpStream::send(const call::Signature& signature, std::span<const std::byte> payload,
-                     bool payload_stays) {
-  Outgoing& message = queue_[(oldest_ + queued_++) % queue_.size()];
-  message.header.signature = signature;
-  message.unsent_header =
-      std::as_bytes(std::span{&message.header, 1}).first(header_bytes(payload.size()));
-  message.unsent_payload = payload;
-  if (flush() || payload_stays) return;
-  message.copy.assign(message.unsent_payload.begin(), message.unsent_payload.end());
-  message.unsent_payload = message.copy;
-}
-
-bool TcpStream::flush() {
-  while (queued_ > 0 && send_more(queue_[oldest_])) {
-    // An empty queue restarts at its first entry, so that few entries ever allocate a copy.
-    oldest_ = --queued_ == 0 ? 0 : (oldest_ + 1) % queue_.size();
-  }
-  return queued_ == 0;
-}
-
-bool TcpStream::send_more(Outgoing& message) {
-  const os::IoResult sent =
-      os::send_some(socket_.get(), message.unsent_header, message.unsent_payload);
-  if (sent.bytes == 0) {
-    cannot_send_ = sent.failed();
-    return false;
-  }
-  *progress_ += sent.bytes;
-  const std::size_t of_header = std::min(sent.bytes, message.unsent_header.size());
-  message.unsent_header = message.unsent_header.subspan(of_header);
-  message.unsent_payload = message.unsent_payload.subspan(sent.bytes - of_header);
-  return message.unsent_header.empty() && message.unsent_payload.empty();
+bool TcpStream::send(const call::Signature& signature, std::span<const std::byte> payload) {
+  outgoing_.signature = signature;
+  const std::span header =
+      std::as_bytes(std::span{&outgoing_, 1}).first(header_bytes(payload.size()));
+  const std::size_t of_header = std::min(sent_, header.size());
+  const os::IoResult more =
+      os::send_some(socket_.get(), header.subspan(of_header), payload.subspan(sent_ - of_header));
+  sent_ += more.bytes;
+  *progress_ += more.bytes;
+  if (more.failed()) cannot_send_ = true;
+  awaits_room_ = sent_ < header.size() + payload.size();
+  if (!awaits_room_) sent_ = 0;
+  return !awaits_room_;
 }
 
 bool TcpStream::receive(std::span<std::byte> payload) {
   const std::span header =
-      std::as_writable_bytes(std::span{&header_, 1}).first(header_bytes(payload.size()));
+      std::as_writable_bytes(std::span{&incoming_, 1}).first(header_bytes(payload.size()));
   const std::size_t total = header.size() + payload.size();
   if (received_ < total) {
     const std::size_t of_header = std::min(received_, header.size());
@@ -64,13 +45,13 @@ bool TcpStream::receive(std::span<std::byte> payload) {
     *progress_ += more.bytes;
     if (more.failed()) cannot_receive_ = true;
   }
-  awaiting_ = received_ < total;
-  return !awaiting_;
+  awaits_data_ = received_ < total;
+  return !awaits_data_;
 }
 
 os::PollEvent TcpStream::event() const {
   if (is_broken()) return {};
-  return {socket_.get(), {.read = awaiting_, .write = queued_ > 0}};
+  return {socket_.get(), {.read = awaits_data_, .write = awaits_room_}};
 }
 
 }  // namespace ringway::transport

@@ -5,35 +5,33 @@
 #include <array>
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "base/units.hpp"
 #include "call/signature.hpp"
 #include "os/poll.hpp"
-#include "schedule/schedule.hpp"
 
 namespace ringway::transport {
 
-/// The functions have the contracts of those with the same names in `NetworkLink`.
 class TcpStream {
  public:
   /// The stream adds the bytes that it moves to `progress`.
   TcpStream(os::FileDescriptor socket, std::size_t& progress)
       : socket_(std::move(socket)), progress_(&progress) {}
 
-  [[nodiscard]] bool has_room() const { return queued_ < queue_.size(); }
-  [[nodiscard]] bool is_flushed() const { return queued_ == 0; }
-  void send(const call::Signature& signature, std::span<const std::byte> payload,
-            bool payload_stays);
-  bool flush();
+  /// Sends more of a message, and returns true once the kernel has all of it. Until then, the
+  /// caller must pass a message with the same contents.
+  bool send(const call::Signature& signature, std::span<const std::byte> payload);
 
+  /// Receives more of a message, and returns true once it is complete. Until `consume`, the caller
+  /// must pass the same `payload`.
   bool receive(std::span<std::byte> payload);
   [[nodiscard]] const call::Signature* arriving() const {
-    return received_ >= sizeof(call::Signature) ? &header_.signature : nullptr;
+    return received_ >= sizeof(call::Signature) ? &incoming_.signature : nullptr;
   }
   void consume() { received_ = 0; }
 
   [[nodiscard]] bool is_broken() const { return cannot_send_ || cannot_receive_; }
+  [[nodiscard]] const os::FileDescriptor& socket() const { return socket_; }
   /// The event is inactive if the stream is broken or waits for nothing.
   [[nodiscard]] os::PollEvent event() const;
 
@@ -43,24 +41,15 @@ class TcpStream {
     std::array<std::byte, kCacheLine> padding{};
   };
 
-  struct Outgoing {
-    Header header;
-    std::span<const std::byte> unsent_header;
-    std::span<const std::byte> unsent_payload;
-    std::vector<std::byte> copy;  ///< This holds the unsent payload if the caller's does not stay.
-  };
-
-  /// Returns true once the whole message has been sent.
-  bool send_more(Outgoing& message);
-
   os::FileDescriptor socket_;
   std::size_t* progress_;
-  std::array<Outgoing, schedule::kLinkDepth> queue_;  // This is a ring buffer.
-  std::size_t oldest_ = 0;
-  std::size_t queued_ = 0;
-  Header header_;
-  std::size_t received_ = 0;  // This counts the incoming header and payload together.
-  bool awaiting_ = false;     // The latest `receive` left its message incomplete.
+  Header outgoing_;
+  Header incoming_;
+  // These two count the header and the payload of the current message together.
+  std::size_t sent_ = 0;
+  std::size_t received_ = 0;
+  bool awaits_room_ = false;  // The latest `send` left its message incomplete.
+  bool awaits_data_ = false;  // The latest `receive` left its message incomplete.
   bool cannot_send_ = false;
   bool cannot_receive_ = false;
 };

@@ -145,6 +145,11 @@ class Context final : public TlsContext {
     // The common name identifies a party, so it must never be accepted as the coordinator's host.
     SSL_set_hostflags(session->ssl(), X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
     require(host.empty() ? 0 : SSL_set1_host(session->ssl(), host.c_str()), host, "a host name");
+    // An ingress routes by the server name. TLS does not allow an IP address there.
+    if (!Owner<ASN1_OCTET_STRING>(a2i_IPADDRESS(host.c_str()), ASN1_OCTET_STRING_free)) {
+      require(static_cast<int>(SSL_set_tlsext_host_name(session->ssl(), host.c_str())), host,
+              "a server name");
+    }
     return session;
   }
 

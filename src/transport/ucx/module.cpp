@@ -1,18 +1,24 @@
-// The UCX module. A message is one tagged send from a bounce buffer that belongs to the link. UCX
-// never sees the caller's memory, because a peer could go on reading or writing that memory after a
-// call has failed.
+// The UCX module. A message is one tagged send, from a buffer of the sender's link to a buffer of
+// the receiver's link. Several receives are always posted, so a transfer starts without waiting for
+// the receiving rank. The executor reduces straight from and into these buffers.
+//
+// UCX never sees the caller's memory. After a call has failed, a peer could go on writing to that
+// memory, or read new contents from it and take them for the call's data.
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
+#include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <condition_variable>
 #include <cstring>
+#include <list>
+#include <map>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
 
+#include "base/aligned_buffer.hpp"
 #include "os/thread.hpp"
-#include "schedule/schedule.hpp"
 #include "transport/ucx/ucx.hpp"
 
 namespace ringway::transport {
@@ -23,8 +29,8 @@ using Lock = std::unique_lock<std::mutex>;
 
 /// The header holds the signature, and padding that keeps the payload aligned.
 constexpr std::size_t kHeaderBytes = kCacheLine;
-/// No valid message is this long, because the chunk size is at most 16 MiB.
-constexpr std::size_t kMaxMessageLength = 64 * kMiB;
+/// A link posts at most this many receives. A buffer takes memory only as far as it is used.
+constexpr std::size_t kMaxPostedReceives = 16;
 /// The background thread progresses a worker that no link has used for this long.
 constexpr Duration kProgressInterval = 10ms;
 /// A worker waits this long for its endpoints to flush, and as long again for them to close.
@@ -59,7 +65,7 @@ class WarningFilter {
   static inline thread_local bool is_active = false;
 };
 
-/// A non-blocking UCX operation and its bounce buffer. It can be reused once it has completed.
+/// A non-blocking UCX operation and its buffer. It can be reused once it has completed.
 class UcxRequest {
  public:
   UcxRequest() = default;
@@ -67,11 +73,7 @@ class UcxRequest {
   UcxRequest& operator=(const UcxRequest&) = delete;
   ~UcxRequest() { forget(); }
 
-  std::span<std::byte> reserve(std::size_t size) {
-    if (bytes_.size() < size) bytes_.resize(size);
-    return std::span{bytes_}.first(size);
-  }
-  [[nodiscard]] const std::byte* data() const { return bytes_.data(); }
+  AlignedBuffer& buffer() { return buffer_; }
 
   /// `result` is what a `ucp_*_nbx` function returned.
   void begin(ucs_status_ptr_t result) {
@@ -83,12 +85,23 @@ class UcxRequest {
     if (status_ != UCS_INPROGRESS) forget();
     return status_;
   }
+  /// This replaces `status` for a receive, and sets `length` once the message has arrived.
+  ucs_status_t receive_status(std::size_t& length) {
+    if (request_ == nullptr) return status_;
+    ucp_tag_recv_info_t info{};
+    if (ucp_tag_recv_request_test(request_, &info) == UCS_INPROGRESS) return UCS_INPROGRESS;
+    length = info.length;
+    return status();
+  }
+  void cancel(ucp_worker_h worker) const {
+    if (request_ != nullptr) ucp_request_cancel(worker, request_);
+  }
   void forget() {
     if (request_ != nullptr) ucp_request_free(std::exchange(request_, nullptr));
   }
 
  private:
-  std::vector<std::byte> bytes_;
+  AlignedBuffer buffer_;
   void* request_ = nullptr;
   ucs_status_t status_ = UCS_OK;
 };
@@ -97,18 +110,61 @@ class UcxRequest {
 struct EndpointState {
   ucp_ep_h endpoint = nullptr;
   bool is_broken = false;
-  std::array<UcxRequest, schedule::kLinkDepth> outgoing;
-  UcxRequest incoming;
+  // In these two lists, the oldest request comes first.
+  std::list<UcxRequest> sending;
+  std::list<UcxRequest> receiving;
+  std::list<UcxRequest> idle;  ///< The first was used last, and may still be in the cache.
+  std::optional<UcxRequest> delivery;
 };
+
+using Context = std::shared_ptr<ucp_context>;
+
+Context make_context(Duration host_timeout) {
+  ucp_config_t* config = nullptr;
+  check(ucp_config_read(nullptr, nullptr, &config), "read its settings");
+  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owner(config,
+                                                                           ucp_config_release);
+  // Without this, UCX does not use shared memory for endpoints that must survive a peer's death.
+  ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
+  // By default UCX's TCP transport blocks while it connects, so a silent host would hold a call
+  // past its deadline. Older versions know the setting by the first name, and newer ones by the
+  // second.
+  for (const char* const name : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, name, "y");
+  // The control plane decides when a host is silent, so UCX must not give up earlier. InfiniBand
+  // makes seven tries, by default one second apart.
+  const std::string between_tries = std::to_string(1 + (host_timeout / 6s)) + "s";
+  for (const char* const name : {"RC_TIMEOUT", "KEEPINTVL", "TCP_KEEPINTVL"}) {
+    ucp_config_modify(config, name, between_tries.c_str());
+  }
+  ucp_params_t parameters{};
+  parameters.field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED;
+  parameters.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
+  parameters.mt_workers_shared = 1;
+  ucp_context_h context = nullptr;
+  check(ucp_init(&parameters, config, &context), "start");
+  return {context, ucp_cleanup};
+}
+
+/// A context opens every device and caches memory registrations, so communicators share one. The
+/// child of a fork cannot use its parent's.
+Context shared_context(Duration host_timeout) {
+  static std::mutex mutex;
+  static std::map<std::pair<pid_t, Duration>, std::weak_ptr<ucp_context>> contexts;
+  const Lock lock(mutex);
+  std::weak_ptr<ucp_context>& known = contexts[{getpid(), host_timeout}];
+  Context context = known.lock();
+  if (!context) known = context = make_context(host_timeout);
+  return context;
+}
 
 class Worker final : public UcxWorker {
  public:
-  Worker();
+  explicit Worker(Duration host_timeout);
   ~Worker() override;
 
   [[nodiscard]] std::vector<std::uint8_t> address() const override { return address_; }
   std::unique_ptr<NetworkLink> link_to(std::span<const std::uint8_t> address, Tags tags,
-                                       std::size_t& progress) override;
+                                       std::size_t message_bytes, std::size_t& progress) override;
 
   /// A link holds this lock for its calls on `handle()`. Taking it postpones background progress.
   Lock lock_for_link() {
@@ -124,7 +180,7 @@ class Worker final : public UcxWorker {
   void complete_all(Duration longest, const std::function<ucs_status_ptr_t(ucp_ep_h)>& begin);
 
   std::vector<std::unique_ptr<EndpointState>> peers_;
-  std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
+  Context context_;
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   std::vector<std::uint8_t> address_;
   int descriptor_ = -1;
@@ -138,22 +194,41 @@ class Worker final : public UcxWorker {
 
 class UcxLink final : public NetworkLink {
  public:
-  UcxLink(Worker& worker, EndpointState& peer, UcxWorker::Tags tags, std::size_t& progress)
-      : worker_(worker), peer_(peer), tags_(tags), progress_(progress) {}
+  UcxLink(Worker& worker, EndpointState& peer, UcxWorker::Tags tags, std::size_t message_bytes,
+          std::size_t& progress)
+      : worker_(worker),
+        peer_(peer),
+        tags_(tags),
+        capacity_(kHeaderBytes + message_bytes),
+        progress_(progress) {}
 
-  [[nodiscard]] bool has_room() const override { return sent_ - completed_ < schedule::kLinkDepth; }
-  [[nodiscard]] bool is_flushed() const override { return sent_ == completed_; }
+  void set_depth(std::size_t depth) override {
+    if (is_flushed()) depth_ = depth;
+    while (peer_.receiving.size() < std::min(depth, kMaxPostedReceives)) {
+      const Lock lock = worker_.lock_for_link();
+      post(peer_.receiving.emplace_back());
+    }
+  }
+
+  [[nodiscard]] bool has_room() const override { return peer_.sending.size() < depth_; }
+  [[nodiscard]] bool is_flushed() const override { return peer_.sending.empty(); }
+
+  std::byte* next_payload(std::size_t /*bytes*/) override {
+    if (peer_.idle.empty()) peer_.idle.emplace_back();
+    return peer_.idle.front().buffer().reserve(capacity_) + kHeaderBytes;
+  }
 
   void send(const call::Signature& signature, std::span<const std::byte> payload,
             bool /*payload_stays*/) override {
-    UcxRequest& request = peer_.outgoing[sent_++ % schedule::kLinkDepth];
-    const std::span message = request.reserve(kHeaderBytes + payload.size());
-    std::memcpy(message.data(), &signature, sizeof signature);
-    std::ranges::copy(payload, message.begin() + kHeaderBytes);
+    std::byte* const place = next_payload(payload.size());
+    if (payload.data() != place) std::ranges::copy(payload, place);
+    peer_.sending.splice(peer_.sending.end(), peer_.idle, peer_.idle.begin());
+    UcxRequest& request = peer_.sending.back();
+    std::memcpy(request.buffer().data(), &signature, sizeof signature);
     const Lock lock = worker_.lock_for_link();
     const ucp_request_param_t defaults{};
-    request.begin(ucp_tag_send_nbx(peer_.endpoint, message.data(), message.size(), tags_.outgoing,
-                                   &defaults));
+    request.begin(ucp_tag_send_nbx(peer_.endpoint, request.buffer().data(),
+                                   kHeaderBytes + payload.size(), tags_.outgoing, &defaults));
     collect_sends();
   }
 
@@ -164,14 +239,21 @@ class UcxLink final : public NetworkLink {
     return is_flushed();
   }
 
-  bool receive(std::span<std::byte> payload) override {
-    if (!has_arrived_ && !poll_incoming()) return false;
-    // A message of another length also has another signature, which the caller will detect.
-    if (length_ != kHeaderBytes + payload.size()) return false;
-    if (!std::exchange(is_delivered_, true)) {
-      std::copy_n(peer_.incoming.data() + kHeaderBytes, payload.size(), payload.begin());
+  bool is_delivered() override {
+    const Lock lock = worker_.lock_for_link();
+    const ucp_request_param_t defaults{};
+    if (!peer_.delivery)
+      peer_.delivery.emplace().begin(ucp_ep_flush_nbx(peer_.endpoint, &defaults));
+    while (ucp_worker_progress(worker_.handle()) != 0) {
     }
-    return true;
+    return peer_.is_broken || peer_.delivery->status() != UCS_INPROGRESS;
+  }
+
+  std::optional<const std::byte*> receive(std::span<std::byte> room) override {
+    if (!has_arrived_ && !poll_incoming()) return std::nullopt;
+    // A message of another length also has another signature, which the caller will detect.
+    if (length_ != kHeaderBytes + room.size()) return std::nullopt;
+    return peer_.receiving.front().buffer().data() + kHeaderBytes;
   }
 
   [[nodiscard]] const call::Signature* arriving() const override {
@@ -179,8 +261,10 @@ class UcxLink final : public NetworkLink {
   }
 
   void consume() override {
-    length_ = 0;
-    has_arrived_ = is_delivered_ = false;
+    has_arrived_ = false;
+    peer_.receiving.splice(peer_.receiving.end(), peer_.receiving, peer_.receiving.begin());
+    const Lock lock = worker_.lock_for_link();
+    post(peer_.receiving.back());
   }
 
   [[nodiscard]] bool is_broken() const override {
@@ -198,90 +282,66 @@ class UcxLink final : public NetworkLink {
   }
 
  private:
+  void post(UcxRequest& request) const {
+    ucp_request_param_t parameters{};
+    // UCX reports the length of a message only through a request.
+    parameters.op_attr_mask = UCP_OP_ATTR_FLAG_NO_IMM_CMPL;
+    request.begin(ucp_tag_recv_nbx(worker_.handle(), request.buffer().reserve(capacity_), capacity_,
+                                   tags_.incoming, ~ucp_tag_t{0}, &parameters));
+  }
+
   void collect_sends() {
-    for (; !is_flushed(); ++completed_, ++progress_) {
-      if (!is_done(peer_.outgoing[completed_ % schedule::kLinkDepth])) return;
+    for (; !is_flushed() && is_done(peer_.sending.front().status()); ++progress_) {
+      peer_.idle.splice(peer_.idle.begin(), peer_.sending, peer_.sending.begin());
     }
   }
 
-  bool is_done(UcxRequest& request) {
-    const ucs_status_t status = request.status();
+  bool is_done(ucs_status_t status) {
     if (UCS_STATUS_IS_ERR(status)) peer_.is_broken = true;
     return status == UCS_OK;
   }
 
+  bool has_message() { return is_done(peer_.receiving.front().receive_status(length_)); }
+
   bool poll_incoming() {
     const Lock lock = worker_.lock_for_link();
-    ucp_worker_progress(worker_.handle());
-    if (length_ == 0) start_receive();
-    has_arrived_ = length_ > 0 && is_done(peer_.incoming);
+    if (!has_message()) ucp_worker_progress(worker_.handle());
+    has_arrived_ = has_message();
     is_awaiting_ = !has_arrived_;
     if (!has_arrived_) return false;
-    std::memcpy(&signature_, peer_.incoming.data(), sizeof signature_);
+    if (length_ < kHeaderBytes) {
+      throw std::runtime_error("UCX delivered a message that is not Ringway's");
+    }
+    std::memcpy(&signature_, peer_.receiving.front().buffer().data(), sizeof signature_);
     progress_ += length_;
     return true;
   }
 
-  void start_receive() {
-    ucp_tag_recv_info_t info{};
-    auto* const found = ucp_tag_probe_nb(worker_.handle(), tags_.incoming, ~ucp_tag_t{0}, 1, &info);
-    if (found == nullptr) return;
-    if (info.length < kHeaderBytes || info.length > kMaxMessageLength) {
-      throw std::runtime_error("UCX delivered a message that is not Ringway's");
-    }
-    length_ = info.length;
-    const ucp_request_param_t defaults{};
-    peer_.incoming.begin(ucp_tag_msg_recv_nbx(
-        worker_.handle(), peer_.incoming.reserve(length_).data(), length_, found, &defaults));
-  }
-
   /// All links share the worker's descriptor, so another link may have consumed this link's event.
   bool can_progress() {
-    if (!is_flushed() && peer_.outgoing[completed_ % schedule::kLinkDepth].status() == UCS_OK)
-      return true;
-    if (!is_awaiting_) return false;
-    if (length_ > 0) return peer_.incoming.status() == UCS_OK;
-    start_receive();
-    return length_ > 0;
+    return (!is_flushed() && peer_.sending.front().status() == UCS_OK) ||
+           (is_awaiting_ && has_message());
   }
 
   Worker& worker_;
   EndpointState& peer_;
   UcxWorker::Tags tags_;
+  std::size_t capacity_;  // Each buffer has this many bytes.
   std::size_t& progress_;
-  std::size_t sent_ = 0;
-  std::size_t completed_ = 0;
-  std::size_t length_ = 0;  // This is the incoming message's length, or 0 until it is probed.
+  std::size_t depth_ = 0;
+  std::size_t length_ = 0;  // The next incoming message has this length, once it has arrived.
   call::Signature signature_;
   bool is_awaiting_ = false;
   bool has_arrived_ = false;
-  bool is_delivered_ = false;
 };
 
-Worker::Worker() {
-  ucp_config_t* config = nullptr;
-  check(ucp_config_read(nullptr, nullptr, &config), "read its settings");
-  const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> owner(config,
-                                                                           ucp_config_release);
-  // Without this, UCX does not use shared memory for endpoints that must survive a peer's death.
-  ucp_config_modify(config, "MM_ERROR_HANDLING", "y");
-  // By default UCX's TCP transport blocks while it connects, so a silent host would hold a call
-  // past its deadline. Older versions know the setting by the first name, and newer ones by the
-  // second.
-  for (const char* const name : {"CONN_NB", "TCP_CONN_NB"}) ucp_config_modify(config, name, "y");
-  ucp_params_t parameters{};
-  parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
-  parameters.features = UCP_FEATURE_TAG | UCP_FEATURE_WAKEUP;
-  ucp_context_h context = nullptr;
-  check(ucp_init(&parameters, config, &context), "start");
-  context_.reset(context);
-
+Worker::Worker(Duration host_timeout) : context_(shared_context(host_timeout)) {
   const WarningFilter filter;
   ucp_worker_params_t worker_parameters{};
   worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
   worker_parameters.thread_mode = UCS_THREAD_MODE_SERIALIZED;
   ucp_worker_h worker = nullptr;
-  check(ucp_worker_create(context, &worker_parameters, &worker), "create a worker");
+  check(ucp_worker_create(context_.get(), &worker_parameters, &worker), "create a worker");
   worker_.reset(worker);
   check(ucp_worker_get_efd(worker, &descriptor_), "provide an event descriptor");
 
@@ -320,11 +380,15 @@ Worker::~Worker() {
   complete_all(kCloseTimeout,
                [&](ucp_ep_h endpoint) { return ucp_ep_close_nbx(endpoint, &parameters); });
   for (const auto& peer : peers_) {
-    peer->incoming.forget();
-    for (UcxRequest& request : peer->outgoing) {
+    peer->delivery.reset();
+    for (UcxRequest& request : peer->receiving) {
+      request.cancel(handle());
+      request.forget();
+    }
+    for (UcxRequest& request : peer->sending) {
       request.forget();
       // A peer that still reads this memory must not find a valid signature there.
-      std::ranges::fill(request.reserve(kHeaderBytes), std::byte{});
+      std::fill_n(request.buffer().data(), kHeaderBytes, std::byte{});
     }
   }
   worker_.reset();
@@ -344,7 +408,7 @@ void Worker::complete_all(Duration longest,
 }
 
 std::unique_ptr<NetworkLink> Worker::link_to(std::span<const std::uint8_t> address, Tags tags,
-                                             std::size_t& progress) {
+                                             std::size_t message_bytes, std::size_t& progress) {
   auto peer = std::make_unique<EndpointState>();
   ucp_ep_params_t parameters{};
   parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -357,11 +421,12 @@ std::unique_ptr<NetworkLink> Worker::link_to(std::span<const std::uint8_t> addre
                             peer.get()};
   const Lock lock = lock_for_link();
   check(ucp_ep_create(handle(), &parameters, &peer->endpoint), "create an endpoint to a peer");
-  return std::make_unique<UcxLink>(*this, *peers_.emplace_back(std::move(peer)), tags, progress);
+  return std::make_unique<UcxLink>(*this, *peers_.emplace_back(std::move(peer)), tags,
+                                   message_bytes, progress);
 }
 
 }  // namespace
 
-UcxWorker* ringway_new_ucx_worker() { return new Worker; }
+UcxWorker* ringway_new_ucx_worker(Duration host_timeout) { return new Worker(host_timeout); }
 
 }  // namespace ringway::transport

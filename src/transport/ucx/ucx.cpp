@@ -19,11 +19,11 @@ void* load_and_keep_signals() {
 
 }  // namespace
 
-std::unique_ptr<UcxWorker> UcxWorker::open() {
+std::unique_ptr<UcxWorker> UcxWorker::open(Duration host_timeout) {
   try {
     static const auto kMake =
         reinterpret_cast<decltype(&ringway_new_ucx_worker)>(load_and_keep_signals());
-    return std::unique_ptr<UcxWorker>(kMake());
+    return std::unique_ptr<UcxWorker>(kMake(host_timeout));
   } catch (const std::runtime_error& error) {
     throw Error(ErrorCode::unsupported, fmt::format("cannot use UCX: {}", error.what()));
   }
