@@ -133,6 +133,10 @@ def main() -> None:
             ),
             *libraries.baselines(options.build / "bin", options.cache, case.ranks, tcp=case.tcp),
         ]
+        if case.ucx:
+            compared = libraries.over_ucx(
+                options.build / "bin", options.cache, case.ranks, case.ucx
+            )
         results[case] = measure_case(case, compared, options.sizes or case.sizes, options, versions)
 
     print(f"{len(os.sched_getaffinity(0))} cores; {'; '.join(sorted(versions))}\n")

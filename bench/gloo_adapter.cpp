@@ -3,10 +3,12 @@
 
 #include <gloo/allgather.h>
 #include <gloo/allreduce.h>
+#include <gloo/alltoall.h>
 #include <gloo/barrier.h>
 #include <gloo/broadcast.h>
 #include <gloo/config.h>
 #include <gloo/math.h>
+#include <gloo/reduce.h>
 #include <gloo/rendezvous/context.h>
 #include <gloo/rendezvous/file_store.h>
 #include <gloo/transport/tcp/device.h>
@@ -22,11 +24,18 @@ int from_launcher(const char* variable) {
   return std::stoi(value == nullptr ? "" : value);
 }
 
+void add(void* sum, const void* left, const void* right, std::size_t count) {
+  gloo::sum<float>(sum, left, right, count);
+}
+
 class Gloo final : public Adapter {
  public:
   explicit Gloo(const std::string& folder) {
     gloo::rendezvous::FileStore store(folder);
-    auto device = gloo::transport::tcp::CreateDevice("127.0.0.1");
+    gloo::transport::tcp::attr where;
+    const char* const interface = std::getenv("GLOO_SOCKET_IFNAME");  // NOLINT(*-mt-unsafe)
+    where.iface = interface == nullptr ? "lo" : interface;
+    auto device = gloo::transport::tcp::CreateDevice(where);
     context_->connectFullMesh(store, device);
   }
 
@@ -44,9 +53,7 @@ class Gloo final : public Adapter {
     gloo::AllreduceOptions options(context_);
     options.setInput(const_cast<float*>(in.data()), in.size());
     options.setOutput(out.data(), out.size());
-    options.setReduceFunction([](void* sum, const void* left, const void* right, size_t count) {
-      gloo::sum<float>(sum, left, right, count);
-    });
+    options.setReduceFunction(add);
     gloo::allreduce(options);
   }
   void all_gather(Input in, Output out) override {
@@ -60,6 +67,20 @@ class Gloo final : public Adapter {
     options.setOutput(data.data(), data.size());
     options.setRoot(0);
     gloo::broadcast(options);
+  }
+  void all_to_all(Input in, Output out) override {
+    gloo::AlltoallOptions options(context_);
+    options.setInput(const_cast<float*>(in.data()), in.size());
+    options.setOutput(out.data(), out.size());
+    gloo::alltoall(options);
+  }
+  void reduce(Input in, Output out) override {
+    gloo::ReduceOptions options(context_);
+    options.setInput(const_cast<float*>(in.data()), in.size());
+    options.setOutput(out.data(), out.size());
+    options.setRoot(0);
+    options.setReduceFunction(add);
+    gloo::reduce(options);
   }
 
  private:

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -23,6 +23,8 @@ MALLOC_TUNING = {
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
 }
+
+GLOO_LACKS = ("reducescatter", "gather", "scatter", "sendrecv")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def shell_launcher(ranks: int) -> list[str]:
     return ["sh", "-c", script, "launcher"]
 
 
-def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list[Library]:
+def mpirun_of(installed: Path, ranks: int) -> list[str]:
     oversubscribed = ranks > len(os.sched_getaffinity(0))
     mpirun = [f"{installed}/openmpi/bin/mpirun", "-n", str(ranks), "--allow-run-as-root"]
     mpirun += [
@@ -74,6 +76,11 @@ def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list
         "none",
         *mca(mpi_yield_when_idle=int(oversubscribed)),
     ]
+    return mpirun
+
+
+def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list[Library]:
+    mpirun = mpirun_of(installed, ranks)
     own = mca(pml="ob1", btl="tcp,self" if tcp else "sm,self", btl_tcp_if_include="lo")
     ucc = mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
     ucc += mca(coll_ucc_enable=1, coll_ucc_priority=100)
@@ -96,7 +103,23 @@ def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list
             [*ringway_run(programs, ranks), f"{programs}/benchmark_gloo"],
             [],
             MALLOC_TUNING,
-            lacks=("reducescatter",),
+            lacks=GLOO_LACKS,
+        ),
+    ]
+
+
+def over_ucx(programs: Path, installed: Path, ranks: int, back_end: str) -> list[Library]:
+    """Returns Ringway and Open MPI, both on the UCX that was installed with Open MPI."""
+    ucx = MALLOC_TUNING | {"UCX_TLS": f"{back_end},self"}
+    ours = ucx | {"RINGWAY_TRANSPORT": "ucx", "LD_LIBRARY_PATH": f"{installed}/openmpi/lib"}
+    pml = mca(pml="ucx", pml_ucx_tls="any", pml_ucx_devices="any")
+    return [
+        replace(ringway(programs, ranks, tcp=False, allocate=False), environment=ours),
+        Library(
+            "Open MPI",
+            [*mpirun_of(installed, ranks), *pml, f"{programs}/benchmark_openmpi"],
+            ["pin"],
+            ucx,
         ),
     ]
 
@@ -108,10 +131,13 @@ class Job:
     ranks: list[TextIO]
     launcher: "subprocess.Popen[bytes]"
 
-    def seconds(self, collective: str, size: int, calls: int) -> float:
-        """Returns the slowest rank's mean time per call. Raises TimeoutError if a rank is late."""
+    def seconds(self, collective: str, size: int, calls: int, start: float = 0) -> float:
+        """Returns the slowest rank's mean time per call. Raises TimeoutError if a rank is late.
+
+        With `start`, the calls begin at that time of `time.monotonic`, without a warm-up.
+        """
         for rank in self.ranks:
-            print(collective, size, calls, file=rank, flush=True)
+            print(collective, size, calls, start, file=rank, flush=True)
         try:
             answers = [rank.readline().strip() for rank in self.ranks]
         except TimeoutError:
@@ -126,7 +152,9 @@ class Job:
 
 
 @contextlib.contextmanager
-def started(library: Library, ranks: int, largest: int) -> Iterator[Job]:
+def started(
+    library: Library, ranks: int, largest: int, timeout: float = TIMEOUT_SECONDS
+) -> Iterator[Job]:
     """Runs a job whose buffers hold `largest` bytes, while the context is open."""
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
@@ -142,7 +170,7 @@ def started(library: Library, ranks: int, largest: int) -> Iterator[Job]:
         streams: list[TextIO] = []
         for _ in range(ranks):
             connection = stack.enter_context(listener.accept()[0])
-            connection.settimeout(TIMEOUT_SECONDS)
+            connection.settimeout(timeout)
             streams.append(stack.enter_context(connection.makefile("rw")))
         versions = {" ".join(stream.readline().split()) for stream in streams}
         yield Job(library, versions.pop(), streams, launcher)

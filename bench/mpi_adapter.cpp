@@ -44,6 +44,18 @@ class Mpi final : public Adapter {
   void broadcast(Output data) override {
     MPI_Bcast(data.data(), count_of(data), MPI_FLOAT, 0, MPI_COMM_WORLD);
   }
+  void all_to_all(Input in, Output out) override {
+    const int block = count_of(in) / size_;
+    MPI_Alltoall(in.data(), block, MPI_FLOAT, out.data(), block, MPI_FLOAT, MPI_COMM_WORLD);
+  }
+  void reduce(Input in, Output out) override {
+    MPI_Reduce(in.data(), out.data(), count_of(in), MPI_FLOAT, MPI_SUM, 0, MPI_COMM_WORLD);
+  }
+  void send_receive(Input in, Output out) override {
+    MPI_Sendrecv(in.data(), count_of(in), MPI_FLOAT, (rank_ + 1) % size_, 0, out.data(),
+                 count_of(out), MPI_FLOAT, (rank_ + size_ - 1) % size_, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+  }
 
  private:
   int rank_ = 0;

@@ -13,6 +13,7 @@ class Case:
     ranks: int
     tcp: bool = False
     allocate: bool = False
+    ucx: str = ""  # This names the back end of UCX, if the case uses UCX.
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -20,11 +21,13 @@ class Case:
 
     @property
     def name(self) -> str:
-        return f"{self.collective}-{self.ranks}{'-tcp' * self.tcp}{'-allocate' * self.allocate}"
+        how = "-tcp" * self.tcp + "-allocate" * self.allocate + f"-ucx-{self.ucx}" * bool(self.ucx)
+        return f"{self.collective}-{self.ranks}{how}"
 
     @property
     def title(self) -> str:
         how = ", TCP" * self.tcp + ", allocate" * self.allocate
+        how += f", UCX {self.ucx}" * bool(self.ucx)
         return f"{self.collective}, {self.ranks} ranks{how}"
 
 
@@ -38,6 +41,22 @@ CASES = {
             Case(collective, ranks)
             for collective in ("allgather", "reducescatter", "broadcast")
             for ranks in (2, 4, 8)
+        ),
+        *(
+            Case(collective, 2, tcp=True)
+            for collective in (
+                "allgather",
+                "reducescatter",
+                "broadcast",
+                "alltoall",
+                "reduce",
+                "sendrecv",
+            )
+        ),
+        *(
+            Case(collective, 2, ucx=back_end)
+            for collective in ("allreduce", "allgather", "reducescatter", "broadcast")
+            for back_end in ("tcp", "sm")
         ),
     ]
 }

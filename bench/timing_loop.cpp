@@ -4,8 +4,11 @@
 //
 //   usage:                 benchmark_<library> FOLDER LARGEST_BYTES [pin] [allocate]
 //   The rank sends first:  the library's version
-//   The controller sends:  COLLECTIVE BYTES CALLS
+//   The controller sends:  COLLECTIVE BYTES CALLS START
 //   The rank answers:      the seconds per call, or "wrong"
+//
+// On links with delay, ranks leave a barrier at different times. So the controller may instead set
+// START to a time on the monotonic clock. The calls then begin at that time, without a warm-up.
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -19,12 +22,15 @@
 #include <iostream>
 #include <stdexcept>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "adapter.hpp"
 
 namespace bench {
 namespace {
+
+using Time = std::chrono::time_point<std::chrono::steady_clock, std::chrono::duration<double>>;
 
 void require(bool succeeded, const char* action) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), action);
@@ -71,7 +77,8 @@ class Timer {
 
   /// Returns the seconds per call, or a negative number if the result is wrong. As in nccl-tests,
   /// `bytes` is the size of the larger buffer.
-  double seconds(const std::string& collective, std::size_t bytes, int calls) {
+  double seconds(const std::string& collective, std::size_t bytes, int calls, Time start) {
+    start_ = start;
     const std::size_t rank = adapter_.rank();
     const std::size_t ranks = adapter_.size();
     const std::size_t count = bytes / sizeof(float);
@@ -136,9 +143,13 @@ class Timer {
   template <class Call, class Expected>
   double time(int calls, Output out, const Call& call, const Expected& expected) {
     std::ranges::fill(out, -1);
-    for (int warm_up = 0; warm_up <= calls / 4; ++warm_up) call();
-    adapter_.barrier();
-    const auto start = std::chrono::steady_clock::now();
+    if (start_ == Time{}) {
+      for (int warm_up = 0; warm_up <= calls / 4; ++warm_up) call();
+      adapter_.barrier();
+    } else {
+      std::this_thread::sleep_until(start_);
+    }
+    const Time start = start_ == Time{} ? Time{std::chrono::steady_clock::now()} : start_;
     for (int done = 0; done < calls; ++done) call();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     // No rank may start its check while another is being timed, because they can share a core.
@@ -152,6 +163,7 @@ class Timer {
   Adapter& adapter_;
   Output in_;
   Output out_;
+  Time start_;
   float rank_ = static_cast<float>(adapter_.rank());
   float size_ = static_cast<float>(adapter_.size());
 };
@@ -173,9 +185,12 @@ void serve(const std::vector<std::string>& arguments) {
   std::array<char, 32> collective{};
   std::size_t bytes = 0;
   int calls = 0;
+  double start = 0;
   // NOLINTNEXTLINE(*-string-to-number-conversion): libraries.py writes these lines.
-  while (std::fscanf(controller, "%31s %zu %d", collective.data(), &bytes, &calls) == 3) {
-    const double seconds = timer.seconds(collective.data(), bytes, calls);
+  while (std::fscanf(controller, "%31s %zu %d %lf", collective.data(), &bytes, &calls, &start) ==
+         4) {
+    const double seconds =
+        timer.seconds(collective.data(), bytes, calls, Time{Time::duration{start}});
     dprintf(fileno(controller), seconds < 0 ? "wrong\n" : "%g\n", seconds);
   }
   std::fclose(controller);

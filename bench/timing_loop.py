@@ -132,7 +132,7 @@ def main() -> None:
         controller = connection.makefile("rw")
         print(library.version, file=controller, flush=True)
         while line := controller.readline():
-            task, size, calls = line.split()
+            task, size, calls, _ = line.split()
             answer: float | str
             if task == "step" and library.train:
                 step = step or library.train()

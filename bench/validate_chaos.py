@@ -1,4 +1,4 @@
-"""Kills, freezes or disconnects ranks at random moments, and checks what the other ranks report.
+"""Injects deaths, freezes, cuts, stalls and packet loss, and checks what the ranks report.
 
 It requires root. tests/lab/chaos.py describes one trial. The exit status is 1 if a trial fails.
 """
@@ -29,8 +29,8 @@ def main() -> None:
         groups[trial.fault, trial.transport].append(trial.seconds)
     for (fault, transport), times in sorted(groups.items()):
         print(
-            f"{fault:6} {transport:7} {len(times):4} trials; time until all survivors had the "
-            f"error: median {statistics.median(times):.2f} s, maximum {max(times):.2f} s"
+            f"{fault:6} {transport:7} {len(times):4} trials; until all survivors had failed or "
+            f"ended: median {statistics.median(times):.2f} s, maximum {max(times):.2f} s"
         )
     twice = sum(trial.has_second_failure for trial in trials)
     print(f"{len(trials)} trials passed, {twice} of them with a second failure.")

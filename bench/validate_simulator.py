@@ -9,18 +9,18 @@ import collections
 import contextlib
 import itertools
 import json
-import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arguments import ROOT, new_parser, require_hosts
 from lab.shaped import ShapedFabric
-from libraries import Library, mca, started
+from libraries import Library, started
+from on_hosts import open_mpi, ringway
 from results import table
 
 ROUNDS = 5
@@ -44,31 +44,6 @@ def orders(network: ShapedFabric) -> dict[str, list[str]]:
         leaves[network.ports[host][0].peer].append(host)
     interleaved = itertools.chain(*itertools.zip_longest(*leaves.values()))
     return {"good": list(itertools.chain(*leaves.values())), "bad": list(filter(None, interleaved))}
-
-
-def ringway(
-    flags: Flags, network: ShapedFabric, order: list[str], port: int = 7000, **settings: object
-) -> Library:
-    command = [*network.launcher(order, port), f"{flags.build}/bin/benchmark_ringway"]
-    variables = {f"RINGWAY_{name.upper()}": str(value) for name, value in settings.items()}
-    return Library("Ringway", command, [], variables)
-
-
-def open_mpi(flags: Flags, network: ShapedFabric, order: list[str], folder: str) -> Library:
-    """Open MPI starts its ranks with a script that replaces ssh and enters a host's namespace."""
-    agent = Path(folder, "enter")
-    script = ["#!/bin/sh", "host=$1; shift", "case $host in"]
-    for host in order:
-        enter = shlex.join([*network.nodes[host].enter, "unshare", "--uts", "sh", "-c"])
-        script.append(f'{network.addresses[host]}) exec {enter} "hostname {host}; $*";;')
-    agent.write_text("\n".join([*script, "esac\n"]))
-    agent.chmod(0o700)
-    hosts = ",".join(f"{network.addresses[host]}:{network.ranks[host]}" for host in order)
-    mpirun = [f"{flags.cache}/openmpi/bin/mpirun", "--allow-run-as-root", "--host", hosts]
-    mpirun += ["--prtemca", "plm_ssh_agent", str(agent), "--prtemca", "plm_ssh_no_tree_spawn", "1"]
-    mpirun += ["--bind-to", "none", *mca(pml="ob1", btl="tcp,sm,self", mpi_yield_when_idle=1)]
-    program = f"{flags.build}/bin/benchmark_openmpi"
-    return Library("Open MPI", [*network.nodes[order[0]].enter, *mpirun, program], [])
 
 
 def measure(flags: Flags, network: ShapedFabric, libraries: list[Library]) -> list[list[float]]:
@@ -96,8 +71,12 @@ def compare(flags: Flags, cluster: Path, network: ShapedFabric) -> Iterator[Case
     algorithms = flags.algorithms.split(",")
     for (kind, order), algorithm in itertools.product(orders(network).items(), algorithms):
         words = [str(cluster), "allreduce", "--algorithm", algorithm, "--order", ",".join(order)]
-        predicted = predict(flags, *words, "--flows", str(flags.connections))
-        job = ringway(flags, network, order, algorithm=algorithm, connections=flags.connections)
+        settings = {"algorithm": algorithm}
+        if flags.connections:
+            words += ["--flows", str(flags.connections)]
+            settings["connections"] = flags.connections
+        predicted = predict(flags, *words)
+        job = ringway(flags, network, order, 7000, **settings)
         measured = statistics.median(time for (time,) in measure(flags, network, [job]))
         print(f"{cluster.stem}, {kind} order, {algorithm}: {measured:.3f} s", file=sys.stderr)
         yield Case(cluster.stem, kind, traffic, algorithm, predicted, measured)
@@ -136,14 +115,20 @@ def report(cases: list[Case]) -> None:
             print(f"{title}: median error {statistics.median(sizes):.1%}, largest {max(sizes):.1%}")
 
 
-def plot(cases: list[Case], path: Path) -> None:
+def plot(cases: list[Case], delayed: list[dict[str, Any]], path: Path) -> None:
     import matplotlib.pyplot as plt  # noqa: PLC0415 - only plotting needs it
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "validation", "font.size": 9})
     figure, panel = plt.subplots(figsize=(5.5, 4.5), layout="constrained")
-    top = 1080 * max(max(case.predicted, case.measured) for case in cases)
-    panel.fill_between([0, top], [0, 0.9 * top], [0, 1.1 * top], color="0.92", label="within 10%")
-    panel.plot([0, top], [0, top], color="0.5", linewidth=0.8)
+    measured = [1000 * case["seconds"]["Ringway"] for case in delayed]
+    times = [1000 * case.measured for case in cases] + measured
+    ends = [0.8 * min(times), 1.25 * max(times)]
+    low, high = ([factor * end for end in ends] for factor in (0.9, 1.1))
+    panel.fill_between(ends, low, high, color="0.92", label="within 10%")
+    panel.plot(ends, ends, color="0.5", linewidth=0.8)
+    if delayed:
+        predicted = [1000 * case["predicted"] for case in delayed]
+        panel.plot(measured, predicted, "+", color="C4", label="five collectives, links with delay")
     algorithms = dict.fromkeys(case.algorithm for case in cases)
     for (index, algorithm), traffic in itertools.product(enumerate(algorithms), (False, True)):
         chosen = [case for case in cases if (case.algorithm, case.traffic) == (algorithm, traffic)]
@@ -155,7 +140,8 @@ def plot(cases: list[Case], path: Path) -> None:
             fillstyle="none" if traffic else "full",
             label=algorithm + ", background traffic" * traffic,
         )
-    panel.set(xlabel="measured, ms", ylabel="predicted, ms", xlim=(0, top), ylim=(0, top))
+    panel.set(xlabel="measured, ms", ylabel="predicted, ms", xlim=ends, ylim=ends)
+    panel.set(xscale="log", yscale="log")
     panel.legend(frameon=False)
     figure.savefig(path, metadata={"Date": None})
 
@@ -167,12 +153,15 @@ def main() -> None:
         "--algorithms", default="ring,tree,halving-doubling", help="algorithms to compare"
     )
     parser.add_argument(
-        "--connections", type=int, default=1, help="TCP connections between two ranks"
+        "--connections", type=int, help="TCP connections between two ranks, if not the default"
     )
     parser.add_argument(
         "--one-queue", action="store_true", help="let TCP acknowledgements queue behind data"
     )
     parser.add_argument("--plot", type=Path, metavar="SVG", help="write a plot to this file")
+    parser.add_argument(
+        "--delay", type=Path, metavar="JSON", help="also plot these cases of `scripts/bench delay`"
+    )
     default = sorted(ROOT.glob("bench/fabrics/*.toml"), reverse=True)
     parser.add_argument(
         "clusters",
@@ -202,7 +191,7 @@ def main() -> None:
     report(cases)
     print(f"\n{table(gains)}", end="")
     if flags.plot:
-        plot(cases, flags.plot)
+        plot(cases, json.loads(flags.delay.read_text()) if flags.delay else [], flags.plot)
 
 
 if __name__ == "__main__":

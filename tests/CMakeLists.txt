@@ -79,6 +79,8 @@ add_executable(actor hosts/actor.cpp)
 target_link_libraries(actor PRIVATE ringway::ringway fmt::fmt nlohmann_json::nlohmann_json)
 target_compile_options(actor PRIVATE -O2)
 
+add_executable(delay_line lab/delay_line.cpp)
+
 find_library(SIMGRID_LIBRARY simgrid)
 if(SIMGRID_LIBRARY)
   add_executable(simgrid_peer simulate/simgrid_peer.cpp)

@@ -2,8 +2,8 @@
 
 hosts       makes hosts out of network namespaces.
 jobs        starts the ranks of a job, and reads their reports.
-shaped      builds a cluster file as a network of namespaces with limited rates.
-chaos       runs trials that kill, freeze or disconnect a rank.
+shaped      builds a cluster file as a network of namespaces with limited rates and delays.
+chaos       runs trials that kill, freeze or disconnect a rank, or stall or drop its packets.
 faults      records the traces of a job that has a known performance fault.
 known_logs  lists published nccl-tests logs whose state is known.
 """

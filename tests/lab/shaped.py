@@ -1,11 +1,15 @@
 """Builds a cluster file as a real network: a namespace for each host and switch.
 
-A link is "shaped": the kernel limits it to the rate that the file gives.
+A link is "shaped": the kernel limits it to the rate that the file gives. A latency of
+MIN_DELAY or more is added in user space, by delay_line.cpp, where packets enter a switch. A host's
+cable gets the delay of both its directions there, which keeps every round trip as long as it should
+be.
 """
 
 import collections
 import contextlib
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -39,21 +43,31 @@ while True:
     peer.sendall(block)
 """
 EFFICIENCY = 1448 / 1514  # An Ethernet frame carries this fraction of TCP payload.
+JUMBO_EFFICIENCY = 8948 / 9014  # A link with about this efficiency gets frames of 9,000 bytes.
+MIN_DELAY = 100e-6
 
 
 class Port(NamedTuple):
     device: str
     peer: str
     gigabytes: float
+    delay: float  # Packets that arrive at this port are held for this many seconds.
 
 
 class ShapedFabric(contextlib.ExitStack):
-    """Switches route by the fewest hops, and hash among equal paths. Latency is not emulated."""
+    """Switches route by the fewest hops, and hash among equal paths."""
 
-    def __init__(self, build: Path, cluster: Path | str, has_one_queue: bool = False) -> None:
+    def __init__(
+        self,
+        build: Path,
+        cluster: Path | str,
+        has_one_queue: bool = False,
+        congestion_control: str = "bbr",
+    ) -> None:
         super().__init__()
         self.build = build
         self.has_one_queue = has_one_queue
+        self.congestion_control = congestion_control
         described = subprocess.check_output([build / "bin/ringway", "fabric", cluster, "--json"])
         self.fabric = json.loads(described)
         self.ranks: dict[str, int] = {host["name"]: host["ranks"] for host in self.fabric["hosts"]}
@@ -69,13 +83,12 @@ class ShapedFabric(contextlib.ExitStack):
     def __enter__(self) -> "ShapedFabric":
         for name in self.addresses:
             self.nodes[name] = self.enter_context(contextlib.closing(Namespace()))
-            settings = ["tcp_congestion_control=bbr", "fib_multipath_hash_policy=1"]
+            settings = ["fib_multipath_hash_policy=1"]
             settings += [f"ip_forward={int(name not in self.ranks)}", "conf.all.rp_filter=0"]
             self.nodes[name].run("sysctl", *(f"net.ipv4.{setting}" for setting in settings))
         for link in self.fabric["links"]:
-            left, right = link["between"]
             for _ in range(link["count"]):
-                self._connect(left, right, link["bandwidth"])
+                self._connect(link)
         routes = collections.defaultdict(list)
         for host in self.ranks:
             for name, route in self._routes_to(host):
@@ -84,19 +97,46 @@ class ShapedFabric(contextlib.ExitStack):
             self.nodes[name].ip(*commands)
         for name, node in self.nodes.items():
             node.await_links(len(self.ports[name]))
+            self._delay_ports(name)
         return self
 
-    def _connect(self, left: str, right: str, gigabytes: float) -> None:
+    def _connect(self, link: dict[str, Any]) -> None:
+        (left, right), gigabytes = link["between"], link["bandwidth"]
+        mtu = 9000 if abs(link["efficiency"] - JUMBO_EFFICIENCY) < 1e-3 else 1500
         near, far = (f"eth{len(self.ports[name])}" for name in (left, right))
         there = self.nodes[right].holder.pid
         self.nodes[left].ip(f"link add name {near} type veth peer name {far} netns {there}")
         for name, device, peer in ((left, near, right), (right, far, left)):
-            self.ports[name].append(Port(device, peer, gigabytes))
+            delay = link["latency"] * (2 if peer in self.ranks else 1)
+            is_delayed = link["latency"] >= MIN_DELAY and name not in self.ranks
+            self.ports[name].append(Port(device, peer, gigabytes, delay if is_delayed else 0))
             address = f"address add {self.addresses[name]}/16 dev {device} noprefixroute"
-            self.nodes[name].ip(address, f"link set {device} up")
+            self.nodes[name].ip(address, f"link set {device} mtu {mtu} up")
             self.nodes[name].shape(device, f"{gigabytes * 8e9:.0f}bit", BURST)
+            if link["queue"]:
+                self.nodes[name].limit_queue(device, link["queue"] * gigabytes * 1e9)
             if not self.has_one_queue:
                 self.nodes[name].prioritize_acknowledgements(device)
+
+    def _delay_ports(self, name: str) -> None:
+        """Routes what arrives at each delayed port through a delay line of its own."""
+        ports = [port for port in self.ports[name] if port.delay]
+        # A late delay line would add to the delay, so it runs ahead of the ranks.
+        command = [*self.nodes[name].enter, "nice", "-n", "-15", f"{self.build}/bin/delay_line"]
+        cores = len(os.sched_getaffinity(0))
+        for first in range(min(cores, len(ports))):
+            lines = [f"{port.device}delay={port.delay}" for port in ports[first::cores]]
+            process = self.enter_context(
+                subprocess.Popen([*command, *lines], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            )
+            assert process.stdout
+            assert process.stdout.readline(), "The delay line did not start."
+        for table, port in enumerate(ports, 1000):
+            self.nodes[name].ip(
+                f"link set {port.device}delay mtu 9000 txqueuelen 10000 up",
+                f"route add default dev {port.device}delay table {table}",
+                f"rule add iif {port.device} table {table}",
+            )
 
     def _routes_to(self, host: str) -> Iterator[tuple[str, str]]:
         """Yields each node that can reach `host`, with the command that adds its route."""
@@ -116,7 +156,9 @@ class ShapedFabric(contextlib.ExitStack):
                 for port in self.ports[name]
                 if forwards(port.peer) and hops[port.peer] < hops[name]
             ]
-            yield name, f"route add {self.addresses[host]} {' '.join(next_hops)}"
+            # A namespace may not choose every algorithm as its default, but a route may.
+            how = f"congctl {self.congestion_control} {' '.join(next_hops)}"
+            yield name, f"route add {self.addresses[host]} {how}"
 
     def bytes_sent(self, name: str, peer: str) -> int:
         ports = self.ports[name]
