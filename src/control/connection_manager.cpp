@@ -13,6 +13,10 @@ namespace {
 constexpr std::size_t kMaxGreetingBytes = kKiB;
 /// A server with too many unfinished handshakes drops the oldest, so a client tries several times.
 constexpr int kMaxConnectAttempts = 8;
+/// The kernel repeats a lost SYN packet only once a second, which gives too few tries within a
+/// short host timeout. So the first few attempts are replaced sooner.
+constexpr int kQuickRetries = 5;
+constexpr Duration kQuickRetryTime = std::chrono::milliseconds{250};
 
 }  // namespace
 
@@ -112,6 +116,17 @@ void ConnectionManager::connect(Connection& connection) {
   ++connection.attempts;
 }
 
+void ConnectionManager::retry_if_unanswered(Connection& connection) {
+  const os::SilenceTimer earlier = connection.handshake_timer;
+  if (earlier.has_heard() || connection.quick_retries == kQuickRetries ||
+      Clock::now() - connection.last_attempt < kQuickRetryTime) {
+    return;
+  }
+  ++connection.quick_retries;
+  connect(connection);
+  connection.handshake_timer.continue_after(earlier);
+}
+
 os::Route ConnectionManager::route_of(const Connection& connection) const {
   return directory_.route_to(connection.peer, connection.is_control() ? 0 : connection.index);
 }
@@ -148,7 +163,7 @@ bool ConnectionManager::advance(Connection& connection) {
 bool ConnectionManager::retry_or_give_up(Connection& connection, transport::Handshake& handshake) {
   using enum transport::Handshake::State;
   const transport::Handshake::State state = handshake.advance();
-  if (state == reset && connection.attempts < kMaxConnectAttempts) {
+  if (state == reset && connection.attempts < kMaxConnectAttempts + connection.quick_retries) {
     connect(connection);
     return true;
   }
@@ -170,7 +185,10 @@ bool ConnectionManager::advance_handshake(Connection& connection, transport::Han
     return true;
   }
   const transport::Handshake::State state = handshake.advance();
-  if (state == in_progress && !connection.handshake_timer.has_expired()) return true;
+  if (state == in_progress && !connection.handshake_timer.has_expired()) {
+    retry_if_unanswered(connection);
+    return true;
+  }
   if (state != authenticated) return retry_or_give_up(connection, handshake);
   connection.socket = transport::FramedSocket(handshake.release());
   connection.socket.watch_host(host_timeout_);

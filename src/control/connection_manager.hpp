@@ -69,6 +69,7 @@ class ConnectionManager {
     std::optional<transport::Handshake> handshake{};  ///< This is set while a client connects.
     os::SilenceTimer handshake_timer{};
     int attempts = 0;
+    int quick_retries = 0;
     Deadline opened = Clock::now();
     Deadline last_attempt = opened;
     std::optional<Deadline>
@@ -91,6 +92,7 @@ class ConnectionManager {
 
   Connection& open(int peer, int index);
   void connect(Connection& connection);
+  void retry_if_unanswered(Connection& connection);
   [[nodiscard]] os::Route route_of(const Connection& connection) const;
   // These three return false if the connection is finished, and must be removed from the list.
   bool advance(Connection& connection);

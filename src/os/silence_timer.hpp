@@ -27,6 +27,13 @@ class SilenceTimer {
 
   /// The socket must still be open. More frequent calls cost no system call.
   bool has_expired();
+  /// Returns true if any packet had arrived at the latest check.
+  [[nodiscard]] bool has_heard() const { return packets_received_ > 0; }
+  /// Takes over from the timer of an earlier attempt to connect, which had no answer.
+  void continue_after(const SilenceTimer& earlier) {
+    first_unanswered_ = earlier.first_unanswered_;
+    unanswered_ += earlier.unanswered_;
+  }
 
  private:
   int socket_ = -1;

@@ -134,6 +134,33 @@ TEST_P(Collectives, GiveAllRanksTheSameBitsInEveryRun) {
 INSTANTIATE_TEST_SUITE_P(On, Collectives, testing::ValuesIn(on_every_fabric({1, 2, 3, 4, 5, 8})),
                          testing::PrintToStringParamName());
 
+class Pipelines : public testing::TestWithParam<Job> {};
+
+/// Tiny chunks make more slices than there can be strands, so that a call takes several passes.
+TEST_P(Pipelines, EqualTheSerialReferenceOverSeveralPasses) {
+  Job job = GetParam();
+  job.options.chunk_bytes = 128;
+  std::vector<CallKind> kinds;
+  for (const Collective collective : kCollectives) {
+    const bool is_odd = kinds.size() % 2 == 1;
+    kinds.push_back({.collective = collective,
+                     .type = DataType::bfloat16,
+                     .count = 40'001U / (has_blocks(collective) ? 2U : 1U),
+                     .root = job.ranks - 1,
+                     .uneven = is_odd,
+                     .overlap = is_odd ? Overlap::apart : Overlap::at_own_block});
+  }
+  for (const Algorithm algorithm : kAlgorithms) {
+    job.options.algorithm = algorithm;
+    EXPECT_EQ(fault_in(job, kinds), "") << name_of(algorithm);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Pipelines,
+                         testing::Values(Job{2, Fabric::apart}, Job{3, Fabric::apart},
+                                         Job{4, Fabric::apart}, Job{6, Fabric::mixed}),
+                         testing::PrintToStringParamName());
+
 class LargeCollectives : public testing::TestWithParam<Job> {};
 
 TEST_P(LargeCollectives, EqualTheSerialReferenceBeyondTheCaches) {
@@ -182,7 +209,7 @@ TEST_P(FullSockets, ChangeNoResult) {
 
 INSTANTIATE_TEST_SUITE_P(On, FullSockets,
                          testing::Values(Job{3, Fabric::tcp}, Job{3, Fabric::mixed},
-                                         Job{6, Fabric::mixed}),
+                                         Job{6, Fabric::mixed}, Job{4, Fabric::apart}),
                          testing::PrintToStringParamName());
 
 TEST(SixteenBitFloats, AreRoundedOnce) {

@@ -28,6 +28,8 @@ Communicator Job::join(int rank, const std::string& address) const {
   static constexpr std::array kHosts{"a", "b", "a", "b", "a", "c", "a", "c"};
   Options own = options;
   own.host = fabric == Fabric::mixed ? kHosts.at(rank % kHosts.size()) : "a";
+  const std::string own_host = "h" + std::to_string(rank);
+  if (fabric == Fabric::apart) own.host = own_host.c_str();
   own.transport = fabric == Fabric::tcp ? Transport::tcp : Transport::automatic;
   if (tests_ucx()) own.transport = fabric == Fabric::tcp ? Transport::ucx : Transport::shm_ucx;
   if (own.secret == nullptr) own.secret = "test";
@@ -35,7 +37,7 @@ Communicator Job::join(int rank, const std::string& address) const {
 }
 
 std::ostream& operator<<(std::ostream& stream, const Job& job) {
-  static constexpr std::array kNames{"memory", "tcp", "mixed"};
+  static constexpr std::array kNames{"memory", "tcp", "mixed", "apart"};
   return stream << kNames.at(static_cast<std::size_t>(job.fabric)) << job.ranks;
 }
 

@@ -21,6 +21,7 @@ enum class Fabric {
   memory,
   tcp,
   mixed,  ///< Hosts of unequal size, whose rank numbers interleave.
+  apart,  ///< Each rank has a host of its own.
 };
 
 /// Returns true if RINGWAY_TEST_UCX is set, to `tcp` or `sm`. Every job then uses that back end of
@@ -37,7 +38,7 @@ struct Job {
 
 std::ostream& operator<<(std::ostream& stream, const Job& job);
 
-/// Returns a job for each combination of a fabric and a rank count.
+/// Returns a job for each rank count on each of the first three fabrics.
 std::vector<Job> on_every_fabric(std::initializer_list<int> rank_counts);
 
 /// A loopback address that no other program can take while this exists.
