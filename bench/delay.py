@@ -117,7 +117,7 @@ def measure(flags: argparse.Namespace, fabric: Fabric) -> Iterator[Case]:
                     {job.library.name: time_call(job, collective) for job in close}
                     for _ in range(flags.rounds)
                 ]
-            simulate = ["simulate", cluster, collective, "--size", str(flags.bytes), "--json"]
+            simulate = ["simulate", str(cluster), collective, "--size", str(flags.bytes), "--json"]
             answer = json.loads(subprocess.check_output([flags.build / "bin/ringway", *simulate]))
             seconds, speedups = {}, {}
             for name in first:

@@ -6,7 +6,6 @@
 // memory, or read new contents from it and take them for the call's data.
 #include <ucp/api/ucp.h>
 #include <ucs/debug/log_def.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -147,11 +146,11 @@ Context make_context(Duration host_timeout) {
 
 /// A context opens every device and caches memory registrations, so communicators share one. The
 /// child of a fork cannot use its parent's.
-Context shared_context(Duration host_timeout) {
+Context shared_context(Duration host_timeout, int process) {
   static std::mutex mutex;
-  static std::map<std::pair<pid_t, Duration>, std::weak_ptr<ucp_context>> contexts;
+  static std::map<std::pair<int, Duration>, std::weak_ptr<ucp_context>> contexts;
   const Lock lock(mutex);
-  std::weak_ptr<ucp_context>& known = contexts[{getpid(), host_timeout}];
+  std::weak_ptr<ucp_context>& known = contexts[{process, host_timeout}];
   Context context = known.lock();
   if (!context) known = context = make_context(host_timeout);
   return context;
@@ -159,7 +158,7 @@ Context shared_context(Duration host_timeout) {
 
 class Worker final : public UcxWorker {
  public:
-  explicit Worker(Duration host_timeout);
+  explicit Worker(Context context);
   ~Worker() override;
 
   [[nodiscard]] std::vector<std::uint8_t> address() const override { return address_; }
@@ -335,7 +334,7 @@ class UcxLink final : public NetworkLink {
   bool has_arrived_ = false;
 };
 
-Worker::Worker(Duration host_timeout) : context_(shared_context(host_timeout)) {
+Worker::Worker(Context context) : context_(std::move(context)) {
   const WarningFilter filter;
   ucp_worker_params_t worker_parameters{};
   worker_parameters.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
@@ -427,6 +426,8 @@ std::unique_ptr<NetworkLink> Worker::link_to(std::span<const std::uint8_t> addre
 
 }  // namespace
 
-UcxWorker* ringway_new_ucx_worker(Duration host_timeout) { return new Worker(host_timeout); }
+UcxWorker* ringway_new_ucx_worker(Duration host_timeout, int process) {
+  return new Worker(shared_context(host_timeout, process));
+}
 
 }  // namespace ringway::transport

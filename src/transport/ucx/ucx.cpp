@@ -4,6 +4,7 @@
 
 #include "base/errors.hpp"
 #include "os/module.hpp"
+#include "os/process.hpp"
 #include "os/signals.hpp"
 
 namespace ringway::transport {
@@ -23,7 +24,7 @@ std::unique_ptr<UcxWorker> UcxWorker::open(Duration host_timeout) {
   try {
     static const auto kMake =
         reinterpret_cast<decltype(&ringway_new_ucx_worker)>(load_and_keep_signals());
-    return std::unique_ptr<UcxWorker>(kMake(host_timeout));
+    return std::unique_ptr<UcxWorker>(kMake(host_timeout, os::process_id()));
   } catch (const std::runtime_error& error) {
     throw Error(ErrorCode::unsupported, fmt::format("cannot use UCX: {}", error.what()));
   }

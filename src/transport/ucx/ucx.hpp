@@ -38,7 +38,8 @@ class UcxWorker {
                                                std::size_t& progress) = 0;
 };
 
-/// This is the module's only export.
-extern "C" [[gnu::visibility("default")]] UcxWorker* ringway_new_ucx_worker(Duration host_timeout);
+/// This is the module's only export. `process` is the caller's process ID.
+extern "C" [[gnu::visibility("default")]] UcxWorker* ringway_new_ucx_worker(Duration host_timeout,
+                                                                            int process);
 
 }  // namespace ringway::transport
