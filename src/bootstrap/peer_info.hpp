@@ -14,7 +14,7 @@
 namespace ringway::bootstrap {
 
 /// This must be raised whenever ranks of two versions could no longer work together.
-inline constexpr int kProtocolVersion = 1;
+inline constexpr int kProtocolVersion = 2;
 /// This bounds a serialized peer info together with the message around it.
 inline constexpr std::size_t kMaxPeerInfoBytes = 256 * kKiB;
 

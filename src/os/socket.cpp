@@ -132,6 +132,10 @@ void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes) {
   set_option(socket, SOL_SOCKET, SO_RCVLOWAT, 1);
 }
 
+void limit_unsent_bytes(const FileDescriptor& socket, std::size_t bytes) {
+  set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(bytes));
+}
+
 void stop_pacing(const FileDescriptor& socket) {
   // Every kernel has Reno, and lets every user choose it.
   constexpr std::string_view kReno = "reno";

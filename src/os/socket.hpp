@@ -40,6 +40,9 @@ void set_option(const FileDescriptor& socket, int level, int option, int value =
 /// buffer takes many round trips to grow so far. Memory is used only while data waits in it.
 void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes);
 
+/// Makes the socket refuse more data while `bytes` have not been sent for the first time.
+void limit_unsent_bytes(const FileDescriptor& socket, std::size_t bytes);
+
 /// Gives the socket a congestion control that sends without pauses, unlike BBR.
 void stop_pacing(const FileDescriptor& socket);
 

@@ -46,14 +46,20 @@ def test_a_wrong_interface_lists_what_exists(job, hosts):
     assert "eth0 (10.0.0.1/24)" in error["error"]
 
 
-def test_long_transfers_are_striped_evenly_over_all_listed_interfaces(job, hosts):
+@pytest.mark.parametrize(
+    ("first_rate", "lowest", "highest"), [("200mbit", 0.35, 0.65), ("16mbit", 0, 0.25)]
+)
+def test_each_listed_interface_carries_what_it_can(job, hosts, first_rate, lowest, highest):
     network = hosts(2, rails=2)
-    actors = job(2, network, interfaces="eth", connections=4).start_all(
+    network[0].shape("eth0", first_rate)
+    network[0].shape("eth1", "200mbit")
+    actors = job(2, network, interfaces="eth").start_all(
         "allreduce:5000000 close", placement=[0, 1]
     )
     finish(actors)
-    for rail in (0, 1):
-        assert network.bytes_sent(0, rail) == pytest.approx(10_000_000, rel=0.1)
+    first, second = (network.bytes_sent(0, rail) for rail in (0, 1))
+    assert first + second == pytest.approx(20_000_000, rel=0.1)
+    assert lowest < first / (first + second) < highest
 
 
 def test_only_long_transfers_open_more_connections(job):

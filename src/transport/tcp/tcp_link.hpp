@@ -1,9 +1,14 @@
-// A network link over one or more TCP connections. A short message uses the first connection, and a
-// long message is cut into one stripe for each connection. Both ends know the length of a message,
-// so they cut it alike without exchanging anything. Each connection works through the queue at its
-// own pace, so a connection that is slow for a moment does not hold up the others.
+// A network link over one or more TCP connections. A short message is one stripe, and uses the
+// first connection. A long message is cut into as many stripes as there are connections. Both ends
+// know the length of a message, so they cut it alike.
+//
+// Connections seldom have the same rate, even on one path. So each connection takes the next stripe
+// whenever it has room, and a stripe's number tells the receiver where it belongs. The stripes of
+// one connection are in order, so those of the next message are always at the fronts.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/aligned_buffer.hpp"
@@ -37,7 +42,7 @@ class TcpLink final : public NetworkLink {
 
   std::optional<const std::byte*> receive(std::span<std::byte> room) override;
   [[nodiscard]] const call::Signature* arriving() const override {
-    return connections_.front().stream.arriving();
+    return arriving_ ? &*arriving_ : nullptr;
   }
   void consume() override;
 
@@ -50,11 +55,19 @@ class TcpLink final : public NetworkLink {
     std::span<const std::byte> payload;
     AlignedBuffer memory;  ///< It holds the payload, unless the caller's memory does.
   };
+  struct Stripe {
+    std::size_t message = 0;
+    std::size_t index = 0;  ///< This counts within the message.
+    std::uint64_t number = 0;
+  };
   struct Connection {
     TcpStream stream;
-    std::size_t next;  ///< The stream sends its stripe of this message next.
+    std::optional<Stripe> sending{};
+    bool is_full = false;  ///< It has had no room in the current `flush`.
   };
 
+  bool send_stripe(std::size_t index);
+  void receive_stripes(TcpStream& stream, std::span<std::byte> room);
   Outgoing& entry(std::size_t message) { return queue_[message % depth_]; }
 
   std::size_t stripes_;
@@ -66,6 +79,13 @@ class TcpLink final : public NetworkLink {
   std::size_t depth_ = 0;
   std::size_t oldest_ = 0;
   std::size_t end_ = 0;
+  Stripe next_;  // No connection has taken this stripe yet.
+
+  // These describe the next message to be received.
+  std::uint64_t first_number_ = 0;
+  std::size_t expected_ = 0;  // It has this many stripes, or 0 before the first `receive`.
+  std::size_t arrived_ = 0;
+  std::optional<call::Signature> arriving_;
 };
 
 }  // namespace ringway::transport

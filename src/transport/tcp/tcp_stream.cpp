@@ -13,13 +13,13 @@ static_assert(std::endian::native == std::endian::little, "elements are sent wit
 /// The padding makes the message a whole number of cache lines. The kernel packs messages end to
 /// end, and some CPUs copy several times slower between addresses that are aligned differently.
 std::size_t header_bytes(std::size_t payload_bytes) {
-  return round_up(sizeof(call::Signature) + payload_bytes, kCacheLine) - payload_bytes;
+  return round_up(sizeof(StripeLabel) + payload_bytes, kCacheLine) - payload_bytes;
 }
 
 }  // namespace
 
-bool TcpStream::send(const call::Signature& signature, std::span<const std::byte> payload) {
-  outgoing_.signature = signature;
+bool TcpStream::send(const StripeLabel& label, std::span<const std::byte> payload) {
+  outgoing_.label = label;
   const std::span header =
       std::as_bytes(std::span{&outgoing_, 1}).first(header_bytes(payload.size()));
   const std::size_t of_header = std::min(sent_, header.size());
@@ -34,8 +34,16 @@ bool TcpStream::send(const call::Signature& signature, std::span<const std::byte
 }
 
 bool TcpStream::receive(std::span<std::byte> payload) {
-  const std::span header =
-      std::as_writable_bytes(std::span{&incoming_, 1}).first(header_bytes(payload.size()));
+  const std::span header = std::as_writable_bytes(std::span{&incoming_, 1});
+  return receive_into(header.first(header_bytes(payload.size())), payload);
+}
+
+const StripeLabel* TcpStream::receive_label() {
+  receive_into(std::as_writable_bytes(std::span{&incoming_.label, 1}), {});
+  return arriving();
+}
+
+bool TcpStream::receive_into(std::span<std::byte> header, std::span<std::byte> payload) {
   const std::size_t total = header.size() + payload.size();
   if (received_ < total) {
     const std::size_t of_header = std::min(received_, header.size());
@@ -50,8 +58,8 @@ bool TcpStream::receive(std::span<std::byte> payload) {
 }
 
 os::PollEvent TcpStream::event() const {
-  if (is_broken()) return {};
-  return {socket_.get(), {.read = awaits_data_, .write = awaits_room_}};
+  return {socket_.get(),
+          {.read = awaits_data_ && !cannot_receive_, .write = awaits_room_ && !cannot_send_}};
 }
 
 }  // namespace ringway::transport
