@@ -64,7 +64,7 @@ void read_data(std::string_view bytes) {
   std::size_t progress = 0;
   transport::TcpStream stream(std::move(connection.near), progress);
   for (std::array<std::byte, 17> payload{}; stream.receive(payload); stream.consume()) {
-    require(!describe(*stream.arriving()).empty());
+    require(!describe(stream.arriving()->signature).empty());
   }
 }
 

@@ -161,7 +161,8 @@ def test_a_rank_that_resumes_after_the_others_shrank_starts_no_second_job(job, s
         assert actor.passes("shrink")["members"] == list(range(1, size))
         actor.passes("end")
     actors[0].signal(signal.SIGCONT)
-    actors[0].fails("floats", Code.TIMEOUT, [0])
+    # The others' data and their error have both arrived, and either may be read first.
+    assert actors[0].outcome("floats")["code"] in (Code.TIMEOUT, Code.MISMATCH)
     actors[0].fails("shrink", Code.TIMEOUT, [0])
 
 
