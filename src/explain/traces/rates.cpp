@@ -12,7 +12,7 @@ namespace {
 
 /// An idle link with a rate limiter lets about this much through at once, faster than its rate.
 constexpr double kBurstBytes = 48 * kKiB;
-/// A shorter message shows a link's latency and burst, and not its rate.
+/// Fewer bytes in flight show a link's latency and burst, and not its rate.
 constexpr double kMinLongMessageBytes = 2 * kBurstBytes;
 /// This many seconds of a wait are put down to latency and to waking the receiver.
 constexpr double kLatencyAllowance = 100e-6;
@@ -47,6 +47,24 @@ Interval wait_in_flight(const MatchedMessage& message) {
   return {std::max(message.wait.start, message.posted.end + kLatencyAllowance), message.wait.end};
 }
 
+/// Returns each message of a connection together with the later ones that were posted during its
+/// flight, as one message. In a pipeline, only such a train is long enough to show a rate.
+std::vector<MatchedMessage> trains_of(std::span<const MatchedMessage> messages) {
+  std::vector<MatchedMessage> trains(messages.begin(), messages.end());
+  double bytes = 0;
+  for (std::size_t first = 0, end = 0; first < messages.size(); ++first) {
+    for (; end == first ||
+           (end < messages.size() && messages[end].sequence == messages[first].sequence &&
+            messages[end].posted.start < messages[first].arrived_by);
+         ++end)
+      bytes += messages[end].bytes;
+    trains[first].bytes = bytes;
+    trains[first].arrived_by = std::max(messages[first].arrived_by, messages[end - 1].arrived_by);
+    bytes -= messages[first].bytes;
+  }
+  return trains;
+}
+
 class RateMeter {
  public:
   RateMeter(const TraceTimeline& timeline, const CountersByHost& counters) : timeline_(timeline) {
@@ -56,11 +74,16 @@ class RateMeter {
 
   /// Takes all messages from one rank to another.
   void add_connection(std::span<const MatchedMessage> messages) {
+    const std::vector<MatchedMessage> trains = trains_of(messages);
+    const auto train_of = [&](const MatchedMessage& message) -> const MatchedMessage& {
+      return trains[&message - messages.data()];
+    };
     std::vector<const MatchedMessage*> measured;
     for (const MatchedMessage& message : messages) {
       for (const Direction direction : {kOut, kIn})
         port_of(message, direction).bytes += message.bytes;
-      if (message.bytes < kMinLongMessageBytes || message.arrived_by <= message.posted.start)
+      if (train_of(message).bytes < kMinLongMessageBytes ||
+          message.arrived_by <= message.posted.start)
         continue;
       measured.push_back(&message);
       long_message_bytes_ += message.bytes;
@@ -76,11 +99,15 @@ class RateMeter {
                                 timeline_.host_of[measured.front()->to]};
     std::vector<double> proven_rates;
     for (const MatchedMessage* message : measured) {
-      proven_rates.push_back(proven_rate(message->bytes, *message));
+      const MatchedMessage& train = train_of(*message);
+      const bool is_train_faster =
+          proven_rate(train.bytes, train) > proven_rate(message->bytes, *message);
+      const MatchedMessage& fastest = is_train_faster ? train : *message;
+      proven_rates.push_back(proven_rate(fastest.bytes, fastest));
       connection.bytes += message->bytes;
       if (const Interval wait = wait_in_flight(*message); wait.length() > 0)
         connection.waits.push_back(wait);
-      for (const Direction direction : {kOut, kIn}) sample_port_rate(*message, direction);
+      for (const Direction direction : {kOut, kIn}) sample_port_rate(fastest, direction);
     }
     connection.proven_rate = quantile(std::move(proven_rates), kBestQuantile);
     connection.waits = union_of(std::move(connection.waits));

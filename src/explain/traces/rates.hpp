@@ -6,11 +6,9 @@
 // give two rates:
 //
 // - The proven rate is a lower bound. It counts the bytes that were both posted and delivered
-// during
-//   one message's flight. A high proven rate shows that a link is healthy.
+//   during one message's flight. A high proven rate shows that a link is healthy.
 // - The rate during waits is an upper bound. It counts all bytes that can have passed the port
-// while
-//   a receiver waited for a posted message. If it is low, the port was not busy with other
+//   while a receiver waited for a posted message. If it is low, the port was not busy with other
 //   messages, so something made this message slow.
 //
 // All rates are payload bytes per second.
