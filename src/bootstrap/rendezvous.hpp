@@ -1,8 +1,7 @@
 // The bootstrap: how the processes of a job find each other and exchange their peer infos.
 //
 //  1. Each process learns its rank, the job's size and rank 0's host from its launcher or its
-//  caller
-//     (membership.hpp), and reads its settings (settings.hpp).
+//     caller (membership.hpp), and reads its settings (settings.hpp).
 //  2. Rank 0 opens the root listener. Every other rank connects to it, retrying until the timeout,
 //     and both ends authenticate (root_address.hpp).
 //  3. Each rank opens its own `Endpoint`. Unless the settings list interfaces, it listens on the

@@ -153,8 +153,6 @@ bool ConnectionManager::advance(Connection& connection) {
   if (connection.is_control() || !socket.is_flushed()) return true;
   // A data connection has no timeout, because a late receiver may leave it full for any time.
   os::keep_alive(socket.socket());
-  // A connection inside a host meets no congestion, so pacing would only slow it down.
-  if (directory_.is_over_loopback(connection.peer)) os::stop_pacing(socket.socket());
   os::widen_receive_buffer(socket.socket(), plan::kSocketBufferBytes);
   ready_[{connection.peer, connection.index}] = socket.release();
   return false;

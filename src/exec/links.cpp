@@ -79,7 +79,8 @@ void Links::open(int rank) {
                                 {control_.tag(rank_, rank), control_.tag(rank, rank_)},
                                 message_bytes_, progress_);
   } else {
-    auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank), progress_);
+    auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank),
+                                                     control_.is_over_loopback(rank), progress_);
     remote.tcp = link.get();
     remote.link = std::move(link);
   }

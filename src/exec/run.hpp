@@ -12,6 +12,10 @@
 namespace ringway::exec {
 
 struct Run : call::Buffers {
+  // With a default constructor, GCC clears a run by `rep stos`, which slows the shortest calls by
+  // 10%.
+  Run() {}  // NOLINT(modernize-use-equals-default)
+
   const Program* program = nullptr;
   call::Signature signature;
 

@@ -136,10 +136,16 @@ void limit_unsent_bytes(const FileDescriptor& socket, std::size_t bytes) {
   set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(bytes));
 }
 
-void stop_pacing(const FileDescriptor& socket) {
-  // Every kernel has Reno, and lets every user choose it.
-  constexpr std::string_view kReno = "reno";
-  setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, kReno.data(), kReno.size());
+std::string congestion_control(const FileDescriptor& socket) {
+  constexpr std::size_t kLongestName = 16;
+  std::array<char, kLongestName + 1> name{};
+  socklen_t size = kLongestName;
+  getsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
+  return name.data();
+}
+
+void set_congestion_control(const FileDescriptor& socket, std::string_view name) {
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
 }
 
 bool has_unacknowledged_bytes(const FileDescriptor& socket) {

@@ -7,8 +7,7 @@
 // 1. Groups. Fast pairs join nodes into groups, and nearly all pairs between two groups are slow.
 //    This pattern comes first, because a small group would otherwise look like a few slow nodes.
 // 2. A slow node. Nearly all of its pairs are slow, or more of them than chance would give. The
-// node
-//    with the most unexplained pairs is tried first.
+//    node with the most unexplained pairs is tried first.
 // 3. Each remaining pair is explained by its one node that is not cleared. If neither node is
 //    cleared, the pair is ambiguous. If both are cleared, the path is slow.
 #pragma once
