@@ -66,7 +66,7 @@ def libraries_of(case: PythonCase, programs: Path, installed: Path) -> list[Libr
 
 
 def steps_table(results: dict[Case, list[Result]]) -> str:
-    rows = [["A step of DDP", "Ringway, ms", "Gloo, ms", "Times faster"]]
+    rows = [["A step of DDP", "Ringway, ms", "Gloo, ms", "Speedup"]]
     for case, (result,) in results.items():
         times = (f"{seconds * 1e3:.1f}" for seconds in result.seconds.values())
         rows.append([case.title, *times, f"{result.ratio:.2f}"])

@@ -94,7 +94,7 @@ def table(rows: list[list[str]]) -> str:
 
 def markdown(results: dict[Case, list[Result]]) -> str:
     sizes = sorted({result.size for row in results.values() for result in row})
-    ratios = [["Times faster", *map(size_text, sizes), "Mean"]]
+    ratios = [["Speedup", *map(size_text, sizes), "Mean"]]
     times = [["Microseconds: Ringway / fastest baseline", *map(size_text, sizes)]]
     for case, row in results.items():
         mean = statistics.geometric_mean(result.ratio for result in row)

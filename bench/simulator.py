@@ -54,12 +54,16 @@ def simulate(programs: Path, job: tuple[Path, Path], algorithm: str, *more: str)
 
 def against_simgrid(programs: Path, folder: Path) -> str:
     job = write_job(folder, 512, shuffled=False)
-    simgrid = [programs / "simgrid_peer", job[0], "allreduce", SIZE, "ring", "h[0-511]", "plain"]
+    simgrid = [programs / "simgrid_peer", job[0], "allreduce", SIZE, "ring", "h[0-511]"]
     rounds = [
-        [run(*simgrid), simulate(programs, job, "ring"), simulate(programs, job, "ring", "--exact")]
+        [
+            run(*simgrid),
+            simulate(programs, job, "ring", "--flows=1"),
+            simulate(programs, job, "ring", "--flows=1", "--exact"),
+        ]
         for _ in range(ROUNDS)
     ]
-    rows = [["Ring on 512 hosts", "Prediction, ms", "Run time, s", "Times faster"]]
+    rows = [["Ring on 512 hosts", "Prediction, ms", "Run time, s", "Speedup"]]
     for index, name in enumerate(["SimGrid", "Ringway", "Ringway, `--exact`"]):
         answer = json.loads(rounds[0][index].output)
         predicted = answer["seconds"] if index else answer

@@ -43,7 +43,7 @@ def main() -> None:
     )
     flags = parser.parse_args()
     require_hosts()
-    print("| Size | One link, ms | Two links, ms | Times faster |\n|---|---|---|---|")
+    print("| Size | One link, ms | Two links, ms | Speedup |\n|---|---|---|---|")
     with Hosts(2, rails=2) as network:
         network.shape(flags.rate, rails=2)
         for size in flags.sizes:

@@ -180,8 +180,8 @@ def main() -> None:
             "RINGWAY_CLUSTER, ms",
             "Ring, ms",
             "Open MPI, ms",
-            "Speed-up over ring",
-            "Speed-up over Open MPI",
+            "Speedup over ring",
+            "Speedup over Open MPI",
         ]
     ]
     for cluster in flags.clusters:

@@ -1,12 +1,11 @@
 // Simulates a job's schedule in SimGrid, on a fabric that is a tree, and prints the seconds.
 //
-// Usage: simgrid_peer CLUSTER COLLECTIVE BYTES ALGORITHM HOSTS [plain]
+// Usage: simgrid_peer CLUSTER COLLECTIVE BYTES ALGORITHM HOSTS
 //
 // The program takes the cluster and the schedule from Ringway, but works out routes, sizes and
 // rates itself. SimGrid weights a flow by its latency, which plain max-min fairness does not. So
 // the links have no latency, and each connection has a sender actor that waits for the latency and
-// then sends the messages in order. "plain" runs without these actors, which is fastest, and is
-// correct if all flows have the same latency. Each connection is one flow, with no window.
+// then sends the messages in order. Each connection is one flow, with no window.
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -25,8 +24,8 @@ using namespace ringway;  // NOLINT(google-build-using-namespace)
 /// The nodes are the hosts, and then the switches.
 class Platform {
  public:
-  Platform(const fabric::Cluster& cluster, bool has_latency)
-      : has_latency_(has_latency), nodes_(cluster.hosts.size() + cluster.switches.size()) {
+  explicit Platform(const fabric::Cluster& cluster)
+      : nodes_(cluster.hosts.size() + cluster.switches.size()) {
     const int hosts = static_cast<int>(cluster.hosts.size());
     for (int index = 0; const fabric::Host& host : cluster.hosts) {
       hosts_.push_back(zone_->create_host(host.name, 1e9)->seal());
@@ -82,12 +81,10 @@ class Platform {
     for (const auto& [from, to] : {std::pair(left, right), std::pair(right, left)}) {
       s4u::Link* const link =
           zone_->create_link(fmt::format("{}>{}", from, to), wire.capacity() * count);
-      nodes_[from].hops[to] = {link->set_latency(has_latency_ ? wire.latency : 0)->seal(),
-                               wire.latency};
+      nodes_[from].hops[to] = {link->set_latency(0)->seal(), wire.latency};
     }
   }
 
-  bool has_latency_;
   s4u::NetZone* zone_ = s4u::create_full_zone("fabric");
   std::vector<s4u::Host*> hosts_;
   std::vector<Node> nodes_;
@@ -113,11 +110,8 @@ struct Connection {
 
 class Replay {
  public:
-  Replay(const fabric::Cluster& cluster, const simulate::Operation& operation, bool is_plain)
-      : operation_(operation),
-        overhead_(cluster.overhead),
-        is_plain_(is_plain),
-        platform_(cluster, is_plain) {
+  Replay(const fabric::Cluster& cluster, const simulate::Operation& operation)
+      : operation_(operation), overhead_(cluster.overhead), platform_(cluster) {
     for (int rank = 0; rank < operation.schedule.ranks; ++rank) {
       for (const schedule::Step& step : steps_in_rounds(operation.schedule, rank))
         threads_[{rank, step.channel}].push_back(step);
@@ -148,7 +142,6 @@ class Replay {
     for (auto& [key, connection] : connections_) {
       const auto [from, to, channel] = key;
       connection.mailbox->set_receiver(actors.at({to, channel}));
-      if (is_plain_) continue;
       s4u::Actor::create("sender", platform_.host(host_of(from)), [it = &connection] {
         it->send_all();
       })->daemonize();
@@ -191,10 +184,6 @@ class Replay {
       if (target.place != schedule::Place::peer) continue;
       if (!std::exchange(has_sent, true) && overhead_ > 0) s4u::this_actor::sleep_for(overhead_);
       Connection& connection = connections_.at({rank, target.peer, step.channel});
-      if (is_plain_) {
-        connection.mailbox->put_init(&connection, bytes_of(step.pieces))->detach();
-        continue;
-      }
       connection.messages.emplace_back(s4u::Engine::get_clock() + connection.latency,
                                        bytes_of(step.pieces));
       connection.posted->release();
@@ -220,7 +209,6 @@ class Replay {
 
   const simulate::Operation& operation_;
   double overhead_;
-  bool is_plain_;
   Platform platform_;
   // The key is a rank and a channel.
   std::map<std::pair<int, int>, std::vector<schedule::Step>> threads_;
@@ -247,7 +235,7 @@ int main(int argc, char** argv) try {
                 .algorithm = parse_name<Algorithm>("the algorithm", words.at(4),
                                                    simulated_algorithm_names()),
                 .model = &nccl::model()});
-  Replay replay(cluster, operations.front(), words.back() == "plain");
+  Replay replay(cluster, operations.front());
   replay.start_actors(cluster);
   engine.run();
   fmt::print("{}\n", s4u::Engine::get_clock());

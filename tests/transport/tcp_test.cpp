@@ -19,7 +19,8 @@ namespace {
 struct TcpPair {
   /// The first connection has a small send buffer, so it is often full when the others are not.
   TcpPair(std::size_t connections, std::size_t depth)
-      : sender(std::make_unique<TcpLink>(connections, progress)), receiver(connections, progress) {
+      : sender(std::make_unique<TcpLink>(connections, true, progress)),
+        receiver(connections, true, progress) {
     const os::FileDescriptor listener = os::listen_at(os::Address::loopback());
     for (std::size_t index = 0; index < connections; ++index) {
       os::FileDescriptor socket = os::start_connect(os::Address::local_end(listener));
