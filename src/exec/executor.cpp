@@ -34,17 +34,17 @@ Executor::Executor(Links& links, transport::SharedHeap& heap, control::Watchdog&
       tracer_(std::move(tracer)) {}
 
 template <class Observer>
-[[gnu::always_inline]] inline bool Executor::advance(Run& run, std::size_t strands,
-                                                     const Observer& after_step) {
+[[gnu::always_inline]] inline bool Executor::advance(Run& run, const Observer& after_step) {
   const Program& program = *run.program;
   if (!run.begun) begin(run);
   resources_.links.flush();
   const std::span instructions{program.instructions};
   for (schedule::Cursor& cursor = run.cursor; cursor.pass() < program.passes;
-       cursor.advance(instructions, program.passes, strands)) {
+       cursor.advance(instructions, program.passes, program.strands)) {
     const Instruction& instruction = instructions[cursor.step()];
     if (cursor.step() == 0) resources_.watchdog.throw_if_failed();
-    if (const std::size_t slice = cursor.slice(instruction.lag, strands); slice < program.slices) {
+    if (const std::size_t slice = cursor.slice(instruction.lag, program.strands);
+        slice < program.slices) {
       if (!try_run(resources_, run, instruction, slice)) return false;
       after_step(instruction, slice);
       if (instruction.starts_round) resources_.links.flush();
@@ -57,18 +57,14 @@ bool Executor::advance(Run& run) {
   if (tracer_) [[unlikely]] {
     return advance_traced(run);
   }
-  const auto ignore = [](const Instruction& /*instruction*/, std::size_t /*slice*/) {};
-  // The shortest calls have one strand, and get a loop that is compiled for that.
-  if (run.program->strands == 1) return advance(run, 1, ignore);
-  return advance(run, run.program->strands, ignore);
+  return advance(run, [](const Instruction& /*instruction*/, std::size_t /*slice*/) {});
 }
 
 [[gnu::noinline]] bool Executor::advance_traced(Run& run) {
   Tracer::OpenCall& call = tracer_->resume(*run.program, run.signature);
-  const bool is_finished =
-      advance(run, run.program->strands, [&](const Instruction& instruction, std::size_t slice) {
-        tracer_->record_step(call, *run.program, instruction, slice);
-      });
+  const bool is_finished = advance(run, [&](const Instruction& instruction, std::size_t slice) {
+    tracer_->record_step(call, *run.program, instruction, slice);
+  });
   if (is_finished) {
     tracer_->end(*run.program, /*has_failed=*/false);
   } else {

@@ -29,7 +29,7 @@ class Executor {
 
  private:
   template <class Observer>
-  bool advance(Run& run, std::size_t strands, const Observer& after_step);
+  bool advance(Run& run, const Observer& after_step);
   bool advance_traced(Run& run);
   void begin(Run& run);
   bool try_finish(Run& run) const;
