@@ -10,7 +10,7 @@
 
 namespace ringway {
 
-std::string read_text(const std::string& path, std::size_t max_bytes) {
+std::string read_bytes(const std::string& path, std::size_t max_bytes) {
   std::ifstream file(path == "-" ? "/dev/stdin" : path, std::ios::binary);
   std::string text;
   for (std::array<char, 64 * kKiB> buffer{}; file;) {
@@ -21,12 +21,18 @@ std::string read_text(const std::string& path, std::size_t max_bytes) {
   }
   if (!file.eof())
     throw_invalid("cannot read the file: {}", std::generic_category().message(errno));
+  return text;
+}
+
+std::string as_text(std::string bytes) {
+  std::string text = std::move(bytes);
   if (text.find('\0') != std::string::npos)
     throw_invalid("the file is not UTF-8 text; save it as UTF-8");
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   // Some programs end lines with a carriage return alone.
-  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  if (text.find('\n') == std::string::npos && text.find('\r') != std::string::npos)
+    std::ranges::replace(text, '\r', '\n');
   return text;
 }
 

@@ -8,10 +8,16 @@
 
 namespace ringway {
 
-/// Returns a file's text without its byte-order mark. The path "-" means standard input. Throws if
-/// the file cannot be read, has more than `max_bytes` or contains a null byte. The error does not
-/// name the file, so call this function inside `with_error_context`.
-std::string read_text(const std::string& path, std::size_t max_bytes);
+/// The path "-" means standard input. Throws if the file cannot be read, or has more than
+/// `max_bytes`. The error does not name the file, so call this function inside
+/// `with_error_context`.
+std::string read_bytes(const std::string& path, std::size_t max_bytes);
+/// Removes a byte-order mark. Throws if there is a null byte.
+std::string as_text(std::string bytes);
+
+inline std::string read_text(const std::string& path, std::size_t max_bytes) {
+  return as_text(read_bytes(path, max_bytes));
+}
 
 /// Calls `body`. If `body` throws an invalid-argument error, "<name>: " is put before its message.
 template <class Body>

@@ -66,7 +66,7 @@ fabric::Cluster load_cluster(const std::string& path, const explain::Overrides& 
 }
 
 int explain_status(const explain::Explanation& explanation, const ExplainFlags& flags) {
-  const bool is_bad = explanation.verdict == explain::Verdict::slow || explanation.has_failures;
+  const bool is_bad = explanation.verdict >= explain::Verdict::slow || explanation.has_failures;
   const bool is_uncertain =
       explanation.verdict != explain::Verdict::healthy || !explanation.inputs->unread.empty();
   if (flags.is_strict && (is_bad || is_uncertain)) return kFailed;
@@ -101,13 +101,13 @@ int show_explanation(const ExplainFlags& flags) {
 
 Command add_explain_command(CLI::App& app) {
   CLI::App* const parser = app.add_subcommand(
-      "explain",
-      "Say whether a benchmark's results are normal, find the bottleneck, and suggest a fix");
+      "explain", "Say why a benchmark is slow, a run failed or a job hangs, and suggest a fix");
   const auto flags = std::make_shared<ExplainFlags>();
   parser
       ->add_option("input", flags->inputs,
                    "Files or folders with the output of nccl-tests, rccl-tests or ringway bench,\n"
-                   "NCCL_DEBUG=INFO logs, Ringway traces, or results of node pairs.\n"
+                   "NCCL_DEBUG=INFO logs, Ringway traces, results of node pairs,\n"
+                   "or a hung job's flight-recorder dumps, log and RAS output.\n"
                    "The default, or -, is standard input")
       ->type_name("FILE")
       ->take_all();
@@ -133,12 +133,13 @@ Command add_explain_command(CLI::App& app) {
   parser->add_flag("--all", flags->shows_all,
                    "Show every table and suspect in full, not only the worst");
   parser->add_flag("--fail-if-slow", flags->fails_if_slow,
-                   "Exit with status 1 if a result is slow or wrong, or a run failed");
+                   "Exit with status 1 if a result is slow or wrong, or a run failed or hung");
   parser->add_flag("--strict", flags->is_strict,
                    "Like --fail-if-slow, and also fail on an unknown verdict or an unread row");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
-      "Example:\n  ringway explain all_reduce.log --network 8x400Gbit/s --html report.html");
+      "Examples:\n  ringway explain all_reduce.log --network 8x400Gbit/s --html report.html\n"
+      "  ringway explain dumps/ job.log");
   return {parser,
           [=](const std::vector<std::string>& /*trailing*/) { return show_explanation(*flags); }};
 }

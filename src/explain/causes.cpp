@@ -271,6 +271,242 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
      .name = "failed-call",
      .title = "Call {sequence} ({collective} of {size}) failed after {time}{detail}",
      .confirm = "Read the job's error message, which names the rank at fault and the cause."},
+
+    // Runs of NCCL that failed. benchmarks/failures.cpp has the signs of each in a log.
+    {.cause = Cause::ib_unreachable,
+     .name = "ib-unreachable",
+     .title = "The NICs of two ranks cannot reach each other over InfiniBand or RoCE",
+     .confirm = "Run `ibstat` on both hosts, and `ib_write_bw` between them. On RoCE, compare "
+                "NCCL_IB_GID_INDEX with `show_gids`.",
+     .change = "Select connected ports with NCCL_IB_HCA. On RoCE, set the right GID index, and "
+               "check the MTU and PFC. If the job had run for long, look for a link that "
+               "flaps, and raise NCCL_IB_TIMEOUT.",
+     .source = "NCCL's troubleshooting guide, on networking; NCCL issue 1405"},
+    {.cause = Cause::ib_protection,
+     .name = "ib-protection",
+     .title = "A NIC may not access the GPU's memory, usually because of PCIe ACS or the "
+              "IOMMU",
+     .confirm = "Run with NCCL_NET_GDR_LEVEL=0, which should work but be slow. Look for "
+                "SrcValid+ in `sudo lspci -vvv | grep ACSCtl`.",
+     .change = "On bare metal, turn ACS off, and turn the IOMMU off or set iommu=pt. In a VM, "
+               "enable ATS in the NICs.",
+     .source = "NCCL issues 214 and 928"},
+    {.cause = Cause::shm_full,
+     .name = "shm-full",
+     .title = "/dev/shm is too small or full",
+     .confirm = "Run `df -h /dev/shm` where the job runs.",
+     .change = "Give Docker --shm-size=1g or more. In a pod, mount an emptyDir with medium "
+               "Memory at /dev/shm. Remove old /dev/shm/nccl-* files.",
+     .source = "NCCL's troubleshooting guide, on shared memory"},
+    {.cause = Cause::memlock,
+     .name = "memlock",
+     .title = "The limit on locked memory is too low for RDMA",
+     .confirm = "Run `ulimit -l` under the launcher, as in `srun bash -c 'ulimit -l'`. It "
+                "should say unlimited.",
+     .change = "Raise `ulimit -l`: set memlock to unlimited in /etc/security/limits.conf and "
+               "for the launcher's daemon. Give Docker --ulimit memlock=-1.",
+     .source = "NCCL's troubleshooting guide, on InfiniBand"},
+    {.cause = Cause::wrong_interface,
+     .name = "wrong-interface",
+     .title = "NCCL chose the interface {interface}, which is a bridge that other hosts "
+              "cannot reach",
+     .confirm = "Run `ip -br address`, and find the interface that connects the hosts.",
+     .change = "Set NCCL_SOCKET_IFNAME to that interface. Run a container on the host's "
+               "network.",
+     .source = "NCCL's troubleshooting guide, on IP network interfaces"},
+    {.cause = Cause::no_interface,
+     .name = "wrong-interface",
+     .title = "NCCL found no network interface that it may use",
+     .confirm = "Compare NCCL_SOCKET_IFNAME with `ip -br address` on every host.",
+     .change = "Set NCCL_SOCKET_IFNAME to an interface that each host has.",
+     .source = "NCCL's troubleshooting guide, on IP network interfaces"},
+    {.cause = Cause::cannot_connect,
+     .name = "wrong-interface",
+     .title = "A rank cannot reach another rank's address, so NCCL chose the wrong interface "
+              "or a firewall is in the way",
+     .confirm = "Ping that address from this host. With NCCL_DEBUG=INFO, the 'Bootstrap' line "
+                "names the interface.",
+     .change = "Set NCCL_SOCKET_IFNAME to the interface that connects the hosts, and open all "
+               "TCP ports between them.",
+     .source = "NCCL's troubleshooting guide, on IP network interfaces and IP ports"},
+    {.cause = Cause::mixed_versions,
+     .name = "mixed-versions",
+     .title = "The ranks run different versions of NCCL",
+     .confirm = "Run with NCCL_DEBUG=VERSION on each host, and compare the lines.",
+     .change = "Use one image or environment on all hosts, and check LD_LIBRARY_PATH.",
+     .source = "NCCL issue 1328"},
+    {.cause = Cause::truncated_message,
+     .name = "mismatch",
+     .title = "The ranks disagree on a call's size, on NCCL's settings or on NCCL's version",
+     .confirm = "Run with NCCL_DEBUG=INFO NCCL_DEBUG_SUBSYS=INIT,ENV,COLL, and give the log to "
+                "`ringway explain`.",
+     .change = "Give all ranks the same calls, the same NCCL_ variables and the same version.",
+     .source = "NCCL issues 626 and 1328"},
+    {.cause = Cause::shared_gpu,
+     .name = "shared-gpu",
+     .title = "Two ranks use the same GPU",
+     .confirm = "Print LOCAL_RANK and CUDA_VISIBLE_DEVICES on each rank.",
+     .change = "Call torch.cuda.set_device(local_rank) before the first collective, and start "
+               "at most one rank for each GPU.",
+     .source = "NCCL's user guide, on creating a communicator"},
+    {.cause = Cause::missing_gpu,
+     .name = "missing-gpu",
+     .title = "A rank asks for a GPU that it cannot see",
+     .confirm = "Run `nvidia-smi -L` under the launcher, and print CUDA_VISIBLE_DEVICES.",
+     .change = "Choose the GPU by the local rank, and start no more ranks on a host than it "
+               "has GPUs.",
+     .source = "CUDA's list of errors, cudaErrorInvalidDevice"},
+    {.cause = Cause::old_driver,
+     .name = "old-driver",
+     .title = "The GPU driver is missing, or older than the job's CUDA",
+     .confirm = "Compare the CUDA version in `nvidia-smi` with that of the job.",
+     .change = "Update the driver, or use a build for an older CUDA. Give a container the "
+               "GPUs.",
+     .source = "CUDA's list of errors, cudaErrorInsufficientDriver"},
+    {.cause = Cause::fabric_manager,
+     .name = "fabric-manager",
+     .title = "The fabric manager of the NVSwitches is not running",
+     .confirm = "Run `systemctl status nvidia-fabricmanager`.",
+     .change = "Start the fabric manager, in the driver's version, and enable it for the next "
+               "boot.",
+     .source = "nccl-tests issue 264"},
+    {.cause = Cause::nvls_failed,
+     .name = "nvls-failed",
+     .title = "NVLink SHARP (NVLS) does not start, usually after a restart of the fabric "
+              "manager",
+     .confirm = "Run with NCCL_NVLS_ENABLE=0, which should work.",
+     .change = "Reboot the host. Until then, keep NCCL_NVLS_ENABLE=0.",
+     .source = "NCCL issues 976 and 1488"},
+    {.cause = Cause::gpu_memory,
+     .name = "gpu-memory",
+     .title = "A GPU is out of memory",
+     .confirm = "Run `nvidia-smi`, and look for other processes or several ranks on one GPU.",
+     .change = "Use a smaller batch or fewer communicators. NCCL needs memory beside that of "
+               "PyTorch's allocator.",
+     .source = "CUDA's list of errors, cudaErrorMemoryAllocation"},
+    {.cause = Cause::gpu_fault,
+     .name = "gpu-fault",
+     .title = "A GPU or an NVLink has a hardware error",
+     .confirm = "On that host, run `sudo dmesg | grep Xid`.",
+     .change = "Exclude the host, and have it reset or repaired.",
+     .source = "CUDA's list of errors, cudaErrorECCUncorrectable and "
+               "cudaErrorNvlinkUncorrectable"},
+    {.cause = Cause::open_files,
+     .name = "open-files",
+     .title = "A rank has run out of file descriptors",
+     .confirm = "Run `ulimit -n` under the launcher.",
+     .change = "Raise `ulimit -n` for the job.",
+     .source = "the manual page of getrlimit, on RLIMIT_NOFILE"},
+    {.cause = Cause::peer_failed,
+     .name = "peer-failed",
+     .title = "This error only follows from an earlier failure, usually on another rank",
+     .confirm = "Give the logs of all hosts to `ringway explain`. If no log has an earlier "
+                "error, look in `dmesg` for a killed process.",
+     .source = "NCCL's user guide, on ncclRemoteError"},
+
+    // Training jobs that hang.
+    {.cause = Cause::stuck_rank,
+     .name = "stuck",
+     .title = "{Ranks} {is} stuck outside any collective call, and the others wait",
+     .confirm = "Find the line with `py-spy dump` on rank {first}, or with RINGWAY_WATCH=60s.",
+     .change = "Look for a blocked data loader, lock or file, or a branch that only some ranks "
+               "take."},
+    {.cause = Cause::holds_gil,
+     .name = "holds-gil",
+     .title = "{Ranks} {is} alive, but one thread holds Python's GIL and does not return",
+     .change = "See which native call runs at that line: `py-spy dump --native` on rank "
+               "{first} shows it."},
+    {.cause = Cause::stopped_rank,
+     .name = "stopped",
+     .title = "{Ranks} {has} been stopped by a signal or a debugger",
+     .change = "Continue the process of rank {first} with `kill -CONT`, and find what stopped "
+               "it."},
+    {.cause = Cause::dead_rank,
+     .name = "dead",
+     .title = "{Ranks} {has} crashed or exited, and the others wait",
+     .confirm = "Read the end of that log. Without an error there, look in `dmesg` for the "
+                "out-of-memory killer.",
+     .change = "If several ranks ended, the first one is the cause."},
+    {.cause = Cause::unresponsive_rank,
+     .name = "dead",
+     .title = "{Ranks} {is} dead or frozen, or cut off from the network",
+     .confirm = "Check that the host of rank {first} is up, and read its `dmesg` and the "
+                "scheduler's log."},
+    {.cause = Cause::silent_rank,
+     .name = "dead",
+     .title = "{Ranks} {silence}, and the others wait for that rank: it is dead or stuck, "
+              "unless its record was lost",
+     .confirm = "Read the log of rank {first}, and look in its host's `dmesg` for a killed "
+                "process or a GPU's Xid error."},
+    {.cause = Cause::dead_or_aborted,
+     .name = "undecided",
+     .title = "Among {ranks}, a rank has died, perhaps because another sent it too many bytes",
+     .confirm = "Read the log of the rank that is gone. Gloo's 'op.preamble.length <= "
+                "op.nbytes' means that the sizes differed."},
+    {.cause = Cause::unseen_ranks,
+     .name = "undecided",
+     .title = "The evidence does not decide who is guilty. The others may wait for {ranks}, "
+              "which {silence}",
+     .confirm = "Add the flight recorder's dumps of all ranks and all hosts' logs. Or run the "
+                "job with RINGWAY_WATCH=60s, which gets a dump from every rank."},
+    {.cause = Cause::stuck_gpu,
+     .name = "stuck-gpu",
+     .title = "{Ranks} {is} still in a call that the other members have finished, so a GPU or "
+              "its link has failed",
+     .confirm = "On the host of rank {first}, run `sudo dmesg | grep Xid` and `ibstat`, and "
+                "look for a CUDA error in its log.",
+     .change = "Exclude a host that has a fault."},
+    {.cause = Cause::mismatch,
+     .name = "mismatch",
+     .title = "{Ranks} made a different call than the rest of the group",
+     .change = "Make all members call the same collective with the same size and type. Look "
+               "for a branch or a shape that depends on the rank or on its data."},
+    {.cause = Cause::even_mismatch,
+     .name = "mismatch",
+     .title = "{Ranks} made different calls, and no majority shows which call is right",
+     .confirm = "Compare the two source lines. Pickle dumps and RINGWAY_WATCH=60s record them.",
+     .change = "Make all members call the same collective, size and type."},
+    {.cause = Cause::skipped_call,
+     .name = "skipped-call",
+     .title = "{Ranks} skipped a call that the rest of the group made",
+     .change = "Look for a branch, a `continue` or a caught exception that lets rank {first} "
+               "go past the call."},
+    {.cause = Cause::lone_call,
+     .name = "undecided",
+     .title = "Only {callers} made a call. Either that call is one too many, or the other "
+              "members are stuck",
+     .confirm = "See whether the other ranks have finished their work. If so, look for a "
+                "collective under a branch such as `if rank == 0`."},
+    {.cause = Cause::cycle,
+     .name = "cycle",
+     .title = "{Ranks} skipped a call, or make{s} it later than the others, so the ranks wait "
+              "for each other in a cycle",
+     .change = "Make all ranks issue their calls in the same order. Look for a branch that "
+               "only rank {first} takes."},
+    {.cause = Cause::even_cycle,
+     .name = "cycle",
+     .title = "{Ranks} wait for each other in a cycle. One has skipped a call or changed the "
+              "order, but no majority shows which",
+     .confirm = "Compare their source lines: the rank whose call should come later in the step "
+                "is guilty.",
+     .change = "Make all ranks issue their calls in the same order."},
+    {.cause = Cause::inside_call,
+     .name = "inside-call",
+     .title = "No rank is missing from the call of {ranks}, so the network or a GPU has "
+              "probably stopped",
+     .confirm = "On their hosts, run `sudo dmesg | grep Xid` and `ibstat`, and look for NCCL "
+                "WARN lines.",
+     .change = "Also check that all ranks pass the same root and tag, which are not recorded."},
+    {.cause = Cause::behind_in_ras,
+     .name = "undecided",
+     .title = "The call counts of {ranks} differ from the others, but a job that advances "
+              "shows that too",
+     .confirm = "Ask RAS again after a minute, and give both answers to `ringway explain`."},
+    {.cause = Cause::undecided_hang,
+     .name = "undecided",
+     .title = "{Ranks} {is} in calls that do not end, but the evidence does not show why",
+     .confirm = "Add the flight recorder's dumps of all ranks, or run the job with "
+                "RINGWAY_WATCH=60s."},
 });
 
 }  // namespace

@@ -63,6 +63,46 @@ enum class Cause {
   alternative_shared_link,
   slow_network,
   failed_call,
+
+  // Runs of NCCL that failed.
+  ib_unreachable,
+  ib_protection,
+  shm_full,
+  memlock,
+  wrong_interface,
+  no_interface,
+  cannot_connect,
+  mixed_versions,
+  truncated_message,
+  shared_gpu,
+  missing_gpu,
+  old_driver,
+  fabric_manager,
+  nvls_failed,
+  gpu_memory,
+  gpu_fault,
+  open_files,
+  peer_failed,
+
+  // Training jobs that hang.
+  stuck_rank,
+  holds_gil,
+  stopped_rank,
+  dead_rank,
+  unresponsive_rank,
+  silent_rank,
+  dead_or_aborted,
+  unseen_ranks,
+  stuck_gpu,
+  mismatch,
+  even_mismatch,
+  skipped_call,
+  lone_call,
+  cycle,
+  even_cycle,
+  inside_call,
+  behind_in_ras,
+  undecided_hang,
 };
 
 /// The range in which the bandwidth usually lies while a cause is present.
@@ -89,6 +129,7 @@ struct CauseInfo {
   std::string_view change{};   ///< It says what to change, if the cause is confirmed.
   /// The effect is empty for a cause that is found from evidence, and not from a typical figure.
   std::optional<Effect> effect{};
+  std::string_view source{};  ///< For a failed run, this says where the diagnosis comes from.
 };
 
 const CauseInfo& cause_info(Cause cause);

@@ -13,6 +13,7 @@ std::vector<const Finding*> deciding_findings(const Explanation& explanation) {
   const auto add = [&](const auto& list) {
     for (const Finding& finding : list) findings.push_back(&finding);
   };
+  if (explanation.hang) findings.push_back(&*explanation.hang);
   add(explanation.benchmarks.comparisons);
   add(explanation.traces);
   add(explanation.pairs);
@@ -23,10 +24,13 @@ std::vector<const Finding*> deciding_findings(const Explanation& explanation) {
   const std::optional<Finding>& tables = explanation.benchmarks.overall;
   if (tables && (!are_compared || tables->verdict != Verdict::unknown))
     findings.push_back(&*tables);
+  for (const Finding& log : explanation.benchmarks.logs) {
+    if (log.verdict == Verdict::failed) findings.push_back(&log);
+  }
   return findings;
 }
 
-/// A log without a table counts only if there is nothing else.
+/// A log without a table or a failure counts only if there is nothing else.
 Finding worst_finding(const Explanation& explanation) {
   const std::vector<const Finding*> findings = deciding_findings(explanation);
   if (!findings.empty()) return *std::ranges::max(findings, {}, &Finding::verdict);
@@ -47,12 +51,14 @@ Explanation explain(const std::vector<std::string>& paths, const Overrides& over
   std::ranges::move(benchmarks::pair_tables_in(result.benchmarks),
                     std::back_inserter(inputs->pairs));
   result.pairs = pairs::diagnose(inputs->pairs, overrides);
+  result.hang = hangs::diagnose(inputs->hangs);
   result.traces = traces::diagnose(inputs->traces, overrides);
 
   static_cast<Finding&>(result) = worst_finding(result);
   result.has_results = result.benchmarks.has_results || !deciding_findings(result).empty();
   result.has_failures = result.benchmarks.has_failures;
   result.notes = result.benchmarks.notes;
+  if (result.hang) std::ranges::copy(result.hang->notes, std::back_inserter(result.notes));
   std::ranges::copy(inputs->notes, std::back_inserter(result.notes));
   return result;
 }

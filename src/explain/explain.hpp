@@ -12,11 +12,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "explain/benchmarks/diagnose.hpp"
 #include "explain/finding.hpp"
+#include "explain/hangs/diagnose.hpp"
 #include "explain/overrides.hpp"
 #include "explain/pairs/diagnose.hpp"
 #include "explain/readers.hpp"
@@ -30,11 +32,12 @@ struct Explanation : Finding {
 
   // Each kind of input has one member.
   benchmarks::Diagnosis benchmarks;
+  std::optional<hangs::Diagnosis> hang;
   std::vector<pairs::Diagnosis> pairs;
   std::vector<traces::Diagnosis> traces;
 
   std::vector<std::string> notes;  ///< These remarks on the inputs do not change the verdict.
-  /// This is false if the inputs have nothing to judge, such as only the log of a failed job.
+  /// This is false if the inputs have nothing to judge, such as only an unknown error message.
   bool has_results = false;
   bool has_failures = false;  ///< A benchmark gave wrong values, or failed before its first result.
 };

@@ -15,11 +15,12 @@
 namespace ringway::explain {
 
 /// The values are ordered from the best to the worst, so `std::max` combines two verdicts.
-enum class Verdict { healthy, unknown, slow };
+enum class Verdict { healthy, unknown, slow, failed, hung };
 
 /// Returns the verdict as the JSON spells it.
 inline std::string verdict_name(Verdict verdict) {
-  return std::array{"healthy", "unknown", "slow"}.at(static_cast<std::size_t>(verdict));
+  return std::array{"healthy", "unknown", "slow", "failed", "hung"}.at(
+      static_cast<std::size_t>(verdict));
 }
 
 /// A measurement is slow below this fraction of the expected speed. On the healthy published logs

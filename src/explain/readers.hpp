@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "explain/benchmarks/read.hpp"
+#include "explain/hangs/read.hpp"
 #include "explain/pairs/read.hpp"
 #include "explain/traces/read.hpp"
 
@@ -13,6 +14,7 @@ namespace ringway::explain {
 struct Inputs {
   // Each kind of input has one member.
   benchmarks::Input benchmarks;
+  hangs::Input hangs;
   pairs::Input pairs;
   traces::Input traces;
 

@@ -7,6 +7,7 @@
 
 #include "base/wording.hpp"
 #include "report/finding_report.hpp"
+#include "report/hang_report.hpp"
 #include "report/log_report.hpp"
 #include "report/pair_report.hpp"
 #include "report/trace_report.hpp"
@@ -37,7 +38,8 @@ std::string input_notes_text(const explain::Explanation& explanation, bool shows
 
 std::string explanation_text(const explain::Explanation& explanation, bool shows_all) {
   const explain::benchmarks::Diagnosis& benchmarks = explanation.benchmarks;
-  std::vector<std::string> blocks{comparisons_text(benchmarks.comparisons),
+  std::vector<std::string> blocks{explanation.hang ? hang_text(*explanation.hang, shows_all) : "",
+                                  comparisons_text(benchmarks.comparisons),
                                   traces_text(explanation.traces), pairs_text(explanation.pairs),
                                   table_list_text(benchmarks, shows_all)};
   // If the tables are those of node pairs, the suspect nodes say more than any one table.
@@ -47,7 +49,11 @@ std::string explanation_text(const explain::Explanation& explanation, bool shows
   } else if (shows_worst && !benchmarks.tables.empty()) {
     blocks.push_back(table_text(benchmarks.tables[benchmarks.worst_first.front()], shows_all));
   }
-  for (const auto& log : benchmarks.logs) blocks.push_back(debug_log_text(log));
+  // In a hang most errors are those of victims, so a log is shown only if it adds a cause.
+  const bool is_hung = explanation.hang && explanation.hang->verdict == explain::Verdict::hung;
+  for (const auto& log : benchmarks.logs) {
+    if (!is_hung || shows_all || log.shows_own_failure()) blocks.push_back(debug_log_text(log));
+  }
   blocks.push_back(input_notes_text(explanation, shows_all));
   std::erase(blocks, "");
 
@@ -66,6 +72,7 @@ std::string explanation_json(const explain::Explanation& explanation) {
                   {"tables", tables_json(explanation.benchmarks.tables)},
                   {"comparisons", comparisons_json(explanation.benchmarks.comparisons)},
                   {"logs", debug_logs_json(explanation.benchmarks.logs)},
+                  {"hang", explanation.hang ? hang_json(*explanation.hang) : Json()},
                   {"pairs", pairs_json(explanation.pairs)},
                   {"traces", traces_json(explanation.traces)},
                   {"unread", unread},
@@ -75,6 +82,7 @@ std::string explanation_json(const explain::Explanation& explanation) {
 std::string explanation_html(const explain::Explanation& explanation) {
   html::Page page("ringway explain", {tone_of(explanation.verdict),
                                       verdict_label(explanation.verdict), explanation.headline});
+  if (explanation.hang) draw_hang(page, *explanation.hang);
   draw_comparisons(page, explanation.benchmarks.comparisons);
   draw_traces(page, explanation.traces);
   draw_pairs(page, explanation.pairs);

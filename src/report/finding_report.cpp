@@ -17,7 +17,8 @@ std::string gain_of(const explain::Suspect& suspect) {
 }  // namespace
 
 std::string verdict_label(explain::Verdict verdict) {
-  return std::array{"HEALTHY", "UNKNOWN", "SLOW"}.at(static_cast<std::size_t>(verdict));
+  return std::array{"HEALTHY", "UNKNOWN", "SLOW", "FAILED", "HUNG"}.at(
+      static_cast<std::size_t>(verdict));
 }
 
 std::string verdict_lines(explain::Verdict verdict, const std::string& headline) {
@@ -56,6 +57,8 @@ Json suspects_json(const std::vector<explain::Suspect>& suspects) {
                     {"confirm", suspect.confirm},
                     {"change", suspect.change},
                     {"gain", suspect.gain ? Json(*suspect.gain) : Json()}});
+    if (const std::string_view source = explain::cause_info(suspect.cause).source; !source.empty())
+      list.back()["source"] = source;
   }
   return list;
 }
@@ -70,7 +73,7 @@ void draw_suspects(html::Page& page, const std::vector<explain::Suspect>& suspec
 
 html::Tone tone_of(explain::Verdict verdict) {
   using enum html::Tone;
-  return std::array{good, unknown, bad}.at(static_cast<std::size_t>(verdict));
+  return std::array{good, unknown, bad, bad, bad}.at(static_cast<std::size_t>(verdict));
 }
 
 }  // namespace ringway::report

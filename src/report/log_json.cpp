@@ -112,13 +112,15 @@ Json comparisons_json(const std::vector<explain::benchmarks::Comparison>& compar
 Json debug_logs_json(const std::vector<explain::benchmarks::LogDiagnosis>& logs) {
   Json list = Json::array();
   for (const auto& log : logs) {
+    Json errors = Json::array();
+    for (const auto& error : log.errors) errors.push_back(error.text);
     list.push_back({{"inputs", log.inputs},
                     {"verdict", verdict_name(log.verdict)},
                     {"summary", log.headline},
                     {"ranks", count_or_null(log.info.ranks)},
                     {"software", text_or_null(log.info.software)},
                     {"network", text_or_null(log.info.network)},
-                    {"errors", log.errors},
+                    {"errors", errors},
                     {"suspects", suspects_json(log.suspects)}});
   }
   return list;

@@ -112,8 +112,18 @@ std::string comparisons_text(const std::vector<explain::benchmarks::Comparison>&
 }
 
 std::string debug_log_text(const explain::benchmarks::LogDiagnosis& log) {
-  return verdict_lines(log.verdict, log.headline) + facts_text(log.facts) +
-         (log.suspects.empty() ? "" : "\n") + suspects_text(log.suspects, log.suspects.size());
+  std::string text = verdict_lines(log.verdict, log.headline) + facts_text(log.facts);
+  std::vector<explain::Suspect> others = log.suspects;
+  if (log.knows_cause) {  // The headline is the title of that cause.
+    const explain::Suspect& cause = log.suspects.front();
+    text += facts_text({{"Error", cause.quote},
+                        {"Evidence", cause.evidence},
+                        {"Check", cause.confirm},
+                        {"Change", cause.change},
+                        {"Source", std::string(explain::cause_info(cause.cause).source)}});
+    others.erase(others.begin());
+  }
+  return text + (others.empty() ? "" : "\n") + suspects_text(others, others.size());
 }
 
 }  // namespace ringway::report

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/wording.hpp"
-#include "explain/traces/suspects.hpp"
+#include "explain/lists.hpp"
 #include "report/finding_report.hpp"
 #include "report/outcome.hpp"
 #include "report/svg/simulation_figures.hpp"
@@ -91,8 +91,8 @@ std::string trace_notes_fact(const TraceDiagnosis& diagnosis) {
   std::vector<std::string> notes;
   // With any other verdict, the headline already names the missing ranks.
   if (!diagnosis.missing_ranks.empty() && diagnosis.verdict == explain::Verdict::slow) {
-    notes.push_back(fmt::format("There is no trace of {}.",
-                                explain::traces::rank_list(diagnosis.missing_ranks)));
+    notes.push_back(
+        fmt::format("There is no trace of {}.", explain::rank_list(diagnosis.missing_ranks)));
   }
   if (const explain::traces::TraceTimeline& timeline = diagnosis.timeline;
       timeline.clock_skew != 0) {

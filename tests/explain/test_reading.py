@@ -153,8 +153,8 @@ def test_a_damaged_row_is_reported(run, ask, damage):
 
 def test_a_log_without_a_table_quotes_its_error(run):
     text = DEVICES + "n0: Test NCCL failure common.cu:1012 'unhandled system error'\n"
-    output = run("ringway", "explain", stdin=text, status=2).stdout
-    assert "no table" in output
+    output = run("ringway", "explain", "--fail-if-slow", stdin=text, status=1).stdout
+    assert output.startswith("FAILED")
     assert "unhandled system error" in output
 
 

@@ -95,9 +95,12 @@ Diagnosis diagnose(const Input& input, const Overrides& overrides) {
         diagnosis.has_failures |= measurements.back().has_wrong_values();
       }
     });
-    if (!log.errors.empty())
-      diagnosis.notes.push_back(
-          fmt::format("{} also reports an error: {}", log.input, log.errors.front()));
+    if (log.errors.empty()) continue;
+    std::string note =
+        fmt::format("{} also reports an error: {}", log.input, log.errors.front().text);
+    if (const auto failure = failure_suspect(log.errors, log.runs.back().info))
+      note += fmt::format(" -- {}. {} {}", failure->title, failure->confirm, failure->change);
+    diagnosis.notes.push_back(std::move(note));
   }
   if (by_log.size() == 2) diagnosis.comparisons = compare(by_log[0], by_log[1]);
 
@@ -115,8 +118,9 @@ Diagnosis diagnose(const Input& input, const Overrides& overrides) {
   diagnosis.logs = diagnose_debug_logs(input.logs_without_tables);
   diagnosis.has_results = !diagnosis.tables.empty();
   for (const LogDiagnosis& log : diagnosis.logs) {
-    diagnosis.has_results |= log.errors.empty() && log.info.lines > 0;
-    diagnosis.has_failures |= !log.errors.empty();
+    diagnosis.has_results |= log.verdict == Verdict::failed ||
+                             (log.errors.empty() && (log.info.lines > 0 || log.has_heading));
+    diagnosis.has_failures |= !log.errors.empty() || (log.has_heading && diagnosis.tables.empty());
   }
   return diagnosis;
 }

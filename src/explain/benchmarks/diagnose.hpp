@@ -58,7 +58,8 @@ struct Diagnosis {
   std::vector<LogDiagnosis> logs{};       ///< These logs have no table.
   std::vector<std::string> notes{};       ///< These errors appear in logs that do have tables.
 
-  bool has_results = false;   ///< There is a table, or the debug output of a job that did not fail.
+  bool has_results =
+      false;  ///< There is a table, an error that ended a run, or a log without errors.
   bool has_failures = false;  ///< A result was wrong, or a job failed before its first result.
 };
 

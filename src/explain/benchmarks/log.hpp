@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "explain/benchmarks/nccl_info.hpp"
+#include "explain/benchmarks/failures.hpp"
 #include "explain/input_file.hpp"
 
 namespace ringway::explain::benchmarks {
@@ -84,8 +84,8 @@ struct Log {
   std::vector<Run> runs{};
   std::vector<Table> tables{};
   std::vector<UnreadLine> unread{};
-  std::vector<std::string> errors{};  ///< The first few lines that report an error.
-  bool is_recognised = false;         ///< At least one line comes from NCCL or from a benchmark.
+  std::vector<ErrorLine> errors{};  ///< The most telling line comes first.
+  bool is_recognised = false;       ///< At least one line comes from NCCL or from a benchmark.
 };
 
 /// Adds a row of the log's last run. The row starts a new table if `begins_table` is set, or if it

@@ -16,6 +16,14 @@ void keep_first(std::string& kept, std::string_view line) {
   if (kept.empty()) kept = excerpt(line);
 }
 
+/// Builds for different versions of CUDA work together, so only NCCL's own version is compared.
+void note_software(NcclInfo& info, const std::string& software) {
+  const auto version = [](const std::string& text) { return text.substr(0, text.find('+')); };
+  if (info.software.empty()) info.software = software;
+  if (!software.empty() && version(software) != version(info.software))
+    info.other_software = software;
+}
+
 /// Reads a line with "via NET/AWS Libfabric/3/GDRDMA", or with PXN "via NET/IB/3(1)/GDRDMA/Shared".
 void read_network_channel(NcclInfo::Host& host, std::string_view line) {
   const std::optional<int> net = number_after(after(line, " via NET/"), "/");
@@ -56,14 +64,19 @@ void NcclInfo::read(std::string_view line) {
   const std::size_t colon = line.find(':');
   const bool has_host = colon < line.find(' ');
   Host& host = hosts[has_host ? printable(line.substr(0, colon)) : ""];
-  if (software.empty()) software = software_in(text);
+  note_software(*this, software_in(text));
 
   if (has(text, " via ")) {
     if (has(text, " via NET/")) read_network_channel(host, line);
     if (has(text, " via NET/Socket")) keep_first(sockets_line, line);
+    has_socket_channel |= has(text, " via NET/") && !sockets_line.empty();
     if (has(text, " via SHM") || has(text, " via direct shared memory"))
       keep_first(shared_memory_line, line);
     if (has(text, " via P2P/")) keep_first(peer_to_peer_line, line);
+  } else if (text.starts_with("Bootstrap") && has(text, "Using ")) {
+    // Old versions print "Using [0]eth0:192.0.2.1<0>".
+    const std::string_view name = after(text, has(text, "Using [0]") ? "Using [0]" : "Using ");
+    if (interface.empty()) interface = printable(name.substr(0, name.find(':')));
   } else if (text.starts_with("Using network ")) {
     network = printable(after(text, "Using network "), 32);
     if (network.starts_with("Socket")) keep_first(sockets_line, line);
@@ -88,10 +101,12 @@ void NcclInfo::read(std::string_view line) {
 
 void NcclInfo::merge(const NcclInfo& other) {
   lines += other.lines;
+  note_software(*this, other.software);
+  has_socket_channel |= other.has_socket_channel;
   for (const auto text :
-       {&NcclInfo::software, &NcclInfo::network, &NcclInfo::provider, &NcclInfo::sockets_line,
-        &NcclInfo::shared_memory_line, &NcclInfo::peer_to_peer_line, &NcclInfo::no_nvls_line,
-        &NcclInfo::domain_line}) {
+       {&NcclInfo::other_software, &NcclInfo::interface, &NcclInfo::network, &NcclInfo::provider,
+        &NcclInfo::sockets_line, &NcclInfo::shared_memory_line, &NcclInfo::peer_to_peer_line,
+        &NcclInfo::no_nvls_line, &NcclInfo::domain_line}) {
     keep_first(this->*text, other.*text);
   }
   for (const auto count : {&NcclInfo::ranks, &NcclInfo::host_count, &NcclInfo::port_megabits})

@@ -27,8 +27,10 @@ struct NcclInfo {
 
   std::size_t lines = 0;
   std::string software{};
-  std::string network{};   ///< NCCL's name for the network, such as "IB" or "AWS Libfabric".
-  std::string provider{};  ///< The libfabric provider, such as "efa".
+  std::string other_software{};  ///< Some rank reports this other version.
+  std::string interface{};       ///< NCCL's bootstrap uses this network interface.
+  std::string network{};         ///< NCCL's name for the network, such as "IB" or "AWS Libfabric".
+  std::string provider{};        ///< The libfabric provider, such as "efa".
   int ranks = 0;
   int host_count = 0;
   /// The number of GPUs in the NVLink domain, or 0 if NCCL says that NVLink joins no hosts.
@@ -37,6 +39,7 @@ struct NcclInfo {
   std::map<std::string, Host, std::less<>> hosts{};
   std::map<std::string, Variable> variables{};  ///< NCCL reports these as set by the environment.
   std::string sockets_line{};
+  bool has_socket_channel = false;   ///< NCCL names its network even if no channel uses it.
   std::string shared_memory_line{};  ///< A channel between GPUs goes through host memory.
   std::string peer_to_peer_line{};
   std::string no_nvls_line{};

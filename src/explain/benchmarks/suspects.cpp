@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include <fmt/format.h>
@@ -53,7 +54,7 @@ class CauseRanking {
         expected_(expected),
         job_(measurement.job),
         info_(measurement.run->info),
-        proven_(proven_suspects(info_)) {}
+        proven_(proven_suspects(info_, job_.hosts)) {}
 
   std::vector<Suspect> rank() && {
     const int domain_hosts = expected_.hardware.domain_hosts;
@@ -246,22 +247,26 @@ class CauseRanking {
 
 }  // namespace
 
-std::vector<Suspect> proven_suspects(const NcclInfo& info) {
-  if (!info.sockets_line.empty())
+std::vector<Suspect> proven_suspects(const NcclInfo& info, int hosts) {
+  const auto named_hosts =
+      std::ssize(info.hosts) - std::ranges::count(info.hosts | std::views::keys, "");
+  const bool uses_network = info.has_socket_channel || hosts > 1 || info.host_count > 1 ||
+                            (hosts == 0 && info.host_count == 0 && named_hosts > 1);
+  if (!info.sockets_line.empty() && uses_network)
     return {proven_suspect(Cause::sockets, "Sockets carry a few GB/s at most.", info.sockets_line)};
   std::vector<Suspect> suspects;
   // Older GPUs receive directly but send through host memory, so one GDRDMA channel clears a host.
-  std::vector<std::string> hosts;
+  std::vector<std::string> names;
   std::string line;
   for (const auto& [name, host] : info.hosts) {
     if (host.no_gpudirect_line.empty() || !host.gpudirect_line.empty()) continue;
-    hosts.push_back(name);
+    names.push_back(name);
     if (line.empty()) line = host.no_gpudirect_line;
   }
-  if (!hosts.empty()) {
+  if (!names.empty()) {
     suspects.push_back(proven_suspect(
         Cause::gpudirect_off,
-        fmt::format("No network channel of {} has the mark GDRDMA.", short_host_list(hosts)),
+        fmt::format("No network channel of {} has the mark GDRDMA.", short_host_list(names)),
         line));
   }
   if (!info.shared_memory_line.empty() && info.peer_to_peer_line.empty())
@@ -271,7 +276,8 @@ std::vector<Suspect> proven_suspects(const NcclInfo& info) {
 }
 
 std::vector<Suspect> find_suspects(const Measurement& measurement, const Assessment& assessment) {
-  if (assessment.verdict != Verdict::slow) return proven_suspects(measurement.run->info);
+  if (assessment.verdict != Verdict::slow)
+    return proven_suspects(measurement.run->info, measurement.job.hosts);
   return CauseRanking(measurement, assessment.expected.value()).rank();
 }
 

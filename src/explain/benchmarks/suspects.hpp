@@ -10,8 +10,8 @@
 
 namespace ringway::explain::benchmarks {
 
-/// Returns the faults that NCCL's debug output proves, without the help of any table.
-std::vector<Suspect> proven_suspects(const NcclInfo& info);
+/// Returns the faults that NCCL's debug output proves. `hosts` is 0 if only that output can tell.
+std::vector<Suspect> proven_suspects(const NcclInfo& info, int hosts = 0);
 
 /// Returns the proven faults. For a slow table, the other possible causes follow, the most likely
 /// first.

@@ -1,7 +1,6 @@
 #include "explain/benchmarks/text_log.hpp"
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <utility>
 
@@ -14,8 +13,6 @@ namespace ringway::explain::benchmarks {
 namespace {
 
 constexpr std::size_t kNotFound = std::string_view::npos;
-/// Every rank repeats the same error, so the first few distinct lines are enough.
-constexpr std::size_t kMaxErrors = 4;
 // These limits bound what a damaged file can cost.
 constexpr std::size_t kMaxUnread = 100'000;
 constexpr int kMaxLocalDevices = 256;
@@ -29,15 +26,6 @@ std::string without_tags(std::string_view line) {
     line.remove_prefix(close + (line.substr(close).starts_with(">:") ? 2 : 1));
   }
   return plain.append(line);
-}
-
-bool reports_error(std::string_view lower) {
-  static constexpr std::array kSigns{
-      "nccl warn",     " failure",           "error:",         " error ",   "ncclsystemerror",
-      "out of memory", "segmentation fault", "no such file",   "not found", "timeout ",
-      "timed out",     "core dumped",        "non-zero status"};
-  return !has(lower, "busbw") &&
-         std::ranges::any_of(kSigns, [&](const char* sign) { return has(lower, sign); });
 }
 
 /// Returns "all_reduce" for a line with "./build/all_reduce_perf".
@@ -98,7 +86,7 @@ class TextLogParser {
       start = host_start(line, start);
     read_program_output(line.substr(0, start));
     line.remove_prefix(start);
-    if (has(line, "NCCL WARN")) note_error(line);
+    if (has(line, "NCCL WARN")) note_error(line, log_.errors);
     const bool begins_job = has(line, "NCCL INFO Bootstrap") && !is_in_table_;
     (begins_job ? run_for_heading() : log_.runs.back()).info.read(line);
     hosts_.emplace(line.substr(0, line.find(':')));
@@ -161,11 +149,6 @@ class TextLogParser {
     if (log_.unread.size() == kMaxUnread)
       throw_invalid("more than {} rows are damaged", kMaxUnread);
     log_.unread.push_back({log_.input, line, text, reason});
-  }
-
-  void note_error(std::string_view line) {
-    if (log_.errors.size() < kMaxErrors && std::ranges::count(log_.errors, excerpt(line)) == 0)
-      log_.errors.push_back(excerpt(line));
   }
 
   /// Returns whether the line is a heading, a header or a footer of a benchmark.
@@ -257,8 +240,7 @@ class TextLogParser {
   /// Reads what a shell, a launcher or a person has put between the tables.
   void read_other_output(std::string_view line, std::string_view lower) {
     constexpr std::size_t kMaxTitleLength = 48;
-    if (reports_error(lower)) {
-      note_error(line);
+    if (note_error(line, log_.errors)) {
       log_.is_recognised |= has(lower, "nccl") || has(lower, "test failure");
     } else if (has(lower, "_perf") && !has(lower, "concluded")) {
       run_for_heading().program = program_in(lower);

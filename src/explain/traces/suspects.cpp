@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "base/wording.hpp"
+#include "explain/lists.hpp"
 
 namespace ringway::explain::traces {
 namespace {
@@ -21,12 +22,6 @@ constexpr std::size_t kMaxLinksNamed = 4;
 
 std::string rate_text(double bytes_per_second) {
   return format_rate(Rate::of_bytes(bytes_per_second));
-}
-
-/// Returns a Slurm host list such as "h[1-3,5]".
-std::string name_list(std::vector<std::string> names) {
-  std::ranges::sort(names, is_naturally_before);
-  return shortened(fold_names(names), kMaxListLength);
 }
 
 std::string_view slow_direction(const Bottleneck& bottleneck) {
@@ -356,15 +351,6 @@ void conclude(Diagnosis& diagnosis) {
   diagnosis.verdict = verdict_of(diagnosis);
   diagnosis.suspects = SuspectWriter(diagnosis).ranked_suspects();
   diagnosis.headline = headline_of(diagnosis);
-}
-
-std::string rank_list(const std::vector<int>& ranks) {
-  std::vector<std::string> numbers;
-  numbers.reserve(ranks.size());
-  for (const int rank : ranks) numbers.push_back(fmt::to_string(rank));
-  std::string list = name_list(std::move(numbers));
-  std::erase_if(list, [](char letter) { return letter == '[' || letter == ']'; });
-  return (ranks.size() == 1 ? "rank " : "ranks ") + list;
 }
 
 }  // namespace ringway::explain::traces

@@ -1,9 +1,6 @@
 // Turns the measurements of a communicator into a verdict, a headline and ranked suspects.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "explain/traces/diagnose.hpp"
 
 namespace ringway::explain::traces {
@@ -11,8 +8,5 @@ namespace ringway::explain::traces {
 /// Sets the verdict, the headline and the suspects from the other members. A failed call is the
 /// first suspect, and the others follow by their exposed time.
 void conclude(Diagnosis& diagnosis);
-
-/// Returns a text such as "rank 3" or "ranks 0-2,7".
-std::string rank_list(const std::vector<int>& ranks);
 
 }  // namespace ringway::explain::traces

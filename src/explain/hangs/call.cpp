@@ -1,0 +1,65 @@
+#include "explain/hangs/call.hpp"
+
+#include <array>
+#include <utility>
+
+#include "explain/scan.hpp"
+
+namespace ringway::explain::hangs {
+
+const std::string* TextPool::intern(std::string_view text) {
+  constexpr std::size_t kLongest = 120;
+  text = text.substr(0, kLongest);
+  if (const auto found = by_original_.find(text); found != by_original_.end()) return found->second;
+  const std::string& original = texts_.emplace_back(text);
+  return by_original_[original] = &texts_.emplace_back(printable(text, kLongest));
+}
+
+bool Call::synchronizes() const {
+  using enum Collective;
+  return kind == barrier ||
+         (elements > 0 && (kind == all_reduce || kind == all_gather || kind == reduce_scatter));
+}
+
+bool Call::conflicts_with(const Call& other) const {
+  if (!kind || !other.kind) return false;
+  if (kind != other.kind) return true;
+  if (elements == kUnknown || other.elements == kUnknown) return false;
+  return elements != other.elements ||
+         (type != other.type && type != nullptr && other.type != nullptr);
+}
+
+std::optional<Collective> collective_spelled(std::string_view name) {
+  using enum Collective;
+  // A word comes before the words that it contains.
+  constexpr auto kWords = std::to_array<std::pair<std::string_view, Collective>>({
+      {"barrier", barrier},
+      {"allreduce", all_reduce},
+      {"allgather", all_gather},
+      {"reducescatter", reduce_scatter},
+      {"alltoall", all_to_all},
+      {"broadcast", broadcast},
+      {"reduce", reduce},
+      {"gather", gather},
+      {"scatter", scatter},
+      {"send", send},
+      {"recv", receive},
+  });
+  std::string letters = lower_case(name);
+  std::erase(letters, '_');
+  if (has(letters, "sparse")) return std::nullopt;
+  for (const auto& [word, collective] : kWords) {
+    if (has(letters, word)) return collective;
+  }
+  return std::nullopt;
+}
+
+std::int64_t agreed_elements(std::optional<Collective> kind, std::int64_t in, std::int64_t out) {
+  using enum Collective;
+  if (kind == all_gather || kind == receive) return out;
+  const bool may_differ =
+      !kind || kind == all_to_all || kind == gather || kind == scatter || kind == barrier;
+  return may_differ ? kUnknown : in;
+}
+
+}  // namespace ringway::explain::hangs
