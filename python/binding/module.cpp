@@ -1,4 +1,5 @@
 // The entry point of the extension module `ringway._core`.
+#include "binding/arguments.hpp"
 #include "binding/classes.hpp"
 
 namespace ringway::python {
@@ -26,6 +27,9 @@ NB_MODULE(_core, module) {
   nanobind::object make_error = nanobind::module_::import_("ringway._errors").attr("error_from");
   nanobind::register_exception_translator(python::translate, make_error.release().ptr());
   module.attr("version") = ringway::version();
+  module.def("seconds", [](nanobind::handle duration) {
+    return std::chrono::duration<double>(python::duration_from("the timeout", duration)).count();
+  });
   python::add_communicator(module);
   python::add_sketch(module);
 }

@@ -53,18 +53,39 @@ def python_with(run):
                 pytest.skip(f"there is no {module}; scripts/test --full installs it")
         if subprocess.run([*ISOLATED, "true"], capture_output=True, check=False).returncode != 0:
             pytest.skip("network namespaces may not be made here")
-        return run(*ISOLATED, sys.executable, *arguments, **variables).stdout
+        return run(*ISOLATED, sys.executable, *arguments, **variables)
 
     return python_with
 
 
 def test_ddp_learns_under_torchrun(python_with, root):
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    output = python_with(["torch"], *torchrun, root / "examples/ddp.py")
+    output = python_with(["torch"], *torchrun, root / "examples/ddp.py").stdout
     assert float(re.fullmatch(r"accuracy (\S+) on 2 ranks over ringway\n", output)[1]) > 0.95
+
+
+def test_the_variable_watches_the_tutorials_job_without_a_change(
+    python_with, root, build, tmp_path
+):
+    # This folder stands for the metadata that pip installs.
+    (installed := tmp_path / "ringway-0.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: ringway\nVersion: 0\n")
+    entry = (root / "pyproject.toml").read_text().split('"torch.backends"]\n')[1].splitlines()[0]
+    (installed / "entry_points.txt").write_text("[torch.backends]\n" + entry.replace('"', ""))
+    (tmp_path / "_ringway_autoload").symlink_to(root / "python/_ringway_autoload")
+    variables = {
+        "PYTHONPATH": f"{tmp_path}:{build}/python",
+        "RINGWAY_WATCH": "3s",
+        "RINGWAY_WATCH_ABORT": 1,
+        "RINGWAY_WATCH_FOLDER": tmp_path,
+    }
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=4", "--master-addr=127.0.0.1"]
+    job = [["torch"], *torchrun, root / "examples/hang.py"]
+    assert "HUNG: Rank 2 " in python_with(*job, status=1, **variables).stderr
+    assert "step 7" in python_with(*job, "--fixed", **variables).stdout
 
 
 def test_xgboost_splits_only_at_the_cuts_of_all_dask_workers(python_with, root, build):
     path = f"{build}/python:{root}/examples"
-    output = python_with(["distributed", "xgboost"], "-c", CHECK_SPLITS, PYTHONPATH=path)
+    output = python_with(["distributed", "xgboost"], "-c", CHECK_SPLITS, PYTHONPATH=path).stdout
     assert output == "20 trees on 252 cuts\n"

@@ -60,7 +60,9 @@ class Collectives:
     def _operation(self, collective: _core.Collective, opts: Any) -> Operation:
         if not self._queues:
             raise InvalidArgument("the process group has been destroyed")
-        return Operation(self._queues[collective in _POINT_TO_POINT], collective, opts)
+        queue = self._queues[collective in _POINT_TO_POINT]
+        queue.calls += 1
+        return Operation(queue, collective, opts)
 
     def getBackendName(self) -> str:
         return NAME

@@ -75,6 +75,7 @@ def try_fast_all_reduce(queue: WorkQueue, tensors: Sequence[Tensor], options: An
     if op is None or not _is_plain(tensor := tensors[0]):
         return False
     capsule = to_dlpack(tensor)
+    queue.calls += 1
     queue.world.run(_ALL_REDUCE, capsule, capsule, op)
     return True
 

@@ -123,6 +123,7 @@ class WorkQueue:
 
     def __init__(self, world: _core.Communicator, timeout: Duration) -> None:
         self.world = world
+        self.calls = 0  # `watch` reads how many operations have been issued.
         self._timeout = timeout
         self.unfinished: deque[Work] = deque()  # This keeps work alive if its caller drops it.
         self._lock = threading.Lock()
