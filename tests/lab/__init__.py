@@ -5,6 +5,8 @@ jobs        starts the ranks of a job, and reads their reports.
 shaped      builds a cluster file as a network of namespaces with limited rates and delays.
 chaos       runs trials that kill, freeze or disconnect a rank, or stall or drop its packets.
 faults      records the traces of a job that has a known performance fault.
+dumps       writes made-up dumps of PyTorch's flight recorder.
+hung_jobs   makes real Gloo jobs hang, and saves their dumps.
 known_logs  lists published nccl-tests logs whose state is known.
 """
 
