@@ -91,7 +91,7 @@ def watching_seconds() -> float:
 
 
 def cost(size: int, seconds: float) -> float:
-    """Returns the CPU time that watching takes on one rank, as a fraction of the time that passes."""
+    """Returns the CPU time that watching takes on one rank, as a fraction of the elapsed time."""
 
     def body(rank: int, folder: Path) -> None:
         ringway.torch.watch(folder=folder)

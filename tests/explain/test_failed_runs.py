@@ -1,4 +1,4 @@
-"""`ringway explain` gives the cause of a run that failed, and leads with the error that ended it."""
+"""`ringway explain` gives the cause of a failed run, and leads with the error that ended it."""
 
 import pytest
 
@@ -28,7 +28,8 @@ ONE_HOST = (
         ),
         (f"{COMPLETION}error 5, opcode 0, len 0, vendor err 249", "peer-failed", "all hosts"),
         (
-            "Error while creating shared memory segment /dev/shm/nccl-ab (size 80), error: No space left on device (28)",
+            "Error while creating shared memory segment /dev/shm/nccl-ab (size 80), "
+            "error: No space left on device (28)",
             "shm-full",
             "--shm-size",
         ),

@@ -116,8 +116,8 @@ def test_a_rank_that_raised_its_own_exception_is_dead(judge, run):
 
 
 def test_the_new_backend_and_gloo_name_only_victims(judge):
-    new = "[rank{0}]:[E304 WorkNCCL.cpp:200] [TC][rank={0}][name=0] Operation timed out after 600021 ms\n"
-    gloo = "[rank{0}]: RuntimeError: [unbound_buffer.cc:78] Timed out waiting 2000ms for recv operation to complete\n"
+    new = "[rank{0}]:[E304 WorkNCCL.cpp:200] [TC][rank={0}][name=0] Operation timed out\n"
+    gloo = "[rank{0}]: RuntimeError: Timed out waiting 2000ms for recv operation to complete\n"
     for line in new, gloo:
         assert judge("".join(map(line.format, (0, 1, 3)))) == ("undecided", [], [2])
 
@@ -192,16 +192,19 @@ def ras_text(counts):
         "Job summary\n===========\n\n  Nodes  Processes  GPUs  Processes  GPUs\n  1  4  1  4  4\n\n"
     )
     text += "Communicators... (0.00s)\n\nGroup  Comms  Nodes  Ranks  Ranks  Ranks  Status  Errors\n"
-    text += "    #  in group  per comm  per node  per comm  in group\n    0  1  1  4  4  4  RUNNING  MISMATCH\n\n"
+    text += "    #  in group  per comm  per node  per comm  in group\n"
+    text += "    0  1  1  4  4  4  RUNNING  MISMATCH\n\n"
     if None in counts:
         text += (
             "Errors\n======\n\n#0-0 (cf26) INCOMPLETE\n  Missing communicator data from 1 rank\n"
         )
         return f"{text}  The missing rank: {counts.index(None)}\n"
-    text += "Warnings\n========\n\n#0-0 (cf26) MISMATCH\n  Communicator ranks have different AllReduce operation counts\n"
+    text += "Warnings\n========\n\n#0-0 (cf26) MISMATCH\n"
+    text += "  Communicator ranks have different AllReduce operation counts\n"
     rank = counts.index(min(counts))
     text += f"  3 ranks have launched up to operation {max(counts)}\n"
-    return f"{text}  Rank {rank} has launched up to operation {min(counts)} -- GPU 0 managed by process 7 on node 192.0.2.1\n"
+    text += f"  Rank {rank} has launched up to operation {min(counts)}"
+    return f"{text} -- GPU 0 managed by process 7 on node 192.0.2.1\n"
 
 
 @pytest.mark.parametrize("ras", [ras_json, ras_text])

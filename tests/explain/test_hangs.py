@@ -42,7 +42,7 @@ def on_grid(*ends):
 
 @pytest.fixture
 def judge(ask, tmp_path_factory):
-    """Returns the cause, the culprits and the suspects, which must be alike for pickles and JSON."""
+    """Returns the cause, the culprits and the suspects, which pickles and JSON must agree on."""
 
     def judge(groups, calls, **how):
         answers = set()

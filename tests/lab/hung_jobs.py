@@ -171,7 +171,7 @@ class _Job:
         """Yields the rank's calls with their types, and commits its fault on the way."""
         scenario = self.scenario
         for step in range(scenario.at_step + 3):
-            postponed = []
+            postponed: list[tuple[Call, Any]] = []
             for index, call in enumerate(scenario.step):
                 is_time = (step, index) == (scenario.at_step, scenario.at_call)
                 if is_time and scenario.fault == "network":
@@ -270,7 +270,7 @@ class Truth(NamedTuple):
 
 
 def _is_decided(scenario: Scenario, dead: set[int]) -> bool:
-    """A disagreement needs a majority of witnesses, and a cycle through a pipeline needs history."""
+    """A disagreement needs a majority, and a cycle through a pipeline needs history."""
     if (
         scenario.fault == "dead"
     ):  # Only earlier calls show that a wrong size did not abort the rank.

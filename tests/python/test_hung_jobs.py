@@ -1,4 +1,4 @@
-"""`ringway explain` names the guilty ranks of real Gloo jobs. `scripts/validate hangs` tries more."""
+"""`ringway explain` names the guilty ranks of real Gloo jobs. See also `validate hangs`."""
 
 import pytest
 from jobs import require_torch

@@ -144,10 +144,8 @@ def test_the_culprit_is_named_once_with_its_state_and_its_line(start, ask, guilt
     said = job.await_text("the evidence is in")
     assert f"HUNG: Rank {guilty} " in said
     if cause in ("stuck", "holds-gil"):
-        assert (
-            f"Rank {guilty} is at test_watch.py:{fault.__code__.co_firstlineno + 1} in {fault.__name__}"
-            in said
-        )
+        line = fault.__code__.co_firstlineno + 1
+        assert f"Rank {guilty} is at test_watch.py:{line} in {fault.__name__}" in said
     hang = ask("explain", job.evidence())["hang"]
     assert (hang["cause"], hang["culprits"], hang["suspects"]) == (cause, [guilty], [])
     time.sleep(1.5)

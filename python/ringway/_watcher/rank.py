@@ -129,7 +129,7 @@ class WatchedRank:
     def _stacks_by_signal(self) -> dict[str, list[Json]]:
         if not self._threads["helper"]:  # The program uses the signal itself.
             return {}
-        # Linux gives the signal to the named thread, so it interrupts no call of the user's threads.
+        # Linux gives the signal to the named thread, so it interrupts none of the user's calls.
         os.kill(self._threads["helper"], STACK_SIGNAL)
         pipe, text, wait = self._settings["stacks"], b"", _STACK_SECONDS
         while select.select([pipe], [], [], wait)[0] and (more := os.read(pipe, 1 << 16)):

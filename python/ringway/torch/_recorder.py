@@ -1,4 +1,4 @@
-"""Reads this rank's flight recorders. PyTorch has one for each backend, and no public way to them."""
+"""Reads this rank's flight recorders, one for each backend. PyTorch has no public way to them."""
 
 import json
 from collections.abc import Callable
