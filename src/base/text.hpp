@@ -72,6 +72,25 @@ inline std::string without_colours(std::string_view text) {
   return plain;
 }
 
+/// Replaces the no-break spaces that come with text pasted from a web page or a chat.
+inline std::string with_plain_spaces(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  std::string plain;
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != std::string_view::npos;
+       text.remove_prefix(at + kNoBreakSpace.size())) {
+    plain.append(text.substr(0, at)).push_back(' ');
+  }
+  return plain.append(text);
+}
+
+/// Removes the code fences and no-break spaces of pasted text. Lines keep their numbers.
+inline std::string without_markup(std::string_view text) {
+  std::string plain;
+  for (const std::string_view line : lines_of(text))
+    plain.append(trimmed(line).starts_with("```") ? "" : with_plain_spaces(line)).push_back('\n');
+  return plain;
+}
+
 /// Returns the non-empty parts of `text` that lie between any of the characters in `separators`.
 inline std::vector<std::string> split(std::string_view text, std::string_view separators) {
   std::vector<std::string> parts;

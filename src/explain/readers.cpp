@@ -38,9 +38,10 @@ bool any_text(std::string_view /*text*/) { return true; }
 
 /// A training job's log may tell of a hang, and also of errors and of NCCL's set-up.
 bool read_job_log(const InputFile& file, Inputs& inputs) {
-  const bool has_timeouts = hangs::read_torch_log(file.text, inputs.hangs);
-  const bool has_calls = hangs::read_nccl_log(file.text, inputs.hangs);
-  const bool has_counts = hangs::read_ras_text(file.text, inputs.hangs);
+  const std::string text = without_markup(without_colours(file.text));
+  const bool has_timeouts = hangs::read_torch_log(text, inputs.hangs);
+  const bool has_calls = hangs::read_nccl_log(text, inputs.hangs);
+  const bool has_counts = hangs::read_ras_text(text, inputs.hangs);
   if (!has_timeouts && !has_calls) return has_counts;
   benchmarks::read_text_log(file, inputs.benchmarks, inputs.unread) ||
       benchmarks::read_failed_log(file, inputs.benchmarks, inputs.unread);

@@ -10,22 +10,6 @@ namespace {
 
 enum class FileFormat { cluster_file, slurm, ibnetdiscover };
 
-/// Removes the code fences and no-break spaces that come with text pasted from a web page or a
-/// chat. Lines keep their numbers.
-std::string without_markup(std::string_view text) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  std::string plain;
-  for (std::string_view line : lines_of(text)) {
-    if (trimmed(line).starts_with("```")) line = {};
-    for (std::size_t at = 0; (at = line.find(kNoBreakSpace)) != std::string_view::npos;
-         line.remove_prefix(at + kNoBreakSpace.size())) {
-      plain.append(line.substr(0, at)).push_back(' ');
-    }
-    plain.append(line).push_back('\n');
-  }
-  return plain;
-}
-
 FileFormat format_of(std::string_view text) {
   for (const std::string_view raw : lines_of(text)) {
     const std::string line = lower_case(trimmed(raw));

@@ -73,6 +73,7 @@ Json waits_json(const explain::hangs::Diagnosis& hang) {
 std::vector<svg::ChainBox> chain_boxes(const explain::hangs::Diagnosis& hang) {
   using Role = svg::ChainBox::Role;
   std::vector<svg::ChainBox> boxes;
+  boxes.reserve(hang.suspects.size() + hang.waiting.size());
   for (const explain::Suspect& fault : hang.suspects) {
     boxes.push_back({explain::rank_list(fault.ranks),
                      {fmt::format("{}: {}", fault.is_proven ? "guilty" : "suspected",

@@ -165,6 +165,12 @@ def test_nccl_lines_without_init_lines_ask_for_them(ask):
     assert answer["hang"]["culprits"] == [] and "INIT" in answer["notes"][0]
 
 
+def test_damaged_nccl_lines_blame_nobody(judge):
+    others = WORLD + call(0) + call(1)
+    assert judge(others + call(2).rstrip() + call(3))[1] == []
+    assert judge(others + call(2) + call(3).partition("INFO")[2])[1] == []
+
+
 def ras_json(counts):
     def entry(rank):
         return {"rank": rank, "host": "192.0.2.1", "pid": 50 + rank, "cuda_dev": rank}
@@ -219,3 +225,22 @@ def test_ras_knows_which_of_two_ranks_without_a_dump_is_dead(judge, ras, tmp_pat
     assert judge(ras([9, None, 9, 9])) == ("dead", [1], [])
     Recorder({"world": range(4)}).write(tmp_path, ["?world:barrier", None, None, "?world:barrier"])
     assert judge(ras([9, None, 9, 9]), tmp_path) == ("dead", [1], [2])
+
+
+@pytest.mark.parametrize(
+    "paste",
+    [
+        lambda text: f"```\n{text}```\n",
+        lambda text: "OK\n" + text,
+        lambda text: text.replace(" ", "\u00a0"),
+        lambda text: text.replace("NCCL INFO", "\x1b[32mNCCL INFO\x1b[0m"),
+    ],
+)
+def test_pasted_evidence_gives_the_same_answer(judge, paste):
+    for text in (
+        WORLD + call(0) + call(1) + call(3),
+        timeout(0) + timeout(1) + told_to_dump(2, 76, 76) + timeout(3),
+        ras_json([9, 9, 8, 9]) * 2,
+        ras_text([9, 9, 8, 9]) * 2,
+    ):
+        assert judge(paste(text)) == ("stuck", [2], [])

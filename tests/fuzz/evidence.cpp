@@ -111,6 +111,7 @@ std::vector<std::string> evidence_samples() {
       "operation 9\n"
       "Rank 1 has launched up to operation 8 -- GPU 1 managed by process 7 on node h\n"
       "#0-0 (ab) INCOMPLETE\nMissing communicator data from 1 rank\nThe missing rank: 3\n",
+      // NOLINTNEXTLINE(bugprone-suspicious-missing-comma): the three lines are one answer.
       R"({"communicators":[{"hash":"a","size":3,"ranks":[{"rank":0,"pid":1,"collective_counts":{"Reduce":2}},)"
       R"({"rank":1,"pid":2,"collective_counts":{"Reduce":1}}],)"
       R"("missing_ranks":[{"rank":2,"pid":3,"status":{"unresponsive":true}}]}]})"};

@@ -62,7 +62,7 @@ class TextLogParser {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     ++line_;
-    read_line(without_tags(without_colours(line)));
+    read_line(without_tags(with_plain_spaces(without_colours(line))));
   }
 
   [[nodiscard]] bool run_has_rows() const {

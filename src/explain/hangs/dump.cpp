@@ -209,7 +209,8 @@ class DumpReader {
   bool end_batch(const Entry& entry, const Call& end) {
     std::vector<Call>& calls = dump_.calls;
     bool has_messages = false;
-    for (std::size_t at = calls.size(); at-- > 0 && calls[at].group == end.group;) {
+    for (std::size_t at = calls.size(); at-- > 0;) {
+      if (calls[at].group != end.group) break;
       if (calls[at].is_message() && extras_[at].messages == entry.messages && at >= batched_) {
         calls[at].state = end.state;
         extras_[at].may_be_in_batch = false;

@@ -237,6 +237,7 @@ class FaultFinder {
       for (const Call& call : rank.calls) ++uses[{call.elements, call.type}];
     }
     std::vector<bool> has_vanished;
+    has_vanished.reserve(job_.groups.size());
     for (const Group& group : job_.groups) {
       has_vanished.push_back(std::ranges::any_of(
           group.members, [&](int member) { return std::ranges::binary_search(vanished, member); }));

@@ -118,8 +118,9 @@ Job join_evidence(const Input& input) {
 
   if (input.nccl_log.unplaced_calls > 0 && job.source != flight_recorder) {
     job.notes.push_back(fmt::format(
-        "No INIT line tells the communicator of {} of NCCL's calls. Give the log from its start, "
-        "with NCCL_DEBUG_SUBSYS=INIT,COLL.",
+        "NCCL's calls were not compared, because {} of their lines are damaged or have no INIT "
+        "line. Give the log from its start, with NCCL_DEBUG_SUBSYS=INIT,COLL. NCCL_DEBUG_FILE "
+        "keeps the lines of the ranks apart.",
         input.nccl_log.unplaced_calls));
   }
   if (!input.watched.empty()) job.ranks.resize(input.watched.rbegin()->first + 1);

@@ -14,6 +14,8 @@
 namespace ringway::explain::hangs {
 namespace {
 
+constexpr std::string_view kCallMark = ": opCount ";
+
 /// The types are in the order of `ncclDataType_t`, and are spelled as PyTorch spells them.
 constexpr std::array kNcclTypes{"Char",   "Byte",     "Int",           "UInt32",
                                 "Long",   "UInt64",   "Half",          "Float",
@@ -106,13 +108,17 @@ bool read_nccl_log(std::string_view text, Input& input) {
   if (!has(text, "CCL INFO ")) return false;
   bool has_calls = false;
   for (const std::string_view line : lines_of(text)) {
-    const bool is_call = has(line, ": opCount ");
+    const bool is_call = has(line, kCallMark);
     if (!is_call && !has(line, " - Init ")) continue;
+    has_calls |= is_call;
     const std::size_t start = benchmarks::find_nccl_line(line);
-    if (start == std::string_view::npos) continue;
+    // A call that is not counted would make its rank look stuck.
+    if (start == std::string_view::npos || has(after(line, kCallMark), kCallMark)) {
+      if (is_call) ++input.nccl_log.unplaced_calls;
+      continue;
+    }
     NcclLine parsed(line.substr(start), input);
     is_call ? parsed.read_call() : parsed.read_init();
-    has_calls |= is_call;
   }
   return has_calls;
 }

@@ -49,7 +49,8 @@ class Unpickler {
 
   std::optional<Value> run() {
     try {
-      for (Opcode opcode{}; (opcode = read<Opcode>()) != Opcode::stop;) execute(opcode);
+      for (Opcode opcode = read_opcode(); opcode != Opcode::stop; opcode = read_opcode())
+        execute(opcode);
     } catch (const CutOff&) {
       return std::nullopt;
     }
@@ -73,6 +74,8 @@ class Unpickler {
     std::memcpy(&number, take(sizeof number).begin(), sizeof number);
     return number;
   }
+
+  Opcode read_opcode() { return static_cast<Opcode>(read<std::uint8_t>()); }
 
   /// A number of more than 64 bits has no use in a dump, and becomes empty.
   Value read_long() {

@@ -214,16 +214,27 @@ class RasTextReader {
   std::vector<std::int64_t> unlisted_;
 };
 
+/// Removes what stands around the answers: a chat's markup, and the service's reply to a command.
+std::string json_in(std::string_view text) {
+  const std::string plain = without_markup(text);
+  std::string json;
+  for (const std::string_view line : lines_of(plain)) {
+    if (trimmed(line) != "OK") json.append(line).push_back('\n');
+  }
+  return std::string(trimmed(json));
+}
+
 }  // namespace
 
 bool is_ras_json(std::string_view text) {
-  const std::string_view head = trimmed(text.substr(0, 4 * kKiB));
+  const std::string head = json_in(text.substr(0, 4 * kKiB));
   return head.starts_with('{') && has(head, "\"communicators\"");
 }
 
 bool read_ras_json(const InputFile& file, Input& input, std::vector<UnreadLine>& /*unread*/) {
   Document document;
-  const auto values = document.parse_json(file.text);
+  const std::string json = json_in(file.text);
+  const auto values = document.parse_json(json);
   if (!values) throw_invalid("the answer of RAS is cut off");
   for (const Value& value : *values) {
     NcclRecord answer;

@@ -129,15 +129,14 @@ bool read_unmarked_line(std::string_view line, Input& input) {
 bool read_torch_log(std::string_view text, Input& input) {
   if (!has(text, kRankMark) && !has(text, "Watchdog caught")) return false;
   bool has_timeout = false;
-  for (const std::string_view coloured : lines_of(text)) {
-    if (!has(coloured, kRankMark)) {
-      has_timeout |= read_unmarked_line(coloured, input);
+  for (const std::string_view line : lines_of(text)) {
+    if (!has(line, kRankMark)) {
+      has_timeout |= read_unmarked_line(line, input);
       continue;
     }
-    const std::string plain = without_colours(coloured);
-    for (std::size_t at = find_rank_mark(plain, 0); at != std::string::npos;) {
-      const std::size_t next = find_rank_mark(plain, at + 1);
-      const std::string_view part = std::string_view(plain).substr(at, next - at);
+    for (std::size_t at = find_rank_mark(line, 0); at != std::string::npos;) {
+      const std::size_t next = find_rank_mark(line, at + 1);
+      const std::string_view part = line.substr(at, next - at);
       at = next;
       const std::optional<int> rank = number_after(part, kRankMark);
       // With --tee, torchrun puts the role and the local rank in front, and the role may be "rank".

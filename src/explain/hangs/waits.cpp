@@ -30,8 +30,8 @@ class WaitFinder {
   /// sends, its rank and its peer.
   using Key = std::tuple<int, std::int64_t, int, int>;
 
-  static Key message_key(int group, bool sends, int rank, int peer) {
-    return {group, sends ? 1 : 0, rank, peer};
+  static Key message_key(int group, bool sends, int caller, int target) {
+    return {group, sends ? 1 : 0, caller, target};
   }
 
   void add_rank(int rank) {
