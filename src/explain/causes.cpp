@@ -384,6 +384,18 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
      .change = "Use a smaller batch or fewer communicators. NCCL needs memory beside that of "
                "PyTorch's allocator.",
      .source = "CUDA's list of errors, cudaErrorMemoryAllocation"},
+    {.cause = Cause::host_memory,
+     .name = "host-memory",
+     .title = "Linux killed a process, because its host or job ran out of memory",
+     .confirm = "Run `dmesg | grep -i 'killed process'` on that host, or `sacct -o JobID,MaxRSS`.",
+     .change = "Ask for more memory, or use fewer workers in each DataLoader.",
+     .source = "Slurm's guide to cgroup.conf, on ConstrainRAMSpace"},
+    {.cause = Cause::bad_kernel,
+     .name = "bad-kernel",
+     .title = "A GPU kernel used a wrong address or failed an assertion",
+     .confirm = "Run the job with CUDA_LAUNCH_BLOCKING=1, so that the error points at the kernel.",
+     .change = "Check that kernel's indices. If only one GPU ever fails, look for Xid in `dmesg`.",
+     .source = "CUDA's list of errors, cudaErrorIllegalAddress and cudaErrorAssert"},
     {.cause = Cause::gpu_fault,
      .name = "gpu-fault",
      .title = "A GPU or an NVLink has a hardware error",
@@ -449,6 +461,18 @@ constexpr auto kCauses = std::to_array<CauseInfo>({
               "which {silence}",
      .confirm = "Add the flight recorder's dumps of all ranks and all hosts' logs. Or run the "
                 "job with RINGWAY_WATCH=60s, which gets a dump from every rank."},
+    {.cause = Cause::unrecorded_messages,
+     .name = "unrecorded-messages",
+     .title = "The members that {callers} needed are in no recorded call. They may be in a send or "
+              "receive, which Gloo does not record before PyTorch 2.16",
+     .confirm = "Compare the ranks' stacks, and look for a rank that is in no send or receive. If "
+                "those ranks have finished their work, the call is one too many."},
+    {.cause = Cause::unknown_size,
+     .name = "undecided",
+     .title = "{Ranks} timed out in one call. The log does not show the job's size, so a higher "
+              "rank may be missing",
+     .confirm = "If the job has more ranks, look at those first. If not, the network or a GPU has "
+                "probably stopped. The flight recorder's dumps tell which."},
     {.cause = Cause::stuck_gpu,
      .name = "stuck-gpu",
      .title = "{Ranks} {is} still in a call that the other members have finished, so a GPU or "

@@ -114,8 +114,10 @@ Json debug_logs_json(const std::vector<explain::benchmarks::LogDiagnosis>& logs)
   for (const auto& log : logs) {
     Json errors = Json::array();
     for (const auto& error : log.errors) errors.push_back(error.text);
+    // This verdict is on the speed, which a log without a table never shows.
     list.push_back({{"inputs", log.inputs},
-                    {"verdict", verdict_name(log.verdict)},
+                    {"verdict", verdict_name(explain::Verdict::unknown)},
+                    {"failed", log.verdict == explain::Verdict::failed},
                     {"summary", log.headline},
                     {"ranks", count_or_null(log.info.ranks)},
                     {"software", text_or_null(log.info.software)},

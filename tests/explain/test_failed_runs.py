@@ -57,6 +57,9 @@ ONE_HOST = (
             "set_device",
         ),
         ("Cuda failure 2 'out of memory'", "gpu-memory", "batch"),
+        ("Cuda failure 700 'an illegal memory access was encountered'", "bad-kernel", "BLOCKING"),
+        ("error: Detected 1 oom_kill event in StepId=7.0.", "host-memory", "dmesg"),
+        ("It is possible that dataloader workers are out of shared memory.", "shm-full", "shm"),
         ("Cuda failure 802 'system not yet initialized'", "fabric-manager", "nvidia-fabricmanager"),
     ],
 )
@@ -98,8 +101,16 @@ def test_an_unknown_fatal_error_is_quoted_and_harmless_warnings_are_not(ask):
     (log,) = ask("explain", stdin=f"{ONE_HOST}{HARMLESS}{WARN}Cuda failure 1 'invalid argument'\n")[
         "logs"
     ]
-    assert (log["verdict"], log["suspects"]) == ("failed", [])
+    assert (log["failed"], log["suspects"]) == (True, [])
     assert log["errors"] == [f"{WARN}Cuda failure 1 'invalid argument'"]
+
+
+def test_a_ranks_own_exception_leads_and_a_caught_error_is_no_failure(ask, run):
+    closed = "[rank3]: RuntimeError: Connection closed by peer\n"
+    (log,) = ask("explain", stdin=f"{closed}[rank2]: ValueError: bad batch\n")["logs"]
+    assert log["failed"] and log["errors"][0] == "[rank2]: ValueError: bad batch"
+    caught = "WARNING: CUDA out of memory. Going on with half the batch.\n"
+    assert run("ringway", "explain", stdin=caught, status=2).stdout.startswith("UNKNOWN")
 
 
 def test_sockets_are_no_fault_on_one_host(ask):

@@ -105,6 +105,12 @@ def test_a_rank_that_prints_nothing_is_blamed_only_if_the_size_of_the_job_is_kno
     assert ask("explain", stdin=WORLD + log)["hang"]["faults"][0]["hosts"] == ["node1"]
 
 
+def test_the_network_is_not_blamed_if_a_higher_rank_may_be_missing(judge):
+    log = timeout(0) + timeout(1) + timeout(2)
+    assert judge(log) == ("undecided", [], [0, 1, 2])
+    assert judge(WORLD + log + timeout(3)) == ("inside-call", [], [0, 1, 2, 3])
+
+
 def test_a_rank_that_raised_its_own_exception_is_dead(judge, run):
     log = timeout(0) + timeout(2) + "[rank1]: ValueError: the batch is empty\n"
     log += "[rank0]: torch.distributed.DistBackendError: NCCL communicator was aborted\n"

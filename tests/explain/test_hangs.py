@@ -1,5 +1,6 @@
 """`ringway explain` names the ranks that make a job hang, from made-up dumps of each generation."""
 
+import json
 import os
 import pickle
 import pickletools
@@ -214,7 +215,17 @@ def test_a_rank_that_gloo_may_have_aborted_is_not_blamed(judge):
 
 def test_old_gloo_records_no_messages_so_two_idle_ranks_are_only_suspects(judge):
     calls = [WAITS, WAITS, f"{DONE} ?world:recv<3", DONE]
-    assert judge(WORLD, calls, backend="gloo") == ("undecided", [], [2, 3])
+    assert judge(WORLD, calls, backend="gloo") == ("unrecorded-messages", [], [2, 3])
+
+
+def test_the_calls_of_a_destroyed_group_are_not_matched_with_those_of_the_next(ask, tmp_path):
+    Recorder(WORLD, **GLOO).write(tmp_path, [WAITS, WAITS, DONE, WAITS], True)
+    for path in tmp_path.iterdir():
+        dump = json.loads(path.read_text())
+        old = [dump["entries"][0] | {"collective_seq_id": number} for number in range(1, 9)]
+        dump["entries"] = old + [entry | {"pg_id": 5} for entry in dump["entries"]]
+        path.write_text(json.dumps(dump))
+    assert ask("explain", tmp_path)["hang"]["culprits"] == [2]
 
 
 def test_dumps_of_different_moments_blame_nobody(judge):
@@ -326,3 +337,6 @@ def test_real_hangs_of_nccl_jobs(ask, root, name, guilty):
         pytest.skip(f"there is no {folder}; set RINGWAY_TEST_DATA")
     hang = ask("explain", folder)["hang"]
     assert (hang["culprits"], hang["suspects"]) == (guilty, [])
+    others = [path for path in folder.iterdir() if int(path.name.rpartition("_")[2]) not in guilty]
+    hang = ask("explain", *others)["hang"]
+    assert (hang["culprits"], hang["faults"][0]["ranks"]) == ([], guilty)

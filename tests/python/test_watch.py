@@ -184,6 +184,46 @@ def test_on_request_the_job_is_ended(start):
     assert "The job is being ended. HUNG: Rank 1 " in job.said()
 
 
+@pytest.mark.parametrize("backend", ["gloo", "ringway"])
+def test_a_rank_that_works_on_after_the_others_have_ended_is_left_alone(start, backend):
+    def body(rank):
+        ringway.torch.watch(1, abort=True)
+        step()
+        time.sleep(5 if rank == 0 else 0.3)
+
+    job = start(body, backend)
+    assert job.statuses() == [0] * RANKS and "HUNG" not in job.said()
+
+
+def test_a_job_that_advances_only_by_messages_is_not_ended(start):
+    def body(rank):
+        ringway.torch.watch(1, abort=True)
+        step()
+        for _ in range(30 if rank < 2 else 0):
+            time.sleep(0.1)
+            (dist.recv if rank else dist.send)(torch.ones(8), 1 - rank)
+        step()
+
+    assert start(body).statuses() == [0] * RANKS
+
+
+@pytest.mark.parametrize("steps", [0, 2])
+def test_the_calls_of_a_destroyed_group_do_not_count(start, tmp_path, steps):
+    def body(rank):
+        ringway.torch.watch(2)
+        for _ in range(3):
+            step()
+        dist.destroy_process_group()
+        dist.init_process_group("gloo", f"file://{tmp_path}/second", rank=rank, world_size=RANKS)
+        for _ in range(steps):
+            step()
+        if rank == 2:
+            sleep()
+        step()
+
+    assert "HUNG: Rank 2 " in start(body).await_text("HUNG")
+
+
 def test_a_sound_job_hears_nothing_and_leaves_nothing(start, tmp_path):
     def body(rank):
         ringway.torch.watch(2, abort=True)

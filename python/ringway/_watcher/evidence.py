@@ -16,13 +16,28 @@ _CALLS_OF_ALL_RANKS = 100_000
 _MIN_CALLS_OF_RANK = 100
 
 
+def _drop_destroyed_groups(dump: Json, destroyed_at: int) -> None:
+    """The recorder outlives `destroy_process_group`, and the new groups take the old names."""
+    entries = dump.get("entries", [])
+    old = {
+        entry["pg_id"]
+        for entry in entries
+        if entry.get("time_created_ns", destroyed_at) < destroyed_at
+    }
+    dump["entries"] = [entry for entry in entries if entry.get("pg_id") not in old]
+    for group in old:
+        dump.get("pg_status", {}).pop(str(group), None)
+
+
 def pack(evidence: Json, size: int) -> bytes:
     """Returns one line, so that the evidence of several ranks can be concatenated."""
     kept = max(_MIN_CALLS_OF_RANK, _CALLS_OF_ALL_RANKS // size)
     dumps = {name: json.loads(text) for name, text in evidence.pop("dumps", {}).items()}
     groups = evidence.pop("groups", {})
+    destroyed_at = evidence.pop("destroyed_at", 0)
     for dump in dumps.values():
-        entries = dump.get("entries", [])
+        _drop_destroyed_groups(dump, destroyed_at)
+        entries = dump["entries"]
         unfinished = [at for at, entry in enumerate(entries) if not entry["retired"]]
         dump["entries"] = entries[min([max(0, len(entries) - kept), *unfinished]) :]
         if "" in dump["pg_config"]:  # Before PyTorch 2.16, Gloo does not record its groups.

@@ -60,8 +60,7 @@ class Watcher:
                     self._rank.ended.wait(pause)
                 return
             except (ringway.PeerLost, ringway.Timeout):
-                if self._rank.ended.is_set():
-                    return
+                # A watcher that left without its last round would seem to be on a lost host.
                 self._shrink()
 
     def _shrink(self) -> None:
@@ -99,26 +98,24 @@ class Watcher:
             self._world.all_gather(bytes([has_ended]), ended)
             self._ended.update(itertools.compress(self._members, ended))
             return None if has_ended else 0
-        if idle >= self._seconds and since_report < 0:
-            is_hung = self._report(idle)
-            if is_hung and self._settings["abort"]:
-                self._rank.terminate()
-                return None
+        if idle >= self._seconds and since_report < 0 and self._report(idle):
+            self._rank.terminate()
+            return None
         return min(self._round, self._seconds - idle) if idle < self._seconds else self._round
 
     def _report(self, idle: float) -> bool:
-        """Returns True if the job hangs, and False if no rank waits."""
+        """Returns True if the job is to be ended."""
         start = time.monotonic()
         self._world.set_timeout(_REPORT_SECONDS)
         own = evidence.pack(self._rank.evidence(), len(self._hosts))
         gathered = self._world.all_reduce_v(own, operator.add)
-        at_fault = self._explain(gathered, start - idle) if self._world.rank == 0 else []
-        shared = self._world.all_reduce_v(json.dumps(at_fault).encode(), lambda first, _: first)
+        answer = self._explain(gathered, start - idle) if self._world.rank == 0 else None
+        shared = self._world.all_reduce_v(json.dumps(answer).encode(), lambda first, _: first)
         self._world.set_timeout(self._timeout)
-        self._at_fault = json.loads(shared)
+        self._at_fault, ends_job = json.loads(shared)
         self._has_reported_pause |= not self._at_fault
         self._reported_at, self._members_at_report = start, len(self._members)
-        return bool(self._at_fault)
+        return bool(ends_job)
 
     def _absent_state(self, rank: int, stalled_since: float) -> str:
         if rank in self._ended:
@@ -126,8 +123,8 @@ class Watcher:
         is_outlived = stalled_since > self._lost_at[rank] + _SECONDS_TO_OUTLIVE_A_WATCHER
         return "unknown" if is_outlived else "unresponsive"
 
-    def _explain(self, gathered: bytes, stalled_since: float) -> list[int]:
-        """Prints the answer, and returns the culprits and the suspects."""
+    def _explain(self, gathered: bytes, stalled_since: float) -> tuple[list[int], bool]:
+        """Prints the answer. Returns the culprits and suspects, and whether to end the job."""
         absent = (
             {"rank": rank, "state": self._absent_state(rank, stalled_since)}
             for rank in self._lost_at
@@ -138,12 +135,13 @@ class Watcher:
         is_hung = answer["verdict"] == "hung"
         if not is_hung and self._has_reported_pause:
             shutil.rmtree(folder)
-            return []
-        ending = (
-            "The job is being ended." if is_hung and self._settings["abort"] else "The job goes on."
-        )
+            return [], False
+        hang = answer["hang"]
+        # Ranks may be advancing with messages that no recorder sees.
+        ends_job = is_hung and self._settings["abort"] and hang["cause"] != "unrecorded-messages"
+        ending = "The job is being ended." if ends_job else "The job goes on."
         self._say(
             f"no call has begun or ended for {self._seconds:g} s. {ending}\n{answer.text}"
             f"ringway: the evidence is in {self._hosts[self._settings['rank']]}:{folder}"
         )
-        return [*answer["hang"]["culprits"], *answer["hang"]["suspects"]] if is_hung else []
+        return [*hang["culprits"], *hang["suspects"]] if is_hung else [], ends_job

@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Iterator
 from typing import Any
@@ -70,7 +71,8 @@ def _stacks() -> dict[int, list[dict[str, object]]]:
 class _Watcher:
     """The watcher process of one default process group."""
 
-    def __init__(self, options: dict[str, Any], generation: int) -> None:
+    def __init__(self, options: dict[str, Any], generation: int, destroyed_at: int) -> None:
+        self._destroyed_at = destroyed_at
         self._pid, self._caller = os.getpid(), threading.get_ident()
         self._store = dist.PrefixStore(
             f"ringway-watch/{generation}", distributed_c10d._get_default_store()
@@ -147,10 +149,8 @@ class _Watcher:
         if kind == "progress":
             self._send(kind, _recorder.progress())
         elif kind == "evidence":
-            self._send(
-                kind,
-                {"threads": _stacks(), "dumps": _recorder.dumps(), "groups": _recorder.groups()},
-            )
+            recorded = {"dumps": _recorder.dumps(), "groups": _recorder.groups()}
+            self._send(kind, recorded | {"threads": _stacks(), "destroyed_at": self._destroyed_at})
         elif kind == "get":
             self._send(kind, self._store.get(key).decode() if self._store.check([key]) else None)
         elif kind == "set":
@@ -180,12 +180,15 @@ class _Watch:
         self.options: dict[str, Any] = {}
         self._watcher: _Watcher | None = None
         self._generation = 0
+        self._destroyed_at = 0  # This is in nanoseconds, on the clock of the flight recorder.
         # PyTorch calls this function whenever it creates or destroys the default group.
         update = distributed_c10d._update_default_pg
 
         @functools.wraps(update)
         def update_and_watch(*arguments: Any, **keywords: Any) -> None:
             update(*arguments, **keywords)
+            if not dist.is_initialized():
+                self._destroyed_at = time.time_ns()
             with _only_warning():
                 self.restart()
 
@@ -211,7 +214,7 @@ class _Watch:
             )
         _recorder.progress()  # This fails here, and not later, if PyTorch has no flight recorder.
         self._generation += 1
-        self._watcher = _Watcher(self.options, self._generation)
+        self._watcher = _Watcher(self.options, self._generation, self._destroyed_at)
 
 
 _the_watch = functools.cache(_Watch)

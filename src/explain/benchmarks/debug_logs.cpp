@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/wording.hpp"
 #include "explain/benchmarks/suspects.hpp"
+#include "explain/scan.hpp"
 
 namespace ringway::explain::benchmarks {
 namespace {
@@ -59,7 +60,10 @@ std::vector<Fact> log_facts(const LogDiagnosis& log) {
     facts.push_back({"Network", network});
   }
   if (log.knows_cause) return facts;
-  for (const ErrorLine& error : log.errors) facts.push_back({"Error", error.text});
+  for (const ErrorLine& error : log.errors) {
+    if (!log.shows_own_failure() || error.kind < ErrorLine::Kind::consequence)
+      facts.push_back({"Error", error.text});
+  }
   if (log.errors.empty() && log.has_heading) {
     facts.push_back(
         {"Next", info.lines == 0
@@ -71,7 +75,7 @@ std::vector<Fact> log_facts(const LogDiagnosis& log) {
   } else if (log.errors.empty()) {
     facts.push_back(
         {"Next", "To get a verdict, add the output of `all_reduce_perf -b 8 -e 8G -f 2`."});
-  } else if (info.lines == 0) {
+  } else if (info.lines == 0 && !has(log.errors.front().text, "[rank")) {
     facts.push_back(
         {"Next", "Run the job again with NCCL_DEBUG=INFO. Its WARN lines give the cause."});
   }

@@ -30,6 +30,7 @@ constexpr auto kSigns = std::to_array<Sign>({
     {"/dev/shm", "no space left", Cause::shm_full},
     {"/dev/shm", "failed to extend", Cause::shm_full},
     {"posix_fallocate failed", "no space left", Cause::shm_full},
+    {"dataloader worker", "shared memory", Cause::shm_full},
     {"call to ibv_", "cannot allocate memory", Cause::memlock},
     {"no socket interface found", "", Cause::no_interface},
     {"connect to ", "no route to host", Cause::cannot_connect},
@@ -51,6 +52,11 @@ constexpr auto kSigns = std::to_array<Sign>({
     {"failed to bind nvlink sharp", "", Cause::nvls_failed},
     {"cuda", "out of memory", Cause::gpu_memory},
     {"failed to cuda calloc", "", Cause::gpu_memory},
+    {"oom_kill event", "", Cause::host_memory},
+    {"oom-kill event", "", Cause::host_memory},
+    {"out of memory: killed process", "", Cause::host_memory},
+    {"illegal memory access was encountered", "", Cause::bad_kernel},
+    {"device-side assert triggered", "", Cause::bad_kernel},
     {"uncorrectable ecc error encountered", "", Cause::gpu_fault},
     {"uncorrectable nvlink error detected", "", Cause::gpu_fault},
     {"too many open files", "", Cause::open_files},
@@ -96,11 +102,19 @@ std::optional<ErrorLine> classify(std::string_view line) {
   const auto* const sign = std::ranges::find_if(kSigns, [&](const Sign& some) {
     return has(lower, some.part) && has(lower, some.other_part);
   });
+  using enum ErrorLine::Kind;
   if (sign != kSigns.end()) {
-    using enum ErrorLine::Kind;
+    // A program that only warns of an error has caught it.
+    const bool is_caught =
+        has(lower, "retrying") || (has(lower, "warning") && !has(lower, "error:"));
+    if (is_caught) return ErrorLine{other, excerpt(line)};
     return ErrorLine{sign->cause == Cause::peer_failed ? consequence : known_cause, excerpt(line),
                      sign->cause};
   }
+  // PyTorch puts "[rank3]:" before the lines of an exception that nothing has caught.
+  const std::size_t mark = line.rfind("[rank");
+  if (mark != std::string_view::npos && is_own_exception(after(line.substr(mark), "]:")))
+    return ErrorLine{fatal, excerpt(line)};
   const std::optional<ErrorLine::Kind> kind = kind_of(lower);
   return kind ? std::optional(ErrorLine{*kind, excerpt(line)}) : std::nullopt;
 }
@@ -112,6 +126,15 @@ bool is_local_bridge(std::string_view interface) {
 }
 
 }  // namespace
+
+bool is_own_exception(std::string_view text) {
+  constexpr std::array kCommunication{"nccl",      "gloo",       "distbackend", "distnetwork",
+                                      "diststore", "connection", "timed out",   "timeout",
+                                      "signal",    "broken pipe"};
+  const std::string_view name = first_word(text);
+  return (name.ends_with("Error:") || name.ends_with("Exception:") || name == "AssertionError") &&
+         !has_any(lower_case(text), kCommunication);
+}
 
 bool note_error(std::string_view line, std::vector<ErrorLine>& errors) {
   std::optional<ErrorLine> error = classify(line);

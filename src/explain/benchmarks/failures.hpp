@@ -25,6 +25,10 @@ struct ErrorLine {
   [[nodiscard]] bool ends_run() const { return kind != Kind::other; }
 };
 
+/// Returns true for the last line of a Python traceback, such as "ValueError: the batch is empty",
+/// unless it comes from communication. Every rank gets such an exception when one rank fails.
+bool is_own_exception(std::string_view text);
+
 /// Keeps the line if it is among the few most telling ones. Returns true if it reports an error.
 bool note_error(std::string_view line, std::vector<ErrorLine>& errors);
 

@@ -53,6 +53,7 @@ struct Call {
   int peer = kUnknown;  ///< The global rank at the other end of a message.
   std::optional<Collective> kind{};
   State state = State::unknown;
+  bool is_retired = false;    ///< Its state is unknown only because it may have failed.
   bool is_overtaken = false;  ///< A later call of its rank has finished, so it was asynchronous.
   bool is_matched = false;    ///< The peer is known to have issued the other end of this message.
 

@@ -25,8 +25,10 @@ void conclude_without_fault(const Job& job, const WaitGraph& graph, Diagnosis& d
   for (int rank = 0; rank < std::ssize(job.ranks); ++rank) {
     if (!job.ranks[rank].has_record) silent.push_back(rank);
   }
-  const bool knows_ends = std::ranges::all_of(
-      job.ranks, [](const Rank& rank) { return !rank.has_record || rank.knows_ends; });
+  const bool knows_ends = std::ranges::all_of(job.ranks, [](const Rank& rank) {
+    return !rank.has_record || rank.knows_ends ||
+           (rank.life == Life::running && std::ranges::all_of(rank.calls, &Call::is_retired));
+  });
   const bool has_calls = !std::ranges::all_of(
       job.ranks, [](const Rank& rank) { return rank.calls.empty() && rank.issued.empty(); });
   if (job.is_advancing || !graph.waits().empty()) {

@@ -70,6 +70,7 @@ class DumpReader {
     dump_.calls.reserve(entries.size());
     for (std::size_t index = 0; index < entries.size(); ++index)
       add(parse_entry(entries[index]), entries.size() - index <= kCallsWithSource);
+    drop_destroyed_groups();
     read_counters(document_.member(root, "pg_status"));
     settle_states();
   }
@@ -78,6 +79,7 @@ class DumpReader {
   /// The details of an entry that matter only until the states are settled.
   struct Extra {
     std::int64_t record;
+    std::int64_t local_group;
     std::int64_t messages;
     bool is_retired;
     bool may_be_in_batch;
@@ -199,7 +201,8 @@ class DumpReader {
         call.is_message() && entry.operations > entry.collectives + entry.messages;
     if (may_be_in_batch && !extras_.empty() && dump_.calls.back().is_message())
       extras_.back().may_be_in_batch |= extras_.back().messages == entry.messages;
-    extras_.push_back({entry.record, entry.messages, entry.is_retired, may_be_in_batch});
+    extras_.push_back(
+        {entry.record, entry.local_group, entry.messages, entry.is_retired, may_be_in_batch});
     dump_.calls.push_back(call);
   }
 
@@ -228,6 +231,23 @@ class DumpReader {
     return has_messages || entry.is_message;
   }
 
+  /// After `destroy_process_group`, a new group may get an old name, but it has a higher local
+  /// number. Its calls are numbered from 1 again.
+  void drop_destroyed_groups() {
+    for (const auto& [id, group] : by_local_id_)
+      latest_id_[group] = std::max(latest_id_[group], id);
+    std::size_t kept = 0;
+    for (std::size_t at = 0; at < extras_.size(); ++at) {
+      if (is_destroyed(dump_.calls[at].group, extras_[at].local_group)) continue;
+      dump_.calls[kept] = dump_.calls[at];
+      extras_[kept++] = extras_[at];
+    }
+    dump_.calls.resize(kept);
+    extras_.resize(kept);
+  }
+
+  bool is_destroyed(int group, std::int64_t id) { return id != kUnknown && id < latest_id_[group]; }
+
   /// "pg_status" knows a group only by a local number, which only the group's entries explain. But
   /// both the local numbers and the names count the groups in the order of their creation.
   void read_counters(const Value& status) {
@@ -245,7 +265,7 @@ class DumpReader {
     }
     for (const auto& [id, counts] : counters) {
       const auto found = by_local_id_.find(id);
-      if (found == by_local_id_.end()) continue;
+      if (found == by_local_id_.end() || is_destroyed(found->second, id)) continue;
       dump_.counters.emplace_back(found->second,
                                   count_in(document_.member(counts, "last_enqueued_collective")));
       last_finished_[found->second] =
@@ -266,8 +286,8 @@ class DumpReader {
     bool has_later_finished = false;
     for (std::size_t at = calls.size(); at-- > 0;) {
       Call& call = calls[at];
-      if (never_retires || (!marks_ends && extras_[at].is_retired))
-        call.state = Call::State::unknown;
+      call.is_retired = !never_retires && !marks_ends && extras_[at].is_retired;
+      if (never_retires || call.is_retired) call.state = Call::State::unknown;
       // A dump of only the unfinished calls keeps a finished batch's messages, but not its end.
       if (extras_[at].may_be_in_batch && extras_[at].messages <= last_finished_[call.group])
         call.state = Call::State::finished;
@@ -290,6 +310,7 @@ class DumpReader {
   std::map<std::string_view, int> configured_;
   std::unordered_map<std::string_view, int> groups_;
   std::unordered_map<std::int64_t, int> by_local_id_;
+  std::unordered_map<int, std::int64_t> latest_id_;
   std::unordered_map<int, std::int64_t> last_finished_;
 };
 

@@ -176,24 +176,32 @@ class FaultFinder {
     if (idle.empty()) return;
     const Wait& wait = *first_missed(idle.front());
     const std::size_t all_idle = ranks_where([&](int rank) { return is_idle(rank); }).size();
-    if (!is_minority(all_idle) && may_be_extra(wait)) {
-      std::vector<int> ranks;
-      std::ranges::set_union(idle, wait.ranks, std::back_inserter(ranks));
-      return add({Cause::lone_call, ranks, false, {{wait.call, wait.ranks}}});
-    }
     // A rank that seems idle may wait for another such rank, in a call that its record lacks.
     const bool has_silent = !std::ranges::all_of(job_.ranks, &Rank::has_record);
     const bool may_hide =
         std::ranges::any_of(idle, [&](int rank) { return job_.ranks[rank].may_hide_waits; });
+    const bool may_exchange = may_hide && all_idle > 1 && !uses_gpus();
+    if (!is_minority(all_idle) && may_be_extra(wait)) {
+      std::vector<int> ranks;
+      std::ranges::set_union(idle, wait.ranks, std::back_inserter(ranks));
+      return add({may_exchange ? Cause::unrecorded_messages : Cause::lone_call,
+                  ranks,
+                  false,
+                  {{wait.call, wait.ranks}}});
+    }
+    if (may_exchange) return add({Cause::unrecorded_messages, idle});
     if (may_hide && (all_idle > 1 || has_silent)) return add({Cause::unseen_ranks, idle});
     const bool skips =
         std::ranges::all_of(idle, [&](int rank) { return has_skipped(rank, *first_missed(rank)); });
     add({skips ? Cause::skipped_call : Cause::stuck_rank, idle, true});
   }
 
+  /// RAS does not show who waits, so there a rank that does not answer always counts.
   [[nodiscard]] std::vector<int> needed_with(Life life) const {
+    const bool always_counts =
+        life == Life::unresponsive && job_.source != Job::Source::flight_recorder;
     return ranks_where([&](int rank) {
-      return job_.ranks[rank].life == life && (may_be_needed(rank) || life == Life::unresponsive);
+      return job_.ranks[rank].life == life && (always_counts || may_be_needed(rank));
     });
   }
 
@@ -278,7 +286,10 @@ class FaultFinder {
       inside.insert(wait.ranks.begin(), wait.ranks.end());
       if (sides.empty()) sides.push_back({wait.call, wait.ranks});
     }
-    add({Cause::inside_call, {inside.begin(), inside.end()}, false, std::move(sides)});
+    add({has_unknown_size() ? Cause::unknown_size : Cause::inside_call,
+         {inside.begin(), inside.end()},
+         false,
+         std::move(sides)});
   }
 
   /// One silent rank that all chains end at is dead or stuck, unless its file was lost. Of several,
@@ -334,7 +345,10 @@ std::vector<Fault> find_faults(const Job& job, const WaitGraph& graph) {
     if (is_one_answer) fault.cause = Cause::behind_in_ras;
     fault.is_certain &= !is_one_answer && !job.has_local_ranks;
   }
-  std::ranges::stable_sort(faults, std::greater{}, &Fault::is_certain);
+  // Any other fault, such as a missing dump, may be the reason why a call does not end.
+  std::ranges::stable_sort(faults, {}, [](const Fault& fault) {
+    return std::pair{!fault.is_certain, fault.cause == Cause::inside_call};
+  });
   return faults;
 }
 

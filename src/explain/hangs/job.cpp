@@ -26,11 +26,13 @@ auto counts_in(const NcclRecord& answer) {
 bool is_gone(const Rank& rank) { return rank.life > Life::running; }
 
 /// A collective of unknown state has finished if every member has issued it. A member that is gone
-/// may have been lost during the latest collective.
+/// may have been lost during the latest collective. But on a CPU, a rank that still runs has left
+/// that call if the call is retired, or if the member's end has made it fail.
 void settle_collectives(Job& job) {
   const Positions positions(job);
   std::vector<std::int64_t> issued_by_all;
   std::vector<bool> has_lost_member;
+  std::vector<bool> has_blocked_member;
   for (int group = 0; group < std::ssize(job.groups); ++group) {
     std::int64_t least = std::numeric_limits<std::int64_t>::max();
     for (const Position& position : positions.in(group)) {
@@ -39,13 +41,18 @@ void settle_collectives(Job& job) {
     issued_by_all.push_back(least);
     has_lost_member.push_back(std::ranges::any_of(
         job.groups[group].members, [&](int member) { return is_gone(job.ranks[member]); }));
+    has_blocked_member.push_back(std::ranges::any_of(job.groups[group].members, [&](int member) {
+      return is_gone(job.ranks[member]) && job.ranks[member].life != Life::ended;
+    }));
   }
   for (Rank& rank : job.ranks) {
     for (Call& call : rank.calls) {
       if (call.state != Call::State::unknown || call.is_message()) continue;
       const bool is_last = &call == &rank.calls.back();
-      const bool is_open =
-          call.sequence > issued_by_all[call.group] || (is_last && has_lost_member[call.group]);
+      const bool has_left = rank.life == Life::running && !job.groups[call.group].is_on_gpu &&
+                            (call.is_retired || !has_blocked_member[call.group]);
+      const bool is_open = call.sequence > issued_by_all[call.group] ||
+                           (is_last && has_lost_member[call.group] && !has_left);
       call.state = is_open ? Call::State::unfinished : Call::State::finished;
     }
   }

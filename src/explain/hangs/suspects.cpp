@@ -125,7 +125,15 @@ std::string sources_text(const Job& job, const Fault& fault) {
   const Rank& rank = job.ranks[index];
   const Side* const own = own_side(fault);
   if (!rank.exception.empty()) {
-    parts.push_back(fmt::format("rank {} raised {}", index, rank.exception));
+    const std::string_view exception = rank.exception;
+    parts.push_back(fmt::format("rank {} raised {}", index,
+                                exception.substr(0, exception.find_last_not_of('.') + 1)));
+  } else if (fault.cause == Cause::unrecorded_messages) {
+    std::set<const std::string*> shown;
+    for (const int other : fault.ranks) {
+      if (shown.size() < kMaxSidesShown && shown.insert(job.ranks[other].source).second)
+        add_line(other, nullptr);
+    }
   } else if (!add_line(index, own != nullptr ? own->call : nullptr) && own == nullptr &&
              !rank.calls.empty() && rank.calls.back().source != nullptr) {
     parts.push_back(fmt::format("rank {} last called from {}", index, *rank.calls.back().source));

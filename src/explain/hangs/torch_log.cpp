@@ -3,8 +3,8 @@
 // PyTorch begins each such line with "[rankN]:", where N is the global rank. A launcher may put
 // more in front, and the lines of several ranks may run together.
 #include <algorithm>
-#include <array>
 
+#include "explain/benchmarks/failures.hpp"
 #include "explain/hangs/read.hpp"
 #include "explain/scan.hpp"
 
@@ -41,21 +41,6 @@ std::pair<std::string, std::string> group_in(std::string_view line) {
   const std::string name = printable(both.substr(0, both.find('(')));
   return {name,
           name == "0" ? "default_pg" : printable(description.substr(0, description.rfind(')')))};
-}
-
-/// Returns true for the last line of a traceback, such as "ValueError: the batch is empty".
-bool is_exception(std::string_view text) {
-  const std::string_view name = first_word(text);
-  return name.ends_with("Error:") || name.ends_with("Exception:") || name == "AssertionError";
-}
-
-/// Every rank gets such an exception when one rank fails.
-bool is_from_communication(std::string_view exception) {
-  constexpr std::array kSigns{"nccl",      "gloo",       "distbackend", "distnetwork",
-                              "diststore", "connection", "timed out",   "timeout",
-                              "signal",    "broken pipe"};
-  const std::string lower = lower_case(exception);
-  return std::ranges::any_of(kSigns, [&](const char* sign) { return has(lower, sign); });
 }
 
 /// A rank reports each of its unfinished calls in turn, and the first report is of the oldest.
@@ -107,7 +92,7 @@ bool read_rank_line(std::string_view line, LoggedRank& rank) {
     rank.counts = {group_in(line).first, count_after(line, "Last enqueued NCCL work:"),
                    count_after(line, "last completed NCCL work:")};
   } else {
-    if (rank.exception.empty() && is_exception(line) && !is_from_communication(line))
+    if (rank.exception.empty() && benchmarks::is_own_exception(line))
       rank.exception = excerpt(line);
     return false;
   }
