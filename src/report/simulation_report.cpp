@@ -75,7 +75,7 @@ std::string limit_sentences(const SimulationReport& report) {
         kWindowAdvice);
   }
   if (outcome.is_latency_bound()) {
-    if (time_full == "0%") return "Limited by latency, not bandwidth. No link is busy.";
+    if (time_full == "0%") return "Limited by latency, not bandwidth. This call fills no link.";
     return fmt::format(
         "Limited by latency, not bandwidth. The busiest link, {}, is full for only {} of the time.",
         first_link(report), time_full);

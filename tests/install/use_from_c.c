@@ -110,8 +110,10 @@ int main(void) {
   ringway_comm* doomed = NULL;
   CHECK(ringway_comm_split(world, 0, 0, &doomed) == RINGWAY_OK);
   use_merge(world, 0);
-  use_merge(doomed, 7);
-  CHECK(strstr(ringway_last_error(), "the merge returned 7") != NULL);
+  if (ringway_comm_size(world) > 1) { /* One rank has nothing to merge. */
+    use_merge(doomed, 7);
+    CHECK(strstr(ringway_last_error(), "the merge returned 7") != NULL);
+  }
   ringway_comm_destroy(doomed);
 
   ringway_buffer* buffer = NULL;

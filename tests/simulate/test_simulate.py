@@ -325,7 +325,7 @@ SLOW_HOST = '[[hosts]]\nnames = "slow"\nswitch = "leaf0"\nbandwidth = "8Gbit/s"\
             GIB,
             "Bottleneck: each GPU's PCIe link to its NIC (48 GB/s). This is normal.",
         ),
-        (leaves(1, 4, head=""), 8, "Limited by latency, not bandwidth. No link is busy."),
+        (leaves(1, 4, head=""), 8, "Limited by latency, not bandwidth. This call fills no link."),
     ],
     ids=["every NIC", "one NIC", "uplink", "PCIe", "latency"],
 )
