@@ -138,7 +138,7 @@ Command add_explain_command(CLI::App& app) {
                    "Like --fail-if-slow, and also fail on an unknown verdict or an unread row");
   parser->add_flag("--json", flags->json, "Print one JSON object");
   parser->footer(
-      "Examples:\n  ringway explain all_reduce.log --network 8x400Gbit/s --html report.html\n"
+      "Example:\n  ringway explain all_reduce.log --network 8x400Gbit/s --html report.html\n"
       "  ringway explain dumps/ job.log");
   return {parser,
           [=](const std::vector<std::string>& /*trailing*/) { return show_explanation(*flags); }};

@@ -19,6 +19,10 @@ constexpr Duration kMaxQueryInterval = 400ms;
 /// A rank that left because it heard of a failure is not at fault. The watchdog waits this long
 /// after a disconnect, because that failure may still be on its way.
 constexpr Duration kDisconnectGrace = 300ms;
+/// TCP doubles its pause after each loss of one packet, so on a lossy link the last data of a rank
+/// that has left can be silent for this long. A rank that has died is not waited for, because its
+/// kernel ends the data connection.
+constexpr Duration kLongestResend = 30s;
 /// A rank whose peer is itself waiting times out this much later, so that a rank nearer to the
 /// cause reports first. Otherwise every rank would poll all ranks.
 constexpr Duration kIndirectTimeoutDelay = 1s;
@@ -113,7 +117,7 @@ void Watchdog::check_lost_peer(const call::Signature& call, int peer, Deadline s
   if (state.disconnect) {
     // A peer that has left may have finished the call, with its last data still being resent.
     const bool may_have_finished = state.disconnect->is_certain && link == LinkState::buffered &&
-                                   Clock::now() - since < longest_delivery();
+                                   Clock::now() - since < std::max(longest_delivery(), kLongestResend);
     if (!may_have_finished) peer_lost(call, peer, *state.disconnect);
   } else if (state.asked_at >= since + kDisconnectGrace) {
     fail(ErrorCode::peer_lost,

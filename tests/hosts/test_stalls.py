@@ -43,6 +43,22 @@ def test_a_root_that_leaves_during_a_stall_is_not_lost(job, hosts, ending, count
     all_pass(actors, "broadcast")
 
 
+def test_a_root_whose_last_data_is_lost_many_times_after_its_exit_is_not_lost(job, hosts):
+    network = hosts(2)
+    actors = job(2, network, host_timeout="1s", timeout="60s").start_all(
+        "floats:1 pause broadcast:1000:0 exit", placement=[0, 1]
+    )
+    all_pass(actors, "floats")
+    rules = "type filter hook input priority 0; meta length > 1000 drop;"
+    network[1].run("nft", f"table inet cut {{ chain in {{ {rules} }}; }}")
+    for actor in actors:
+        actor.resume()
+    all_pass(actors[:1], "broadcast")
+    time.sleep(5)
+    network.heal()
+    all_pass(actors[1:], "broadcast")
+
+
 def test_a_root_waits_until_its_data_has_left_its_host(job, hosts):
     network = hosts(2)
     actors = job(2, network).start_all("floats:1 pause broadcast:100:0", placement=[0, 1])
