@@ -116,8 +116,9 @@ void Watchdog::check_lost_peer(const call::Signature& call, int peer, Deadline s
   const PeerState state = control_.state_of(peer);
   if (state.disconnect) {
     // A peer that has left may have finished the call, with its last data still being resent.
-    const bool may_have_finished = state.disconnect->is_certain && link == LinkState::buffered &&
-                                   Clock::now() - since < std::max(longest_delivery(), kLongestResend);
+    const bool may_have_finished =
+        state.disconnect->is_certain && link == LinkState::buffered &&
+        Clock::now() - since < std::max(longest_delivery(), kLongestResend);
     if (!may_have_finished) peer_lost(call, peer, *state.disconnect);
   } else if (state.asked_at >= since + kDisconnectGrace) {
     fail(ErrorCode::peer_lost,
