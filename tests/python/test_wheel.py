@@ -52,7 +52,7 @@ def installed(request, tmp_path_factory):
             (source,) = folder.glob("*.whl")
             assert {
                 name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(source).namelist()
-            } == {"ringway"}
+            } == {"ringway", "_ringway_autoload"}
         elif not (ROOT / ".git").exists():
             pytest.skip("this is not a git checkout")
         pip(folder / "user", "install", source)
