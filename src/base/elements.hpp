@@ -33,8 +33,17 @@ constexpr decltype(auto) visit_type(DataType type, const Visitor& visitor) {
   // clang-format on
 }
 
+inline constexpr auto kElementSizes = [] {
+  std::array<std::uint8_t, kDataTypes.size()> sizes{};
+  for (std::size_t type = 0; type < sizes.size(); ++type)
+    sizes.at(type) =
+        visit_type(static_cast<DataType>(type), [](auto value) { return sizeof value; });
+  return sizes;
+}();
+
 constexpr std::size_t size_of(DataType type) {
-  return visit_type(type, [](auto value) { return sizeof value; });
+  const auto index = static_cast<std::size_t>(type);
+  return index < kElementSizes.size() ? kElementSizes[index] : 1;
 }
 
 constexpr bool is_integer(DataType type) {

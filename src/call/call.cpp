@@ -189,4 +189,10 @@ void check_call(const Call& call, int rank, int ranks, Signature& signature, Buf
   kChecks[static_cast<std::size_t>(call.collective)](call, rank, ranks, signature, buffers);
 }
 
+void check_message(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers) {
+  if (call.collective == Collective::send)
+    return check<Collective::send>(call, rank, ranks, signature, buffers);
+  check<Collective::receive>(call, rank, ranks, signature, buffers);
+}
+
 }  // namespace ringway::call

@@ -38,5 +38,7 @@ struct Buffers {
 /// Fills in `signature`, except for its sequence number, and `buffers`. Throws an invalid-argument
 /// error if the arguments are wrong on this rank. It reads none of the data.
 void check_call(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers);
+/// Does the same for a send or a receive, with no indirect call.
+void check_message(const Call& call, int rank, int ranks, Signature& signature, Buffers& buffers);
 
 }  // namespace ringway::call

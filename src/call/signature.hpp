@@ -4,7 +4,10 @@
 // different calls get an error, and never each other's data.
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <type_traits>
 
@@ -44,7 +47,25 @@ struct Signature {
   std::uint8_t op = 0;
   Purpose purpose = Purpose::plain;
 
-  bool operator==(const Signature&) const = default;
+  // A processor stalls when it loads what it has just stored in narrower parts. So the path of a
+  // short call handles a signature only in whole words.
+  using Words = std::array<std::uint64_t, 3>;
+  [[nodiscard]] Words words() const {
+    std::uint64_t rest = 0;
+    std::memcpy(&rest, reinterpret_cast<const std::byte*>(this) + kRestAt, sizeof rest);
+    return {count, detail, rest};
+  }
+  /// Copies `other`. If its sequence number is 0, the copy may be given a `number`.
+  void assign(const Signature& other, std::uint32_t number = 0) {
+    const auto [first, second, third] = other.words();
+    const std::uint64_t rest = third | std::bit_cast<std::uint64_t>(std::array{number, 0U});
+    count = first;
+    detail = second;
+    std::memcpy(reinterpret_cast<std::byte*>(this) + kRestAt, &rest, sizeof rest);
+  }
+  bool operator==(const Signature& other) const {
+    return ((count ^ other.count) | (detail ^ other.detail) | (words()[2] ^ other.words()[2])) == 0;
+  }
 
   /// A program's own operation has no type and no number. Those two fields then hold the size of
   /// its elements, and this bit.
@@ -57,6 +78,9 @@ struct Signature {
   [[nodiscard]] std::size_t custom_bytes() const {
     return (type & kCustomBit) == 0 ? 0 : ((type & ~kCustomBit) << 8U) | op;
   }
+
+ private:
+  static constexpr std::size_t kRestAt = 2 * sizeof(std::uint64_t);
 };
 static_assert(sizeof(Signature) == 24 && std::has_unique_object_representations_v<Signature>);
 

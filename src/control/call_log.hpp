@@ -6,7 +6,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 
 #include "base/digest.hpp"
@@ -21,16 +20,13 @@ class CallLog {
   /// Writes the next sequence number into `signature`, whose number must be 0, and logs the call.
   void record(call::Signature& signature) {
     const std::uint32_t sequence = latest_.load(std::memory_order_relaxed) + 1;
-    auto words = std::bit_cast<Words>(signature);
-    // The number is stored as part of a whole word. The CPU would stall on loading a word that has
-    // just been stored in parts.
-    words[2] |= std::bit_cast<Words>(call::Signature{.sequence = sequence, .collective = {}})[2];
-    signature = std::bit_cast<call::Signature>(words);
+    signature.assign(signature, sequence);
+    const Words words = signature.words();
     auto& entry = entries_[sequence % kCapacity];
-    for (std::size_t word = 0; word < words.size(); ++word) {
-      entry[word].store(words[word], std::memory_order_release);
-    }
-    digest_ = std::accumulate(words.begin(), words.end(), digest_, mix);
+    entry[0].store(words[0], std::memory_order_release);
+    entry[1].store(words[1], std::memory_order_release);
+    entry[2].store(words[2], std::memory_order_release);
+    digest_ = mix(mix(mix(digest_, words[0]), words[1]), words[2]);
     latest_.store(sequence, std::memory_order_release);
   }
 
@@ -54,7 +50,7 @@ class CallLog {
 
  private:
   static constexpr std::uint32_t kCapacity = 256;
-  using Words = std::array<std::uint64_t, 3>;
+  using Words = call::Signature::Words;
 
   std::atomic<std::uint32_t> latest_ = 0;
   std::uint64_t digest_ = 0;

@@ -87,14 +87,11 @@ os::FileDescriptor Engine::obtain_shared_file(os::FileInbox& inbox) {
 
 void Engine::run(const call::Call& call) {
   // Collectives run in the order issued, so a blocking one queues behind any that were started.
-  if (is_point_to_point(call.collective) || !progress_.is_idle()) [[unlikely]] {
-    const std::shared_ptr<Completion> request =
-        is_point_to_point(call.collective) ? issue_message(call, /*will_wait=*/true) : start(call);
-    if (!request) return;
-    wait(*request);
-    if (const auto& failure = request->failure) throw Error(*failure);
-    return;
-  }
+  if (is_point_to_point(call.collective) || !progress_.is_idle()) return run_and_wait(call);
+  run_here(call);
+}
+
+[[gnu::flatten, gnu::noinline]] void Engine::run_here(const call::Call& call) {
   exec::Run run;
   prepare(call, run);
   progress_.finish(run);
@@ -126,7 +123,7 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const c
   require_usable();
   watchdog_.throw_if_failed();
   try {
-    call::check_call(call, rank_, size_, run.signature, run);
+    checker_.check(call, run.signature, run);
   } catch (const Error&) {
     record_refused_call(call.collective);
     throw;

@@ -1,6 +1,6 @@
 // The backend of a rank that reaches its peers directly.
 //
-// A call passes through four stages: `call::check_call` checks the arguments and makes the
+// A call passes through four stages: `call::Checker` checks the arguments and makes the
 // signature, `ProgramCache` finds the compiled program, the call log gives the call its sequence
 // number, and `ProgressEngine` runs the program on the executor. A repeated 8-byte call takes about
 // 100 ns in all, so every branch and every allocation on that path counts. A send or a receive is
@@ -12,6 +12,7 @@
 
 #include "bootstrap/lobby.hpp"
 #include "bootstrap/rendezvous.hpp"
+#include "call/checker.hpp"
 #include "engine/buffer_claims.hpp"
 #include "engine/message_engine.hpp"
 #include "engine/offloader.hpp"
@@ -82,6 +83,8 @@ class Engine final : public Backend, private Offloader {
   [[nodiscard]] control::Watchdog& watchdog() override { return watchdog_; }
   [[nodiscard]] const bootstrap::Settings& settings() const override { return settings_; }
 
+  void run_here(const call::Call& call);
+  void run_and_wait(const call::Call& call);
   std::shared_ptr<Completion> issue_message(const call::Call& call, bool will_wait);
   void await_claims(BufferClaims& claims, std::span<const std::byte> bytes, bool writes);
   void await_collectives_in(std::span<const std::byte> bytes, bool writes);
@@ -107,6 +110,7 @@ class Engine final : public Backend, private Offloader {
   bool has_successor_ = false;
   exec::Load load_;
   exec::Layout layout_;
+  call::Checker checker_{rank_, size_};
   ProgramCache programs_;
   control::CallLog log_;
   std::vector<std::shared_ptr<transport::Allocation>> allocations_;

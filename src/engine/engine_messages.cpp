@@ -26,7 +26,7 @@ std::array<std::pair<std::span<const std::byte>, bool>, 2> uses_of(const exec::R
   watchdog_.throw_if_failed();
   Transfer transfer;
   call::Buffers buffers;
-  call::check_call(call, rank_, size_, transfer.signature, buffers);
+  call::check_message(call, rank_, size_, transfer.signature, buffers);
   if (call.purpose != call::Purpose::any_source) transfer.peer = call.root;
   transfer.data = transfer.is_send() ? const_cast<std::byte*>(buffers.input) : buffers.output;
   transfer.bytes = payload_bytes(transfer.signature);
@@ -40,6 +40,14 @@ std::array<std::pair<std::span<const std::byte>, bool>, 2> uses_of(const exec::R
     message_claims_.add(bytes, !transfer.is_send(), message);
   }
   return message;
+}
+
+[[gnu::flatten, gnu::noinline]] void Engine::run_and_wait(const call::Call& call) {
+  const std::shared_ptr<Completion> request =
+      is_point_to_point(call.collective) ? issue_message(call, /*will_wait=*/true) : start(call);
+  if (!request) return;
+  wait(*request);
+  if (const auto& failure = request->failure) throw Error(*failure);
 }
 
 [[gnu::noinline]] void Engine::await_messages_in(const exec::Run& run) {

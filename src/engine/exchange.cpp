@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "transport/shm/small_messages.hpp"
+
 namespace ringway::engine {
 namespace {
 
@@ -31,9 +33,9 @@ std::size_t share_of_each_sender(const exec::Layout& layout) {
 }
 
 void aim(exec::Run& run, const exec::Program& program, const call::Signature& signature,
-         std::byte* data) {
+         std::byte* data, std::uint32_t sequence = 0) {
   run.program = &program;
-  run.signature = signature;
+  run.signature.assign(signature, sequence);
   if (program.collective == Collective::send) {
     run.input = data;
   } else {
@@ -47,6 +49,7 @@ Exchange::Exchange(const Context& context, control::Watchdog& watchdog)
     : rank_(context.layout.context.rank),
       share_(share_of_each_sender(context.layout)),
       load_(context.load),
+      context_(context.layout.context),
       peer_infos_(context.peer_infos),
       control_(context.control),
       watchdog_(watchdog),
@@ -58,12 +61,23 @@ Exchange::Exchange(const Context& context, control::Watchdog& watchdog)
       peers_(context.peer_infos.size()) {}
 
 Exchange::Peer& Exchange::peer_of(int rank) {
-  std::unique_ptr<Peer>& peer = peers_[rank];
-  if (!peer) [[unlikely]] {
-    peer = std::make_unique<Peer>();
-    peer->rank = rank;
+  if (!peers_[rank]) [[unlikely]] {
+    add_peer(rank);
   }
-  return *peer;
+  return *peers_[rank];
+}
+
+[[gnu::noinline]] void Exchange::add_peer(int rank) {
+  Peer& peer = *(peers_[rank] = std::make_unique<Peer>());
+  peer.rank = rank;
+  // A trace records the steps of programs.
+  if (rank == rank_ || !links_.is_neighbour(rank) || executor_.is_traced()) return;
+  // The other end may use a program, and that must have the same single message.
+  const std::size_t longest = context_.limits.message_bytes / kCacheLine * kCacheLine;
+  peer.small_below = std::min(longest, transport::kSmallSlotBytes) + 1;
+  peer.as_receiver.receivers = {context_.local_ranks[rank]};
+  peer.as_receiver.may_transfer = context_.is_near(rank);
+  peer.as_sender.senders = {{context_.local_ranks[rank], 1}};
 }
 
 [[gnu::noinline]] void Exchange::activate(Peer& peer) {
@@ -94,8 +108,9 @@ void Exchange::note_move(Peer& peer) {
 
 std::shared_ptr<Message> Exchange::begin(const Transfer& transfer, bool will_wait) {
   watchdog_.throw_if_failed();
-  if (transfer.is_send()) return begin_send(transfer, will_wait);
-  if (will_wait) return begin_receive(transfer);
+  if (transfer.is_send())
+    return try_send_small(transfer) ? nullptr : begin_send(transfer, will_wait);
+  if (will_wait) return try_receive_small(transfer) ? nullptr : begin_receive(transfer);
   std::shared_ptr<Message> receive = add(transfer);
   submit(*receive);
   return receive;
@@ -244,8 +259,29 @@ void Exchange::open_flow(std::optional<Flow>& flow, Collective collective, int r
 
 // Sending.
 
+/// A small message to a neighbour is a single copy, so it needs no program for its length.
+bool Exchange::try_send_small(const Transfer& transfer) {
+  Peer& peer = peer_of(transfer.peer);
+  const std::size_t cost = cost_of(transfer);
+  if (transfer.bytes >= peer.small_below || peer.has_sends() || !can_afford(peer, cost))
+    return false;
+  call::Signature signature;
+  signature.assign(transfer.signature, peer.sequence + 1);
+  transport::ShmCall call;
+  if (!transport::send_small<1>(executor_.shm(), call, peer.as_receiver, signature,
+                                {transfer.data, transfer.bytes})) {
+    return false;
+  }
+  ++peer.sequence;
+  ++peer.sends;
+  peer.spent += cost;
+  ++links().progress();
+  return true;
+}
+
 /// A send that finishes here needs neither an allocation nor a queue.
-std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer, bool will_wait) {
+[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer,
+                                                                bool will_wait) {
   Peer& peer = peer_of(transfer.peer);
   const std::size_t cost = cost_of(transfer);
   if (peer.rank != rank_ && !peer.has_sends() && can_afford(peer, cost)) {
@@ -253,8 +289,7 @@ std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer, bool wil
     if ((will_wait || entry->program.full_messages <= 1) &&
         links_.can_send(peer.rank, entry->program.max_message_bytes)) {
       exec::Run run;
-      aim(run, entry->program, transfer.signature, transfer.data);
-      run.signature.sequence = ++peer.sequence;
+      aim(run, entry->program, transfer.signature, transfer.data, ++peer.sequence);
       ++peer.sends;
       peer.spent += cost;
       if (advance_alone(run, will_wait)) return nullptr;
@@ -360,31 +395,63 @@ const call::Signature* Exchange::await_next(int rank) {
   }
 }
 
-/// A receive whose message is next on the link, with no other claim to it, bypasses the mailbox.
-std::shared_ptr<Message> Exchange::begin_receive(const Transfer& transfer) {
+/// Returns whether nothing else has a claim to the peer's next message. A receive that matches that
+/// message may then bypass the mailbox.
+bool Exchange::is_next(const Peer& peer) const {
+  return !listens_to(peer) && peer.stored == 0 && !peer.incoming && peer.matched.empty();
+}
+
+void Exchange::count_bypass(Peer& peer, const Transfer& transfer) {
+  ++peer.arrivals;
+  ++arrivals_;
+  account(peer, cost_of(transfer), cost_of(transfer));
+}
+
+bool Exchange::try_receive_small(const Transfer& transfer) {
+  if (transfer.peer == kAnyRank) return false;
+  Peer& peer = peer_of(transfer.peer);
+  if (transfer.bytes >= peer.small_below || !is_next(peer)) return false;
+  const call::Signature& mine = transfer.signature;
+  const auto fits = [&](const call::Signature& sent) {
+    return sent.purpose == Purpose::plain && sent.detail == mine.detail &&
+           sent.count == mine.count && sent.type == mine.type;
+  };
+  const auto copy = [&](const std::byte* payload) {
+    std::copy_n(payload, transfer.bytes, transfer.data);
+  };
+  if (!transport::receive_small(executor_.shm(), peer.as_sender, transfer.bytes, fits, copy))
+    return false;
+  ++links().progress();
+  count_bypass(peer, transfer);
+  return true;
+}
+
+[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_receive(const Transfer& transfer) {
   Peer* const peer =
       transfer.peer == kAnyRank || transfer.peer == rank_ ? nullptr : &peer_of(transfer.peer);
-  const bool is_next = peer != nullptr && !listens_to(*peer) && peer->stored == 0 &&
-                       !peer->incoming && peer->matched.empty();
   const Deadline issued = executor_.is_traced() ? Clock::now() : Deadline{};
-  if (const call::Signature* const sent = is_next ? await_next(peer->rank) : nullptr;
-      sent != nullptr && sent->purpose == Purpose::plain &&
-      sent->detail == transfer.signature.detail) {
-    check_match(transfer, peer->rank, *sent);
-    const auto& entry = program_for(Collective::receive, peer->rank, *sent);
-    if (links_.can_receive(peer->rank, entry->program.max_message_bytes)) {
-      exec::Run run;
-      aim(run, entry->program, *sent, transfer.data);
-      ++peer->arrivals;
-      ++arrivals_;
-      account(*peer, cost_of(transfer), cost_of(transfer));
-      if (executor_.is_traced()) executor_.trace_wait(run, issued);
-      if (advance_alone(run, /*will_wait=*/true)) return nullptr;
-      peer->incoming = {.run = run, .keeps_program_alive = entry};
-      std::shared_ptr<Message> receive = add(transfer);
-      peer->incoming->message = receive.get();
-      match(*peer, *receive, run.signature);
-      return receive;
+  if (peer != nullptr && is_next(*peer) && transfer.bytes < peer->small_below) {
+    if (await_next(peer->rank) != nullptr && try_receive_small(transfer)) return nullptr;
+  } else if (peer != nullptr && is_next(*peer)) {
+    // All that does not depend on the message is done while that is still under way.
+    const auto& entry = program_for(Collective::receive, peer->rank, transfer.signature);
+    exec::Run run;
+    aim(run, entry->program, transfer.signature, transfer.data);
+    const call::Signature* const sent = await_next(peer->rank);
+    if (sent != nullptr && sent->purpose == Purpose::plain &&
+        sent->detail == transfer.signature.detail) {
+      check_match(transfer, peer->rank, *sent);
+      if (links_.can_receive(peer->rank, entry->program.max_message_bytes)) {
+        run.signature.assign(*sent);
+        count_bypass(*peer, transfer);
+        if (executor_.is_traced()) executor_.trace_wait(run, issued);
+        if (advance_alone(run, /*will_wait=*/true)) return nullptr;
+        peer->incoming = {.run = run, .keeps_program_alive = entry};
+        std::shared_ptr<Message> receive = add(transfer);
+        peer->incoming->message = receive.get();
+        match(*peer, *receive, run.signature);
+        return receive;
+      }
     }
   }
   std::shared_ptr<Message> receive = add(transfer);

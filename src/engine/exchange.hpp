@@ -119,6 +119,10 @@ class Exchange {
   struct Peer {
     int rank = 0;
     bool is_active = false;
+    /// Messages that are shorter than this may go to and from the peer without a program.
+    std::size_t small_below = 0;
+    transport::ShmPeers as_receiver;
+    transport::ShmPeers as_sender;
 
     std::list<Message*> queued;                 ///< These sends have not gone out.
     std::map<std::uint64_t, Message*> offered;  ///< The key is the offer's number.
@@ -152,6 +156,7 @@ class Exchange {
   };
 
   Peer& peer_of(int rank);
+  void add_peer(int rank);
   void activate(Peer& peer);
   [[nodiscard]] bool listens_to_all() const { return posted_for_any_ > 0 || listens_to_all_; }
   [[nodiscard]] bool listens_to(const Peer& peer) const {
@@ -172,12 +177,16 @@ class Exchange {
   void open_flow(std::optional<Flow>& flow, Collective collective, int rank,
                  const call::Signature& signature, std::byte* data, Message* message);
 
+  bool try_send_small(const Transfer& transfer);
   std::shared_ptr<Message> begin_send(const Transfer& transfer, bool will_wait);
   bool can_afford(Peer& peer, std::size_t cost);
   void send_to_self(Message& send);
   bool begin_next_send(Peer& peer);
   void advance_sends(Peer& peer);
 
+  [[nodiscard]] bool is_next(const Peer& peer) const;
+  void count_bypass(Peer& peer, const Transfer& transfer);
+  bool try_receive_small(const Transfer& transfer);
   std::shared_ptr<Message> begin_receive(const Transfer& transfer);
   void check_match(const Transfer& receive, int source, const call::Signature& sent);
   void post(Message& receive);
@@ -203,6 +212,7 @@ class Exchange {
   int rank_;
   std::size_t share_;
   const exec::Load& load_;
+  const exec::RankContext& context_;
   std::span<const bootstrap::PeerInfo> peer_infos_;
   control::Control& control_;
   control::Watchdog& watchdog_;

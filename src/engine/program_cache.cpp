@@ -1,7 +1,5 @@
 #include "engine/program_cache.hpp"
 
-#include <array>
-#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -48,7 +46,7 @@ ProgramCache::ProgramCache(const exec::Layout& layout, const bootstrap::Settings
 [[gnu::noinline]] std::shared_ptr<const ProgramCache::Entry> ProgramCache::look_up(
     const call::Call& call, const call::Signature& signature, bool in_place) {
   std::uint64_t digest = mix(mix(0, call.root), in_place ? 1 : 0);
-  digest = mix_all(digest, std::bit_cast<std::array<std::uint64_t, 3>>(signature));
+  digest = mix_all(digest, signature.words());
   digest = mix_all(mix_all(digest, call.in_counts), call.out_counts);
   if (by_digest_.size() > kMaxPrograms) by_digest_.clear();
   std::shared_ptr<const Entry>& entry = by_digest_[digest];
@@ -61,7 +59,8 @@ ProgramCache::ProgramCache(const exec::Layout& layout, const bootstrap::Settings
 void ProgramCache::expect_shared_buffers() {
   if (std::exchange(has_shared_buffers_, true)) return;
   by_digest_.clear();
-  latest_.reset();
+  recent_ = {};
+  latest_ = nullptr;
 }
 
 ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Signature& signature,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -36,10 +37,12 @@ class ProgramCache {
   /// sequence number yet. The reference is valid until the next `find`.
   const std::shared_ptr<const Entry>& find(const call::Call& call, const call::Signature& signature,
                                            bool in_place) {
-    if (!latest_ || !matches(*latest_, call, signature, in_place)) [[unlikely]] {
-      latest_ = look_up(call, signature, in_place);
+    std::shared_ptr<const Entry>& entry = recent_[static_cast<std::size_t>(call.collective)];
+    if (!entry || !matches(*entry, call, signature, in_place)) [[unlikely]] {
+      entry = look_up(call, signature, in_place);
     }
-    return latest_;
+    latest_ = entry.get();
+    return entry;
   }
 
   /// Makes later choices assume that buffers may come from `allocate`. All ranks must choose alike,
@@ -48,7 +51,7 @@ class ProgramCache {
 
   /// Returns the entry of the latest `find`. Returns null before the first, and when
   /// `expect_shared_buffers` has just emptied the cache.
-  [[nodiscard]] const Entry* latest() const { return latest_.get(); }
+  [[nodiscard]] const Entry* latest() const { return latest_; }
 
  private:
   static bool matches(const Entry& entry, const call::Call& call, const call::Signature& signature,
@@ -66,7 +69,9 @@ class ProgramCache {
   const exec::Layout& layout_;
   std::unique_ptr<plan::Tuner> tuner_;
   bool has_shared_buffers_ = false;
-  std::shared_ptr<const Entry> latest_;
+  /// Each collective has an entry, so a program that alternates between them needs no lookup.
+  std::array<std::shared_ptr<const Entry>, kCollectives> recent_;
+  const Entry* latest_ = nullptr;
   std::unordered_map<std::uint64_t, std::shared_ptr<const Entry>> by_digest_;
 };
 

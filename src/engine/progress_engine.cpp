@@ -21,18 +21,17 @@ ProgressEngine::~ProgressEngine() {
   thread_.join();
 }
 
-void ProgressEngine::finish(exec::Run& run) {
-  try {
-    if (executor_.advance(run)) return;
-    Backoff backoff(links_, watchdog_, load_);
-    do {
-      backoff.pause(run, /*eager=*/true);
-    } while (!executor_.advance(run));
-  } catch (const std::exception& error) {
-    const Error& failure = fail_communicator(error);
-    executor_.abandon(run);
-    throw Error(failure);
-  }
+[[gnu::noinline]] void ProgressEngine::keep_advancing(exec::Run& run) {
+  Backoff backoff(links_, watchdog_, load_);
+  do {
+    backoff.pause(run, /*eager=*/true);
+  } while (!executor_.advance(run));
+}
+
+[[gnu::noinline]] void ProgressEngine::give_up(const exec::Run& run, const std::exception& error) {
+  const Error& failure = fail_communicator(error);
+  executor_.abandon(run);
+  throw Error(failure);
 }
 
 void ProgressEngine::start(std::shared_ptr<Request> request) {

@@ -40,7 +40,13 @@ class ProgressEngine {
 
   [[nodiscard]] bool is_idle() const { return unfinished_.load(std::memory_order_acquire) == 0; }
   /// Runs a call to its end on this thread, with no lock. `is_idle` must be true.
-  void finish(exec::Run& run);
+  void finish(exec::Run& run) {
+    try {
+      if (!executor_.advance(run)) keep_advancing(run);
+    } catch (const std::exception& error) {
+      give_up(run, error);
+    }
+  }
 
   void start(std::shared_ptr<Request> request);
   /// Returns when the request is done, whether or not it failed, or at the deadline.
@@ -52,6 +58,8 @@ class ProgressEngine {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  void keep_advancing(exec::Run& run);
+  [[noreturn]] void give_up(const exec::Run& run, const std::exception& error);
   void progress_loop();
   void drive(Lock& lock);
   void wait_for_driver(Lock& lock, Deadline deadline);

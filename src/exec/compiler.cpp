@@ -58,6 +58,7 @@ class Compiler {
     cut_slices();
     find_piece_uses();
     for (const schedule::Step& step : steps_) program_.instructions.push_back(translate(step));
+    simplify_if_small();
     fuse_across_slices();
     allow_direct_reads();
     for (std::vector<int>* peers : {&program_.shm_receivers, &program_.shm_senders,
@@ -82,10 +83,12 @@ class Compiler {
     program_.element_bytes = size_of(workload_.type);
     program_.partial_bytes =
         size_of(reduces_ ? partial_type(workload_.type, workload_.op) : workload_.type);
-    if (reduces_) program_.reduce = kernels::reduction_kernel(workload_.type, workload_.op);
     if (workload_.custom_bytes > 0) {
       program_.element_bytes = program_.partial_bytes = workload_.custom_bytes;
       program_.reduce = kernels::reduce_custom;
+    } else if (reduces_) {
+      program_.reduce = kernels::reduction_kernel(workload_.type, workload_.op);
+      program_.reduce_pair = kernels::pair_kernel(workload_.type, workload_.op);
     }
     program_.signs_each_pair = by_pair_;
     program_.input_count = input_.held(input_holds_, rank);
@@ -230,8 +233,7 @@ class Compiler {
       if (const int local = context_.local_ranks[target.peer]; local != kRemote) {
         made.shm.receivers.push_back(local);
         program_.shm_receivers.push_back(local);
-        if (!context_.is_distant.empty() && context_.is_distant[target.peer])
-          made.shm.may_transfer = false;
+        made.shm.may_transfer &= context_.is_near(target.peer);
       } else {
         made.network_targets.push_back(target.peer);
         program_.network_targets.push_back(target.peer);
@@ -275,9 +277,37 @@ class Compiler {
         std::ranges::any_of(made.sources, is_general)) {
       return Path::general;
     }
-    const bool fits =
-        made.extents.front().length * program_.partial_bytes <= transport::kInlineBytes;
-    return fits && program_.slices == 1 ? Path::shm_inline : Path::shm;
+    return Path::shm;
+  }
+
+  /// In an uneven all-to-all, a peer whose other blocks are long may lend a short one.
+  void simplify_if_small() {
+    const std::size_t limit = by_pair_ ? transport::kInlineBytes : transport::kSmallSlotBytes;
+    const auto fits = [&](const Instruction& made) {
+      return made.path == Path::shm &&
+             made.extents.front().length * program_.partial_bytes <= limit;
+    };
+    program_.is_small = program_.passes == 1 && program_.slices == 1 &&
+                        std::ranges::all_of(program_.instructions, fits);
+    if (!program_.is_small) return;
+    for (Instruction& made : program_.instructions) made.path = small_path_of(made);
+  }
+
+  [[nodiscard]] Path small_path_of(const Instruction& made) const {
+    const std::size_t senders = made.shm.senders.size();
+    const std::size_t receivers = made.shm.receivers.size();
+    if (by_pair_) return Path::small;
+    if (made.copies && senders == 0) {
+      if (receivers == 0) return Path::small_copy;
+      return receivers == 1 ? Path::small_send : Path::small_fan_out;
+    }
+    if (senders != 1 || receivers > 0) return Path::small;
+    if (made.copies) return Path::small_receive;
+    const bool is_pair =
+        made.sources.size() == 2 && program_.reduce_pair != nullptr && made.divisor == 1 &&
+        std::ranges::count(made.sources, From::input, &Instruction::Source::from) == 1 &&
+        std::ranges::none_of(made.sources, &Instruction::Source::wide);
+    return is_pair && !made.wide ? Path::small_pair : Path::small;
   }
 
   /// Sets `Instruction::refills`. With one strand and no lags, the next slice's first instruction
@@ -313,6 +343,8 @@ class Compiler {
       made.may_lend = waits_anyway && is_block && is_whole && made.copies && made.result_stays &&
                       !made.shm.receivers.empty();
       if (made.may_lend) program_.lending.emplace();
+      made.copies_batches = is_block && from == From::input && made.copies && made.to_output &&
+                            !workload_.in_place && (made.may_lend || made.shm.receivers.empty());
     }
   }
 

@@ -39,6 +39,8 @@ struct RankContext {
   /// This says for each rank whether it is outside this rank's lowest group. If it is empty, none
   /// is.
   std::vector<bool> is_distant{};
+
+  [[nodiscard]] bool is_near(int other) const { return is_distant.empty() || !is_distant[other]; }
 };
 
 /// All ranks of a call cut the data in the same way, without talking to each other. A schedule that

@@ -4,8 +4,12 @@
 #include <optional>
 #include <utility>
 
+#include "exec/small_steps.hpp"
+
 namespace ringway::exec {
 namespace {
+
+constexpr auto kNoObserver = [](const Instruction& /*instruction*/, std::size_t /*slice*/) {};
 
 /// Each path is one function with all its calls inlined, so that the runner lives in registers.
 template <Path kPath>
@@ -15,12 +19,31 @@ template <Path kPath>
 }
 
 bool try_run(Resources& resources, Run& run, const Instruction& instruction, std::size_t slice) {
-  if (instruction.path == Path::shm_inline) {
-    return try_run_on<Path::shm_inline>(resources, run, instruction, slice);
-  }
   if (instruction.path == Path::shm)
     return try_run_on<Path::shm>(resources, run, instruction, slice);
   return try_run_on<Path::general>(resources, run, instruction, slice);
+}
+
+[[gnu::always_inline]] inline bool try_run_small(Resources& resources, Run& run,
+                                                 const Instruction& instruction) {
+  SmallStep step(resources, run, instruction);
+  const Path path = instruction.path;
+  if (path == Path::small_send) return step.try_send<1>();
+  if (path == Path::small_receive) return step.try_receive();
+  if (path == Path::small_pair) return step.try_reduce_pair();
+  if (path == Path::small_copy) return step.copy();
+  if (path == Path::small_fan_out) return step.try_send<std::dynamic_extent>();
+  return try_run_on<Path::small>(resources, run, instruction, 0);
+}
+
+// The input is part of the output here, so it is writable.
+[[gnu::noinline]] void move_input(Run& run) {
+  std::memmove(const_cast<std::byte*>(run.input), std::exchange(run.move_input_from, nullptr),
+               run.input_bytes().size());
+}
+
+[[gnu::noinline]] void move_output(const Run& run) {
+  std::memmove(run.move_output_to, run.output, run.output_bytes().size());
 }
 
 }  // namespace
@@ -60,24 +83,45 @@ template <class Observer>
   return try_finish(run);
 }
 
-bool Executor::advance(Run& run) {
-  if (tracer_ != nullptr) [[unlikely]] {
-    return advance_traced(run, kAllSteps);
+/// A small program shares no buffer and uses no scratch, so it needs neither `begin` nor
+/// `try_finish`.
+template <class Observer>
+[[gnu::always_inline]] inline bool Executor::advance_small(Run& run, const Observer& after_step) {
+  if (run.move_input_from != nullptr) move_input(run);
+  resources_.watchdog.throw_if_failed();
+  const Program& program = *run.program;
+  const auto first = program.instructions.begin();
+  for (auto next = first + run.small_steps_done; next != program.instructions.end(); ++next) {
+    if (!try_run_small(resources_, run, *next)) {
+      if (next - first != run.small_steps_done) ++resources_.links.progress();
+      run.small_steps_done = next - first;
+      return false;
+    }
+    after_step(*next, 0);
   }
-  return advance(run, kAllSteps, [](const Instruction& /*instruction*/, std::size_t /*slice*/) {});
+  ++resources_.links.progress();
+  if (run.move_output_to != nullptr) move_output(run);
+  return true;
+}
+
+[[gnu::flatten]] bool Executor::advance_small(Run& run) { return advance_small(run, kNoObserver); }
+
+[[gnu::noinline]] bool Executor::advance_fully(Run& run) {
+  return advance(run, kAllSteps, kNoObserver);
 }
 
 bool Executor::advance_briefly(Run& run) {
   if (tracer_ != nullptr) return advance_traced(run, 1);
-  return advance(run, 1, [](const Instruction& /*instruction*/, std::size_t /*slice*/) {});
+  return run.program->is_small ? advance_small(run) : advance(run, 1, kNoObserver);
 }
 
 [[gnu::noinline]] bool Executor::advance_traced(Run& run, std::size_t max_steps) {
   Tracer::OpenCall& call = tracer_->resume(track_of(*run.program), run.signature);
+  const auto record = [&](const Instruction& instruction, std::size_t slice) {
+    tracer_->record_step(call, *run.program, instruction, slice);
+  };
   const bool is_finished =
-      advance(run, max_steps, [&](const Instruction& instruction, std::size_t slice) {
-        tracer_->record_step(call, *run.program, instruction, slice);
-      });
+      run.program->is_small ? advance_small(run, record) : advance(run, max_steps, record);
   if (is_finished) {
     tracer_->end(call.track, *run.program, /*has_failed=*/false);
   } else {
@@ -105,10 +149,7 @@ inline void Executor::begin(Run& run) {
   const Program& program = *run.program;
   if (!program.network_peers.empty()) resources_.links.connect(program, run.signature);
   resources_.workspace.prepare(program);
-  if (run.move_input_from != nullptr) [[unlikely]] {
-    // The input is part of the output here, so it is writable.
-    std::memmove(const_cast<std::byte*>(run.input), run.move_input_from, run.input_bytes().size());
-  }
+  if (run.move_input_from != nullptr) move_input(run);
   resources_.shm.begin(run.shm, run.input_bytes(), run.output_bytes(), program.accepts_puts,
                        program.shm_receivers);
   if (program.may_borrow) [[unlikely]] {
@@ -134,10 +175,7 @@ inline bool Executor::try_finish(Run& run) const {
   if (run.program->lending) [[unlikely]] {
     resources_.shm.direct.end_lending(*run.program->lending, run.program->shm_receivers);
   }
-  if (run.move_output_to != nullptr) [[unlikely]] {
-    std::memmove(run.move_output_to, run.output, run.output_bytes().size());
-  }
-  run.finished = true;
+  if (run.move_output_to != nullptr) move_output(run);
   return true;
 }
 

@@ -21,12 +21,18 @@ class Executor {
 
   /// Does all that can be done now, and returns whether the call is finished. If it is not, the run
   /// says which rank it waits for.
-  bool advance(Run& run);
+  bool advance(Run& run) {
+    if (tracer_ != nullptr) [[unlikely]] {
+      return advance_traced(run, kAllSteps);
+    }
+    return run.program->is_small ? advance_small(run) : advance_fully(run);
+  }
   /// Does the same, but stops after one step, so that other runs get their turn.
   bool advance_briefly(Run& run);
   /// Ends a call that has failed. Afterwards no peer can write to the call's buffers.
   void abandon(const Run& run);
 
+  transport::ShmTransport& shm() { return resources_.shm; }
   [[nodiscard]] bool is_traced() const { return tracer_ != nullptr; }
   /// Records in the trace that a send or a receive which has not begun has been waiting for its
   /// peer `since` then.
@@ -37,6 +43,10 @@ class Executor {
 
   template <class Observer>
   bool advance(Run& run, std::size_t max_steps, const Observer& after_step);
+  template <class Observer>
+  bool advance_small(Run& run, const Observer& after_step);
+  bool advance_small(Run& run);
+  bool advance_fully(Run& run);
   bool advance_traced(Run& run, std::size_t max_steps);
   [[nodiscard]] int track_of(const Program& program) const;
   void begin(Run& run);

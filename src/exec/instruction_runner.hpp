@@ -2,7 +2,7 @@
 // room with the receivers, run the kernel, and commit. It is inlined whole into executor.cpp.
 #pragma once
 
-#include <optional>
+#include <algorithm>
 #include <span>
 
 #include "control/watchdog.hpp"
@@ -33,7 +33,7 @@ class SliceView {
         program_(*run.program),
         extents_(instruction.extents.data(),
                  kPath == Path::general ? instruction.extents.size() : 1),
-        index_(kPath == Path::shm_inline ? 0 : slice),
+        index_(kPath == Path::small ? 0 : slice),
         skipped_(index_ * program_.stride) {
     for (const Extent& extent : extents_) count_ += extent.count(skipped_);
   }
@@ -96,7 +96,12 @@ class InstructionRunner {
     // The first slice's messages are sent even if they are empty, because they carry the signature.
     if (slice_.count() == 0 && slice_.index() > 0) return true;
     if (!acquire_sources() || !reserve_targets()) return false;
-    commit(try_refill() ? nullptr : shm_.write([this] { return compute(); }));
+    if (kPath == Path::shm && run_.shm.lends && instruction_.copies_batches) {
+      commit(operands_[0].data);
+      copy_batch();
+    } else {
+      commit(try_refill() ? nullptr : shm_.write([this] { return compute(); }));
+    }
     ++resources_.links.progress();
     return true;
   }
@@ -152,8 +157,7 @@ class InstructionRunner {
       } else if (const call::Signature* const arrived = complete ? shm_.poll() : nullptr) {
         check_signature(source, *arrived);
         operand.data = shm_.acquire(run_.output, slice_.output_offset(slice_.first()));
-        if (kPath != Path::shm_inline && operand.data == nullptr)
-          return run_.await_shm(source.rank);
+        if (kPath != Path::small && operand.data == nullptr) return run_.await_shm(source.rank);
       } else if (complete) {
         complete = run_.await_shm(source.rank);
         if (!kGeneral) return false;
@@ -178,26 +182,43 @@ class InstructionRunner {
     for (const int rank : network_targets()) {
       if (!resources_.links.network(rank).has_room()) return run_.await_network(rank);
     }
-    if (kPath != Path::shm_inline && run_.shm.lends && instruction_.may_lend) lend();
-    const std::optional<int> full = shm_.reserve(zero_copy_offset());
-    return !full || run_.await_shm(resources_.links.rank_of_neighbour(*full));
+    if (kPath != Path::small && run_.shm.lends && instruction_.may_lend) lend();
+    return shm_.reserve(zero_copy_offset()) ||
+           run_.await_shm(resources_.links.rank_of_neighbour(run_.shm.full_receiver));
   }
 
-  /// The receivers read several slices with one system call.
-  void lend() {
+  /// The receivers read several slices with one system call. This returns the bytes of the batch
+  /// that begins with this slice, or 0.
+  [[nodiscard]] std::size_t batch_bytes() const {
     const Extent& extent = slice_.first();
     const std::size_t slices = std::max<std::size_t>(
         1, transport::DirectReader::kMaxBytes / (program_.stride * program_.element_bytes));
+    if (slice_.index() % slices != 0) return 0;
     const std::size_t left =
         extent.total - std::min(extent.total, slice_.index() * program_.stride);
-    const std::size_t batch =
-        slice_.index() % slices == 0 ? std::min(left, slices * program_.stride) : 0;
-    shm_.lend(own_source(sources_.front().from, extent), batch * program_.element_bytes);
+    return std::min(left, slices * program_.stride) * program_.element_bytes;
+  }
+
+  void lend() { shm_.lend(own_source(sources_.front().from, slice_.first()), batch_bytes()); }
+
+  /// A lender copies its own block before it reads the first batch, which would push that block out
+  /// of the cache.
+  void copy_batch() {
+    const std::size_t bytes = batch_bytes();
+    const std::size_t stride = program_.stride * program_.element_bytes;
+    // The C library copies several slices at once more slowly than one at a time.
+    for (std::size_t at = 0; at < bytes; at += stride) {
+      const kernels::Arguments::Source source{operands_[0].data + at, false};
+      const kernels::Arguments::Target target{slice_.output(slice_.first()) + at, program_.streams};
+      resources_.copy({.sources = {&source, 1},
+                       .targets = {&target, 1},
+                       .count = std::min(stride, bytes - at)});
+    }
   }
 
   /// Returns where in the shared file the result stays, if it stays in a zero-copy buffer.
   [[nodiscard]] std::size_t zero_copy_offset() const {
-    if (kPath == Path::shm_inline || !instruction_.result_stays) return transport::kNotShared;
+    if (kPath == Path::small || !instruction_.result_stays) return transport::kNotShared;
     const bool is_input = instruction_.copies && sources_.front().from == From::input;
     const Extent& extent = slice_.first();
     return is_input ? run_.shm.input.offset_of(slice_.input_offset(extent), result_bytes())
@@ -308,7 +329,7 @@ class InstructionRunner {
   std::span<const Source> sources_;
   kernels::Arguments::Source* operands_;  // There is one for each source.
   SliceView<kPath> slice_;
-  transport::ShmStep<kPath == Path::shm_inline> shm_;
+  transport::ShmStep<kPath == Path::small> shm_;
 };
 
 }  // namespace ringway::exec

@@ -36,8 +36,15 @@ struct Extent {
 /// Says which features an instruction needs. The executor's inner step is compiled once for each
 /// path, without the code that the path does not need.
 enum class Path : std::uint8_t {
-  shm_inline,  ///< It is `shm`, and there is one slice, whose messages fit into their cells.
-  shm,         ///< The instruction has one extent, and uses neither scratch nor the network.
+  // Only small programs have these paths. All but the last lead to small_steps.hpp.
+  small_copy,     ///< It copies the input to the output.
+  small_send,     ///< It sends from one of the caller's buffers to one neighbour.
+  small_fan_out,  ///< It does the same for several neighbours.
+  small_receive,  ///< It copies a message to the output.
+  small_pair,     ///< It reduces a message and the input, and writes only the output.
+  small,
+
+  shm,  ///< The instruction has one extent, and uses neither scratch nor the network.
   general,
 };
 
@@ -69,6 +76,8 @@ struct Instruction {
   bool refills = false;
   /// The instruction sends a block that is whole from the start of the call, and never changes.
   bool may_lend = false;
+  /// It copies such a block to the output. In a call that lends, it does so a batch at a time.
+  bool copies_batches = false;
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
   bool starts_round = false;
@@ -82,6 +91,10 @@ struct Program {
   std::vector<int> network_targets;
   std::vector<int> network_peers;  ///< The program sends to these ranks or receives from them.
   kernels::Kernel reduce = nullptr;
+  kernels::PairKernel reduce_pair = nullptr;
+  /// The program has one pass, all its instructions could take `Path::shm`, and all its messages
+  /// fit into small slots. It then needs none of the preparations for longer data.
+  bool is_small = false;
 
   std::size_t slices = 1;
   std::size_t full_messages =

@@ -21,10 +21,10 @@ struct Run : call::Buffers {
 
   // Only the executor writes the fields below.
   bool begun = false;
-  bool finished = false;
   /// While the run cannot advance, it waits for `awaited_rank`, through shared memory or not.
   bool awaits_shm = false;
   int awaited_rank = -1;
+  std::ptrdiff_t small_steps_done = 0;  ///< A small program uses this in place of the cursor.
   schedule::Cursor cursor;
   transport::ShmCall shm;
 

@@ -1,6 +1,7 @@
 // The private memory that programs run in. It only grows, so a repeated call allocates nothing.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -13,13 +14,18 @@ namespace ringway::exec {
 
 class Workspace {
  public:
-  Workspace(int ranks, int neighbours) : sources_(ranks), targets_(neighbours + kOwnTargets) {}
+  Workspace(int ranks, int neighbours) : sources_(ranks), targets_(neighbours + kOwnTargets) {
+    staging_ = memory_.reserve(transport::kInlineBytes);
+  }
 
-  /// Makes room for `program`. The contents of scratch and staging may be lost.
+  /// Makes room for `program`. The contents of scratch and staging may be lost. There is
+  /// always room for a small program, which stages only what travels in a cell.
   void prepare(const Program& program) {
     const std::size_t scratch_bytes = program.scratch_areas * program.scratch_bytes;
     try {
-      staging_ = memory_.reserve(scratch_bytes + program.staging_bytes) + scratch_bytes;
+      staging_ = memory_.reserve(scratch_bytes +
+                                 std::max(program.staging_bytes, transport::kInlineBytes)) +
+                 scratch_bytes;
     } catch (const std::bad_alloc&) {
       os::throw_out_of_memory("allocate scratch memory", scratch_bytes + program.staging_bytes);
     }

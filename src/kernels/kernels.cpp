@@ -59,6 +59,12 @@ class Reducer {
     }
   }
 
+  static void pair(const std::byte* left, const std::byte* right, std::byte* target,
+                   std::size_t count) {
+    Cursor<2, 1> cursor{{{{left, false}, {right, false}}}, {{{target, false}}}, {false, 1}};
+    cursor.finish_from(0, count);
+  }
+
  private:
   using Lane = typename Codec::Lane;
   static constexpr std::size_t kTile = kTileBytes / sizeof(Lane);
@@ -133,6 +139,21 @@ class Reducer {
     std::array<Source, kSources> sources;
     std::array<Target, kTargets> targets;
     Finish finish;
+
+    /// A target that streams must be aligned at `index`.
+    HWY_INLINE void finish_from(std::size_t index, std::size_t count) const {
+      const hn::ScalableTag<Lane> full;
+      const std::size_t lanes = hn::Lanes(full);
+      if constexpr (std::same_as<Codec, Widened<BFloat16>> && std::same_as<Operation, Sum>) {
+        bool is_narrow = !finish.wide;
+        for (const Source& source : sources) is_narrow &= !source.wide;
+        for (; is_narrow && index + (2 * lanes) <= count; index += 2 * lanes)
+          pairs_of_bfloat16(full, index);
+      }
+      for (; index + (2 * lanes) <= count; index += 2 * lanes) two_vectors(full, index);
+      for (; index + lanes <= count; index += lanes) one_vector(full, index);
+      for (; index < count; ++index) one_vector(hn::CappedTag<Lane, 1>{}, index);
+    }
 
     template <class D>
     HWY_INLINE hn::Vec<D> load(D d, std::size_t which, std::size_t index) const {
@@ -239,9 +260,7 @@ class Reducer {
     cursor.targets.front() = {targets[0].data, targets[0].stream};
     cursor.targets.back() = {targets[kTargets - 1].data, targets[kTargets - 1].stream};
 
-    const hn::ScalableTag<Lane> full;
     const hn::CappedTag<Lane, 1> single;
-    const std::size_t lanes = hn::Lanes(full);
     std::size_t index = 0;
 
     Target& one = cursor.targets.front();
@@ -253,15 +272,7 @@ class Reducer {
       one.stream = one.stream && gap_to_line(one.data + (index * size)) == 0;
       other.stream = other.stream && gap_to_line(other.data + (index * size)) == 0;
     }
-    if constexpr (std::same_as<Codec, Widened<BFloat16>> && std::same_as<Operation, Sum>) {
-      bool is_narrow = !finish.wide;
-      for (std::size_t which = 0; which < kSources; ++which) is_narrow &= !sources[which].wide;
-      for (; is_narrow && index + (2 * lanes) <= count; index += 2 * lanes)
-        cursor.pairs_of_bfloat16(full, index);
-    }
-    for (; index + (2 * lanes) <= count; index += 2 * lanes) cursor.two_vectors(full, index);
-    for (; index + lanes <= count; index += lanes) cursor.one_vector(full, index);
-    for (; index < count; ++index) cursor.one_vector(single, index);
+    cursor.finish_from(index, count);
   }
 
   template <class, class>
@@ -308,30 +319,41 @@ void refill(const Refill& given) {
 }
 
 template <class Operation, std::size_t kElementBytes>
-void bitwise(const Arguments& arguments) {
-  Arguments in_bytes = arguments;
-  in_bytes.count *= kElementBytes;
-  Reducer<Plain<std::uint8_t>, Operation>::run(in_bytes);
-}
+struct Bitwise {
+  using OfBytes = Reducer<Plain<std::uint8_t>, Operation>;
+
+  static void run(const Arguments& arguments) {
+    Arguments in_bytes = arguments;
+    in_bytes.count *= kElementBytes;
+    OfBytes::run(in_bytes);
+  }
+  static void pair(const std::byte* left, const std::byte* right, std::byte* target,
+                   std::size_t count) {
+    OfBytes::pair(left, right, target, count * kElementBytes);
+  }
+};
+
+template <class Loops>
+constexpr std::pair<Kernel, PairKernel> kKernelsOf{Loops::run, Loops::pair};
 
 template <class T>
-Kernel kernel_for(Op op) {
+std::pair<Kernel, PairKernel> kernels_for(Op op) {
   using Codec = CodecOf<T>;
   if constexpr (std::integral<T>) {
-    if (op == Op::bit_and) return bitwise<And, sizeof(T)>;
-    if (op == Op::bit_or) return bitwise<Or, sizeof(T)>;
-    if (op == Op::bit_xor) return bitwise<Xor, sizeof(T)>;
-    if (op == Op::product) return Reducer<Plain<std::make_unsigned_t<T>>, Product>::run;
+    if (op == Op::bit_and) return kKernelsOf<Bitwise<And, sizeof(T)>>;
+    if (op == Op::bit_or) return kKernelsOf<Bitwise<Or, sizeof(T)>>;
+    if (op == Op::bit_xor) return kKernelsOf<Bitwise<Xor, sizeof(T)>>;
+    if (op == Op::product) return kKernelsOf<Reducer<Plain<std::make_unsigned_t<T>>, Product>>;
   } else {
-    if (op == Op::product) return Reducer<Codec, Product>::run;
+    if (op == Op::product) return kKernelsOf<Reducer<Codec, Product>>;
   }
-  if (op == Op::min) return Reducer<Codec, Extreme<false>>::run;
-  if (op == Op::max) return Reducer<Codec, Extreme<true>>::run;
-  return Reducer<Codec, Sum>::run;
+  if (op == Op::min) return kKernelsOf<Reducer<Codec, Extreme<false>>>;
+  if (op == Op::max) return kKernelsOf<Reducer<Codec, Extreme<true>>>;
+  return kKernelsOf<Reducer<Codec, Sum>>;
 }
 
-Kernel find_reduction(DataType type, Op op) {
-  return visit_type(type, [](auto value) { return &kernel_for<decltype(value)>; })(op);
+std::pair<Kernel, PairKernel> find_reduction(DataType type, Op op) {
+  return visit_type(type, [](auto value) { return &kernels_for<decltype(value)>; })(op);
 }
 
 Kernel find_copy() { return copy; }
@@ -349,7 +371,11 @@ HWY_EXPORT(find_copy);
 HWY_EXPORT(find_refill);
 
 Kernel reduction_kernel(DataType type, Op op) {
-  return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op);
+  return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op).first;
+}
+
+PairKernel pair_kernel(DataType type, Op op) {
+  return HWY_DYNAMIC_DISPATCH(find_reduction)(type, op).second;
 }
 
 Kernel copy_kernel() { return HWY_DYNAMIC_DISPATCH(find_copy)(); }

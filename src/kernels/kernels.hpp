@@ -55,6 +55,11 @@ using Kernel = void (*)(const Arguments&);
 /// Every NaN that the kernel computes is the same quiet NaN, so that the bits depend neither on the
 /// processor nor on the order of two operands.
 Kernel reduction_kernel(DataType type, Op op);
+/// This kernel does the same for two sources and one target, none of them wide, with no divisor.
+/// Its arguments travel in registers, which matters when the data is short.
+using PairKernel = void (*)(const std::byte* left, const std::byte* right, std::byte* target,
+                            std::size_t count);
+PairKernel pair_kernel(DataType type, Op op);
 /// This kernel reduces with the program's own operation, and passes on its exceptions.
 void reduce_custom(const Arguments& arguments);
 /// The kernel copies one source, and takes `count` in bytes.

@@ -117,6 +117,23 @@ TEST_P(Collectives, WorkWithEveryAlgorithm) {
   }
 }
 
+/// One rank's program may be small while its peer's is not, and only the latter shares its buffers.
+TEST_P(Collectives, WorkAroundTheLargestSmallMessage) {
+  std::vector<CallKind> kinds;
+  for (const Collective collective : kCollectives) {
+    for (const std::size_t count : {1024, 1025}) {
+      for (const unsigned allocated : {0U, 0x5555U, 0xFFFFU}) {
+        kinds.push_back({.collective = collective,
+                         .type = DataType::float32,
+                         .count = count,
+                         .uneven = allocated == 0x5555U,
+                         .allocated = allocated});
+      }
+    }
+  }
+  EXPECT_EQ(fault_in(GetParam(), kinds), "");
+}
+
 TEST_P(Collectives, WorkWithDirectReads) {
   Job job = GetParam();
   job.options.chunk_bytes = 4 * kKiB;

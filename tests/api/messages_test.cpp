@@ -62,6 +62,32 @@ TEST_P(Messages, AreReceivedInReverseTagOrderFarBeyondTheShare) {
   }
 }
 
+/// Each end decides by itself whether a small message needs a program.
+TEST_P(Messages, AroundTheSmallSizesArriveWhetherOrNotAnEndIsStarted) {
+  for (const std::size_t chunk_bytes : {0, 100, 4096}) {
+    Job job = GetParam();
+    job.options.chunk_bytes = chunk_bytes;
+    run(job, [](Communicator& world) {
+      for (const std::size_t bytes : {0, 1, 63, 64, 65, 96, 97, 100, 101, 4095, 4096, 4097}) {
+        // A link has fewer slots than this, so the later started sends wait in a queue.
+        std::vector<std::vector<std::uint8_t>> sent(40, std::vector<std::uint8_t>(bytes));
+        std::vector<Pending> pending;
+        for (std::size_t index = 0; index < sent.size() && world.rank() < 2; ++index) {
+          std::iota(sent[index].begin(), sent[index].end(), index);
+          if (world.rank() == 0) {
+            pending.push_back(world.start_send(sent[index], 1));
+            continue;
+          }
+          std::vector<std::uint8_t> arrived(bytes);
+          index % 2 == 0 ? world.receive(arrived, 0) : world.start_receive(arrived, 0).wait();
+          ASSERT_EQ(arrived, sent[index]) << bytes << " bytes";
+        }
+      }
+      world.close();
+    });
+  }
+}
+
 /// The receiver has had to take all of them from the link, to reach the last.
 TEST_P(Messages, BeyondTheShareStayWithTheirSender) {
   constexpr int kBytes = 1024;

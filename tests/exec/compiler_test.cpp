@@ -20,6 +20,7 @@ namespace ringway::exec {
 namespace {
 
 using testing::Each;
+using testing::ElementsAre;
 using testing::Field;
 using testing::IsEmpty;
 
@@ -179,8 +180,9 @@ TEST(Compiler, KeepsAWindowInFlightOnARing) {
 
 TEST(Compiler, ChoosesTheCheapestPathThatServes) {
   CompiledCall call{.method = {.pattern = Algorithm::one_shot}};
-  call.workload.count = transport::kInlineBytes / sizeof(float);
-  EXPECT_THAT(call.program(0).instructions, Each(Field(&Instruction::path, Path::shm_inline)));
+  call.workload.count = transport::kSmallSlotBytes / sizeof(float);
+  const auto on = [](Path path) { return Field(&Instruction::path, path); };
+  EXPECT_THAT(call.program(0).instructions, ElementsAre(on(Path::small_fan_out), on(Path::small)));
   ++call.workload.count;
   EXPECT_THAT(call.program(0).instructions, Each(Field(&Instruction::path, Path::shm)));
   EXPECT_THAT(call.program(0).network_peers, IsEmpty());
@@ -190,6 +192,23 @@ TEST(Compiler, ChoosesTheCheapestPathThatServes) {
   EXPECT_EQ(program.instructions.back().path, Path::general);
   EXPECT_EQ(program.network_peers, (std::vector{2, 3}));
   EXPECT_EQ(program.shm_receivers, std::vector{1});
+}
+
+TEST(Compiler, KnowsTheShapesOfSmallSteps) {
+  const auto paths = [](Collective collective, Op op, int rank) {
+    CompiledCall call{collective, {.pattern = Algorithm::one_shot}, 2};
+    call.workload.op = op;
+    std::vector<Path> found;
+    const Program program = call.program(rank);
+    for (const Instruction& made : program.instructions) found.push_back(made.path);
+    return found;
+  };
+  using enum Path;
+  EXPECT_THAT(paths(Collective::all_reduce, Op::sum, 0), ElementsAre(small_send, small_pair));
+  EXPECT_THAT(paths(Collective::all_reduce, Op::average, 0), ElementsAre(small_send, small));
+  EXPECT_THAT(paths(Collective::broadcast, Op::sum, 1), ElementsAre(small_receive));
+  EXPECT_THAT(paths(Collective::all_to_all, Op::sum, 1),
+              ElementsAre(small_send, small_copy, small_receive));
 }
 
 TEST(Compiler, KeepsPartialSumsWideAndDividesAnAverageOnce) {

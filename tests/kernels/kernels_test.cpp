@@ -55,6 +55,23 @@ TEST_P(Kernels, EqualTheSerialReference) {
   }
 }
 
+TEST_P(Kernels, ForPairsEqualTheSerialReferenceAlsoInPlace) {
+  std::mt19937_64 random(4);
+  for (const DataType type : kDataTypes) {
+    for (const Op op : kOps) {
+      if (op == Op::average || (is_bitwise(op) && !is_integer(type))) continue;
+      for (std::size_t count = 0; count < 400; count += 1 + (count / 4)) {
+        std::vector<Bytes> inputs(2);
+        for (Bytes& input : inputs) input = random_elements(random, type, count, Values::any);
+        const Bytes expected = reduce_serially(inputs, type, op);
+        Bytes& result = inputs[random() % 2];
+        kernels::pair_kernel(type, op)(inputs[0].data(), inputs[1].data(), result.data(), count);
+        ASSERT_TRUE(result == expected) << name_of(op) << " of " << count << ' ' << name_of(type);
+      }
+    }
+  }
+}
+
 TEST_P(Kernels, CopyAnyLength) {
   std::mt19937_64 random(2);
   for (std::size_t bytes = 1; bytes < 300'000; bytes += 1 + (bytes / 16)) {

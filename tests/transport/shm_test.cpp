@@ -47,7 +47,7 @@ struct ShmRank {
                           bool may_put = false) {
     const ShmPeers peers{.senders = {}, .receivers = receivers, .may_put = may_put};
     ShmStep<false> step(transport, call, peers, payload.size(), 1);
-    if (const std::optional<int> full = step.reserve(heap.find(payload).offset)) return full;
+    if (!step.reserve(heap.find(payload).offset)) return call.full_receiver;
     const std::byte* const result = step.write([&] {
       std::array<kernels::Arguments::Target, 8> array{};
       kernels::TargetList targets(array.data(), payload.data());
@@ -67,7 +67,7 @@ struct ShmRank {
     EXPECT_EQ(signature->count, bytes);
     const std::byte* const data = step.acquire(output, 0);
     Payload payload(data, data + bytes);
-    EXPECT_EQ(step.reserve(kNotShared), std::nullopt);
+    EXPECT_TRUE(step.reserve(kNotShared));
     step.commit(nullptr, {});
     return payload;
   }
@@ -169,7 +169,7 @@ TEST(ShmProtocol, LetsAReceiverReadAZeroCopyBufferAndSaysWhenItIsDone) {
 
 TEST(ShmProtocol, PutsOnlyIntoAnOutputThatThisCallHasAnnounced) {
   auto host = make_host(2);
-  const std::span<std::byte> output = allocate_buffers(host, 4 * kKiB)[1];
+  const std::span<std::byte> output = allocate_buffers(host, kMinZeroCopyBytes)[1];
   const auto put = [&](std::size_t seed) {
     host[0].send({1}, payload_of(output.size(), seed), /*may_put=*/true);
     const PayloadKind kind = host[1].arrived_from(0).kind;
@@ -190,7 +190,7 @@ TEST(ShmProtocol, PutsOnlyIntoAnOutputThatThisCallHasAnnounced) {
 
 TEST(ShmProtocol, ALatePutDoesNotReachTheBufferOfAFailedCall) {
   auto host = make_host(2);
-  const std::span<std::byte> output = allocate_buffers(host, 4 * kKiB)[1];
+  const std::span<std::byte> output = allocate_buffers(host, kMinZeroCopyBytes)[1];
   std::ranges::copy(payload_of(output.size(), 1), output.begin());
   host[1].transport.begin(host[1].call, {}, output, /*accepts_puts=*/true, std::array{0});
   host[1].send({0}, payload_of(kKiB, 0));

@@ -27,7 +27,7 @@ enum class DirectReads : std::uint8_t { where_faster, never, always };
 Names<DirectReads> names_of(DirectReads /*tag*/);
 
 inline constexpr TrialPlan kLendingTrials{
-    .period = 512, .timed = 3, .warm_up = 1, .before_first = 32, .margin = 1.05};
+    .period = 512, .timed = 3, .warm_up = 1, .before_first = 32, .margin = 1};
 
 /// What a rank has learnt about lending in one kind of call.
 struct LendingRecord {

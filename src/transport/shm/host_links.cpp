@@ -26,7 +26,7 @@ struct HostLinks::FileLayout {
   SlotPool::Geometry medium{
       std::min(depth / 2, schedule::kLinkDepth* message_bytes / schedule::kShortMessageBytes),
       medium_bytes > 0 ? ranks : 1};
-  SlotArea::Kinds kinds{{{kSmallSlot, small.per_rank()},
+  SlotArea::Kinds kinds{{{kSmallSlotBytes, small.per_rank()},
                          {round_up(message_bytes, kLinePair), large.per_rank()},
                          {medium_bytes, medium.per_rank()}}};
 

@@ -8,6 +8,9 @@
 
 namespace ringway::transport {
 
+/// A *small* message travels in its cell, or in a slot of this size.
+inline constexpr std::size_t kSmallSlotBytes = 4 * kKiB;
+
 /// One rank's links to its neighbours, which are the ranks that share its memory. They are indexed
 /// by local rank. The zeros of a new file are their
 /// initial state, so no rank has to wait for another to set them up.
@@ -20,8 +23,9 @@ class HostLinks {
   ShmLink& link(int local_rank) { return links_[local_rank]; }
   /// Returns this rank's own doorbell.
   Doorbell& doorbell() { return *doorbell_; }
+  SlotPool& small_pool() { return small_; }
   SlotPool& pool_for(std::size_t bytes) {
-    if (bytes <= kSmallSlot) return small_;
+    if (bytes <= kSmallSlotBytes) return small_;
     return bytes <= medium_bytes_ ? medium_ : large_;
   }
   std::byte* address(Slot slot) { return slots_.address(slot); }
@@ -34,7 +38,6 @@ class HostLinks {
   }
 
  private:
-  static constexpr std::size_t kSmallSlot = 4 * kKiB;
   struct FileLayout;
   HostLinks(const os::FileDescriptor& file, const FileLayout& layout, std::size_t local_rank);
 

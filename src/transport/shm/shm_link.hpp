@@ -49,7 +49,7 @@ class ShmLink {
   void post(const call::Signature& signature) {
     Cell& cell = next_cell();
     cell.consumed = received_;
-    cell.signature = signature;
+    cell.signature.assign(signature);
     cell.sequence.store(++sent_, std::memory_order_release);
     peers_doorbell_->ring();
   }

@@ -24,7 +24,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -59,9 +58,10 @@ struct ShmPeers {
 /// place is quicker than leaving the step and coming back.
 inline constexpr unsigned kSpins = 2048;
 
-/// With `kAllInline`, the caller promises that every message fits into its cell, and the code for
-/// the other ways is left out.
-template <bool kAllInline>
+/// With `kIsSmall`, the caller promises that every message of the call travels in its cell or in a
+/// small slot, and the code for the other ways is left out. Known numbers of peers save the loops.
+template <bool kIsSmall, std::size_t kSenders = std::dynamic_extent,
+          std::size_t kReceivers = std::dynamic_extent>
 class ShmStep {
  public:
   /// Every message of the step has `count` elements. The result's have `element_bytes` each.
@@ -75,11 +75,14 @@ class ShmStep {
         receivers_(peers.receivers),
         count_(count),
         element_bytes_(element_bytes),
-        bytes_(count * element_bytes) {}
+        bytes_(count * element_bytes) {
+    if constexpr (kHasOnePeer)
+      only_link_ = &links_.link(kSenders == 1 ? senders_[0].local_rank : receivers_[0]);
+  }
 
   /// Returns the signature of the next sender's message, or null if that has not arrived.
   [[nodiscard]] const call::Signature* poll() const {
-    const ShmLink& link = links_.link(senders_[acquired_].local_rank);
+    const ShmLink& link = link_with(senders_[acquired_].local_rank);
     const bool has_arrived =
         transport_.oversubscribed
             ? link.has_message(0) || (spinning_pays() && link.has_message(kSpins))
@@ -94,11 +97,12 @@ class ShmStep {
   /// null, and the step must wait for the news of that failure.
   const std::byte* acquire(std::byte* output, std::size_t in_output) {
     const ShmPeers::Sender sender = senders_[acquired_++];
-    ShmLink& link = links_.link(sender.local_rank);
+    ShmLink& link = link_with(sender.local_rank);
     const std::size_t bytes = count_ * sender.element_bytes;
     if (is_inline(bytes)) return link.message().bytes.data();
 
     const PayloadDescriptor& payload = link.message().descriptor;
+    if (kIsSmall) return links_.address(payload.slot);
     link.set_peers_output(payload.senders_output);
     if (payload.kind == Kind::senders_buffer) return transport_.address_of(payload.offset);
     if (payload.kind == Kind::put) return output + in_output;
@@ -120,36 +124,37 @@ class ShmStep {
     batch_bytes_ = static_cast<std::uint32_t>(batch_bytes);
   }
 
-  /// Decides how the result will travel. If a receiver has no room, it returns that receiver's
-  /// local rank and reserves nothing. `stays_at` is the offset in the shared file at which the
-  /// result stays unchanged for the rest of the call, or `kNotShared`.
-  [[nodiscard]] std::optional<int> reserve(std::size_t stays_at) {
+  /// Decides how the result will travel. If a receiver has no room, it reserves nothing and returns
+  /// false. `stays_at` is the offset in the shared file at which the result stays unchanged for the
+  /// rest of the call, or `kNotShared`.
+  [[nodiscard]] bool reserve(std::size_t stays_at) {
     for (const int receiver : receivers_) {
-      if (!links_.link(receiver).has_room()) return receiver;
+      if (!link_with(receiver).has_room()) return refuse(receiver);
       if (!puts_to(receiver)) ++readers_;
     }
-    if (readers_ == 0 || is_inline(bytes_)) return std::nullopt;
-    if (stays_at != kNotShared && bytes_ >= kMinZeroCopyBytes) {
+    if (readers_ == 0 || is_inline(bytes_)) return true;
+    if (!kIsSmall && stays_at != kNotShared && bytes_ >= kMinZeroCopyBytes) {
       buffer_offset_ = stays_at;
-      return std::nullopt;
+      return true;
     }
-    if (lent_ != nullptr) {
+    if (!kIsSmall && lent_ != nullptr) {
       buffer_offset_ = reinterpret_cast<std::uintptr_t>(lent_);
-      return std::nullopt;
+      return true;
     }
-    SlotPool& pool = links_.pool_for(bytes_);
+    SlotPool& pool = pool_for(bytes_);
     for (const int receiver : receivers_) {
-      if (!links_.link(receiver).may_share_slot(pool)) return receiver;
+      if (!link_with(receiver).may_share_slot(pool)) return refuse(receiver);
     }
     take_slot(pool);
-    return std::nullopt;
+    return true;
   }
 
   /// Calls `compute`, which must write the result to the targets of `add_targets`, and returns what
   /// it returns. The call is left out if the previous step has already filled the slot.
   template <class Compute>
   const std::byte* write(const Compute& compute) {
-    if (!kAllInline && is_prefilled()) return nullptr;
+    if (kIsSmall) return compute();
+    if (is_prefilled()) return nullptr;
     if (loan_ == nullptr || bytes_ < kMinTimedFillBytes) return compute();
     StoreChoice& choice = transport_.store_choice;
     streams_to_slot_ = choice.is_other();
@@ -167,10 +172,13 @@ class ShmStep {
     if (pool_ != nullptr) targets.add(slot_data_ + in_message, streams_to_slot_);
     for (const int receiver : receivers_) {
       if (!puts_to(receiver)) continue;
-      std::byte* const output = transport_.address_of(links_.link(receiver).peers_output());
+      std::byte* const output = transport_.address_of(link_with(receiver).peers_output());
       targets.add(output + in_output, streams_to_output);
     }
   }
+
+  /// Returns the slot that `reserve` has taken, or null.
+  [[nodiscard]] std::byte* slot() const { return slot_data_; }
 
   /// Ends the step. `result` is read only if `copies_inline`.
   void commit(const std::byte* result, const call::Signature& signature) {
@@ -178,7 +186,7 @@ class ShmStep {
     for (const int receiver : receivers_) fill_cell(receiver, result);
     // Releasing first lets the new messages carry the credits for the old ones.
     for (const ShmPeers::Sender& sender : senders_) release(sender);
-    for (const int receiver : receivers_) links_.link(receiver).post(signature);
+    for (const int receiver : receivers_) link_with(receiver).post(signature);
   }
 
   /// Returns whether `commit` will copy the result into cells.
@@ -197,7 +205,20 @@ class ShmStep {
  private:
   using Kind = PayloadDescriptor::Kind;
 
-  static bool is_inline(std::size_t bytes) { return kAllInline || bytes <= kInlineBytes; }
+  static constexpr bool kHasOnePeer =
+      (kSenders == 1 && kReceivers == 0) || (kSenders == 0 && kReceivers == 1);
+
+  [[nodiscard]] ShmLink& link_with(int local_rank) const {
+    return kHasOnePeer ? *only_link_ : links_.link(local_rank);
+  }
+  bool refuse(int receiver) {
+    call_.full_receiver = receiver;
+    return false;
+  }
+  static bool is_inline(std::size_t bytes) { return bytes <= kInlineBytes; }
+  [[nodiscard]] SlotPool& pool_for(std::size_t bytes) const {
+    return kIsSmall ? links_.small_pool() : links_.pool_for(bytes);
+  }
 
   /// On an oversubscribed host, giving up the core helps only if a missing sender runs on this
   /// core.
@@ -205,19 +226,19 @@ class ShmStep {
     const int cpu = os::current_cpu();
     links_.doorbell().set_cpu(cpu);
     return std::ranges::all_of(senders_.subspan(acquired_), [&](const ShmPeers::Sender& sender) {
-      const ShmLink& link = links_.link(sender.local_rank);
+      const ShmLink& link = link_with(sender.local_rank);
       return link.peers_cpu() != cpu || link.has_message(0);
     });
   }
 
   [[nodiscard]] bool puts_to(int receiver) const {
-    return !is_inline(bytes_) && peers_.may_put &&
-           links_.link(receiver).peers_output() != kNotShared;
+    return !kIsSmall && !is_inline(bytes_) && peers_.may_put &&
+           link_with(receiver).peers_output() != kNotShared;
   }
 
   [[nodiscard]] const Slot* transferred_slot(const ShmPeers::Sender& sender) const {
     if (is_inline(count_ * sender.element_bytes)) return nullptr;
-    const PayloadDescriptor& payload = links_.link(sender.local_rank).message().descriptor;
+    const PayloadDescriptor& payload = link_with(sender.local_rank).message().descriptor;
     return payload.kind == Kind::transferred_slot ? &payload.slot : nullptr;
   }
 
@@ -244,12 +265,12 @@ class ShmStep {
   }
 
   void fill_cell(int receiver, const std::byte* result) {
-    ShmLink& link = links_.link(receiver);
+    ShmLink& link = link_with(receiver);
     if (is_inline(bytes_)) return link.next_cell().fill(result, bytes_);
     Kind kind = Kind::transferred_slot;
     if (puts_to(receiver)) {
       kind = Kind::put;
-    } else if (pool_ == nullptr) {
+    } else if (!kIsSmall && pool_ == nullptr) {
       kind = lent_ != nullptr ? Kind::lent : Kind::senders_buffer;
       link.share_buffer();
       call_.has_shared_buffer = true;
@@ -263,17 +284,18 @@ class ShmStep {
   void release(const ShmPeers::Sender& sender) {
     if (const Slot* const slot = transferred_slot(sender);
         slot != nullptr && &sender != slot_came_from_) {
-      links_.pool_for(count_ * sender.element_bytes).adopt(*slot);
+      pool_for(count_ * sender.element_bytes).adopt(*slot);
     }
-    links_.link(sender.local_rank).consume();
+    link_with(sender.local_rank).consume();
   }
 
   ShmTransport& transport_;
   HostLinks& links_;
+  ShmLink* only_link_ = nullptr;
   ShmCall& call_;
   const ShmPeers& peers_;
-  std::span<const ShmPeers::Sender> senders_;
-  std::span<const int> receivers_;
+  std::span<const ShmPeers::Sender, kSenders> senders_;
+  std::span<const int, kReceivers> receivers_;
   std::size_t count_;
   std::size_t element_bytes_;
   std::size_t bytes_;  // This is the size of the result.

@@ -14,7 +14,7 @@
 namespace ringway::transport {
 
 /// For a smaller payload, waiting until a peer has finished with the buffer costs more than a copy.
-inline constexpr std::size_t kMinZeroCopyBytes = 2 * kKiB;
+inline constexpr std::size_t kMinZeroCopyBytes = kSmallSlotBytes + 1;
 
 /// This is what the transport remembers between the steps of one call.
 struct ShmCall {
@@ -25,6 +25,7 @@ struct ShmCall {
   std::size_t put_offset = kNotShared;
   bool has_shared_buffer = false;  ///< Some message has referred to the input or the output.
   bool lends = false;              ///< Neighbours read long messages from the caller's memory.
+  int full_receiver = 0;  ///< This local rank had no room when `ShmStep::reserve` last failed.
   /// The previous step has already copied the next step's result into this slot.
   const std::byte* prefilled_slot = nullptr;
 };

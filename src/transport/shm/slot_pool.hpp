@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -48,7 +49,8 @@ class SlotPool {
         local_rank_(local_rank),
         shared_per_link_(geometry.shared_per_link),
         spare_(geometry.spare()),
-        free_(geometry.reserve() + (geometry.ranks * geometry.spare())),
+        free_(std::make_unique_for_overwrite<Slots>(geometry.reserve() +
+                                                    (geometry.ranks * geometry.spare()))),
         loans_(geometry.reserve()) {
     for (Loan& loan : loans_) loan.next_unused = std::exchange(unused_loan_, &loan);
   }
@@ -94,14 +96,15 @@ class SlotPool {
 
  private:
   static constexpr std::size_t kMaxSpareSlots = 16;
+  using Slots = Slot[];  // NOLINT(*-avoid-c-arrays): a vector would touch pages that stay unused.
 
   const SlotArea& area_;
   std::size_t kind_;
   std::size_t local_rank_;
   std::size_t shared_per_link_;
-  std::size_t spare_;          // The rank owns this many slots more than its reserve.
-  std::size_t ever_used_ = 0;  // This many of the rank's first slots have been taken.
-  std::vector<Slot> free_;     // The first `free_count_` entries form a stack.
+  std::size_t spare_;            // The rank owns this many slots more than its reserve.
+  std::size_t ever_used_ = 0;    // This many of the rank's first slots have been taken.
+  std::unique_ptr<Slots> free_;  // The first `free_count_` entries form a stack.
   std::size_t free_count_ = 0;
   std::vector<Loan> loans_;
   Loan* unused_loan_ = nullptr;  // The unused loans form a list.
