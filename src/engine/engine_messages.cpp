@@ -25,6 +25,7 @@ std::array<std::pair<std::span<const std::byte>, bool>, 2> uses_of(const exec::R
   require_usable();
   watchdog_.throw_if_failed();
   Transfer transfer;
+  transfer.will_wait = will_wait;
   call::Buffers buffers;
   call::check_message(call, rank_, size_, transfer.signature, buffers);
   if (call.purpose != call::Purpose::any_source) transfer.peer = call.root;
@@ -35,7 +36,7 @@ std::array<std::pair<std::span<const std::byte>, bool>, 2> uses_of(const exec::R
     await_collectives_in(bytes, !transfer.is_send());
   }
   digest_at_latest_message_ = log_.digest();
-  std::shared_ptr<Message> message = messages_.issue(transfer, will_wait);
+  std::shared_ptr<Message> message = messages_.issue(transfer);
   if (message && !will_wait && !message->done) {
     message_claims_.add(bytes, !transfer.is_send(), message);
   }

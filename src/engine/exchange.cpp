@@ -106,11 +106,10 @@ void Exchange::note_move(Peer& peer) {
   peer.stall.reset();
 }
 
-std::shared_ptr<Message> Exchange::begin(const Transfer& transfer, bool will_wait) {
+std::shared_ptr<Message> Exchange::begin(const Transfer& transfer) {
   watchdog_.throw_if_failed();
-  if (transfer.is_send())
-    return try_send_small(transfer) ? nullptr : begin_send(transfer, will_wait);
-  if (will_wait) return try_receive_small(transfer) ? nullptr : begin_receive(transfer);
+  if (transfer.is_send()) return try_send_small(transfer) ? nullptr : begin_send(transfer);
+  if (transfer.will_wait) return try_receive_small(transfer) ? nullptr : begin_receive(transfer);
   std::shared_ptr<Message> receive = add(transfer);
   submit(*receive);
   return receive;
@@ -154,7 +153,7 @@ void Exchange::progress() {
   std::erase_if(active_, [this](Peer* peer) {
     const bool is_peer_busy = is_busy(*peer);
     is_busy_ |= is_peer_busy;
-    peer->is_active = is_peer_busy || peer->posted > 0;
+    peer->is_active = is_peer_busy || peer->posted > 0 || peer->outgoing;
     return !peer->is_active;
   });
   if (last_arrival_ != nullptr && arrivals_ == awaited_arrivals_ &&
@@ -179,7 +178,9 @@ void Exchange::serve(Peer& peer) {
 
 bool Exchange::is_busy(const Peer& peer) {
   const bool has_chores = !links_.flush_receipts(peer.rank) || peer.owes_receipt || peer.incoming;
-  return peer.has_sends() || !peer.matched.empty() || (has_chores && !peer.has_left);
+  const bool has_to_send = (peer.outgoing && !peer.outgoing->run.awaits_only_readers()) ||
+                           !peer.queued.empty() || !peer.offered.empty();
+  return has_to_send || !peer.matched.empty() || (has_chores && !peer.has_left);
 }
 
 Exchange::Sleep Exchange::prepare_to_sleep(Duration longest, Duration if_mixed) {
@@ -222,10 +223,11 @@ const std::shared_ptr<const ProgramCache::Entry>& Exchange::program_for(
 
 /// Advances a run that `fail_all` does not know of. If there is nothing else to do, a caller that
 /// will wait anyway spins here, which is quicker than taking turns.
-bool Exchange::advance_alone(exec::Run& run, bool will_wait) {
+bool Exchange::advance_alone(exec::Run& run, Effort effort) {
   try {
+    if (effort == Effort::one_step) return executor_.advance_briefly(run);
     if (executor_.advance(run)) return true;
-    if (!will_wait || has_work()) return false;
+    if (effort != Effort::waits || has_work()) return false;
     std::size_t seen = links().progress();
     for (Spinner spinner(load_); spinner.spin();) {
       if (executor_.advance(run)) return true;
@@ -279,25 +281,36 @@ bool Exchange::try_send_small(const Transfer& transfer) {
   return true;
 }
 
+/// Copying what fits into a link takes less time than handing it to another thread. The first step
+/// of a longer send to a neighbour may be all that is needed, because it may lend the buffer.
+Exchange::Effort Exchange::effort_for(const Transfer& send, const exec::Program& program) const {
+  if (send.will_wait) return Effort::waits;
+  if (!links_.is_neighbour(send.peer))
+    return program.full_messages <= 1 ? Effort::all_that_is_ready : Effort::none;
+  return program.full_messages <= schedule::kLinkDepth ? Effort::all_that_is_ready
+                                                       : Effort::one_step;
+}
+
 /// A send that finishes here needs neither an allocation nor a queue.
-[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer,
-                                                                bool will_wait) {
+[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer) {
   Peer& peer = peer_of(transfer.peer);
   const std::size_t cost = cost_of(transfer);
   if (peer.rank != rank_ && !peer.has_sends() && can_afford(peer, cost)) {
     const auto& entry = program_for(Collective::send, peer.rank, transfer.signature);
-    if ((will_wait || entry->program.full_messages <= 1) &&
-        links_.can_send(peer.rank, entry->program.max_message_bytes)) {
+    const Effort effort = effort_for(transfer, entry->program);
+    if (effort != Effort::none && links_.can_send(peer.rank, entry->program.max_message_bytes)) {
       exec::Run run;
       aim(run, entry->program, transfer.signature, transfer.data, ++peer.sequence);
+      run.is_started_send = !transfer.will_wait;
       ++peer.sends;
       peer.spent += cost;
-      if (advance_alone(run, will_wait)) return nullptr;
+      if (advance_alone(run, effort)) return nullptr;
       peer.outgoing = {.run = run, .keeps_program_alive = entry};
       std::shared_ptr<Message> send = add(transfer);
       peer.outgoing->message = send.get();
+      send->is_left_to_receiver = run.awaits_only_readers();
       activate(peer);
-      is_busy_ = true;
+      is_busy_ |= !send->is_left_to_receiver;
       return send;
     }
   }
@@ -341,6 +354,7 @@ bool Exchange::begin_next_send(Peer& peer) {
     call::Signature signature = send.signature;
     signature.purpose = purpose;
     open_flow(peer.outgoing, Collective::send, peer.rank, signature, send.data, &send);
+    peer.outgoing.value().run.is_started_send = !send.will_wait;
     return true;
   };
   peer.is_short_of_share = false;
@@ -445,7 +459,7 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
         run.signature.assign(*sent);
         count_bypass(*peer, transfer);
         if (executor_.is_traced()) executor_.trace_wait(run, issued);
-        if (advance_alone(run, /*will_wait=*/true)) return nullptr;
+        if (advance_alone(run, Effort::waits)) return nullptr;
         peer->incoming = {.run = run, .keeps_program_alive = entry};
         std::shared_ptr<Message> receive = add(transfer);
         peer->incoming->message = receive.get();
@@ -582,6 +596,8 @@ bool Exchange::take_next(Peer& peer) {
     Message& receive = *peer.wanted.front().second;
     check_match(receive, peer.rank, sent);
     open(receive.data, &receive);
+    // The first step may be a long read. Until then the peer can be given the data that it wants.
+    advance_sends(peer);
     peer.wanted.pop_front();
     if (peer.wanted.empty()) return true;
     // The request for the next data travels while this data does.

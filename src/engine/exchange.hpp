@@ -69,7 +69,8 @@ class Exchange {
   [[nodiscard]] bool has_work() const {
     return !unfinished_.empty() || !active_.empty() || listens_to_all_;
   }
-  /// Returns true if there is more to do than to wait for the messages of posted receives.
+  /// Returns true if there is more to do than to wait for the messages of posted receives, and for
+  /// neighbours that read from the callers' buffers.
   [[nodiscard]] bool is_busy() const { return is_busy_; }
   /// Returns one of the unfinished messages, or null.
   [[nodiscard]] std::shared_ptr<Message> any_unfinished() const {
@@ -77,8 +78,8 @@ class Exchange {
   }
 
   /// Begins a send or a receive, and returns null if it has finished at once. That never happens
-  /// to a receive from any rank. A long transfer is tried only if the caller `will_wait` anyway.
-  std::shared_ptr<Message> begin(const Transfer& transfer, bool will_wait);
+  /// to a receive from any rank. Unless the caller will wait anyway, this takes little time.
+  std::shared_ptr<Message> begin(const Transfer& transfer);
   /// Begins these messages, in order.
   void enqueue(Message::List messages);
   /// Does all that can be done now.
@@ -107,6 +108,9 @@ class Exchange {
   void end_close();
 
  private:
+  /// This says how much a caller does for a run before it leaves the run to later turns.
+  enum class Effort : std::uint8_t { none, one_step, all_that_is_ready, waits };
+
   /// A send or a receive whose program is running.
   struct Flow {
     exec::Run run;
@@ -171,14 +175,15 @@ class Exchange {
 
   const std::shared_ptr<const ProgramCache::Entry>& program_for(Collective collective, int rank,
                                                                 const call::Signature& signature);
-  bool advance_alone(exec::Run& run, bool will_wait);
+  bool advance_alone(exec::Run& run, Effort effort);
   const call::Signature* await_next(int rank);
   bool advance(Peer& peer, Flow& flow);
   void open_flow(std::optional<Flow>& flow, Collective collective, int rank,
                  const call::Signature& signature, std::byte* data, Message* message);
 
+  [[nodiscard]] Effort effort_for(const Transfer& send, const exec::Program& program) const;
   bool try_send_small(const Transfer& transfer);
-  std::shared_ptr<Message> begin_send(const Transfer& transfer, bool will_wait);
+  std::shared_ptr<Message> begin_send(const Transfer& transfer);
   bool can_afford(Peer& peer, std::size_t cost);
   void send_to_self(Message& send);
   bool begin_next_send(Peer& peer);

@@ -26,6 +26,7 @@ inline std::size_t payload_bytes(const call::Signature& signature) {
 struct Transfer {
   call::Signature signature;  ///< Its `detail` is the tag.
   int peer = kAnyRank;
+  bool will_wait = false;  ///< The caller waits for the transfer at once, and must do so.
   std::byte* data = nullptr;
   std::size_t bytes = 0;
 
@@ -39,9 +40,11 @@ struct Message : Completion, Transfer {
 
   explicit Message(const Transfer& transfer) : Transfer(transfer) { is_message = true; }
 
-  List::iterator place{};       ///< This is its place among the unfinished messages.
-  std::uint64_t order = 0;      ///< This is 0 unless it is a receive in the mailbox.
-  bool has_data = false;        ///< The receive only waits for earlier ones from its source.
+  List::iterator place{};   ///< This is its place among the unfinished messages.
+  std::uint64_t order = 0;  ///< This is 0 unless it is a receive in the mailbox.
+  bool has_data = false;    ///< The receive only waits for earlier ones from its source.
+  /// Its `begin` has told a neighbour where all of the send's data is.
+  bool is_left_to_receiver = false;
   Deadline issued{};            ///< Only a traced rank sets it.
   std::optional<Error> doom{};  ///< The receive can never be matched, and will end with this.
 };

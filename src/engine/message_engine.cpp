@@ -97,33 +97,32 @@ void MessageEngine::use_as_issuer(const Action& action) {
   watchdog_.throw_if_failed();
 }
 
-std::shared_ptr<Message> MessageEngine::issue(const Transfer& transfer, bool will_wait) {
+std::shared_ptr<Message> MessageEngine::issue(const Transfer& transfer) {
   if (!is_idle()) [[unlikely]] {
-    return issue_shared(transfer, will_wait);
+    return issue_shared(transfer);
   }
   std::shared_ptr<Message> message;
   try {
     if (!exchange_) open_exchange();
-    message = exchange_->begin(transfer, will_wait);
+    message = exchange_->begin(transfer);
   } catch (const std::exception& error) {
     throw Error(fail_all(error));
   }
   if (exchange_->has_work()) {
     is_busy_.store(exchange_->is_busy(), std::memory_order_relaxed);
     is_shared_ = true;
-    keep_going(message.get(), will_wait);
+    keep_going(message.get());
   }
   return message;
 }
 
-[[gnu::noinline]] std::shared_ptr<Message> MessageEngine::issue_shared(const Transfer& transfer,
-                                                                       bool will_wait) {
+[[gnu::noinline]] std::shared_ptr<Message> MessageEngine::issue_shared(const Transfer& transfer) {
   std::shared_ptr<Message> message;
   if (const Lock turn(turn_mutex_, std::try_to_lock); turn) {
     bool has_begun = false;
     take_turn_locked(
         [&] {
-          message = exchange_->begin(transfer, will_wait);
+          message = exchange_->begin(transfer);
           has_begun = true;
         },
         /*is_sleeper=*/false);
@@ -139,16 +138,17 @@ std::shared_ptr<Message> MessageEngine::issue(const Transfer& transfer, bool wil
     }
     wake_sleeper();
   }
-  keep_going(message.get(), will_wait);
+  keep_going(message.get());
   return message;
 }
 
 /// Makes sure that some thread takes turns after `issued`, which may be null.
-[[gnu::noinline]] void MessageEngine::keep_going(const Message* issued, bool will_wait) {
+[[gnu::noinline]] void MessageEngine::keep_going(const Message* issued) {
   if (issued == nullptr || issued->done) {
     hand_over();
-  } else if (!will_wait) {
-    hand_over(/*at_once=*/issued->is_send() || issued->bytes > kMaxLingeringBytes);
+  } else if (!issued->will_wait) {
+    hand_over(/*at_once=*/issued->is_send() ? !issued->is_left_to_receiver
+                                            : issued->bytes > kMaxLingeringBytes);
   }
 }
 

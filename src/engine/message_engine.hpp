@@ -30,8 +30,8 @@ class MessageEngine {
   ~MessageEngine();
 
   [[nodiscard]] bool is_idle() const { return !is_shared_.load(std::memory_order_acquire); }
-  /// Does what `Exchange::begin` does. If the caller says that it `will_wait`, it must.
-  std::shared_ptr<Message> issue(const Transfer& transfer, bool will_wait);
+  /// Does what `Exchange::begin` does.
+  std::shared_ptr<Message> issue(const Transfer& transfer);
   /// Returns when the message is done, or at the deadline. With a deadline, the communicator's
   /// timeout does not apply.
   void wait(const Message& message, Deadline deadline = Deadline::max());
@@ -52,8 +52,8 @@ class MessageEngine {
   using Lock = std::unique_lock<std::mutex>;
 
   void open_exchange();
-  std::shared_ptr<Message> issue_shared(const Transfer& transfer, bool will_wait);
-  void keep_going(const Message* issued, bool will_wait);
+  std::shared_ptr<Message> issue_shared(const Transfer& transfer);
+  void keep_going(const Message* issued);
   template <class Action>
   bool take_turn(const Action& action, bool is_sleeper = false);
   template <class Action>

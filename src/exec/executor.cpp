@@ -74,7 +74,7 @@ template <class Observer>
     if (const std::size_t slice = cursor.slice(instruction.lag, program.strands);
         slice < program.slices) {
       if (max_steps == 0) return run.await_nobody();
-      if (max_steps != kAllSteps) --max_steps;
+      if (max_steps != kAllSteps && !run.shm.lends) --max_steps;
       if (!try_run(resources_, run, instruction, slice)) return false;
       after_step(instruction, slice);
       if (instruction.starts_round) resources_.links.flush();
@@ -173,7 +173,8 @@ inline bool Executor::try_finish(Run& run) const {
     return run.await_shm(resources_.links.rank_of_neighbour(*reader));
   }
   if (run.program->lending) [[unlikely]] {
-    resources_.shm.direct.end_lending(*run.program->lending, run.program->shm_receivers);
+    resources_.shm.direct.end_lending(*run.program->lending, run.program->shm_receivers,
+                                      run.is_started_send);
   }
   if (run.move_output_to != nullptr) move_output(run);
   return true;

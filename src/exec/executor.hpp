@@ -27,7 +27,8 @@ class Executor {
     }
     return run.program->is_small ? advance_small(run) : advance_fully(run);
   }
-  /// Does the same, but stops after one step, so that other runs get their turn.
+  /// Does the same, but stops after one step, so that other runs get their turn. Steps that only
+  /// lend do not count.
   bool advance_briefly(Run& run);
   /// Ends a call that has failed. Afterwards no peer can write to the call's buffers.
   void abandon(const Run& run);

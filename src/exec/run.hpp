@@ -18,6 +18,7 @@ struct Run : call::Buffers {
 
   const Program* program = nullptr;
   call::Signature signature;
+  bool is_started_send = false;
 
   // Only the executor writes the fields below.
   bool begun = false;
@@ -33,6 +34,11 @@ struct Run : call::Buffers {
   }
   [[nodiscard]] std::span<std::byte> output_bytes() const {
     return {output, program->output_count * program->element_bytes};
+  }
+
+  /// Returns whether all steps have run, and neighbours may still read the caller's buffers.
+  [[nodiscard]] bool awaits_only_readers() const {
+    return shm.has_shared_buffer && cursor.pass() == program->passes;
   }
 
   /// These note why the run cannot advance, and return false for the caller to pass on.

@@ -397,6 +397,20 @@ TEST_P(Messages, InRandomPatternsAgreeWithAModel) {
 INSTANTIATE_TEST_SUITE_P(On, Messages, testing::ValuesIn(on_every_fabric({3})),
                          testing::PrintToStringParamName());
 
+TEST(MessagesToANeighbour, ThatFitIntoTheLinkAreDoneOnceStarted) {
+  Job job{.ranks = 2};
+  job.options.chunk_bytes = 16 * kKiB;
+  run(job, [](Communicator& world) {
+    const std::vector<std::uint8_t> data(64 * kKiB, 7);
+    if (world.rank() == 0) EXPECT_TRUE(world.start_send(data, 1).done());
+    world.barrier();
+    std::vector<std::uint8_t> arrived(data.size());
+    if (world.rank() == 1) world.receive(arrived, 0);
+    EXPECT_EQ(arrived == data, world.rank() == 1);
+    world.close();
+  });
+}
+
 TEST(MessagesToOneself, AreStoredUpToTheShareAndThenWaitForTheirReceive) {
   run(with_small_share({}), [](Communicator& world) {
     const std::vector short_data(5000, 1);

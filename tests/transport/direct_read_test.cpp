@@ -29,7 +29,7 @@ class DirectRead : public testing::Test {
   }
   bool lends(const DirectReader& sender) {
     const bool is_lent = sender.begin_lending(record_, data_, std::array{1});
-    sender.end_lending(record_, std::array{1});
+    sender.end_lending(record_, std::array{1}, /*has_other_work=*/false);
     return is_lent;
   }
 
@@ -75,9 +75,25 @@ TEST_F(DirectRead, IsChosenOnlyIfItIsFaster) {
       const bool is_lent = sender.begin_lending(record_, data_, std::array{1});
       // An earlier start stands for a slower call.
       record_.start = record_.start.value_or(Clock::now()) - (is_lent == is_faster ? 10s : 20s);
-      sender.end_lending(record_, std::array{1});
+      sender.end_lending(record_, std::array{1}, /*has_other_work=*/false);
     }
     EXPECT_EQ(lends(sender), is_faster);
+  }
+}
+
+TEST_F(DirectRead, MayBeSomewhatSlowerIfTheSenderHasOtherWork) {
+  using namespace std::chrono_literals;
+  const DirectReader sender(senders_, 2, DirectReads::where_faster);
+  DirectReader(receivers_, 2, DirectReads::where_faster).greet(std::array{0});
+  receivers_.link(0).announce_begin({});
+  for (const auto& [lending, is_chosen] : {std::pair{15s, true}, std::pair{25s, false}}) {
+    record_ = {};
+    for (int call = 0; call < 100; ++call) {
+      const bool is_lent = sender.begin_lending(record_, data_, std::array{1});
+      record_.start = record_.start.value_or(Clock::now()) - (is_lent ? lending : 10s);
+      sender.end_lending(record_, std::array{1}, /*has_other_work=*/true);
+    }
+    EXPECT_EQ(lends(sender), is_chosen);
   }
 }
 
@@ -103,6 +119,28 @@ TEST_F(DirectRead, NeedsNoWorkOfTheSender) {
   world.broadcast(data, 0);
   sender.signal(SIGCONT);
   for (std::size_t at = 0; at < data.size(); ++at) ASSERT_EQ(data[at], at);
+}
+
+/// The progress thread is not woken for such a send, but it must still see the send's end.
+TEST_F(DirectRead, OfAStartedSendEndsThoughNobodyWaits) {
+  set_variable("RINGWAY_DIRECT_READS", "always");
+  run({.ranks = 2}, [](Communicator& world) {
+    std::vector<int> data(kMiB);
+    for (int round = 1; round <= 4; ++round) {
+      if (world.rank() == 1) {
+        world.receive(data, 0);
+        ASSERT_EQ(std::ranges::count(data, round), data.size());
+        continue;
+      }
+      std::ranges::fill(data, round);
+      Pending sent = world.start_send(data, 1);
+      if (round % 2 == 1) sent.wait();
+      for (int attempt = 0; attempt < 30'000 && !sent.done(); ++attempt)
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      ASSERT_TRUE(sent.done());
+    }
+    world.close();
+  });
 }
 
 }  // namespace

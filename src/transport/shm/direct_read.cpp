@@ -72,13 +72,16 @@ bool DirectReader::begin_lending(LendingRecord& record, std::span<const std::byt
   return record.readable == buffer.data() && os::lets_peers_read();
 }
 
-void DirectReader::end_lending(LendingRecord& record, std::span<const int> receivers) const {
+void DirectReader::end_lending(LendingRecord& record, std::span<const int> receivers,
+                               bool has_other_work) const {
   if (!record.start) return;
   Deadline start = *record.start;
   record.start.reset();
   const Deadline now = Clock::now();
   for (const int receiver : receivers) start = std::max(start, links_.link(receiver).peer_began());
-  record.choice.record(1, now - start);
+  // Slots take the time of two cores, and a direct read takes only the receiver's.
+  const int cores = has_other_work && !record.choice.is_other() ? 2 : 1;
+  record.choice.record(1, cores * (now - start));
 }
 
 bool DirectReader::read(int sender, std::uintptr_t address, std::span<std::byte> to) const {

@@ -52,7 +52,9 @@ class DirectReader {
   bool begin_lending(LendingRecord& record, std::span<const std::byte> buffer,
                      std::span<const int> receivers) const;
   /// Ends that call. The time before its last receiver began does not count against its way.
-  void end_lending(LendingRecord& record, std::span<const int> receivers) const;
+  /// If the sender `has_other_work`, the time of its own core counts too.
+  void end_lending(LendingRecord& record, std::span<const int> receivers,
+                   bool has_other_work) const;
 
   /// Fills `to` from `address` in the sender. Returns false if the sender has failed or is gone,
   /// and throws if the system refuses the read for another reason.
