@@ -50,7 +50,10 @@ CASES = {
     case.name: case
     for case in [
         *HEADLINE,
-        *(Case(name, 2, fresh=True) for name in ("allreduce-bfloat16", "gather", "scatter")),
+        *(
+            Case(name, 2, fresh=True)
+            for name in ("allreduce-bfloat16", "gather", "scatter", "sendrecv")
+        ),
         *(Case("allreduce", ranks) for ranks in (2, 4, 8, 16)),
         *(Case("allreduce", ranks, allocate=True) for ranks in (2, 4, 8)),
         Case("allreduce", 2, tcp=True),
