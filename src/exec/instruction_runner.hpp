@@ -95,6 +95,7 @@ class InstructionRunner {
   bool try_run() {
     // The first slice's messages are sent even if they are empty, because they carry the signature.
     if (slice_.count() == 0 && slice_.index() > 0) return true;
+    if (instruction_.shm.senders.size() == 1) shm_.prefetch();
     if (!acquire_sources() || !reserve_targets()) return false;
     if (kPath == Path::shm && run_.shm.lends && instruction_.copies_batches) {
       commit(operands_[0].data);

@@ -167,6 +167,18 @@ TEST(ShmProtocol, LetsAReceiverReadAZeroCopyBufferAndSaysWhenItIsDone) {
   EXPECT_EQ(host[0].transport.pending_reader(host[0].call, receivers), std::nullopt);
 }
 
+TEST(ShmProtocol, UsuallyNamesTheNextSlotOfAOneWayStream) {
+  constexpr int kMessages = 1000;
+  auto host = make_host(2);
+  int foreseen = 0;
+  for (int message = 0; message < kMessages; ++message) {
+    ASSERT_EQ(host[0].send({1}, payload_of(kKiB, message)), std::nullopt);
+    foreseen += host[1].links.link(0).take_likely_slot() == host[1].arrived_from(0).slot ? 1 : 0;
+    ASSERT_EQ(host[1].receive(0, kKiB), payload_of(kKiB, message));
+  }
+  EXPECT_GT(foreseen, kMessages * 0.9);
+}
+
 TEST(ShmProtocol, PutsOnlyIntoAnOutputThatThisCallHasAnnounced) {
   auto host = make_host(2);
   const std::span<std::byte> output = allocate_buffers(host, kMinZeroCopyBytes)[1];

@@ -25,6 +25,7 @@ inline constexpr std::size_t kInlineBytes = 96;
 struct PayloadDescriptor {
   enum class Kind : std::uint32_t {
     /// The payload is in `slot`. The receiver may only read it, and the sender keeps the slot.
+    /// `offset` is the slot that the sender's next message of this size will probably have.
     shared_slot,
     /// The payload is in `slot`, which now belongs to the receiver's pool.
     transferred_slot,

@@ -29,6 +29,7 @@ class HostLinks {
     return bytes <= medium_bytes_ ? medium_ : large_;
   }
   std::byte* address(Slot slot) { return slots_.address(slot); }
+  void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch(slot, bytes); }
 
   /// Allocates the queues that this rank writes, near this thread. That works only if no neighbour
   /// has polled them yet, so a rank that cares waits until all its neighbours have claimed theirs.

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "call/signature.hpp"
@@ -81,6 +82,11 @@ class ShmLink {
   [[nodiscard]] std::size_t peers_output() const { return peers_output_; }
   void set_peers_output(std::size_t offset) { peers_output_ = offset; }
 
+  /// The peer's next message will probably be in this slot. The result is `kNoSlot` until the
+  /// peer has named another.
+  Slot take_likely_slot() { return std::exchange(likely_slot_, kNoSlot); }
+  void set_likely_slot(Slot slot) { likely_slot_ = slot; }
+
   /// The peer may see parts of two receipts, but its `freed` is never older than its `taken`.
   void publish(const Receipt& receipt) const {
     in_.credits->freed.store(receipt.freed, std::memory_order_release);
@@ -147,6 +153,7 @@ class ShmLink {
   std::optional<std::uint32_t> buffer_free_at_;  // It is compared with `acknowledged_`.
   Doorbell* peers_doorbell_;
   std::size_t peers_output_ = kNotShared;
+  Slot likely_slot_ = kNoSlot;
   std::uint32_t first_message_ = 0;
   std::optional<std::uint32_t> fetched_;
   std::vector<SharedSlot> shared_;  // This ring holds the slots that the peer has, oldest first.

@@ -80,6 +80,16 @@ class ShmStep {
       only_link_ = &links_.link(kSenders == 1 ? senders_[0].local_rank : receivers_[0]);
   }
 
+  /// If the first sender's message is there already, its payload can travel to this core together
+  /// with its cell, and need not wait until the cell has said where it is.
+  void prefetch() const {
+    const ShmPeers::Sender sender = senders_.front();
+    const std::size_t bytes = count_ * sender.element_bytes;
+    if (is_inline(bytes)) return;
+    links_.prefetch(link_with(sender.local_rank).take_likely_slot(),
+                    std::min(bytes, kSmallSlotBytes));
+  }
+
   /// Returns the signature of the next sender's message, or null if that has not arrived.
   [[nodiscard]] const call::Signature* poll() const {
     const ShmLink& link = link_with(senders_[acquired_].local_rank);
@@ -102,6 +112,7 @@ class ShmStep {
     if (is_inline(bytes)) return link.message().bytes.data();
 
     const PayloadDescriptor& payload = link.message().descriptor;
+    if (payload.kind == Kind::shared_slot) link.set_likely_slot(payload.offset);
     if (kIsSmall) return links_.address(payload.slot);
     link.set_peers_output(payload.senders_output);
     if (payload.kind == Kind::senders_buffer) return transport_.address_of(payload.offset);
@@ -268,6 +279,7 @@ class ShmStep {
     ShmLink& link = link_with(receiver);
     if (is_inline(bytes_)) return link.next_cell().fill(result, bytes_);
     Kind kind = Kind::transferred_slot;
+    std::size_t offset = buffer_offset_;
     if (puts_to(receiver)) {
       kind = Kind::put;
     } else if (!kIsSmall && pool_ == nullptr) {
@@ -276,9 +288,10 @@ class ShmStep {
       call_.has_shared_buffer = true;
     } else if (loan_ != nullptr) {
       kind = Kind::shared_slot;
+      offset = pool_->next();
       link.share_slot(*pool_, *loan_);
     }
-    link.next_cell().descriptor = {kind, batch_bytes_, slot_, buffer_offset_, call_.put_offset};
+    link.next_cell().descriptor = {kind, batch_bytes_, slot_, offset, call_.put_offset};
   }
 
   void release(const ShmPeers::Sender& sender) {

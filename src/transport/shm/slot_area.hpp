@@ -11,15 +11,18 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
+#include "base/units.hpp"
 #include "os/shared_file.hpp"
 
 namespace ringway::transport {
 
 /// A slot is named by its offset in the shared file.
 using Slot = std::size_t;
+inline constexpr Slot kNoSlot = SIZE_MAX;
 
 class SlotArea {
  public:
@@ -44,6 +47,12 @@ class SlotArea {
       return later_address(slot);
     }
     return first_.data() + slot;
+  }
+  /// Begins to load the first `bytes` of a slot into the cache, if it is in the first generation.
+  void prefetch(Slot slot, std::size_t bytes) const {
+    if (slot >= first_.size()) return;
+    for (std::size_t at = 0; at < bytes; at += kCacheLine)
+      __builtin_prefetch(first_.data() + slot + at);
   }
 
  private:

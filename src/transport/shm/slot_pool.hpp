@@ -69,6 +69,9 @@ class SlotPool {
     return free_[--free_count_];
   }
 
+  /// Returns the slot that `take` would return now, unless that has never been used.
+  [[nodiscard]] Slot next() const { return free_count_ == 0 ? kNoSlot : free_[free_count_ - 1]; }
+
   /// Gives up the ownership of a taken slot, unless that would cut into the reserve.
   bool try_transfer() {
     if (spare_ == 0) return false;

@@ -26,6 +26,7 @@ bool receive_small(ShmTransport& transport, const ShmPeers& peers, std::size_t c
                    const Accepts& accepts, const Use& use) {
   ShmCall call;
   ShmStep<true, 1, 0> step(transport, call, peers, count, 1);
+  step.prefetch();
   const call::Signature* const arrived = step.poll();
   if (arrived == nullptr || !accepts(*arrived)) return false;
   use(step.acquire(nullptr, 0));
