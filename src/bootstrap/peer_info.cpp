@@ -49,12 +49,20 @@ std::string serialize_peer_infos(std::span<const PeerInfo> peer_infos) {
 }
 
 std::vector<PeerInfo> parse_peer_infos(std::string_view text, int size) {
-  const Json message = Json::parse(text);
-  if (message.contains("failure")) throw decode_failure(message);
   std::vector<PeerInfo> peer_infos;
   peer_infos.reserve(size);
-  for (int rank = 0; rank < size; ++rank)
-    peer_infos.push_back(checked_peer_info(message.at(kPeerInfosKey).at(rank)));
+  // Each peer info is dropped once it has been read. As JSON it takes several times the memory.
+  const Json message = Json::parse(text, [&](int depth, Json::parse_event_t event, Json& parsed) {
+    if (depth != 2 || event != Json::parse_event_t::object_end) return true;
+    if (std::ssize(peer_infos) < size) peer_infos.push_back(checked_peer_info(parsed));
+    return false;
+  });
+  if (message.contains("failure")) throw decode_failure(message);
+  if (std::ssize(peer_infos) < size) {
+    throw Error(ErrorCode::mismatch,
+                fmt::format("start-up failed: the reply describes only {} of {} ranks",
+                            peer_infos.size(), size));
+  }
   return peer_infos;
 }
 
