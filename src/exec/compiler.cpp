@@ -269,7 +269,7 @@ class Compiler {
                                 &PieceUse::in_output);
   }
 
-  [[nodiscard]] Path path_of(const Instruction& made) const {
+  [[nodiscard]] static Path path_of(const Instruction& made) {
     const auto is_general = [](const Instruction::Source& source) {
       return source.from == From::network || source.from == From::scratch;
     };

@@ -61,7 +61,7 @@ class Reducer {
 
   static void pair(const std::byte* left, const std::byte* right, std::byte* target,
                    std::size_t count) {
-    Cursor<2, 1> cursor{{{{left, false}, {right, false}}}, {{{target, false}}}, {false, 1}};
+    const Cursor<2, 1> cursor{{{{left, false}, {right, false}}}, {{{target, false}}}, {false, 1}};
     cursor.finish_from(0, count);
   }
 

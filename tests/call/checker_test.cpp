@@ -35,43 +35,42 @@ auto outcome_of(const Check& check) {
   }
 }
 
-TEST(Checker, AgreesWithTheWholeCheckWhicheverArgumentChanges) {
-  std::mt19937 random(1);
-  std::array<std::byte, 32> memory{};
+void change_one_argument(Call& call, std::mt19937& random) {
+  static std::array<std::byte, 32> memory{};
   const auto one_of = [&](auto... values) {
     return std::array{values...}.at(random() % sizeof...(values));
   };
   const auto address = [&] { return random() % 8 == 0 ? nullptr : &memory.at(random() % 8 * 4); };
-  const std::array<std::size_t, kRanks> even{1, 1};
-  const std::array<std::size_t, kRanks> uneven{2, 0};
-  const CustomOp custom{.element_bytes = 1, .combine = [](auto...) {}};
-  const auto change = [&](Call& call) {
-    const auto field = random() % 14;
-    if (field < 3) call.in.data = address();
-    if (field >= 3 && field < 6) call.out.data = address();
-    if (field == 6) call.in.count = one_of(0, 1, 2);
-    if (field == 7) call.out.count = one_of(0, 1, 2);
-    if (field == 8) call.in.type = one_of(DataType::float32, DataType::int32);
-    if (field == 9) call.out.type = one_of(DataType::float32, DataType::int32);
-    if (field == 10) call.op = one_of(Op::sum, Op::bit_or);
-    if (field == 11) call.root = one_of(0, 1, kRanks);
-    if (field == 12) call.tag = one_of(0, 1);
-    if (field != 13) return;
-    call.custom =
-        call.collective == Collective::all_reduce && random() % 2 == 0 ? &custom : nullptr;
-    const bool is_uneven = has_blocks(call.collective) && random() % 2 == 0;
-    call.purpose = is_uneven ? Purpose::uneven : one_of(Purpose::plain, Purpose::split);
-    call.in_counts = call.out_counts =
-        is_uneven ? Counts(random() % 2 == 0 ? even : uneven) : Counts();
-  };
+  static constexpr std::array<std::size_t, kRanks> kEven{1, 1};
+  static constexpr std::array<std::size_t, kRanks> kUneven{2, 0};
+  static const CustomOp kCustom{.element_bytes = 1, .combine = [](auto...) {}};
+  const auto field = random() % 14;
+  if (field < 3) call.in.data = address();
+  if (field >= 3 && field < 6) call.out.data = address();
+  if (field == 6) call.in.count = one_of(0, 1, 2);
+  if (field == 7) call.out.count = one_of(0, 1, 2);
+  if (field == 8) call.in.type = one_of(DataType::float32, DataType::int32);
+  if (field == 9) call.out.type = one_of(DataType::float32, DataType::int32);
+  if (field == 10) call.op = one_of(Op::sum, Op::bit_or);
+  if (field == 11) call.root = one_of(0, 1, kRanks);
+  if (field == 12) call.tag = one_of(0, 1);
+  if (field != 13) return;
+  call.custom = call.collective == Collective::all_reduce && random() % 2 == 0 ? &kCustom : nullptr;
+  const bool is_uneven = has_blocks(call.collective) && random() % 2 == 0;
+  call.purpose = is_uneven ? Purpose::uneven : one_of(Purpose::plain, Purpose::split);
+  call.in_counts = call.out_counts =
+      is_uneven ? Counts(random() % 2 == 0 ? kEven : kUneven) : Counts();
+}
 
+TEST(Checker, AgreesWithTheWholeCheckWhicheverArgumentChanges) {
+  std::mt19937 random(1);
   for (int index = 0; index < kCollectives * kRanks; ++index) {
     const int rank = index % kRanks;
     Checker checker(rank, kRanks);
     Call call{.collective = static_cast<Collective>(index / kRanks)};
     int accepted = 0;
     for (int step = 0; step < 5000; ++step) {
-      change(call);
+      change_one_argument(call, random);
       const auto expected = outcome_of([&](Signature& signature, Buffers& buffers) {
         check_call(call, rank, kRanks, signature, buffers);
       });

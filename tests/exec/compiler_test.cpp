@@ -200,6 +200,7 @@ TEST(Compiler, KnowsTheShapesOfSmallSteps) {
     call.workload.op = op;
     std::vector<Path> found;
     const Program program = call.program(rank);
+    found.reserve(program.instructions.size());
     for (const Instruction& made : program.instructions) found.push_back(made.path);
     return found;
   };
