@@ -21,6 +21,14 @@ std::size_t cost_of(const call::Signature& signature) {
 
 std::size_t cost_of(const Transfer& transfer) { return transfer.bytes + kArrivalBytes; }
 
+bool is_eager_with_tag_of(const Transfer& receive, const call::Signature& sent) {
+  return sent.purpose == Purpose::plain && sent.detail == receive.signature.detail;
+}
+
+bool has_elements_of(const Transfer& receive, const call::Signature& sent) {
+  return sent.count == receive.signature.count && sent.type == receive.signature.type;
+}
+
 /// All ranks get the same result. docs/api.md states these limits.
 std::size_t share_of_each_sender(const exec::Layout& layout) {
   constexpr std::size_t kAllShares = 256 * kMiB;
@@ -210,15 +218,10 @@ Exchange::Sleep Exchange::prepare_to_sleep(Duration longest, Duration if_mixed) 
 /// A program serves all tags.
 const std::shared_ptr<const ProgramCache::Entry>& Exchange::program_for(
     Collective collective, int rank, const call::Signature& signature) {
-  auto& latest = collective == Collective::send ? latest_send_ : latest_receive_;
-  if (!latest || latest->root != rank || latest->signature.count != signature.count ||
-      latest->signature.type != signature.type) [[unlikely]] {
-    latest =
-        programs_.find({.collective = collective, .root = rank},
-                       {.count = signature.count, .collective = collective, .type = signature.type},
-                       /*in_place=*/false);
-  }
-  return latest;
+  return programs_.find(
+      {.collective = collective, .root = rank},
+      {.count = signature.count, .collective = collective, .type = signature.type},
+      /*in_place=*/false);
 }
 
 /// Advances a run that `fail_all` does not know of. If there is nothing else to do, a caller that
@@ -425,10 +428,8 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
   if (transfer.peer == kAnyRank) return false;
   Peer& peer = peer_of(transfer.peer);
   if (transfer.bytes >= peer.small_below || !is_next(peer)) return false;
-  const call::Signature& mine = transfer.signature;
   const auto fits = [&](const call::Signature& sent) {
-    return sent.purpose == Purpose::plain && sent.detail == mine.detail &&
-           sent.count == mine.count && sent.type == mine.type;
+    return is_eager_with_tag_of(transfer, sent) && has_elements_of(transfer, sent);
   };
   const auto copy = [&](const std::byte* payload) {
     std::copy_n(payload, transfer.bytes, transfer.data);
@@ -444,16 +445,16 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
   Peer* const peer =
       transfer.peer == kAnyRank || transfer.peer == rank_ ? nullptr : &peer_of(transfer.peer);
   const Deadline issued = executor_.is_traced() ? Clock::now() : Deadline{};
-  if (peer != nullptr && is_next(*peer) && transfer.bytes < peer->small_below) {
+  const bool may_bypass = peer != nullptr && is_next(*peer);
+  if (may_bypass && transfer.bytes < peer->small_below) {
     if (await_next(peer->rank) != nullptr && try_receive_small(transfer)) return nullptr;
-  } else if (peer != nullptr && is_next(*peer)) {
+  } else if (may_bypass) {
     // All that does not depend on the message is done while that is still under way.
     const auto& entry = program_for(Collective::receive, peer->rank, transfer.signature);
     exec::Run run;
     aim(run, entry->program, transfer.signature, transfer.data);
     const call::Signature* const sent = await_next(peer->rank);
-    if (sent != nullptr && sent->purpose == Purpose::plain &&
-        sent->detail == transfer.signature.detail) {
+    if (sent != nullptr && is_eager_with_tag_of(transfer, *sent)) {
       check_match(transfer, peer->rank, *sent);
       if (links_.can_receive(peer->rank, entry->program.max_message_bytes)) {
         run.signature.assign(*sent);
@@ -475,7 +476,7 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
 }
 
 void Exchange::check_match(const Transfer& receive, int source, const call::Signature& sent) {
-  if (sent.count == receive.signature.count && sent.type == receive.signature.type) return;
+  if (has_elements_of(receive, sent)) return;
   call::Signature mine = receive.signature;
   mine.sequence = sent.sequence;
   watchdog_.mismatch(mine, source, sent);

@@ -224,9 +224,6 @@ class Exchange {
   exec::MessageLinks links_;
   exec::Executor executor_;
   ProgramCache programs_;
-  // With these two, a rank that sends and receives in turn needs no lookup.
-  std::shared_ptr<const ProgramCache::Entry> latest_send_;
-  std::shared_ptr<const ProgramCache::Entry> latest_receive_;
 
   Message::List unfinished_;
   Mailbox mailbox_;
