@@ -253,6 +253,7 @@ class Compiler {
         step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
     made.result_stays = made.extents.size() == 1 && result_stays(step, made);
     made.shm.may_put = reduces_ && !has_blocks_ && form == schedule::Form::result;
+    made.reads_uncached_input = program_.streams && has_place(step.sources, schedule::Place::input);
     made.path = path_of(made);
     reserve_staging(made);
     return made;

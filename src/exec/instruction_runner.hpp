@@ -308,7 +308,13 @@ class InstructionRunner {
          .count = instruction_.copies ? count * instruction_.element_bytes : count,
          .wide_result = instruction_.wide,
          .divisor = instruction_.divisor,
-         .custom = run_.custom});
+         .custom = run_.custom,
+         .uncached = prefetches_input() ? slice_.input(extent) : nullptr});
+  }
+
+  /// If the neighbours' buffers are sources too, prefetching only one of them does harm.
+  [[nodiscard]] bool prefetches_input() const {
+    return kPath != Path::small && instruction_.reads_uncached_input && !run_.shm.input.exists();
   }
 
   /// The network goes first, because the result may lie in a message that `shm_` releases.

@@ -78,6 +78,7 @@ struct Instruction {
   bool may_lend = false;
   /// It copies such a block to the output. In a call that lends, it does so a batch at a time.
   bool copies_batches = false;
+  bool reads_uncached_input = false;  ///< It reads the input, in a program that streams.
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
   bool starts_round = false;

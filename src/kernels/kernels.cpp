@@ -36,6 +36,12 @@ using Target = Arguments::Target;
 /// first-level cache.
 constexpr std::size_t kTileBytes = 2048;
 
+/// The processor's own prefetcher runs too short a way ahead to hide the latency of the memory.
+HWY_INLINE void prefetch_after(const std::byte* data, std::size_t bytes) {
+  constexpr std::size_t kDistance = 4 * kKiB;
+  for (std::size_t at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(data + kDistance + at);
+}
+
 std::size_t gap_to_line(const std::byte* address) {
   return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
 }
@@ -47,11 +53,12 @@ class Reducer {
  public:
   static void run(const Arguments& arguments) {
     const bool simple = arguments.sources.size() <= kMaxAtOnce && arguments.targets.size() <= 2;
-    const Finish finish{arguments.wide_result, arguments.divisor};
+    const Mode mode{arguments.wide_result, arguments.divisor,
+                    simple ? arguments.uncached : nullptr};
     if (simple) {
-      reduce_few(arguments.sources, 0, arguments.targets, finish, arguments.count);
+      reduce_few(arguments.sources, 0, arguments.targets, mode, arguments.count);
     } else {
-      run_in_tiles(arguments, finish);
+      run_in_tiles(arguments, mode);
     }
     // Streaming stores are not ordered with the release that will announce them.
     for (const Target& target : arguments.targets) {
@@ -73,64 +80,64 @@ class Reducer {
   static constexpr std::size_t kMaxAtOnce =
       std::floating_point<Lane> && std::same_as<Operation, Sum> ? 4 : 2;
 
-  struct Finish {
+  struct Mode {
     bool wide;
     int divisor;
+    const std::byte* uncached = nullptr;
   };
 
   struct alignas(kCacheLine) Tile {
     std::array<std::byte, kTileBytes> bytes;
   };
 
-  HWY_NOINLINE static void run_in_tiles(const Arguments& arguments, Finish finish) {
+  HWY_NOINLINE static void run_in_tiles(const Arguments& arguments, Mode mode) {
     for (std::size_t first = 0; first < arguments.count; first += kTile) {
       const std::size_t count = std::min(kTile, arguments.count - first);
       const auto moved = [&](Target target) {
-        return Target{target.data + (first * Codec::size(finish.wide)), target.stream};
+        return Target{target.data + (first * Codec::size(mode.wide)), target.stream};
       };
       if (arguments.targets.size() <= 2) {
         const std::array targets{moved(arguments.targets.front()), moved(arguments.targets.back())};
-        reduce_tree(arguments.sources, first, {targets.data(), arguments.targets.size()}, finish,
+        reduce_tree(arguments.sources, first, {targets.data(), arguments.targets.size()}, mode,
                     count);
         continue;
       }
       Tile result;
-      reduce_tree(arguments.sources, first, std::array{Target{result.bytes.data(), false}}, finish,
+      reduce_tree(arguments.sources, first, std::array{Target{result.bytes.data(), false}}, mode,
                   count);
       const Source made{result.bytes.data(), false};
       for (const Target target : arguments.targets) {
         Reducer<Plain<std::uint8_t>, Or>::template reduce_n<1>(
-            &made, 0, std::array{moved(target)}, {false, 1}, count * Codec::size(finish.wide));
+            &made, 0, std::array{moved(target)}, {false, 1}, count * Codec::size(mode.wide));
       }
     }
   }
 
   /// Reduces one tile, from element `first` of any number of sources.
   static void reduce_tree(std::span<const Source> sources, std::size_t first,
-                          std::span<const Target> targets, Finish finish, std::size_t count) {
-    if (sources.size() <= kMaxAtOnce) return reduce_few(sources, first, targets, finish, count);
+                          std::span<const Target> targets, Mode mode, std::size_t count) {
+    if (sources.size() <= kMaxAtOnce) return reduce_few(sources, first, targets, mode, count);
     const std::size_t split = schedule::left_operands(sources.size());
     Tile left;
     Tile right;
-    constexpr Finish kUnfinished{true, 1};
+    constexpr Mode kUnfinished{true, 1};
     reduce_tree(sources.first(split), first, std::array{Target{left.bytes.data(), false}},
                 kUnfinished, count);
     reduce_tree(sources.subspan(split), first, std::array{Target{right.bytes.data(), false}},
                 kUnfinished, count);
     const std::array halves{Source{left.bytes.data(), true}, Source{right.bytes.data(), true}};
-    reduce_n<2>(halves.data(), 0, targets, finish, count);
+    reduce_n<2>(halves.data(), 0, targets, mode, count);
   }
 
   HWY_INLINE static void reduce_few(std::span<const Source> sources, std::size_t first,
-                                    std::span<const Target> targets, Finish finish,
-                                    std::size_t count) {
+                                    std::span<const Target> targets, Mode mode, std::size_t count) {
     const Source* const from = sources.data();
-    if (sources.size() == 1) return reduce_n<1>(from, first, targets, finish, count);
+    if (sources.size() == 1) return reduce_n<1>(from, first, targets, mode, count);
     if constexpr (kMaxAtOnce == 4) {
-      if (sources.size() == 3) return reduce_n<3>(from, first, targets, finish, count);
-      if (sources.size() == 4) return reduce_n<4>(from, first, targets, finish, count);
+      if (sources.size() == 3) return reduce_n<3>(from, first, targets, mode, count);
+      if (sources.size() == 4) return reduce_n<4>(from, first, targets, mode, count);
     }
-    reduce_n<2>(from, first, targets, finish, count);
+    reduce_n<2>(from, first, targets, mode, count);
   }
 
   /// The state of the vector loop. It must stay in registers, so nothing may take its address.
@@ -138,21 +145,31 @@ class Reducer {
   struct Cursor {
     std::array<Source, kSources> sources;
     std::array<Target, kTargets> targets;
-    Finish finish;
+    Mode mode;
 
     /// A target that streams must be aligned at `index`.
     HWY_INLINE void finish_from(std::size_t index, std::size_t count) const {
       const hn::ScalableTag<Lane> full;
       const std::size_t lanes = hn::Lanes(full);
       if constexpr (std::same_as<Codec, Widened<BFloat16>> && std::same_as<Operation, Sum>) {
-        bool is_narrow = !finish.wide;
+        bool is_narrow = !mode.wide;
         for (const Source& source : sources) is_narrow &= !source.wide;
-        for (; is_narrow && index + (2 * lanes) <= count; index += 2 * lanes)
+        for (; is_narrow && index + (2 * lanes) <= count; index += 2 * lanes) {
+          prefetch(index, 2 * lanes);
           pairs_of_bfloat16(full, index);
+        }
       }
-      for (; index + (2 * lanes) <= count; index += 2 * lanes) two_vectors(full, index);
+      for (; index + (2 * lanes) <= count; index += 2 * lanes) {
+        prefetch(index, 2 * lanes);
+        two_vectors(full, index);
+      }
       for (; index + lanes <= count; index += lanes) one_vector(full, index);
       for (; index < count; ++index) one_vector(hn::CappedTag<Lane, 1>{}, index);
+    }
+
+    HWY_INLINE void prefetch(std::size_t index, std::size_t count) const {
+      if (mode.uncached != nullptr)
+        prefetch_after(mode.uncached + (index * Codec::size(false)), count * Codec::size(false));
     }
 
     template <class D>
@@ -197,7 +214,7 @@ class Reducer {
         value = Operation::apply(d, value, Operation::apply(d, operand(2), operand(3)));
       }
       if constexpr (Operation::kAverages) {
-        if (HWY_UNLIKELY(finish.divisor != 1)) value = divide(d, value, finish.divisor);
+        if (HWY_UNLIKELY(mode.divisor != 1)) value = divide(d, value, mode.divisor);
       }
       return with_one_nan(d, value);
     }
@@ -205,7 +222,7 @@ class Reducer {
     template <class D>
     HWY_INLINE void store(D d, hn::Vec<D> value, std::byte* data, std::size_t index,
                           bool stream) const {
-      Codec::store(d, value, data + (index * Codec::size(finish.wide)), finish.wide, stream);
+      Codec::store(d, value, data + (index * Codec::size(mode.wide)), mode.wide, stream);
     }
 
     template <class D>
@@ -239,23 +256,22 @@ class Reducer {
   /// Reduces exactly `kSources` sources, from their element `first`, into one or two targets.
   template <std::size_t kSources>
   HWY_INLINE static void reduce_n(const Source* sources, std::size_t first,
-                                  std::span<const Target> targets, Finish finish,
-                                  std::size_t count) {
+                                  std::span<const Target> targets, Mode mode, std::size_t count) {
     if (targets.size() == 1)
-      return vector_loop<kSources, 1>(sources, first, targets.data(), finish, count);
-    vector_loop<kSources, 2>(sources, first, targets.data(), finish, count);
+      return vector_loop<kSources, 1>(sources, first, targets.data(), mode, count);
+    vector_loop<kSources, 2>(sources, first, targets.data(), mode, count);
   }
 
   template <std::size_t kSources, std::size_t kTargets>
   HWY_NOINLINE static void vector_loop(const Source* sources, std::size_t first,
-                                       const Target* targets, Finish finish, std::size_t count) {
+                                       const Target* targets, Mode mode, std::size_t count) {
     // The fields are loaded one by one, as they were stored a moment ago. A wider load would stall.
     const auto source = [&](std::size_t index) {
       const bool wide = sources[index].wide;
       return Source{sources[index].data + (first * Codec::size(wide)), wide};
     };
     auto cursor = [&]<std::size_t... kIndex>(std::index_sequence<kIndex...>) HWY_ATTR {
-      return Cursor<kSources, kTargets>{{source(kIndex)...}, {}, finish};
+      return Cursor<kSources, kTargets>{{source(kIndex)...}, {}, mode};
     }(std::make_index_sequence<kSources>{});
     cursor.targets.front() = {targets[0].data, targets[0].stream};
     cursor.targets.back() = {targets[kTargets - 1].data, targets[kTargets - 1].stream};
@@ -266,7 +282,7 @@ class Reducer {
     Target& one = cursor.targets.front();
     Target& other = cursor.targets.back();
     if (one.stream || other.stream) {  // Streaming needs alignment.
-      const std::size_t size = Codec::size(cursor.finish.wide);
+      const std::size_t size = Codec::size(cursor.mode.wide);
       const std::size_t head = gap_to_line(other.stream ? other.data : one.data) / size;
       for (; index < std::min(head, count); ++index) cursor.one_vector(single, index);
       one.stream = one.stream && gap_to_line(one.data + (index * size)) == 0;
@@ -309,6 +325,7 @@ void refill(const Refill& given) {
   std::size_t index = std::min(gap_to_line(arguments.out), arguments.slot.size());
   by_bytes(0, index);
   for (; index + kCacheLine <= arguments.slot.size(); index += kCacheLine) {
+    if (arguments.stream) prefetch_after(arguments.in + index, kCacheLine);
     copy_line(arguments.out + index, slot + index, arguments.stream);
     copy_line(slot + index, arguments.in + index, false);
     if (arguments.also != nullptr)

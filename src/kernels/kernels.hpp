@@ -28,6 +28,9 @@ struct Arguments {
   bool wide_result = false;
   int divisor = 1;  ///< The kernel that finishes an average divides by the rank count.
   const CustomOp* custom = nullptr;  ///< Only `reduce_custom` uses this.
+  /// This is the data of a source that is not wide and is probably in no cache, or null. The kernel
+  /// prefetches it, and a little of what follows it.
+  const std::byte* uncached = nullptr;
 };
 
 /// Collects a kernel's targets in an array that is long enough for them.
@@ -72,7 +75,7 @@ struct Refill {
   std::byte* out;
   const std::byte* in;
   std::byte* also;
-  bool stream;  ///< The stores to `out` and `also` bypass the cache.
+  bool stream;  ///< `in` is prefetched, and the stores to `out` and `also` bypass the cache.
 };
 using RefillKernel = void (*)(const Refill&);
 RefillKernel refill_kernel();
