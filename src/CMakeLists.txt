@@ -18,6 +18,10 @@ function(layer folder)
   endif()
   # Fused multiply-adds would round differently from one processor to the next.
   target_compile_options(ringway_${folder} PRIVATE -fno-semantic-interposition -ffp-contract=off)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    # This allows prefetches for writing. Processors that lack the instruction ignore it.
+    target_compile_options(ringway_${folder} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-mprfchw>)
+  endif()
   set(layers ${layers} ringway_${folder} PARENT_SCOPE)
 endfunction()
 

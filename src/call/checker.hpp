@@ -42,16 +42,13 @@ class Checker {
     }
 
     [[nodiscard]] bool covers(const Call& next) const {
-      // With `||`, GCC would load two fields at once, and stall because they were stored apart.
-      const auto bits = [](auto left, auto right) {
-        return static_cast<std::uint64_t>(left) ^ static_cast<std::uint64_t>(right);
-      };
-      const std::uint64_t differences =
-          bits(next.in.count, call.in.count) | bits(next.out.count, call.out.count) |
-          bits(next.in.type, call.in.type) | bits(next.out.type, call.out.type) |
-          bits(next.op, call.op) | bits(next.root, call.root) | bits(next.purpose, call.purpose) |
-          bits(next.tag, call.tag);
-      if (differences != 0 || next.custom != nullptr) return false;
+      // GCC loads adjacent fields at once if it compares them in turn, and then stalls because they
+      // were stored apart. So `op` and `root` stand apart here.
+      const bool differs = next.op != call.op || next.in.count != call.in.count ||
+                           next.out.count != call.out.count || next.root != call.root ||
+                           next.in.type != call.in.type || next.out.type != call.out.type ||
+                           next.purpose != call.purpose || next.tag != call.tag;
+      if (differs || next.custom != nullptr) return false;
       if ((next.in.data == nullptr && in_bytes > 0) || (next.out.data == nullptr && out_bytes > 0))
         return false;
       const std::uintptr_t gap = gap_of(next);

@@ -92,6 +92,8 @@ void Engine::run(const call::Call& call) {
 }
 
 [[gnu::flatten, gnu::noinline]] void Engine::run_here(const call::Call& call) {
+  if (const ProgramCache::Entry* const recent = programs_.recent(call.collective))
+    executor_.anticipate(recent->program);
   exec::Run run;
   prepare(call, run);
   progress_.finish(run);

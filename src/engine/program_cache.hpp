@@ -45,6 +45,11 @@ class ProgramCache {
     return entry;
   }
 
+  /// Returns the entry of the latest call of this collective, or null.
+  [[nodiscard]] const Entry* recent(Collective collective) const {
+    return recent_[static_cast<std::size_t>(collective)].get();
+  }
+
   /// Makes later choices assume that buffers may come from `allocate`. All ranks must choose alike,
   /// so they must call this function between the same two calls.
   void expect_shared_buffers();

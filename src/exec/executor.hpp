@@ -30,6 +30,12 @@ class Executor {
   /// Does the same, but stops after one step, so that other runs get their turn. Steps that only
   /// lend do not count.
   bool advance_briefly(Run& run);
+  /// Prefetches the cells of a program that will probably run next, while its call is checked.
+  void anticipate(const Program& program) const {
+    if (!program.is_small) return;
+    for (const int receiver : program.shm_receivers)
+      resources_.shm.links.link(receiver).prefetch_next_cell();
+  }
   /// Ends a call that has failed. Afterwards no peer can write to the call's buffers.
   void abandon(const Run& run);
 

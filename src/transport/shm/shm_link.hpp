@@ -47,6 +47,9 @@ class ShmLink {
   }
   /// Returns the cell that `post` will send. The caller fills in its payload after `has_room`.
   [[nodiscard]] Cell& next_cell() const { return out_.cells[sent_ & mask_]; }
+  /// Begins to take that cell's cache line from the peer, which is as slow as the message itself. A
+  /// peer that polls the cell takes the line back, so this pays only just before a `post`.
+  void prefetch_next_cell() const { __builtin_prefetch(&next_cell(), 1); }
   void post(const call::Signature& signature) {
     Cell& cell = next_cell();
     cell.consumed = received_;
