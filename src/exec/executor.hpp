@@ -30,11 +30,14 @@ class Executor {
   /// Does the same, but stops after one step, so that other runs get their turn. Steps that only
   /// lend do not count.
   bool advance_briefly(Run& run);
-  /// Prefetches the cells of a program that will probably run next, while its call is checked.
+  /// Prefetches what a program that will probably run next must write, while its call is checked.
   void anticipate(const Program& program) const {
-    if (!program.is_small) return;
-    for (const int receiver : program.shm_receivers)
-      resources_.shm.links.link(receiver).prefetch_next_cell();
+    if (!program.is_small || program.shm_receivers.empty()) return;
+    transport::HostLinks& links = resources_.shm.links;
+    for (const int receiver : program.shm_receivers) links.link(receiver).prefetch_next_cell();
+    // A rank that also receives is given slots, and has their lines already.
+    if (program.shm_senders.empty())
+      links.prefetch_next_slot(program.instructions.front().first_bytes());
   }
   /// Ends a call that has failed. Afterwards no peer can write to the call's buffers.
   void abandon(const Run& run);

@@ -82,6 +82,9 @@ struct Instruction {
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
   bool starts_round = false;
+
+  /// Returns the size of the first extent's result, in a full slice.
+  [[nodiscard]] std::size_t first_bytes() const { return extents.front().length * element_bytes; }
 };
 
 struct Program {

@@ -51,7 +51,7 @@ class SmallStep {
   }
 
  private:
-  [[nodiscard]] std::size_t bytes() const { return extent_.length * instruction_.element_bytes; }
+  [[nodiscard]] std::size_t bytes() const { return instruction_.first_bytes(); }
   [[nodiscard]] const std::byte* input() const {
     return run_.input + (extent_.input * run_.program->element_bytes);
   }

@@ -29,7 +29,13 @@ class HostLinks {
     return bytes <= medium_bytes_ ? medium_ : large_;
   }
   std::byte* address(Slot slot) { return slots_.address(slot); }
-  void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch(slot, bytes); }
+  void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch<false>(slot, bytes); }
+  /// Begins to take the slot of this rank's next message back from the caches of its last readers.
+  /// The C library copies longer data with string instructions, which such a prefetch only delays.
+  void prefetch_next_slot(std::size_t bytes) const {
+    if (bytes > kInlineBytes && bytes <= kSmallSlotBytes / 2)
+      slots_.prefetch<true>(small_.next(), bytes);
+  }
 
   /// Allocates the queues that this rank writes, near this thread. That works only if no neighbour
   /// has polled them yet, so a rank that cares waits until all its neighbours have claimed theirs.

@@ -49,10 +49,11 @@ class SlotArea {
     return first_.data() + slot;
   }
   /// Begins to load the first `bytes` of a slot into the cache, if it is in the first generation.
+  template <bool kToWrite>
   void prefetch(Slot slot, std::size_t bytes) const {
     if (slot >= first_.size()) return;
     for (std::size_t at = 0; at < bytes; at += kCacheLine)
-      __builtin_prefetch(first_.data() + slot + at);
+      __builtin_prefetch(first_.data() + slot + at, kToWrite ? 1 : 0);
   }
 
  private:
