@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/elements.hpp"
+#include "base/prefetch.hpp"
 #include "base/units.hpp"
 #include "schedule/reduction_order.hpp"
 
@@ -37,10 +38,7 @@ using Target = Arguments::Target;
 constexpr std::size_t kTileBytes = 2048;
 
 /// The processor's own prefetcher runs too short a way ahead to hide the latency of the memory.
-HWY_INLINE void prefetch_after(const std::byte* data, std::size_t bytes) {
-  constexpr std::size_t kDistance = 4 * kKiB;
-  for (std::size_t at = 0; at < bytes; at += kCacheLine) __builtin_prefetch(data + kDistance + at);
-}
+constexpr std::size_t kPrefetchDistance = 4 * kKiB;
 
 std::size_t gap_to_line(const std::byte* address) {
   return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
@@ -155,21 +153,22 @@ class Reducer {
         bool is_narrow = !mode.wide;
         for (const Source& source : sources) is_narrow &= !source.wide;
         for (; is_narrow && index + (2 * lanes) <= count; index += 2 * lanes) {
-          prefetch(index, 2 * lanes);
+          prefetch_source(index, 2 * lanes);
           pairs_of_bfloat16(full, index);
         }
       }
       for (; index + (2 * lanes) <= count; index += 2 * lanes) {
-        prefetch(index, 2 * lanes);
+        prefetch_source(index, 2 * lanes);
         two_vectors(full, index);
       }
       for (; index + lanes <= count; index += lanes) one_vector(full, index);
       for (; index < count; ++index) one_vector(hn::CappedTag<Lane, 1>{}, index);
     }
 
-    HWY_INLINE void prefetch(std::size_t index, std::size_t count) const {
-      if (mode.uncached != nullptr)
-        prefetch_after(mode.uncached + (index * Codec::size(false)), count * Codec::size(false));
+    HWY_INLINE void prefetch_source(std::size_t index, std::size_t count) const {
+      if (mode.uncached == nullptr) return;
+      const std::size_t size = Codec::size(false);
+      prefetch<Access::read>(mode.uncached + (index * size) + kPrefetchDistance, count * size);
     }
 
     template <class D>
@@ -325,7 +324,7 @@ void refill(const Refill& given) {
   std::size_t index = std::min(gap_to_line(arguments.out), arguments.slot.size());
   by_bytes(0, index);
   for (; index + kCacheLine <= arguments.slot.size(); index += kCacheLine) {
-    if (arguments.stream) prefetch_after(arguments.in + index, kCacheLine);
+    if (arguments.stream) prefetch<Access::read>(arguments.in + index + kPrefetchDistance);
     copy_line(arguments.out + index, slot + index, arguments.stream);
     copy_line(slot + index, arguments.in + index, false);
     if (arguments.also != nullptr)

@@ -1,6 +1,7 @@
 // Lays out the doorbells, cell queues and slots of one host in its shared file.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "os/shared_file.hpp"
@@ -29,12 +30,13 @@ class HostLinks {
     return bytes <= medium_bytes_ ? medium_ : large_;
   }
   std::byte* address(Slot slot) { return slots_.address(slot); }
-  void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch<false>(slot, bytes); }
-  /// Begins to take the slot of this rank's next message back from the caches of its last readers.
-  /// The C library copies longer data with string instructions, which such a prefetch only delays.
-  void prefetch_next_slot(std::size_t bytes) const {
+  void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch<Access::read>(slot, bytes); }
+  /// Begins to take back the cache lines that a small message to the `receivers` will overwrite.
+  void prefetch_to_send(std::span<const int> receivers, std::size_t bytes) const {
+    for (const int receiver : receivers) links_[receiver].prefetch_next_cell();
+    // The C library copies longer data with string instructions, which a prefetch only delays.
     if (bytes > kInlineBytes && bytes <= kSmallSlotBytes / 2)
-      slots_.prefetch<true>(small_.next(), bytes);
+      slots_.prefetch<Access::write>(small_.next(), bytes);
   }
 
   /// Allocates the queues that this rank writes, near this thread. That works only if no neighbour

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "call/signature.hpp"
 #include "transport/shm/cell.hpp"
 #include "transport/shm/doorbell.hpp"
@@ -49,7 +50,7 @@ class ShmLink {
   [[nodiscard]] Cell& next_cell() const { return out_.cells[sent_ & mask_]; }
   /// Begins to take that cell's cache line from the peer, which is as slow as the message itself. A
   /// peer that polls the cell takes the line back, so this pays only just before a `post`.
-  void prefetch_next_cell() const { __builtin_prefetch(&next_cell(), 1); }
+  void prefetch_next_cell() const { prefetch<Access::write>(&next_cell()); }
   void post(const call::Signature& signature) {
     Cell& cell = next_cell();
     cell.consumed = received_;

@@ -15,6 +15,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/prefetch.hpp"
 #include "base/units.hpp"
 #include "os/shared_file.hpp"
 
@@ -49,11 +50,9 @@ class SlotArea {
     return first_.data() + slot;
   }
   /// Begins to load the first `bytes` of a slot into the cache, if it is in the first generation.
-  template <bool kToWrite>
+  template <Access kAccess>
   void prefetch(Slot slot, std::size_t bytes) const {
-    if (slot >= first_.size()) return;
-    for (std::size_t at = 0; at < bytes; at += kCacheLine)
-      __builtin_prefetch(first_.data() + slot + at, kToWrite ? 1 : 0);
+    if (slot < first_.size()) ringway::prefetch<kAccess>(first_.data() + slot, bytes);
   }
 
  private:
