@@ -433,7 +433,7 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
     return is_eager_with_tag_of(transfer, sent) && has_elements_of(transfer, sent);
   };
   const auto copy = [&](const std::byte* payload) {
-    std::copy_n(payload, transfer.bytes, transfer.data);
+    kernels::copy_small(transfer.data, payload, transfer.bytes);
   };
   if (!transport::receive_small(executor_.shm(), peer.as_sender, transfer.bytes, fits, copy))
     return false;

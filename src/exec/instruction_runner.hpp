@@ -295,17 +295,18 @@ class InstructionRunner {
   /// The extent starts `in_message` bytes into the result.
   void run_kernel(const Extent& extent, std::size_t count, std::size_t in_message,
                   std::byte* staged, bool streams) {
-    kernels::TargetList targets(resources_.workspace.targets(),
-                                instruction_.copies ? operands_[0].data : nullptr);
+    std::span<const std::byte> original;
+    if (instruction_.copies) original = {operands_[0].data, count * instruction_.element_bytes};
+    kernels::TargetList targets(resources_.workspace.targets(), original.data());
     if (instruction_.to_output) targets.add(slice_.output(extent), streams);
     if (to_scratch()) targets.add(scratch(extent), false);
     if (staged != nullptr) targets.add(staged + in_message, false);
-    shm_.add_targets(targets, in_message, slice_.output_offset(extent), program_.streams);
+    shm_.add_targets(targets, original, in_message, slice_.output_offset(extent), program_.streams);
     if (targets.size() == 0) return;
     (instruction_.copies ? resources_.copy : program_.reduce)(
         {.sources = {operands_, sources_.size()},
          .targets = targets.span(),
-         .count = instruction_.copies ? count * instruction_.element_bytes : count,
+         .count = instruction_.copies ? original.size() : count,
          .wide_result = instruction_.wide,
          .divisor = instruction_.divisor,
          .custom = run_.custom,

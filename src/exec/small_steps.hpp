@@ -3,8 +3,6 @@
 // over sources and targets would be most of its time. They are inlined whole into executor.cpp.
 #pragma once
 
-#include <cstring>
-
 #include "exec/instruction_runner.hpp"
 #include "transport/shm/small_messages.hpp"
 
@@ -59,7 +57,7 @@ class SmallStep {
     return instruction_.sources.front().from == Instruction::From::input ? input() : output_;
   }
   void copy_to_output(const std::byte* data) const {
-    if (data != output_ && bytes() > 0) std::memcpy(output_, data, bytes());
+    if (data != output_) kernels::copy_small(output_, data, bytes());
   }
 
   template <class Use>

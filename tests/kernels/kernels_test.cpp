@@ -6,6 +6,7 @@
 
 #include "base/elements.hpp"
 #include "base/names.hpp"
+#include "kernels/copies.hpp"
 #include "support/reference.hpp"
 
 namespace ringway::test {
@@ -29,6 +30,7 @@ std::vector<Bytes> apply(kernels::Kernel kernel, std::span<const Bytes> inputs,
   for (Bytes& result : results) targets.push_back({result.data() + skip, random() % 2 == 0});
   arguments.sources = sources;
   arguments.targets = targets;
+  if (random() % 2 == 0) arguments.uncached = sources.back().data;
   kernel(arguments);
   for (Bytes& result : results) result.erase(result.begin(), result.begin() + skip);
   return results;
@@ -98,6 +100,23 @@ TEST_P(Kernels, RefillAnyLengthAndAlignment) {
     std::ranges::copy(held, &expected[out_at]);
     if (has_also) std::ranges::copy(in, &expected[also_at]);
     ASSERT_TRUE(output == expected && slot == in) << bytes;
+  }
+}
+
+TEST(Copies, WriteTheirBytesAndNoOthersAtAnyDistance) {
+  std::mt19937_64 random(5);
+  constexpr std::size_t kApart = 16 * kKiB;
+  const Bytes before = random_elements(random, DataType::uint8, 2 * kApart, Values::any);
+  for (const auto copy : {kernels::overwrite, kernels::copy_small}) {
+    for (std::size_t bytes = 0; bytes < 10'000; bytes += 1 + (bytes / 64)) {
+      const std::size_t from = random() % 64;
+      const std::size_t to = kApart + (random() % 64);
+      Bytes memory = before;
+      Bytes expected = before;
+      copy(&memory[to], &memory[from], bytes);
+      std::copy_n(&before[from], bytes, &expected[to]);
+      ASSERT_TRUE(memory == expected) << bytes << " from " << from << " to " << to;
+    }
   }
 }
 

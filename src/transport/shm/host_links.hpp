@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/copies.hpp"
 #include "os/shared_file.hpp"
 #include "transport/shm/shm_link.hpp"
 
@@ -34,8 +35,7 @@ class HostLinks {
   /// Begins to take back the cache lines that a small message to the `receivers` will overwrite.
   void prefetch_to_send(std::span<const int> receivers, std::size_t bytes) const {
     for (const int receiver : receivers) links_[receiver].prefetch_next_cell();
-    // The C library copies longer data with string instructions, which a prefetch only delays.
-    if (bytes > kInlineBytes && bytes <= kSmallSlotBytes / 2)
+    if (bytes > kInlineBytes && bytes <= kernels::kMaxVectorCopyBytes)
       slots_.prefetch<Access::write>(small_.next(), bytes);
   }
 

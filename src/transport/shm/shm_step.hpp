@@ -30,6 +30,7 @@
 
 #include "base/units.hpp"
 #include "call/signature.hpp"
+#include "kernels/copies.hpp"
 #include "kernels/kernels.hpp"
 #include "os/affinity.hpp"
 #include "transport/shm/shm_transport.hpp"
@@ -177,10 +178,15 @@ class ShmStep {
   }
 
   /// Adds the transport's targets to the caller's, for the part of the result that starts
-  /// `in_message` bytes into the message and `in_output` bytes into an output.
-  void add_targets(kernels::TargetList& targets, std::size_t in_message, std::size_t in_output,
-                   bool streams_to_output) const {
-    if (pool_ != nullptr) targets.add(slot_data_ + in_message, streams_to_slot_);
+  /// `in_message` bytes into the message and `in_output` bytes into an output. If that part is a
+  /// mere copy of `original`, this may instead fill the slot itself.
+  void add_targets(kernels::TargetList& targets, std::span<const std::byte> original,
+                   std::size_t in_message, std::size_t in_output, bool streams_to_output) const {
+    if (!original.empty() && readers_hold_slot() && !streams_to_slot_) {
+      kernels::overwrite(slot_data_ + in_message, original.data(), original.size());
+    } else if (pool_ != nullptr) {
+      targets.add(slot_data_ + in_message, streams_to_slot_);
+    }
     for (const int receiver : receivers_) {
       if (!puts_to(receiver)) continue;
       std::byte* const output = transport_.address_of(link_with(receiver).peers_output());
@@ -190,6 +196,11 @@ class ShmStep {
 
   /// Returns the slot that `reserve` has taken, or null.
   [[nodiscard]] std::byte* slot() const { return slot_data_; }
+
+  /// A slot that has not just arrived, and is not given away, is in the caches of its last readers.
+  [[nodiscard]] bool readers_hold_slot() const {
+    return loan_ != nullptr && slot_came_from_ == nullptr;
+  }
 
   /// Ends the step. `result` is read only if `copies_inline`.
   void commit(const std::byte* result, const call::Signature& signature) {

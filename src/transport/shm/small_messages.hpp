@@ -1,9 +1,9 @@
 // The steps that only send, or only receive, a message that fits into a small slot.
 #pragma once
 
-#include <cstring>
 #include <span>
 
+#include "kernels/copies.hpp"
 #include "transport/shm/shm_step.hpp"
 
 namespace ringway::transport {
@@ -14,7 +14,11 @@ bool send_small(ShmTransport& transport, ShmCall& call, const ShmPeers& peers,
                 const call::Signature& signature, std::span<const std::byte> data) {
   ShmStep<true, 0, kReceivers> step(transport, call, peers, data.size(), 1);
   if (!step.reserve(kNotShared)) return false;
-  if (step.slot() != nullptr) std::memcpy(step.slot(), data.data(), data.size());
+  if (step.readers_hold_slot() && data.size() > kernels::kMaxVectorCopyBytes) {
+    kernels::overwrite(step.slot(), data.data(), data.size());
+  } else if (step.slot() != nullptr) {
+    kernels::copy_small(step.slot(), data.data(), data.size());
+  }
   step.commit(data.data(), signature);
   return true;
 }
