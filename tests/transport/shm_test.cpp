@@ -51,7 +51,7 @@ struct ShmRank {
     const std::byte* const result = step.write([&] {
       std::array<kernels::Arguments::Target, 8> array{};
       kernels::TargetList targets(array.data(), payload.data());
-      step.add_targets(targets, 0, 0, false);
+      step.add_targets(targets, {}, 0, 0, false);
       for (const auto& target : targets.span()) std::ranges::copy(payload, target.data);
       return payload.data();
     });
