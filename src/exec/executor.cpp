@@ -173,6 +173,8 @@ inline bool Executor::try_finish(Run& run) const {
     return run.await_shm(resources_.links.rank_of_neighbour(*reader));
   }
   if (run.program->lending) [[unlikely]] {
+    // A rank that both fills slots and has the kernel copy pays for both ways, and holds up all.
+    if (run.shm.has_borrowed) run.program->lending->choice.favour_other();
     resources_.shm.direct.end_lending(*run.program->lending, run.program->shm_receivers,
                                       run.is_started_send);
   }

@@ -124,6 +124,7 @@ class ShmStep {
           !transport_.direct.read(sender.local_rank, payload.offset, {output + in_output, wanted}))
         return nullptr;
       link.set_fetched();
+      call_.has_borrowed = true;
       return output + in_output;
     }
     return links_.address(payload.slot);

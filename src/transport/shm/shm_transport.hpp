@@ -25,6 +25,7 @@ struct ShmCall {
   std::size_t put_offset = kNotShared;
   bool has_shared_buffer = false;  ///< Some message has referred to the input or the output.
   bool lends = false;              ///< Neighbours read long messages from the caller's memory.
+  bool has_borrowed = false;       ///< This rank has read one from a neighbour's memory.
   int full_receiver = 0;  ///< This local rank had no room when `ShmStep::reserve` last failed.
   /// The previous step has already copied the next step's result into this slot.
   const std::byte* prefilled_slot = nullptr;

@@ -14,8 +14,10 @@
 
 namespace ringway::transport {
 
-/// A period ends with timed jobs in the present way, then untimed jobs in the opposite way, which
-/// move the cache lines to where that way leaves them, and then timed jobs in that way.
+/// A period ends with a trial of the usual way, and then one of the other way. A trial begins with
+/// untimed jobs, which move the cache lines to where its way leaves them. The order is fixed, so
+/// that ranks which do their jobs together try the same way together. If each tried the opposite of
+/// its choice, two ranks that had once chosen differently would never time a way that both take.
 struct TrialPlan {
   unsigned period;
   unsigned timed;
@@ -28,10 +30,12 @@ template <const TrialPlan& kPlan>
 class TimedChoice {
  public:
   /// Returns whether the next job should be done in the other way.
-  [[nodiscard]] bool is_other() const { return is_other_ != tries_opposite(); }
+  [[nodiscard]] bool is_other() const {
+    return job_ < kFirstTrial ? is_other_ : job_ >= kFirstTrial + kTrialJobs;
+  }
   /// Returns whether the caller should time the next job.
   [[nodiscard]] bool is_timed() const {
-    return job_ >= kFirstTimed && (!tries_opposite() || job_ >= kPlan.period - kPlan.timed);
+    return job_ >= kFirstTrial && (job_ - kFirstTrial) % kTrialJobs >= kPlan.warm_up;
   }
 
   /// The caller records every job. `took` is used only if the job was to be timed.
@@ -42,19 +46,24 @@ class TimedChoice {
     }
     if (++job_ < kPlan.period) return;
     is_other_ = kPlan.margin * best_[1] < best_[0];
+    is_other_close_ = best_[1] < kCloseRatio * best_[0];
     best_ = kUntimed;
     job_ = 0;
   }
 
+  /// Takes the other way until the next trials, unless it was clearly slower in the latest ones.
+  void favour_other() { is_other_ |= is_other_close_; }
+
  private:
-  static constexpr unsigned kFirstTimed = kPlan.period - (2 * kPlan.timed) - kPlan.warm_up;
+  static constexpr double kCloseRatio = 1.5;
+  static constexpr unsigned kTrialJobs = kPlan.warm_up + kPlan.timed;
+  static constexpr unsigned kFirstTrial = kPlan.period - (2 * kTrialJobs);
   static constexpr std::array kUntimed{std::numeric_limits<double>::infinity(),
                                        std::numeric_limits<double>::infinity()};
 
-  [[nodiscard]] bool tries_opposite() const { return job_ >= kFirstTimed + kPlan.timed; }
-
   bool is_other_ = false;
-  unsigned job_ = kFirstTimed - kPlan.before_first;
+  bool is_other_close_ = false;
+  unsigned job_ = kFirstTrial - kPlan.before_first;
   std::array<double, 2> best_ = kUntimed;  // These are the times per byte: usual, and other.
 };
 
