@@ -253,7 +253,7 @@ class Compiler {
         step.sources.size() == 1 && bytes_of(first) == made.element_bytes && made.divisor == 1;
     made.result_stays = made.extents.size() == 1 && result_stays(step, made);
     made.shm.may_put = reduces_ && !has_blocks_ && form == schedule::Form::result;
-    made.reads_uncached_input = program_.streams && has_place(step.sources, schedule::Place::input);
+    made.prefetched = source_to_prefetch(made);
     made.path = path_of(made);
     reserve_staging(made);
     return made;
@@ -268,6 +268,19 @@ class Compiler {
     if (!workload_.in_place || (results_follow_reads_ && step.targets.size() == 1)) return true;
     return std::ranges::none_of(std::span{uses_}.subspan(step.pieces.first, step.pieces.count),
                                 &PieceUse::in_output);
+  }
+
+  /// Prefetching more than the slowest source gains nothing. For a message it pays only in a call
+  /// of one slice, where the latency counts.
+  [[nodiscard]] std::optional<std::uint16_t> source_to_prefetch(const Instruction& made) const {
+    const bool takes_message =
+        !made.copies && program_.slices == 1 && made.first_bytes() > 2 * kernels::kAheadInCache;
+    const auto slowest = std::ranges::find_if(made.sources, [&](const Instruction::Source& source) {
+      if (program_.streams) return source.from == From::input;
+      return takes_message && source.from == From::shm && !source.wide;
+    });
+    if (slowest == made.sources.end()) return std::nullopt;
+    return static_cast<std::uint16_t>(slowest - made.sources.begin());
   }
 
   [[nodiscard]] static Path path_of(const Instruction& made) {

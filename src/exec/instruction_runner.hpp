@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "base/prefetch.hpp"
 #include "control/watchdog.hpp"
 #include "exec/links.hpp"
 #include "exec/run.hpp"
@@ -303,19 +304,26 @@ class InstructionRunner {
     if (staged != nullptr) targets.add(staged + in_message, false);
     shm_.add_targets(targets, original, in_message, slice_.output_offset(extent), program_.streams);
     if (targets.size() == 0) return;
-    (instruction_.copies ? resources_.copy : program_.reduce)(
-        {.sources = {operands_, sources_.size()},
-         .targets = targets.span(),
-         .count = instruction_.copies ? original.size() : count,
-         .wide_result = instruction_.wide,
-         .divisor = instruction_.divisor,
-         .custom = run_.custom,
-         .uncached = prefetches_input() ? slice_.input(extent) : nullptr});
+    (instruction_.copies ? resources_.copy
+                         : program_.reduce)({.sources = {operands_, sources_.size()},
+                                             .targets = targets.span(),
+                                             .count = instruction_.copies ? original.size() : count,
+                                             .wide_result = instruction_.wide,
+                                             .divisor = instruction_.divisor,
+                                             .custom = run_.custom,
+                                             .ahead = start_prefetching(extent)});
   }
 
-  /// If the neighbours' buffers are sources too, prefetching only one of them does harm.
-  [[nodiscard]] bool prefetches_input() const {
-    return kPath != Path::small && instruction_.reads_uncached_input && !run_.shm.input.exists();
+  /// Returns `Arguments::ahead`. If the neighbours' own buffers are sources, prefetching only one
+  /// of them does harm.
+  [[nodiscard]] const std::byte* start_prefetching(const Extent& extent) const {
+    if (kPath == Path::small || !instruction_.prefetched || run_.shm.input.exists()) return nullptr;
+    if (sources_[*instruction_.prefetched].from == From::input)
+      return slice_.input(extent) + kernels::kAheadInMemory;
+    if (resources_.shm.oversubscribed) return nullptr;
+    const std::byte* const message = operands_[*instruction_.prefetched].data;
+    prefetch<Access::read>(message, kernels::kAheadInCache);
+    return message + kernels::kAheadInCache;
   }
 
   /// The network goes first, because the result may lie in a message that `shm_` releases.

@@ -78,7 +78,8 @@ struct Instruction {
   bool may_lend = false;
   /// It copies such a block to the output. In a call that lends, it does so a batch at a time.
   bool copies_batches = false;
-  bool reads_uncached_input = false;  ///< It reads the input, in a program that streams.
+  /// The kernel prefetches the source with this index, which is the input or a neighbour's message.
+  std::optional<std::uint16_t> prefetched;
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
   bool starts_round = false;

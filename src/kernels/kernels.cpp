@@ -37,9 +37,6 @@ using Target = Arguments::Target;
 /// first-level cache.
 constexpr std::size_t kTileBytes = 2048;
 
-/// The processor's own prefetcher runs too short a way ahead to hide the latency of the memory.
-constexpr std::size_t kPrefetchDistance = 4 * kKiB;
-
 std::size_t gap_to_line(const std::byte* address) {
   return (0 - reinterpret_cast<std::uintptr_t>(address)) % kCacheLine;
 }
@@ -51,8 +48,7 @@ class Reducer {
  public:
   static void run(const Arguments& arguments) {
     const bool simple = arguments.sources.size() <= kMaxAtOnce && arguments.targets.size() <= 2;
-    const Mode mode{arguments.wide_result, arguments.divisor,
-                    simple ? arguments.uncached : nullptr};
+    const Mode mode{arguments.wide_result, arguments.divisor, simple ? arguments.ahead : nullptr};
     if (simple) {
       reduce_few(arguments.sources, 0, arguments.targets, mode, arguments.count);
     } else {
@@ -81,7 +77,7 @@ class Reducer {
   struct Mode {
     bool wide;
     int divisor;
-    const std::byte* uncached = nullptr;
+    const std::byte* ahead = nullptr;
   };
 
   struct alignas(kCacheLine) Tile {
@@ -166,9 +162,9 @@ class Reducer {
     }
 
     HWY_INLINE void prefetch_source(std::size_t index, std::size_t count) const {
-      if (mode.uncached == nullptr) return;
+      if (mode.ahead == nullptr) return;
       const std::size_t size = Codec::size(false);
-      prefetch<Access::read>(mode.uncached + (index * size) + kPrefetchDistance, count * size);
+      prefetch<Access::read>(mode.ahead + (index * size), count * size);
     }
 
     template <class D>
@@ -324,7 +320,7 @@ void refill(const Refill& given) {
   std::size_t index = std::min(gap_to_line(arguments.out), arguments.slot.size());
   by_bytes(0, index);
   for (; index + kCacheLine <= arguments.slot.size(); index += kCacheLine) {
-    if (arguments.stream) prefetch<Access::read>(arguments.in + index + kPrefetchDistance);
+    if (arguments.stream) prefetch<Access::read>(arguments.in + index + kAheadInMemory);
     copy_line(arguments.out + index, slot + index, arguments.stream);
     copy_line(slot + index, arguments.in + index, false);
     if (arguments.also != nullptr)

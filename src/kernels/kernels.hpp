@@ -7,7 +7,14 @@
 #include <ringway/custom_op.hpp>
 #include <ringway/types.hpp>
 
+#include "base/units.hpp"
+
 namespace ringway::kernels {
+
+/// The processor's own prefetcher runs too short a way ahead to hide the latency of the memory, or
+/// of a distant core. These distances do.
+inline constexpr std::size_t kAheadInMemory = 4 * kKiB;
+inline constexpr std::size_t kAheadInCache = 2 * kKiB;
 
 /// A kernel reduces `count` elements of the sources, in the order of `left_operands`, and writes
 /// the result to every target. Pointers may have any alignment. A target may be exactly a source of
@@ -28,9 +35,9 @@ struct Arguments {
   bool wide_result = false;
   int divisor = 1;  ///< The kernel that finishes an average divides by the rank count.
   const CustomOp* custom = nullptr;  ///< Only `reduce_custom` uses this.
-  /// This is the data of a source that is not wide and is probably in no cache, or null. The kernel
-  /// prefetches it, and a little of what follows it.
-  const std::byte* uncached = nullptr;
+  /// Unless this is null, it leads a little way into a source that is not wide and is far from this
+  /// core. The kernel prefetches from there as fast as it reads. The memory need not exist.
+  const std::byte* ahead = nullptr;
 };
 
 /// Collects a kernel's targets in an array that is long enough for them.

@@ -30,7 +30,7 @@ std::vector<Bytes> apply(kernels::Kernel kernel, std::span<const Bytes> inputs,
   for (Bytes& result : results) targets.push_back({result.data() + skip, random() % 2 == 0});
   arguments.sources = sources;
   arguments.targets = targets;
-  if (random() % 2 == 0) arguments.uncached = sources.back().data;
+  if (random() % 2 == 0) arguments.ahead = sources.back().data;
   kernel(arguments);
   for (Bytes& result : results) result.erase(result.begin(), result.begin() + skip);
   return results;
