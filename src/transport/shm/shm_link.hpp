@@ -34,6 +34,9 @@ class ShmLink {
   }
   /// The cell may be read from the time when `has_message` is true until `consume`.
   [[nodiscard]] const Cell& message() const { return in_.cells[received_ & mask_]; }
+  void prefetch_message_after() const {
+    prefetch<Access::read>(&in_.cells[(received_ + 1) & mask_]);
+  }
   /// Returns the message's cell, and the slot or buffer that it refers to, to the sender.
   void consume() {
     acknowledge(message().consumed);

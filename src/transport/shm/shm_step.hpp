@@ -205,6 +205,11 @@ class ShmStep {
 
   /// Ends the step. `result` is read only if `copies_inline`.
   void commit(const std::byte* result, const call::Signature& signature) {
+    // A sender that needs no answer has probably posted its next message by now.
+    if (!kIsSmall && receivers_.empty()) {
+      for (const ShmPeers::Sender& sender : senders_)
+        link_with(sender.local_rank).prefetch_message_after();
+    }
     // The result may lie in a message that is about to be released.
     for (const int receiver : receivers_) fill_cell(receiver, result);
     // Releasing first lets the new messages carry the credits for the old ones.
