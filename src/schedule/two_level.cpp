@@ -68,9 +68,8 @@ class TwoLevel {
     const Role role = role_of(rank);
     ScheduleBuilder builder;
     if (reduces(collective_)) {
-      for (Operand from = kInput; const Stage& stage : role.stages) {
-        reduce_inside(builder, stage, std::exchange(from, kScratch));
-      }
+      for (std::size_t tier = 0; tier < role.stages.size(); ++tier)
+        reduce_inside(builder, role.stages[tier], tier);
     }
     if (collective_ == Collective::all_gather) move_blocks(builder, rank, /*to_leader=*/true);
     const std::size_t inward_steps = builder.size();
@@ -82,10 +81,8 @@ class TwoLevel {
       // between the top groups does.
       const int lag = lag_of_results(role);
       ScheduleBuilder distribution;
-      for (std::size_t tier = role.stages.size(); tier-- > 0;) {
-        const Stage& stage = role.stages[tier];
-        copy_from_owners(distribution, stage.team(), stage.pieces, stage.owners);
-      }
+      for (std::size_t tier = role.stages.size(); tier-- > 0;)
+        distribute_inside(distribution, role.stages[tier], tier);
       for (Step& step : std::move(distribution).finish()) {
         step.lag = lag;
         builder.add(std::move(step));
@@ -163,20 +160,35 @@ class TwoLevel {
     return role;
   }
 
-  /// Only the lowest tier, which reads the input, may run a ring, because it moves most of the
-  /// data. The members that own no block stay out of the ring, and send to the owners directly.
-  void reduce_inside(ScheduleBuilder& builder, const Stage& stage, Operand from) const {
+  /// Only the lowest tier may run a ring, because it moves most of the data. The members that own
+  /// no block stay out of the ring, and deal with the owners directly.
+  [[nodiscard]] bool is_in_ring(const Stage& stage, std::size_t tier) const {
+    return rings_inside_ && tier == 0 && stage.owners.size() > 1 &&
+           stage.me < std::ssize(stage.owners);
+  }
+
+  void reduce_inside(ScheduleBuilder& builder, const Stage& stage, std::size_t tier) const {
     const Team team = stage.team();
     const int blocks = static_cast<int>(stage.owners.size());
-    if (!rings_inside_ || from != kInput || blocks == 1 || stage.me >= blocks) {
+    const Operand from = tier == 0 ? kInput : kScratch;
+    if (!is_in_ring(stage, tier))
       return reduce_to_owners(builder, team, stage.pieces, stage.owners, from, kScratch);
-    }
     ring_pattern().reduce_scatter(builder, {team.ranks.first(blocks), stage.me}, stage.pieces, from,
                                   kScratch);
     Step rest{stage.pieces.part(stage.me, blocks), {kScratch}, {kScratch}};
     for (int other = blocks; other < team.size(); ++other)
       rest.sources.push_back(team.at(other, from.form));
     builder.add(std::move(rest));
+  }
+
+  void distribute_inside(ScheduleBuilder& builder, const Stage& stage, std::size_t tier) const {
+    const Team team = stage.team();
+    if (!is_in_ring(stage, tier))
+      return copy_from_owners(builder, team, stage.pieces, stage.owners);
+    const int blocks = static_cast<int>(stage.owners.size());
+    for (int other = blocks; other < team.size(); ++other)
+      builder.copy(stage.pieces.part(stage.me, blocks), kOutput, team.at(other, Form::result));
+    ring_pattern().all_gather(builder, {team.ranks.first(blocks), stage.me}, stage.pieces);
   }
 
   /// In a column each top group has `rows_` blocks: first its leader's, and then those of ranks

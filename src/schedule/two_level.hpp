@@ -12,8 +12,8 @@
 namespace ringway::schedule {
 
 /// The leaders run `between`, which must be a single pattern. Transfers inside the groups are
-/// direct, except that on a single host `rings_inside` makes the lowest groups reduce their columns
-/// in a ring.
+/// direct, except that on a single host `rings_inside` makes the lowest groups pass their columns
+/// round a ring.
 Schedule two_level_schedule(Collective collective, Algorithm between, bool rings_inside,
                             const std::shared_ptr<const Placement>& placement, int root);
 
