@@ -2,8 +2,6 @@
 // common. Each message is a JSON object, and its keys are part of the protocol.
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,8 +12,6 @@
 namespace ringway::bootstrap {
 
 using Json = nlohmann::json;
-/// A message carries a `call::Signature` in this form.
-using SignatureWords = std::array<std::uint64_t, 3>;
 
 /// The protocol calls a serialized `PeerInfo` a card.
 inline constexpr const char* kPeerInfoKey = "card";

@@ -48,7 +48,7 @@ struct Signature {
   Purpose purpose = Purpose::plain;
 
   // A processor stalls when it loads what it has just stored in narrower parts. So the path of a
-  // short call handles a signature only in whole words.
+  // short call handles a signature only in whole words. Control messages carry these words too.
   using Words = std::array<std::uint64_t, 3>;
   [[nodiscard]] Words words() const {
     std::uint64_t rest = 0;

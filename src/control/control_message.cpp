@@ -59,7 +59,7 @@ std::string ControlMessage::serialize() const {
   if (status) {
     json[kStatusKey] = {status->sequence, status->entered, status->held_up_by, status->stage};
     if (status->signature) {
-      json["signature"] = std::bit_cast<bootstrap::SignatureWords>(*status->signature);
+      json["signature"] = status->signature->words();
     }
     if (status->tally) json["tally"] = {status->tally->sent, status->tally->receivable};
   }
@@ -87,7 +87,7 @@ ControlMessage ControlMessage::parse(std::string_view text, int ranks) {
                       .stage = fields.at(3)};
     if (json.contains("signature")) {
       status.signature =
-          std::bit_cast<call::Signature>(json.at("signature").get<bootstrap::SignatureWords>());
+          std::bit_cast<call::Signature>(json.at("signature").get<call::Signature::Words>());
     }
     if (json.contains("tally")) status.tally = {json.at("tally").at(0), json.at("tally").at(1)};
     message.status = status;

@@ -443,36 +443,37 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
 }
 
 [[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_receive(const Transfer& transfer) {
-  Peer* const peer =
-      transfer.peer == kAnyRank || transfer.peer == rank_ ? nullptr : &peer_of(transfer.peer);
   const Deadline issued = executor_.is_traced() ? Clock::now() : Deadline{};
-  const bool may_bypass = peer != nullptr && is_next(*peer);
-  if (may_bypass && transfer.bytes < peer->small_below) {
-    if (await_next(peer->rank) != nullptr && try_receive_small(transfer)) return nullptr;
-  } else if (may_bypass) {
-    // All that does not depend on the message is done while that is still under way.
-    const auto& entry = program_for(Collective::receive, peer->rank, transfer.signature);
-    exec::Run run;
-    aim(run, entry->program, transfer.signature, transfer.data);
-    const call::Signature* const sent = await_next(peer->rank);
-    if (sent != nullptr && is_eager_with_tag_of(transfer, *sent)) {
-      check_match(transfer, peer->rank, *sent);
-      if (links_.can_receive(peer->rank, entry->program.max_message_bytes)) {
-        run.signature.assign(*sent);
-        count_bypass(*peer, transfer);
-        if (executor_.is_traced()) executor_.trace_wait(run, issued);
-        if (advance_alone(run, Effort::waits)) return nullptr;
-        peer->incoming = {.run = run, .keeps_program_alive = entry};
-        std::shared_ptr<Message> receive = add(transfer);
-        peer->incoming->message = receive.get();
-        match(*peer, *receive, run.signature);
-        return receive;
-      }
-    }
+  const auto through_mailbox = [&] {
+    std::shared_ptr<Message> receive = add(transfer);
+    receive->issued = issued;
+    submit(*receive);
+    return receive;
+  };
+  if (transfer.peer == kAnyRank || transfer.peer == rank_) return through_mailbox();
+  Peer& peer = peer_of(transfer.peer);
+  if (!is_next(peer)) return through_mailbox();
+  if (transfer.bytes < peer.small_below) {
+    const bool is_done = await_next(peer.rank) != nullptr && try_receive_small(transfer);
+    return is_done ? nullptr : through_mailbox();
   }
+
+  // All that does not depend on the message is done while that is still under way.
+  const auto& entry = program_for(Collective::receive, peer.rank, transfer.signature);
+  exec::Run run;
+  aim(run, entry->program, transfer.signature, transfer.data);
+  const call::Signature* const sent = await_next(peer.rank);
+  if (sent == nullptr || !is_eager_with_tag_of(transfer, *sent)) return through_mailbox();
+  check_match(transfer, peer.rank, *sent);
+  if (!links_.can_receive(peer.rank, entry->program.max_message_bytes)) return through_mailbox();
+  run.signature.assign(*sent);
+  count_bypass(peer, transfer);
+  if (executor_.is_traced()) executor_.trace_wait(run, issued);
+  if (advance_alone(run, Effort::waits)) return nullptr;
+  peer.incoming = {.run = run, .keeps_program_alive = entry};
   std::shared_ptr<Message> receive = add(transfer);
-  receive->issued = issued;
-  submit(*receive);
+  peer.incoming->message = receive.get();
+  match(peer, *receive, run.signature);
   return receive;
 }
 

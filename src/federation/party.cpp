@@ -20,7 +20,7 @@ namespace {
 }
 
 bootstrap::Json request_for(const call::Signature& signature) {
-  return {{"call", std::bit_cast<bootstrap::SignatureWords>(signature)}};
+  return {{"call", signature.words()}};
 }
 
 /// Blocking calls run on the caller's thread. Started calls run in order on a thread that the first

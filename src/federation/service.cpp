@@ -53,7 +53,7 @@ class Service {
     CallRequest request;
     try {
       const bootstrap::Json fields = bootstrap::Json::parse(server_.receive(rank));
-      request = {std::bit_cast<call::Signature>(fields.at("call").get<bootstrap::SignatureWords>()),
+      request = {std::bit_cast<call::Signature>(fields.at("call").get<call::Signature::Words>()),
                  fields.at("bytes"), fields.value("merge", "")};
     } catch (const bootstrap::Json::exception&) {
       throw protocol_error(rank);
