@@ -11,7 +11,7 @@ namespace ringway::kernels {
 #ifdef __x86_64__
 namespace {
 
-bool has_fast_strings() noexcept {
+bool has_fast_strings() {
   constexpr unsigned kFeatureLeaf = 7;
   constexpr unsigned kEnhancedRepMovsb = 1U << 9U;
   unsigned features = 0;
@@ -19,8 +19,6 @@ bool has_fast_strings() noexcept {
   __get_cpuid_count(kFeatureLeaf, 0, &unused, &features, &unused, &unused);
   return (features & kEnhancedRepMovsb) != 0;
 }
-
-const bool kHasFastStrings = has_fast_strings();
 
 /// Zen 3 and Zen 4 are very slow if the target lies just after the source, within their pages.
 bool is_just_after(const std::byte* to, const std::byte* from) {
@@ -34,6 +32,7 @@ bool is_just_after(const std::byte* to, const std::byte* from) {
 
 void overwrite(std::byte* to, const std::byte* from, std::size_t bytes) {
 #ifdef __x86_64__
+  static const bool kHasFastStrings = has_fast_strings();
   if (bytes > kMaxVectorCopyBytes && kHasFastStrings && !is_just_after(to, from)) {
     asm volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(bytes) : : "memory");
     return;

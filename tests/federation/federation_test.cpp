@@ -382,8 +382,7 @@ TEST_F(Federation, APartyChecksTheCoordinator) {
 
 TEST_F(Federation, TheCoordinatorItselfRefusesWhatAPartyMustNotAsk) {
   const auto request = [](call::Signature call, std::size_t bytes) {
-    return bootstrap::encode(
-        {{"call", std::bit_cast<bootstrap::SignatureWords>(call)}, {"bytes", bytes}});
+    return bootstrap::encode({{"call", call.words()}, {"bytes", bytes}});
   };
   for (const std::string& message :
        {request({.count = 1, .collective = Collective::all_gather}, 4),
