@@ -270,7 +270,8 @@ bool Exchange::try_send_small(const Transfer& transfer) {
   const std::size_t cost = cost_of(transfer);
   if (transfer.bytes >= peer.small_below || peer.has_sends() || !can_afford(peer, cost))
     return false;
-  links().shm().prefetch_to_send(peer.as_receiver.receivers, transfer.bytes);
+  links().shm().link(peer.as_receiver.receivers.front()).prefetch_next_cell(transfer.bytes);
+  links().shm().prefetch_next_slot(transfer.bytes);
   call::Signature signature;
   signature.assign(transfer.signature, peer.sequence + 1);
   transport::ShmCall call;

@@ -33,10 +33,11 @@ class Executor {
   /// Prefetches what a program that will probably run next must write, while its call is checked.
   void anticipate(const Program& program) const {
     if (!program.is_small || program.shm_receivers.empty()) return;
+    transport::HostLinks& links = resources_.shm.links;
+    const std::size_t bytes = program.instructions.front().first_bytes();
+    for (const int receiver : program.shm_receivers) links.link(receiver).prefetch_next_cell(bytes);
     // A rank that also receives is given slots, and has their lines already.
-    resources_.shm.links.prefetch_to_send(
-        program.shm_receivers,
-        program.shm_senders.empty() ? program.instructions.front().first_bytes() : 0);
+    if (program.shm_senders.empty()) links.prefetch_next_slot(bytes);
   }
   /// Ends a call that has failed. Afterwards no peer can write to the call's buffers.
   void abandon(const Run& run);

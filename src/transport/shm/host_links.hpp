@@ -1,7 +1,6 @@
 // Lays out the doorbells, cell queues and slots of one host in its shared file.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "kernels/copies.hpp"
@@ -32,9 +31,8 @@ class HostLinks {
   }
   std::byte* address(Slot slot) { return slots_.address(slot); }
   void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch<Access::read>(slot, bytes); }
-  /// Begins to take back the cache lines that a small message to the `receivers` will overwrite.
-  void prefetch_to_send(std::span<const int> receivers, std::size_t bytes) const {
-    for (const int receiver : receivers) links_[receiver].prefetch_next_cell();
+  /// Begins to take back the slot that this rank's next message of `bytes` will overwrite.
+  void prefetch_next_slot(std::size_t bytes) const {
     if (bytes > kInlineBytes && bytes <= kernels::kMaxVectorCopyBytes)
       slots_.prefetch<Access::write>(small_.next(), bytes);
   }

@@ -51,9 +51,12 @@ class ShmLink {
   }
   /// Returns the cell that `post` will send. The caller fills in its payload after `has_room`.
   [[nodiscard]] Cell& next_cell() const { return out_.cells[sent_ & mask_]; }
-  /// Begins to take that cell's cache line from the peer, which is as slow as the message itself. A
-  /// peer that polls the cell takes the line back, so this pays only just before a `post`.
-  void prefetch_next_cell() const { prefetch<Access::write>(&next_cell()); }
+  /// Begins to take that cell's cache lines from the peer, which is as slow as the message itself.
+  /// A peer that polls the cell takes them back, so this pays only just before a `post`.
+  void prefetch_next_cell(std::size_t payload_bytes) const {
+    const std::size_t in_cell = payload_bytes <= kInlineBytes ? payload_bytes : 0;
+    prefetch<Access::write>(&next_cell(), sizeof(Cell) - kInlineBytes + in_cell);
+  }
   void post(const call::Signature& signature) {
     Cell& cell = next_cell();
     cell.consumed = received_;
