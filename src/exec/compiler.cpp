@@ -93,7 +93,11 @@ class Compiler {
     program_.signs_each_pair = by_pair_;
     program_.input_count = input_.held(input_holds_, rank);
     program_.output_count = output_.held(output_holds_, rank);
-    const std::size_t touched = program_.input_count + program_.output_count;
+    // The root of a scatter reads each receiver's block through the cache that they share.
+    const std::size_t read = schedule_.collective == Collective::scatter && rank != schedule_.root
+                                 ? program_.output_count
+                                 : program_.input_count;
+    const std::size_t touched = read + program_.output_count;
     // A reduction in place has just read the lines that it writes, so they are in the cache.
     program_.streams = touched * program_.element_bytes >= context_.cache_bytes &&
                        !(workload_.in_place && reduces_);
