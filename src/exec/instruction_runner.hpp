@@ -304,18 +304,18 @@ class InstructionRunner {
     if (staged != nullptr) targets.add(staged + in_message, false);
     shm_.add_targets(targets, original, in_message, slice_.output_offset(extent), program_.streams);
     if (targets.size() == 0) return;
-    (instruction_.copies ? resources_.copy
-                         : program_.reduce)({.sources = {operands_, sources_.size()},
-                                             .targets = targets.span(),
-                                             .count = instruction_.copies ? original.size() : count,
-                                             .wide_result = instruction_.wide,
-                                             .divisor = instruction_.divisor,
-                                             .custom = run_.custom,
-                                             .ahead = start_prefetching(extent)});
+    const kernels::Kernel kernel = instruction_.copies ? resources_.copy : program_.reduce;
+    kernel({.sources = {operands_, sources_.size()},
+            .targets = targets.span(),
+            .count = instruction_.copies ? original.size() : count,
+            .wide_result = instruction_.wide,
+            .divisor = instruction_.divisor,
+            .custom = run_.custom,
+            .ahead = start_prefetching(extent)});
   }
 
-  /// Returns `Arguments::ahead`. If the neighbours' own buffers are sources, prefetching only one
-  /// of them does harm.
+  /// Returns `Arguments::ahead`. Prefetching gains nothing in zero-copy buffers, nor in a message
+  /// on an oversubscribed host.
   [[nodiscard]] const std::byte* start_prefetching(const Extent& extent) const {
     if (kPath == Path::small || !instruction_.prefetched || run_.shm.input.exists()) return nullptr;
     if (sources_[*instruction_.prefetched].from == From::input)

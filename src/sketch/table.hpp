@@ -9,6 +9,8 @@
 
 #include <ringway/quantiles.hpp>
 
+#include "base/prefetch.hpp"
+
 namespace ringway::sketch {
 
 constexpr bool is_float32_or_64(DataType type) {
@@ -77,7 +79,7 @@ void copy_columns(const Table& table, std::size_t first_row, std::size_t rows,
     // The processor does not foresee the next tile, because each column goes over the rows again.
     for (std::size_t row = done + tile; row < std::min(done + (2 * tile), rows); ++row) {
       for (const std::size_t column : {first_column, first_column + targets.size() - 1})
-        __builtin_prefetch(address_of(first_row + row, column));
+        prefetch<Access::read>(address_of(first_row + row, column));
     }
     std::size_t index = 0;
     for (; is_row_major && count == kTileRows && index + kSquare <= targets.size();
