@@ -291,13 +291,13 @@ bool Exchange::try_send_small(const Transfer& transfer) {
 Exchange::Effort Exchange::effort_for(const Transfer& send, const exec::Program& program) const {
   if (send.will_wait) return Effort::waits;
   if (!links_.is_neighbour(send.peer))
-    return program.full_messages <= 1 ? Effort::all_that_is_ready : Effort::none;
-  return program.full_messages <= schedule::kLinkDepth ? Effort::all_that_is_ready
-                                                       : Effort::one_step;
+    return program.slices <= 1 ? Effort::all_that_is_ready : Effort::none;
+  return program.slices <= schedule::kLinkDepth ? Effort::all_that_is_ready : Effort::one_step;
 }
 
 /// A send that finishes here needs neither an allocation nor a queue.
-[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_send(const Transfer& transfer) {
+[[gnu::flatten, gnu::noinline]] std::shared_ptr<Message> Exchange::begin_send(
+    const Transfer& transfer) {
   Peer& peer = peer_of(transfer.peer);
   const std::size_t cost = cost_of(transfer);
   if (peer.rank != rank_ && !peer.has_sends() && can_afford(peer, cost)) {
@@ -443,7 +443,8 @@ bool Exchange::try_receive_small(const Transfer& transfer) {
   return true;
 }
 
-[[gnu::noinline]] std::shared_ptr<Message> Exchange::begin_receive(const Transfer& transfer) {
+[[gnu::flatten, gnu::noinline]] std::shared_ptr<Message> Exchange::begin_receive(
+    const Transfer& transfer) {
   const Deadline issued = executor_.is_traced() ? Clock::now() : Deadline{};
   const auto through_mailbox = [&] {
     std::shared_ptr<Message> receive = add(transfer);

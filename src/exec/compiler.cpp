@@ -14,6 +14,10 @@ namespace {
 
 using From = Instruction::From;
 
+/// A shorter portion starts the receiver earlier, but each costs a cache line's trip.
+constexpr std::size_t kMinPortionBytes = 8 * kKiB;
+constexpr std::size_t kMaxPortionBytes = 32 * kKiB;
+
 /// Says where each rank's block lies in a buffer. A collective without blocks has one: the vector.
 struct Blocks {
   std::vector<std::size_t> counts;
@@ -97,10 +101,8 @@ class Compiler {
     const std::size_t read = schedule_.collective == Collective::scatter && rank != schedule_.root
                                  ? program_.output_count
                                  : program_.input_count;
-    const std::size_t touched = read + program_.output_count;
-    // A reduction in place has just read the lines that it writes, so they are in the cache.
-    program_.streams = touched * program_.element_bytes >= context_.cache_bytes &&
-                       !(workload_.in_place && reduces_);
+    exceeds_cache_ =
+        (read + program_.output_count) * program_.element_bytes >= context_.cache_bytes;
   }
 
   void cut_slices() {
@@ -116,13 +118,16 @@ class Compiler {
                                                     : schedule_.steps(context_.rank));
     chunk_ = slicing.chunk;
     program_.slices = slicing.slices;
-    program_.full_messages =
-        divide_up(slicing.slices * chunk_ * program_.partial_bytes, context_.limits.message_bytes);
     program_.strands = slicing.strands;
     program_.link_depth = link_depth(shape, slicing.strands);
     program_.passes = steps_.empty() ? 0 : slicing.passes(shape.max_lag);
     program_.scratch_areas = std::min(slicing.slices, slicing.strands * (shape.max_lag + 1));
     program_.stride = has_blocks_ ? chunk_ : chunk_ * shape.pieces;
+    // A reduction in place writes the lines that it has read earlier in the same slice.
+    const bool finds_output_in_cache =
+        workload_.in_place && reduces_ &&
+        2 * program_.stride * program_.element_bytes < context_.cache_bytes;
+    program_.streams = exceeds_cache_ && !finds_output_in_cache;
   }
 
   /// Gives each piece its place in scratch, and finds out whether the input may be overwritten.
@@ -259,6 +264,7 @@ class Compiler {
     made.shm.may_put = reduces_ && !has_blocks_ && form == schedule::Form::result;
     made.prefetched = source_to_prefetch(made);
     made.path = path_of(made);
+    made.portion = portion_of(made);
     reserve_staging(made);
     return made;
   }
@@ -275,16 +281,29 @@ class Compiler {
   }
 
   /// Prefetching more than the slowest source gains nothing. For a message it pays only in a call
-  /// of one slice, where the latency counts.
+  /// of one slice, where the latency counts, and if the rank has a core to itself.
   [[nodiscard]] std::optional<std::uint16_t> source_to_prefetch(const Instruction& made) const {
-    const bool takes_message =
-        !made.copies && program_.slices == 1 && made.first_bytes() > 2 * kernels::kAheadInCache;
+    const bool takes_message = !made.copies && !context_.oversubscribed && program_.slices == 1 &&
+                               made.first_bytes() > 2 * kernels::kAheadInCache;
     const auto slowest = std::ranges::find_if(made.sources, [&](const Instruction::Source& source) {
-      if (program_.streams) return source.from == From::input;
+      if (exceeds_cache_) return source.from == From::input;
       return takes_message && source.from == From::shm && !source.wide;
     });
     if (slowest == made.sources.end()) return std::nullopt;
     return static_cast<std::uint16_t>(slowest - made.sources.begin());
+  }
+
+  /// Portions pay where the receivers have cores of their own, and nothing to send in the meantime.
+  [[nodiscard]] std::uint32_t portion_of(const Instruction& made) const {
+    const bool is_one_way =
+        has_root(schedule_.collective) || is_point_to_point(schedule_.collective);
+    const bool only_sends = made.path != Path::general && made.shm.senders.empty();
+    if (!is_one_way || !only_sends || made.shm.may_put || context_.oversubscribed) return 0;
+    if (made.first_bytes() < 2 * kMinPortionBytes) return 0;
+    const std::size_t bytes =
+        std::clamp(made.first_bytes() / 4, kMinPortionBytes, kMaxPortionBytes);
+    return static_cast<std::uint32_t>(
+        divide_up(round_up(bytes, kCacheLine), std::size_t{made.element_bytes}));
   }
 
   [[nodiscard]] static Path path_of(const Instruction& made) {
@@ -295,14 +314,16 @@ class Compiler {
         std::ranges::any_of(made.sources, is_general)) {
       return Path::general;
     }
-    return Path::shm;
+    const std::size_t senders = made.shm.senders.size();
+    if (!made.copies || senders + made.shm.receivers.size() != 1) return Path::shm;
+    return senders == 1 ? Path::receive : Path::send;
   }
 
   /// In an uneven all-to-all, a peer whose other blocks are long may lend a short one.
   void simplify_if_small() {
     const std::size_t limit = by_pair_ ? transport::kInlineBytes : transport::kSmallSlotBytes;
     const auto fits = [&](const Instruction& made) {
-      return made.path == Path::shm &&
+      return made.path != Path::general &&
              made.extents.front().length * program_.partial_bytes <= limit;
     };
     program_.is_small = program_.passes == 1 && program_.slices == 1 &&
@@ -332,21 +353,18 @@ class Compiler {
   /// follows the last.
   void fuse_across_slices() {
     if (program_.strands > 1 || program_.passes != program_.slices) return;
-    const auto copies = [](const Instruction& made, From from, std::size_t neighbours) {
-      return made.path == Path::shm && made.copies && made.sources.front().from == from &&
-             made.shm.receivers.size() == neighbours;
-    };
+    const Instruction& first = program_.instructions.front();
     Instruction& last = program_.instructions.back();
-    last.refills =
-        copies(last, From::shm, 0) && copies(program_.instructions.front(), From::input, 1);
+    last.refills = last.path == Path::receive && first.path == Path::send &&
+                   first.sources.front().from == From::input;
   }
 
   /// A lender returns only when its receivers have the data. So a rank that only sends lends only
   /// if its slots are too few for the data, and it would have to wait for the receivers anyway.
   void allow_direct_reads() {
-    program_.may_borrow = !reduces_ && program_.slices > 1 && program_.full_messages > 1;
+    program_.may_borrow = !reduces_ && program_.slices > 1;
     const bool waits_anyway =
-        !program_.shm_senders.empty() || program_.full_messages > schedule::kLinkDepth;
+        !program_.shm_senders.empty() || program_.slices > schedule::kLinkDepth;
     for (std::size_t index = 0; program_.may_borrow && index < steps_.size(); ++index) {
       Instruction& made = program_.instructions[index];
       const schedule::Pieces pieces = steps_[index].pieces;
@@ -390,6 +408,7 @@ class Compiler {
   Blocks output_;
   std::size_t chunk_ = 0;  // A full chunk has this many elements.
   std::vector<PieceUse> uses_;
+  bool exceeds_cache_ = false;
   bool results_follow_reads_ = false;
   Program program_;
 };

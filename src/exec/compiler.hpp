@@ -36,6 +36,7 @@ struct RankContext {
   std::vector<int> local_ranks;  ///< The index is a rank of the communicator.
   schedule::Limits limits{};
   std::size_t cache_bytes = 0;  ///< This is the rank's part of the last-level cache.
+  bool oversubscribed = false;  ///< The rank's machine has more ranks than cores for them.
   /// This says for each rank whether it is outside this rank's lowest group. If it is empty, none
   /// is.
   std::vector<bool> is_distant{};

@@ -19,8 +19,10 @@ template <Path kPath>
 }
 
 bool try_run(Resources& resources, Run& run, const Instruction& instruction, std::size_t slice) {
-  if (instruction.path == Path::shm)
-    return try_run_on<Path::shm>(resources, run, instruction, slice);
+  const Path path = instruction.path;
+  if (path == Path::send) return try_run_on<Path::send>(resources, run, instruction, slice);
+  if (path == Path::receive) return try_run_on<Path::receive>(resources, run, instruction, slice);
+  if (path == Path::shm) return try_run_on<Path::shm>(resources, run, instruction, slice);
   return try_run_on<Path::general>(resources, run, instruction, slice);
 }
 

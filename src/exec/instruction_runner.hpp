@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 
 #include "base/prefetch.hpp"
 #include "control/watchdog.hpp"
@@ -92,15 +93,19 @@ class InstructionRunner {
 
   /// Runs the whole instruction and returns true, if every message has arrived and every receiver
   /// has room. Otherwise it notes in the run which rank it waits for and returns false. It has then
-  /// changed nothing, except that it may have read part of a message from the network.
+  /// changed nothing, except that it may have taken in the first portions of a message.
   bool try_run() {
     // The first slice's messages are sent even if they are empty, because they carry the signature.
     if (slice_.count() == 0 && slice_.index() > 0) return true;
-    if (instruction_.shm.senders.size() == 1) shm_.prefetch();
-    if (!acquire_sources() || !reserve_targets()) return false;
-    if (kPath == Path::shm && run_.shm.lends && instruction_.copies_batches) {
+    shm_.prefetch();
+    if (!acquire_sources()) return false;
+    if (shm_.is_incomplete()) return try_receive_in_portions();
+    if (!reserve_targets()) return false;
+    if (kMayOnlySend && run_.shm.lends && instruction_.copies_batches) {
       commit(operands_[0].data);
       copy_batch();
+    } else if (sends_in_portions()) {
+      shm_.write([this] { return send_in_portions(); });
     } else {
       commit(try_refill() ? nullptr : shm_.write([this] { return compute(); }));
     }
@@ -112,7 +117,17 @@ class InstructionRunner {
   using From = Instruction::From;
   using Source = Instruction::Source;
   static constexpr bool kGeneral = kPath == Path::general;
+  static constexpr std::size_t kAny = std::dynamic_extent;
+  static constexpr bool kIsOneCopy = kPath == Path::send || kPath == Path::receive;
+  static constexpr std::size_t kSenders = kIsOneCopy ? std::size_t{kPath == Path::receive} : kAny;
+  static constexpr std::size_t kReceivers = kIsOneCopy ? std::size_t{kPath == Path::send} : kAny;
+  static constexpr bool kMayShareBuffer = kPath != Path::small && kPath != Path::receive;
+  static constexpr bool kMayOnlySend = kPath == Path::send || kPath == Path::shm;
 
+  [[nodiscard]] bool copies() const { return kIsOneCopy || instruction_.copies; }
+  [[nodiscard]] bool is_from_neighbour(const Source& source) const {
+    return kIsOneCopy ? kSenders == 1 : source.from == From::shm;
+  }
   [[nodiscard]] std::span<const int> network_targets() const {
     return kGeneral ? std::span{instruction_.network_targets} : std::span<const int>{};
   }
@@ -154,7 +169,7 @@ class InstructionRunner {
         if (!receive(source, staging, operand) && complete) {
           complete = run_.await_network(source.rank);
         }
-      } else if (source.from != From::shm) {
+      } else if (!is_from_neighbour(source)) {
         operand.data = own_source(source.from, slice_.first());
       } else if (const call::Signature* const arrived = complete ? shm_.poll() : nullptr) {
         check_signature(source, *arrived);
@@ -170,8 +185,7 @@ class InstructionRunner {
 
   /// A message that is only copied to one place in the output is received there, without staging.
   bool receive(const Source& source, std::byte* staging, kernels::Arguments::Source& operand) {
-    const bool is_direct =
-        instruction_.copies && instruction_.to_output && slice_.extents().size() == 1;
+    const bool is_direct = copies() && instruction_.to_output && slice_.extents().size() == 1;
     std::byte* const place = is_direct ? slice_.output(slice_.first()) : staging;
     transport::NetworkLink& link = resources_.links.network(source.rank);
     const auto payload = link.receive({place, slice_.count() * source.element_bytes});
@@ -184,9 +198,61 @@ class InstructionRunner {
     for (const int rank : network_targets()) {
       if (!resources_.links.network(rank).has_room()) return run_.await_network(rank);
     }
-    if (kPath != Path::small && run_.shm.lends && instruction_.may_lend) lend();
-    return shm_.reserve(zero_copy_offset()) ||
-           run_.await_shm(resources_.links.rank_of_neighbour(run_.shm.full_receiver));
+    if (kMayShareBuffer && run_.shm.lends && instruction_.may_lend) lend();
+    return shm_.reserve(zero_copy_offset()) || await_neighbour();
+  }
+
+  bool await_neighbour() {
+    return run_.await_shm(resources_.links.rank_of_neighbour(run_.shm.awaited_neighbour));
+  }
+
+  /// The receiver of a started send is probably busy with a send of its own.
+  [[nodiscard]] bool sends_in_portions() const {
+    return kMayOnlySend && instruction_.portion > 0 && shm_.slot() != nullptr &&
+           run_.shm.prefilled_slot == nullptr && !run_.is_started_send;
+  }
+
+  const std::byte* send_in_portions() {
+    for (std::size_t first = 0; first < slice_.count(); first += instruction_.portion) {
+      const std::size_t end = std::min(first + instruction_.portion, slice_.count());
+      compute_portion(first, end);
+      shm_.commit_portion(first, end, signature());
+    }
+    return nullptr;
+  }
+
+  /// An instruction that has more to do than to write the output waits for the whole messages.
+  bool try_receive_in_portions() {
+    if (kGeneral || (!kIsOneCopy && !instruction_.shm.receivers.empty())) {
+      std::ignore = shm_.await_elements(slice_.count());
+      return await_neighbour();
+    }
+    std::uint32_t& taken = run_.shm.elements_taken;
+    advance_operands(taken);
+    while (taken < slice_.count()) {
+      const std::size_t ready = shm_.await_elements(taken + 1);
+      if (ready == taken) return await_neighbour();
+      compute_portion(taken, ready);
+      taken = static_cast<std::uint32_t>(ready);
+      ++resources_.links.progress();
+    }
+    taken = 0;
+    shm_.release_messages();
+    return true;
+  }
+
+  /// The operands point at element `first` before, and at element `end` afterwards.
+  void compute_portion(std::size_t first, std::size_t end) {
+    Extent portion = slice_.first();
+    portion.input += first;
+    portion.output += first;
+    run_kernel(portion, end - first, first * instruction_.element_bytes, nullptr, program_.streams);
+    advance_operands(end - first);
+  }
+
+  void advance_operands(std::size_t count) {
+    for (std::size_t index = 0; index < sources_.size(); ++index)
+      operands_[index].data += count * sources_[index].element_bytes;
   }
 
   /// The receivers read several slices with one system call. This returns the bytes of the batch
@@ -220,8 +286,8 @@ class InstructionRunner {
 
   /// Returns where in the shared file the result stays, if it stays in a zero-copy buffer.
   [[nodiscard]] std::size_t zero_copy_offset() const {
-    if (kPath == Path::small || !instruction_.result_stays) return transport::kNotShared;
-    const bool is_input = instruction_.copies && sources_.front().from == From::input;
+    if (!kMayShareBuffer || !instruction_.result_stays) return transport::kNotShared;
+    const bool is_input = copies() && sources_.front().from == From::input;
     const Extent& extent = slice_.first();
     return is_input ? run_.shm.input.offset_of(slice_.input_offset(extent), result_bytes())
                     : run_.shm.output.offset_of(slice_.output_offset(extent), result_bytes());
@@ -230,7 +296,7 @@ class InstructionRunner {
   /// Emptying a slot waits for another core, and filling one waits for memory. If one kernel call
   /// does both, the two waits overlap. This does so where it can, and returns whether it has.
   bool try_refill() {
-    if (kPath != Path::shm || !instruction_.refills) return false;
+    if (kPath != Path::receive || !instruction_.refills) return false;
     if (run_.shm.input.exists() || run_.shm.lends) return false;
     std::byte* const slot = shm_.slot_to_prefill();
     if (slot == nullptr || slice_.index() + 1 == program_.slices) return false;
@@ -244,7 +310,8 @@ class InstructionRunner {
                        .out = slice_.output(slice_.first()),
                        .in = in,
                        .also = also == in ? nullptr : also,
-                       .stream = program_.streams});
+                       .stream = program_.streams,
+                       .prefetches = sender.prefetched.has_value()});
     run_.shm.prefilled_slot = slot;
     return true;
   }
@@ -264,9 +331,7 @@ class InstructionRunner {
       run_kernel(extent, count, done * instruction_.element_bytes, staged, streams);
       done += count;
       if (!kGeneral || done == slice_.count()) break;
-      for (std::size_t index = 0; index < sources_.size(); ++index) {
-        operands_[index].data += count * sources_[index].element_bytes;
-      }
+      advance_operands(count);
     }
     if (staged != nullptr) return staged;
     if (instruction_.to_output) return slice_.output(slice_.first());
@@ -278,7 +343,7 @@ class InstructionRunner {
   /// Returns where the result is put together, or null if it is in one piece anyway. A network
   /// link's own memory saves that link a copy.
   [[nodiscard]] std::byte* place_to_stage() const {
-    const bool has_place = instruction_.copies || instruction_.to_output || to_scratch();
+    const bool has_place = copies() || instruction_.to_output || to_scratch();
     if (has_place && slice_.extents().size() == 1) return nullptr;
     if (network_targets().empty()) return resources_.workspace.staging();
     return resources_.links.network(network_targets().front()).next_payload(result_bytes());
@@ -297,30 +362,28 @@ class InstructionRunner {
   void run_kernel(const Extent& extent, std::size_t count, std::size_t in_message,
                   std::byte* staged, bool streams) {
     std::span<const std::byte> original;
-    if (instruction_.copies) original = {operands_[0].data, count * instruction_.element_bytes};
+    if (copies()) original = {operands_[0].data, count * instruction_.element_bytes};
     kernels::TargetList targets(resources_.workspace.targets(), original.data());
     if (instruction_.to_output) targets.add(slice_.output(extent), streams);
     if (to_scratch()) targets.add(scratch(extent), false);
     if (staged != nullptr) targets.add(staged + in_message, false);
     shm_.add_targets(targets, original, in_message, slice_.output_offset(extent), program_.streams);
     if (targets.size() == 0) return;
-    const kernels::Kernel kernel = instruction_.copies ? resources_.copy : program_.reduce;
+    const kernels::Kernel kernel = copies() ? resources_.copy : program_.reduce;
     kernel({.sources = {operands_, sources_.size()},
             .targets = targets.span(),
-            .count = instruction_.copies ? original.size() : count,
+            .count = copies() ? original.size() : count,
             .wide_result = instruction_.wide,
             .divisor = instruction_.divisor,
             .custom = run_.custom,
             .ahead = start_prefetching(extent)});
   }
 
-  /// Returns `Arguments::ahead`. Prefetching gains nothing in zero-copy buffers, nor in a message
-  /// on an oversubscribed host.
+  /// Returns `Arguments::ahead`. Prefetching gains nothing in zero-copy buffers.
   [[nodiscard]] const std::byte* start_prefetching(const Extent& extent) const {
     if (kPath == Path::small || !instruction_.prefetched || run_.shm.input.exists()) return nullptr;
     if (sources_[*instruction_.prefetched].from == From::input)
       return slice_.input(extent) + kernels::kAheadInMemory;
-    if (resources_.shm.oversubscribed) return nullptr;
     const std::byte* const message = operands_[*instruction_.prefetched].data;
     prefetch<Access::read>(message, kernels::kAheadInCache);
     return message + kernels::kAheadInCache;
@@ -342,10 +405,10 @@ class InstructionRunner {
   Run& run_;
   const Program& program_;
   const Instruction& instruction_;
-  std::span<const Source> sources_;
+  std::span<const Source, kIsOneCopy ? 1 : kAny> sources_;
   kernels::Arguments::Source* operands_;  // There is one for each source.
   SliceView<kPath> slice_;
-  transport::ShmStep<kPath == Path::small> shm_;
+  transport::ShmStep<kPath == Path::small, kSenders, kReceivers> shm_;
 };
 
 }  // namespace ringway::exec

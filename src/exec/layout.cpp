@@ -89,7 +89,8 @@ Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
                 .reproducible = settings.reproducible},
       context{.rank = rank,
               .local_ranks = std::vector(peer_infos.size(), kRemote),
-              .cache_bytes = os::shared_cache_bytes(load.ranks_here)} {
+              .cache_bytes = os::shared_cache_bytes(load.ranks_here),
+              .oversubscribed = load.oversubscribed_here} {
   for (int other = 0; other < hosts->ranks(); ++other) {
     if (other != rank && !share_memory(rank, other)) continue;
     context.local_ranks[other] = static_cast<int>(neighbours.size());

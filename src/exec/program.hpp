@@ -44,7 +44,9 @@ enum class Path : std::uint8_t {
   small_pair,     ///< It reduces a message and the input, and writes only the output.
   small,
 
-  shm,  ///< The instruction has one extent, and uses neither scratch nor the network.
+  send,     ///< It copies from one of the caller's buffers to one neighbour.
+  receive,  ///< It copies a neighbour's message to the output.
+  shm,      ///< It has one extent, and uses neither scratch nor the network, like all those above.
   general,
 };
 
@@ -80,6 +82,8 @@ struct Instruction {
   bool copies_batches = false;
   /// The kernel prefetches the source with this index, which is the input or a neighbour's message.
   std::optional<std::uint16_t> prefetched;
+  /// Unless this is 0, a result in a slot is sent in portions of this many elements.
+  std::uint32_t portion = 0;
   int divisor = 1;  ///< An instruction that finishes an average divides by the rank count.
   std::size_t lag = 0;
   bool starts_round = false;
@@ -97,13 +101,11 @@ struct Program {
   std::vector<int> network_peers;  ///< The program sends to these ranks or receives from them.
   kernels::Kernel reduce = nullptr;
   kernels::PairKernel reduce_pair = nullptr;
-  /// The program has one pass, all its instructions could take `Path::shm`, and all its messages
+  /// The program has one pass, none of its instructions needs `Path::general`, and all its messages
   /// fit into small slots. It then needs none of the preparations for longer data.
   bool is_small = false;
 
   std::size_t slices = 1;
-  std::size_t full_messages =
-      1;  ///< One piece would fill this many messages of the greatest length.
   std::size_t strands = 1;
   std::size_t link_depth = 0;     ///< A network link must queue this many messages.
   std::size_t passes = 1;         ///< A program without instructions has none.
@@ -117,7 +119,7 @@ struct Program {
   /// only the two ranks of a pair know that count.
   bool signs_each_pair = false;
   bool accepts_puts = false;  ///< Neighbours may write results straight into the output.
-  bool streams = false;       ///< The buffers exceed the cache, so stores to outputs bypass it.
+  bool streams = false;       ///< The output is not in the cache, and its stores bypass the cache.
   bool may_borrow = false;    ///< The call only copies, and has several slices.
   /// This is set if some instruction may lend. It is the only part of a program that runs change.
   mutable std::optional<transport::LendingRecord> lending;

@@ -322,7 +322,7 @@ void refill(const Refill& given) {
   std::size_t index = std::min(gap_to_line(arguments.out), arguments.slot.size());
   by_bytes(0, index);
   for (; index + kCacheLine <= arguments.slot.size(); index += kCacheLine) {
-    if (arguments.stream) prefetch<Access::read>(arguments.in + index + kAheadInMemory);
+    if (arguments.prefetches) prefetch<Access::read>(arguments.in + index + kAheadInMemory);
     copy_line(arguments.out + index, slot + index, arguments.stream);
     copy_line(slot + index, arguments.in + index, false);
     if (arguments.also != nullptr)

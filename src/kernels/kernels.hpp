@@ -82,7 +82,8 @@ struct Refill {
   std::byte* out;
   const std::byte* in;
   std::byte* also;
-  bool stream;  ///< `in` is prefetched, and the stores to `out` and `also` bypass the cache.
+  bool stream;              ///< The stores to `out` and `also` bypass the cache.
+  bool prefetches = false;  ///< `in` is prefetched, because it is not in the cache.
 };
 using RefillKernel = void (*)(const Refill&);
 RefillKernel refill_kernel();

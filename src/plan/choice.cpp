@@ -169,11 +169,7 @@ schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs&
   const std::size_t window = placement.hosts() == 1 ? 0 : connections * kSocketBufferBytes;
   return {.message_bytes = std::max(wanted, sizeof(double) * widest),
           .window_bytes = window,
-          .has_shm_links = inputs.shared_memory && placement.max_ranks_per_host() > 1,
-          .pipelines_one_way = inputs.shared_memory && placement.hosts() == 1 &&
-                               placement.ranks() <= schedule::kMaxRanksWithShortMessages &&
-                               !inputs.oversubscribed && given.message_bytes == 0 &&
-                               wanted > schedule::kShortMessageBytes};
+          .has_shm_links = inputs.shared_memory && placement.max_ranks_per_host() > 1};
 }
 
 }  // namespace ringway::plan

@@ -47,18 +47,6 @@ Slicing cut(const Schedule& schedule, const Amount& amount, const Limits& limits
                             "have room for {} bytes; raise RINGWAY_CHUNK_SIZE",
                             amount.element_bytes, longest));
   }
-  // Shorter messages start the receiver earlier, but each costs a cache line's trip. So they pay
-  // only while the first message is a good part of the whole.
-  const std::size_t bytes = amount.count * amount.partial_bytes;
-  const bool is_one_way = has_root(schedule.collective) || is_point_to_point(schedule.collective);
-  // The root of a scatter has more to copy than any receiver, so their early start gains little.
-  const std::size_t most = schedule.collective == Collective::scatter
-                               ? 2 * kShortMessageBytes
-                               : limits.message_bytes * kLinkDepth * 2;
-  if (limits.pipelines_one_way && is_one_way && bytes <= most) {
-    longest = std::min(
-        longest, bytes <= 2 * kShortMessageBytes ? kShortMessageBytes / 2 : kShortMessageBytes);
-  }
   longest /= amount.partial_bytes;
   longest = std::max<std::size_t>(1, longest < line ? longest : longest / line * line);
 

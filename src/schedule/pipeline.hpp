@@ -48,14 +48,7 @@ struct Limits {
   /// A rank keeps about this much in flight to a peer. With 0 there is one strand.
   std::size_t window_bytes = 0;
   bool has_shm_links = false;  ///< Some ranks of the job share memory.
-  /// Data that flows one way is cut into short messages, so that the receiver copies one while the
-  /// sender copies the next. That needs a core for each, and links that hold many such messages.
-  bool pipelines_one_way = false;
 };
-
-/// Those short messages have at most this size. Hosts of up to this many ranks have slots for them.
-inline constexpr std::size_t kShortMessageBytes = std::size_t{64} << 10U;
-inline constexpr int kMaxRanksWithShortMessages = 8;
 
 /// The size of a call's data.
 struct Amount {

@@ -186,6 +186,11 @@ TEST(Compiler, ChoosesTheCheapestPathThatServes) {
   ++call.workload.count;
   EXPECT_THAT(call.program(0).instructions, Each(Field(&Instruction::path, Path::shm)));
   EXPECT_THAT(call.program(0).network_peers, IsEmpty());
+  CompiledCall ring = call;
+  ring.method.pattern = Algorithm::ring;
+  ring.workload.count *= ring.ranks;
+  EXPECT_EQ(ring.program(0).instructions.front().path, Path::send);
+  EXPECT_EQ(ring.program(0).instructions.back().path, Path::receive);
 
   call.ranks_per_host = 2;
   const Program program = call.program(0);
@@ -232,6 +237,27 @@ TEST(Compiler, DoesNotExposeAnInputThatTheCallOverwrites) {
   call.workload.in_place = true;
   EXPECT_FALSE(call.program(0).instructions.front().result_stays);
   EXPECT_FALSE(call.program(0).accepts_puts);
+}
+
+TEST(Compiler, PrefetchesALongInputInPlaceAndStreamsIfASliceLeavesTheCache) {
+  CompiledCall call;
+  call.workload.in_place = true;
+  call.workload.count = 4 * kMiB;
+  EXPECT_EQ(call.program(0).instructions.front().prefetched, 0);
+  EXPECT_FALSE(call.program(0).streams);
+  call.ranks = call.ranks_per_host = 16;
+  EXPECT_TRUE(call.program(0).streams);
+}
+
+TEST(Compiler, SendsInPortionsOnlyToAReceiverThatHasNothingElseToDo) {
+  CompiledCall call{Collective::broadcast};
+  call.workload.count = call.message_bytes / sizeof(float);
+  EXPECT_EQ(call.program(0).instructions.back().portion, call.workload.count / 4);
+  RankContext crowded = call.context(0);
+  crowded.oversubscribed = true;
+  EXPECT_EQ(compile(call.make_schedule(), call.workload, crowded).instructions.back().portion, 0);
+  call.collective = Collective::all_gather;
+  EXPECT_THAT(call.program(0).instructions, Each(Field(&Instruction::portion, 0)));
 }
 
 TEST(Compiler, RefusesAScheduleWithASwitch) {

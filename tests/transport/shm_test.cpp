@@ -47,7 +47,7 @@ struct ShmRank {
                           bool may_put = false) {
     const ShmPeers peers{.senders = {}, .receivers = receivers, .may_put = may_put};
     ShmStep<false> step(transport, call, peers, payload.size(), 1);
-    if (!step.reserve(heap.find(payload).offset)) return call.full_receiver;
+    if (!step.reserve(heap.find(payload).offset)) return call.awaited_neighbour;
     const std::byte* const result = step.write([&] {
       std::array<kernels::Arguments::Target, 8> array{};
       kernels::TargetList targets(array.data(), payload.data());
@@ -177,6 +177,24 @@ TEST(ShmProtocol, UsuallyNamesTheNextSlotOfAOneWayStream) {
     ASSERT_EQ(host[1].receive(0, kKiB), payload_of(kKiB, message));
   }
   EXPECT_GT(foreseen, kMessages * 0.9);
+}
+
+TEST(ShmProtocol, ShowsEachReceiverThePortionsThatAreWritten) {
+  auto host = make_host(3);
+  const ShmPeers to_both{.senders = {}, .receivers = {1, 2}};
+  const ShmPeers from_root{.senders = {{0, 1}}, .receivers = {}};
+  ShmStep<false> sending(host[0].transport, host[0].call, to_both, kMessageBytes, 1);
+  ASSERT_TRUE(sending.reserve(kNotShared));
+  for (std::size_t end = 16 * kKiB; end <= kMessageBytes; end += 16 * kKiB) {
+    sending.commit_portion(end - (16 * kKiB), end, {});
+    for (const int rank : to_both.receivers) {
+      ShmStep<false> step(host[rank].transport, host[rank].call, from_root, kMessageBytes, 1);
+      ASSERT_NE(step.poll(), nullptr);
+      step.acquire(nullptr, 0);
+      EXPECT_EQ(step.is_incomplete(), end < kMessageBytes);
+      EXPECT_EQ(step.await_elements(kMessageBytes), end);
+    }
+  }
 }
 
 TEST(ShmProtocol, PutsOnlyIntoAnOutputThatThisCallHasAnnounced) {

@@ -38,10 +38,15 @@ struct PayloadDescriptor {
   };
 
   Kind kind;
-  /// A lent payload and those of the next messages lie together, and have this many bytes. It is 0
-  /// in those next messages.
-  std::uint32_t batch_bytes;
-  Slot slot;
+  /// The sender has yet to write this many elements at the end of the slot. It lowers the number
+  /// after it has posted the cell, so that the receiver can begin with the first portion.
+  std::uint32_t missing;
+  union {
+    Slot slot;
+    /// A lent payload and those of the next messages lie together, and have this many bytes. It is
+    /// 0 in those next messages.
+    std::size_t batch_bytes;
+  };
   std::size_t offset;
   /// The receiver may put later results of this call into the sender's output, which is at this
   /// offset in the shared file. `kNotShared` forbids that.

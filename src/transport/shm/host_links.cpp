@@ -18,17 +18,8 @@ struct HostLinks::FileLayout {
       std::clamp<std::size_t>(std::bit_floor(1024 / ranks), 2 * schedule::kLinkDepth, 256);
   SlotPool::Geometry small{std::clamp<std::size_t>(128 / ranks, schedule::kLinkDepth, 32), ranks};
   SlotPool::Geometry large{schedule::kLinkDepth, ranks};
-  // A link holds as many bytes in short messages as in long ones.
-  std::size_t medium_bytes =
-      ranks <= schedule::kMaxRanksWithShortMessages && message_bytes > schedule::kShortMessageBytes
-          ? schedule::kShortMessageBytes
-          : 0;
-  SlotPool::Geometry medium{
-      std::min(depth / 2, schedule::kLinkDepth* message_bytes / schedule::kShortMessageBytes),
-      medium_bytes > 0 ? ranks : 1};
   SlotArea::Kinds kinds{{{kSmallSlotBytes, small.per_rank()},
-                         {round_up(message_bytes, kLinePair), large.per_rank()},
-                         {medium_bytes, medium.per_rank()}}};
+                         {round_up(message_bytes, kLinePair), large.per_rank()}}};
 
   std::size_t queue_bytes = sizeof(Credits) + (depth * sizeof(Cell));
   // The queues that one rank writes have pages of their own.
@@ -49,9 +40,7 @@ HostLinks::HostLinks(const os::FileDescriptor& file, const FileLayout& layout,
       slots_(file, layout.slots_at, layout.ranks, layout.kinds),
       doorbell_(reinterpret_cast<Doorbell*>(slots_.file_start()) + local_rank),
       small_(slots_, 0, layout.small, local_rank),
-      large_(slots_, 1, layout.large, local_rank),
-      medium_bytes_(layout.medium_bytes),
-      medium_(slots_, 2, layout.medium, local_rank) {
+      large_(slots_, 1, layout.large, local_rank) {
   const auto queue = [&](std::size_t from, std::size_t to) {
     std::byte* const start = slots_.file_start() + layout.queues_at + (from * layout.row_bytes) +
                              (to * layout.queue_bytes);

@@ -25,10 +25,7 @@ class HostLinks {
   /// Returns this rank's own doorbell.
   Doorbell& doorbell() { return *doorbell_; }
   SlotPool& small_pool() { return small_; }
-  SlotPool& pool_for(std::size_t bytes) {
-    if (bytes <= kSmallSlotBytes) return small_;
-    return bytes <= medium_bytes_ ? medium_ : large_;
-  }
+  SlotPool& pool_for(std::size_t bytes) { return bytes <= kSmallSlotBytes ? small_ : large_; }
   std::byte* address(Slot slot) { return slots_.address(slot); }
   void prefetch(Slot slot, std::size_t bytes) const { slots_.prefetch<Access::read>(slot, bytes); }
   /// Begins to take back the slot that this rank's next message of `bytes` will overwrite.
@@ -55,8 +52,6 @@ class HostLinks {
   Doorbell* doorbell_;
   SlotPool small_;
   SlotPool large_;
-  std::size_t medium_bytes_;  // This is 0 if the host has no medium slots.
-  SlotPool medium_;
   std::vector<ShmLink> links_;
 };
 

@@ -134,7 +134,7 @@ LocalHeap::Block* LocalHeap::owner_of(std::span<const std::byte> bytes) const {
 }
 
 SharedPart LocalHeap::find(std::span<const std::byte> bytes) const {
-  if (!is_used_.load(std::memory_order_acquire)) return {};
+  if (!is_used()) return {};
   const std::scoped_lock lock(mutex_);
   const Block* const block = owner_of(bytes);
   if (block == nullptr) return {};

@@ -72,6 +72,8 @@ class LocalHeap : public std::enable_shared_from_this<LocalHeap> {
   std::unique_ptr<Block> adopt(std::span<std::byte> bytes);
 
   [[nodiscard]] SharedPart find(std::span<const std::byte> bytes) const;
+  /// Returns whether the rank has ever had a buffer here.
+  [[nodiscard]] bool is_used() const { return is_used_.load(std::memory_order_acquire); }
   /// Does for a block what `SharedHeap::withdraw` does.
   void withdraw(std::span<const std::byte> bytes);
   /// These are the mappings that one thread knows of, and so can use with no lock. The key is the

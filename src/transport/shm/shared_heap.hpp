@@ -74,6 +74,10 @@ class SharedHeap {
   /// Lets go of an allocation that no rank uses any more. `state` is that of the whole allocation.
   void forget(const Allocation& allocation, Allocation::State state);
 
+  /// Returns false only if this rank has no buffer that `find` could find.
+  [[nodiscard]] bool is_used() const {
+    return !by_address_.empty() || (local_ && local_->is_used());
+  }
   /// Finds nothing unless all the bytes are in one of this rank's buffers.
   [[nodiscard]] SharedPart find(std::span<const std::byte> bytes) const;
   /// `offset` must lie in a buffer of this rank or of a neighbour.

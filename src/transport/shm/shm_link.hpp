@@ -34,6 +34,10 @@ class ShmLink {
   }
   /// The cell may be read from the time when `has_message` is true until `consume`.
   [[nodiscard]] const Cell& message() const { return in_.cells[received_ & mask_]; }
+  /// Returns `PayloadDescriptor::missing` of that message. The elements before those may be read.
+  [[nodiscard]] std::size_t missing() const {
+    return missing_in(in_.cells[received_ & mask_]).load(std::memory_order_acquire);
+  }
   void prefetch_message_after() const {
     prefetch<Access::read>(&in_.cells[(received_ + 1) & mask_]);
   }
@@ -62,6 +66,12 @@ class ShmLink {
     cell.consumed = received_;
     cell.signature.assign(signature);
     cell.sequence.store(++sent_, std::memory_order_release);
+    peers_doorbell_->ring();
+  }
+
+  /// Lowers `PayloadDescriptor::missing` in the message that was posted last.
+  void announce_portion(std::uint32_t missing) const {
+    missing_in(out_.cells[(sent_ - 1) & mask_]).store(missing, std::memory_order_release);
     peers_doorbell_->ring();
   }
 
@@ -135,6 +145,9 @@ class ShmLink {
     std::uint32_t message;  // Messages are counted from 0 here.
   };
 
+  static std::atomic_ref<std::uint32_t> missing_in(Cell& cell) {
+    return std::atomic_ref(cell.descriptor.missing);
+  }
   [[nodiscard]] std::uint32_t shared_slots() const { return shared_end_ - shared_begin_; }
   [[nodiscard]] std::uint32_t unconsumed() const { return sent_ - acknowledged_; }
   /// The peer writes this line, so reading it is slow and is put off until it is needed.

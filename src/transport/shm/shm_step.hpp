@@ -9,6 +9,9 @@
 // Nothing that a peer can see changes before `reserve` has succeeded. If `poll` or `reserve` fails,
 // the caller drops the object and tries the whole step again later.
 //
+// A step that only sends may post its messages when it has written their first *portion*, and a
+// step that only receives may use the portions as they come. Both cores then copy at the same time.
+//
 // A result travels to each receiver in the first of these ways that is possible:
 //
 //   inline          It fits into the cell.
@@ -81,10 +84,11 @@ class ShmStep {
       only_link_ = &links_.link(kSenders == 1 ? senders_[0].local_rank : receivers_[0]);
   }
 
-  /// If the first sender's message is there already, its payload can travel to this core together
+  /// If the only sender's message is there already, its payload can travel to this core together
   /// with its cell, and need not wait until the cell has said where it is.
   void prefetch() const {
-    const ShmPeers::Sender sender = senders_.front();
+    if (senders_.size() != 1) return;
+    const ShmPeers::Sender sender = *senders_.begin();
     const std::size_t bytes = count_ * sender.element_bytes;
     if (is_inline(bytes)) return;
     links_.prefetch(link_with(sender.local_rank).take_likely_slot(),
@@ -115,6 +119,7 @@ class ShmStep {
     const PayloadDescriptor& payload = link.message().descriptor;
     if (payload.kind == Kind::shared_slot) link.set_likely_slot(payload.offset);
     if (kIsSmall) return links_.address(payload.slot);
+    is_incomplete_ |= link.missing() > 0;
     link.set_peers_output(payload.senders_output);
     if (payload.kind == Kind::senders_buffer) return transport_.address_of(payload.offset);
     if (payload.kind == Kind::put) return output + in_output;
@@ -130,11 +135,31 @@ class ShmStep {
     return links_.address(payload.slot);
   }
 
+  /// Returns whether an acquired message lacks a portion, or an earlier attempt has used some.
+  [[nodiscard]] bool is_incomplete() const {
+    return !kIsSmall && !senders_.empty() && (is_incomplete_ || call_.elements_taken > 0);
+  }
+
+  /// Returns how many elements all the acquired messages have. It spins for a moment while that is
+  /// less than `wanted`.
+  [[nodiscard]] std::size_t await_elements(std::size_t wanted) const {
+    std::size_t ready = count_;
+    for (const ShmPeers::Sender& sender : senders_) {
+      const ShmLink& link = link_with(sender.local_rank);
+      std::size_t written = count_ - link.missing();
+      for (unsigned spin = 0; written < wanted && spin < kSpins; ++spin)
+        written = count_ - link.missing();
+      if (written < wanted) call_.awaited_neighbour = sender.local_rank;
+      ready = std::min(ready, written);
+    }
+    return ready;
+  }
+
   /// Offers the result at `address` in the caller's ordinary memory, for `reserve` to use. See
   /// `PayloadDescriptor::batch_bytes`.
   void lend(const std::byte* address, std::size_t batch_bytes) {
     lent_ = address;
-    batch_bytes_ = static_cast<std::uint32_t>(batch_bytes);
+    batch_bytes_ = batch_bytes;
   }
 
   /// Decides how the result will travel. If a receiver has no room, it reserves nothing and returns
@@ -205,16 +230,34 @@ class ShmStep {
 
   /// Ends the step. `result` is read only if `copies_inline`.
   void commit(const std::byte* result, const call::Signature& signature) {
-    // A sender that needs no answer has probably posted its next message by now.
-    if (!kIsSmall && receivers_.empty()) {
-      for (const ShmPeers::Sender& sender : senders_)
-        link_with(sender.local_rank).prefetch_message_after();
-    }
     // The result may lie in a message that is about to be released.
     for (const int receiver : receivers_) fill_cell(receiver, result);
     // Releasing first lets the new messages carry the credits for the old ones.
-    for (const ShmPeers::Sender& sender : senders_) release(sender);
+    release_messages();
     for (const int receiver : receivers_) link_with(receiver).post(signature);
+  }
+
+  /// This is all that `commit` does in a step without receivers.
+  void release_messages() {
+    for (const ShmPeers::Sender& sender : senders_) {
+      // A sender that needs no answer has probably posted its next message by now.
+      if (!kIsSmall && receivers_.empty()) link_with(sender.local_rank).prefetch_message_after();
+      release(sender);
+    }
+  }
+
+  /// This takes the place of `commit` in a step that has a slot and no senders. The caller has
+  /// written the elements from `first` up to `end`, and the step ends with the last element.
+  void commit_portion(std::size_t first, std::size_t end, const call::Signature& signature) {
+    const auto missing = static_cast<std::uint32_t>(count_ - end);
+    for (const int receiver : receivers_) {
+      if (first > 0) {
+        link_with(receiver).announce_portion(missing);
+      } else {
+        describe(receiver, missing);
+        link_with(receiver).post(signature);
+      }
+    }
   }
 
   /// Returns whether `commit` will copy the result into cells.
@@ -226,7 +269,7 @@ class ShmStep {
   /// message of the same size will get that slot, so the caller may fill it early. It then sets
   /// `ShmCall::prefilled_slot`.
   [[nodiscard]] std::byte* slot_to_prefill() const {
-    const Slot* const slot = transferred_slot(senders_.front());
+    const Slot* const slot = transferred_slot(*senders_.begin());
     return slot == nullptr ? nullptr : links_.address(*slot);
   }
 
@@ -240,7 +283,7 @@ class ShmStep {
     return kHasOnePeer ? *only_link_ : links_.link(local_rank);
   }
   bool refuse(int receiver) {
-    call_.full_receiver = receiver;
+    call_.awaited_neighbour = receiver;
     return false;
   }
   static bool is_inline(std::size_t bytes) { return bytes <= kInlineBytes; }
@@ -293,8 +336,12 @@ class ShmStep {
   }
 
   void fill_cell(int receiver, const std::byte* result) {
+    if (is_inline(bytes_)) return link_with(receiver).next_cell().fill(result, bytes_);
+    describe(receiver, 0);
+  }
+
+  void describe(int receiver, std::uint32_t missing) {
     ShmLink& link = link_with(receiver);
-    if (is_inline(bytes_)) return link.next_cell().fill(result, bytes_);
     Kind kind = Kind::transferred_slot;
     std::size_t offset = buffer_offset_;
     if (puts_to(receiver)) {
@@ -308,7 +355,9 @@ class ShmStep {
       offset = pool_->next();
       link.share_slot(*pool_, *loan_);
     }
-    link.next_cell().descriptor = {kind, batch_bytes_, slot_, offset, call_.put_offset};
+    PayloadDescriptor& payload = link.next_cell().descriptor;
+    payload = {kind, missing, {slot_}, offset, call_.put_offset};
+    if (kind == Kind::lent) payload.batch_bytes = batch_bytes_;
   }
 
   void release(const ShmPeers::Sender& sender) {
@@ -331,13 +380,14 @@ class ShmStep {
   std::size_t bytes_;  // This is the size of the result.
 
   std::size_t acquired_ = 0;
+  bool is_incomplete_ = false;
 
   // Receivers that get no put are readers. They read the caller's buffer, or else a slot of
   // `pool_`.
   std::size_t readers_ = 0;
   std::size_t buffer_offset_ = kNotShared;
   const std::byte* lent_ = nullptr;
-  std::uint32_t batch_bytes_ = 0;
+  std::size_t batch_bytes_ = 0;
   SlotPool* pool_ = nullptr;
   Slot slot_ = 0;
   std::byte* slot_data_ = nullptr;

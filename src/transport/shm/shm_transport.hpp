@@ -26,7 +26,9 @@ struct ShmCall {
   bool has_shared_buffer = false;  ///< Some message has referred to the input or the output.
   bool lends = false;              ///< Neighbours read long messages from the caller's memory.
   bool has_borrowed = false;       ///< This rank has read one from a neighbour's memory.
-  int full_receiver = 0;  ///< This local rank had no room when `ShmStep::reserve` last failed.
+  /// This local rank had no room, or had not written its next portion, when a step last failed.
+  int awaited_neighbour = 0;
+  std::uint32_t elements_taken = 0;  ///< The step has used this many of its incomplete messages.
   /// The previous step has already copied the next step's result into this slot.
   const std::byte* prefilled_slot = nullptr;
 };
@@ -46,7 +48,7 @@ struct ShmTransport {
   /// Prepares a new `call`, which will send to the local ranks `receivers`.
   void begin(ShmCall& call, std::span<const std::byte> input, std::span<const std::byte> output,
              bool accepts_puts, std::span<const int> receivers) const {
-    if (std::max(input.size(), output.size()) >= kMinZeroCopyBytes) {
+    if (std::max(input.size(), output.size()) >= kMinZeroCopyBytes && heap.is_used()) {
       call.input = heap.find(input);
       call.output = heap.find(output);
       if (accepts_puts) call.put_offset = call.output.offset_of(0, output.size());

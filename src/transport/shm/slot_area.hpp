@@ -32,7 +32,7 @@ class SlotArea {
     std::size_t bytes;
     std::size_t count;
   };
-  using Kinds = std::array<Kind, 3>;
+  using Kinds = std::array<Kind, 2>;
 
   /// The slots begin at the offset `start`. The file must outlive this object.
   SlotArea(const os::FileDescriptor& file, std::size_t start, std::size_t ranks,
