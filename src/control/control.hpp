@@ -80,7 +80,6 @@ class Control : private ConnectionManager::Handler {
   [[nodiscard]] std::size_t connections_to(int peer) const {
     return directory_.data_connections_to(peer);
   }
-  [[nodiscard]] bool is_over_loopback(int peer) const { return directory_.is_over_loopback(peer); }
   [[nodiscard]] std::uint64_t tag(int from, int to) const { return directory_.tag(from, to); }
   /// Has the first `count` data connections to `peer` made, and does not wait for them.
   void request_connections(int peer, Circuit circuit, std::size_t count);

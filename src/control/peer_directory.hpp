@@ -29,8 +29,6 @@ class PeerDirectory {
   /// Returns the route of this rank's connection number `index` to `peer`. Connections take the
   /// available routes in rotation.
   [[nodiscard]] os::Route route_to(int peer, std::size_t index) const;
-  /// Returns true if the connections to `peer` never leave this host.
-  [[nodiscard]] bool is_over_loopback(int peer) const;
   /// Returns the number of data connections over which a long message to or from `peer` is striped.
   [[nodiscard]] std::size_t data_connections_to(int peer) const;
   /// Only the lower rank of a pair opens their data connections, so that none is made twice.
@@ -42,6 +40,9 @@ class PeerDirectory {
   [[nodiscard]] std::uint64_t tag(int from, int to) const;
 
  private:
+  /// Returns true if the connections to `peer` never leave this host.
+  [[nodiscard]] bool is_over_loopback(int peer) const;
+
   int rank_;
   std::span<const bootstrap::PeerInfo> peer_infos_;
   const bootstrap::Settings& settings_;

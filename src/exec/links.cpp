@@ -81,8 +81,7 @@ void Links::add_link(int rank, std::unique_ptr<transport::NetworkLink> link) {
 }
 
 void Links::open_tcp(int rank) {
-  auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank),
-                                                   control_.is_over_loopback(rank), progress_);
+  auto link = std::make_unique<transport::TcpLink>(control_.connections_to(rank), progress_);
   remote_[rank].tcp = link.get();
   add_link(rank, std::move(link));
 }

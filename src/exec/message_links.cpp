@@ -36,7 +36,7 @@ void MessageLinks::admit(int rank) {
   if (!uses_ucx_) {
     data_.take_connections(rank);
     if (os::FileDescriptor connection = control_.take_connection(rank, Circuit::receipts, 0, {})) {
-      auto link = std::make_unique<transport::TcpLink>(1, /*is_over_loopback=*/false, progress);
+      auto link = std::make_unique<transport::TcpLink>(1, progress);
       link->add(std::move(connection));
       add_receipt_link(rank, std::move(link));
     }

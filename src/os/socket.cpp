@@ -34,6 +34,11 @@ FileDescriptor open_socket(const Address& address) {
   set_option(opened, IPPROTO_TCP, TCP_NODELAY);
   set_option(opened, SOL_SOCKET, SO_REUSEADDR);
   if (address.is_ipv6()) set_option(opened, IPPROTO_IPV6, IPV6_V6ONLY, /*value=*/0);
+  // Loopback has no congestion, so BBR's pacing only slows it down. Reno never paces, and any user
+  // may choose it. It must be chosen now, because a connection that began with BBR stays paced.
+  constexpr std::string_view kUnpaced = "reno";
+  if (address.is_loopback())
+    setsockopt(opened.get(), IPPROTO_TCP, TCP_CONGESTION, kUnpaced.data(), kUnpaced.size());
   return opened;
 }
 
@@ -158,18 +163,6 @@ void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes) {
 
 void limit_unsent_bytes(const FileDescriptor& socket, std::size_t bytes) {
   set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, static_cast<int>(bytes));
-}
-
-std::string congestion_control(const FileDescriptor& socket) {
-  constexpr std::size_t kLongestName = 16;
-  std::array<char, kLongestName + 1> name{};
-  socklen_t size = kLongestName;
-  getsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), &size);
-  return name.data();
-}
-
-void set_congestion_control(const FileDescriptor& socket, std::string_view name) {
-  setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());
 }
 
 bool has_unacknowledged_bytes(const FileDescriptor& socket) {

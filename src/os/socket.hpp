@@ -51,10 +51,6 @@ void widen_receive_buffer(const FileDescriptor& socket, std::size_t bytes);
 /// Makes the socket refuse more data while `bytes` have not been sent for the first time.
 void limit_unsent_bytes(const FileDescriptor& socket, std::size_t bytes);
 
-/// These two get and set TCP's algorithm, such as "bbr". They do nothing if the system refuses.
-std::string congestion_control(const FileDescriptor& socket);
-void set_congestion_control(const FileDescriptor& socket, std::string_view name);
-
 /// Returns true if the remote kernel lacks some of what was sent, and may still get it. This also
 /// sends any acknowledgement that is being delayed, because the other end may be waiting likewise.
 bool has_unacknowledged_bytes(const FileDescriptor& socket);

@@ -1,5 +1,7 @@
 // Tests the striping of a TCP link without an executor. No call blocks, so one thread plays both
 // ends of the link, over loopback.
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <chrono>
@@ -19,8 +21,7 @@ namespace {
 struct TcpPair {
   /// The first connection has a small send buffer, so it is often full when the others are not.
   TcpPair(std::size_t connections, std::size_t depth)
-      : sender(std::make_unique<TcpLink>(connections, true, progress)),
-        receiver(connections, true, progress) {
+      : sender(std::make_unique<TcpLink>(connections, progress)), receiver(connections, progress) {
     const os::FileDescriptor listener = os::listen_at(os::Address::loopback());
     for (std::size_t index = 0; index < connections; ++index) {
       os::FileDescriptor socket = os::start_connect(os::Address::local_end(listener));
@@ -56,6 +57,21 @@ std::vector<std::byte> numbered_bytes(std::size_t bytes, std::uint32_t number) {
   for (std::size_t at = 0; at < bytes; ++at)
     payload[at] = static_cast<std::byte>(number + (at % 251));
   return payload;
+}
+
+TEST(Loopback, IsNotPacedAtEitherEnd) {
+  const os::FileDescriptor listener = os::listen_at(os::Address::loopback());
+  const os::FileDescriptor connected = os::start_connect(os::Address::local_end(listener));
+  ASSERT_EQ(os::await_connection(connected, std::chrono::seconds(10)), "");
+  os::FileDescriptor accepted;
+  while (!accepted) accepted = os::accept_from(listener);
+  for (const int socket : {connected.get(), accepted.get()}) {
+    std::array<char, 17> name{};
+    socklen_t length = name.size() - 1;
+    if (getsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, name.data(), &length) != 0 || length < 5)
+      GTEST_SKIP() << "this system does not tell its congestion control";
+    EXPECT_STREQ(name.data(), "reno");
+  }
 }
 
 TEST(TcpLink, KeepsLongAndShortMessagesWholeAndInOrder) {

@@ -12,11 +12,6 @@ namespace {
 /// connection then has little to catch up at the end of a call.
 constexpr std::size_t kMaxUnsentBytes = 512 * kKiB;
 
-// These two say when a link over loopback stops pacing, and after how many shorter messages it
-// begins again.
-constexpr std::size_t kMinUnpacedBytes = 16 * kKiB;
-constexpr int kUnpacedShortMessages = 32;
-
 /// Stripes begin at multiples of a cache line, and the last stripe takes the remainder.
 template <class Byte>
 std::span<Byte> stripe(std::span<Byte> payload, std::size_t index, std::size_t stripes) {
@@ -28,8 +23,6 @@ std::span<Byte> stripe(std::span<Byte> payload, std::size_t index, std::size_t s
 
 void TcpLink::add(os::FileDescriptor socket) {
   if (stripes_ > 1) os::limit_unsent_bytes(socket, kMaxUnsentBytes);
-  if (is_over_loopback_) system_congestion_control_ = os::congestion_control(socket);
-  unpaced_messages_left_ = 0;
   connections_.push_back({TcpStream(std::move(socket), progress_)});
 }
 
@@ -39,24 +32,8 @@ void TcpLink::set_depth(std::size_t depth) {
   depth_ = depth;
 }
 
-/// Loopback has no congestion, so BBR's pacing only slows long messages down. But it lets the
-/// kernel pack a stream of short messages into few packets. Reno never paces, and any user may
-/// choose it.
-void TcpLink::adapt_pacing(std::size_t message_bytes) {
-  const bool was_paced = unpaced_messages_left_ == 0;
-  unpaced_messages_left_ = message_bytes >= kMinUnpacedBytes
-                               ? kUnpacedShortMessages
-                               : std::max(unpaced_messages_left_ - 1, 0);
-  if (was_paced == (unpaced_messages_left_ == 0)) return;
-  for (const Connection& connection : connections_) {
-    os::set_congestion_control(connection.stream.socket(),
-                               was_paced ? "reno" : std::string_view(system_congestion_control_));
-  }
-}
-
 void TcpLink::send(const call::Signature& signature, std::span<const std::byte> payload,
                    bool payload_stays) {
-  if (is_over_loopback_) adapt_pacing(payload.size());
   Outgoing& message = entry(end_++);
   message.signature = signature;
   message.payload = payload;

@@ -9,7 +9,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/aligned_buffer.hpp"
@@ -22,8 +21,7 @@ namespace ringway::transport {
 class TcpLink final : public NetworkLink {
  public:
   /// A long message is cut into `stripes`. The link adds the bytes that it moves to `progress`.
-  TcpLink(std::size_t stripes, bool is_over_loopback, std::size_t& progress)
-      : stripes_(stripes), is_over_loopback_(is_over_loopback), progress_(progress) {}
+  TcpLink(std::size_t stripes, std::size_t& progress) : stripes_(stripes), progress_(progress) {}
 
   /// Returns how many connections must have been added before a message of `bytes` is transferred.
   [[nodiscard]] std::size_t connections_for(std::size_t bytes) const {
@@ -70,15 +68,11 @@ class TcpLink final : public NetworkLink {
     bool is_full = false;  ///< It has had no room in the current `flush`.
   };
 
-  void adapt_pacing(std::size_t message_bytes);
   bool send_stripe(std::size_t index);
   void receive_stripes(TcpStream& stream, std::span<std::byte> room);
   Outgoing& entry(std::size_t message) { return queue_[message % depth_]; }
 
   std::size_t stripes_;
-  bool is_over_loopback_;
-  std::string system_congestion_control_;
-  int unpaced_messages_left_ = 0;
   std::size_t& progress_;
   std::vector<Connection> connections_;
   // The first `depth_` entries are a ring buffer, which holds the messages from `oldest_` to
