@@ -218,11 +218,12 @@ void MessageEngine::wait(const Message& message, Deadline deadline) {
   ++waiting_callers_;
   visits_.fetch_add(1, std::memory_order_relaxed);
   for (std::size_t turns = 1; !message.done; ++turns) {
-    if (take_turn([&] { exchange_->progress_towards(message); })) spinner.reset();
+    const bool has_moved = take_turn([&] { exchange_->progress_towards(message); });
+    if (has_moved) spinner.reset();
     if (message.done) break;
     const Duration left = has_deadline ? deadline - Clock::now() : kLaterSleep;
     if (left <= Duration::zero() && !message.is_doomed) break;
-    if (spinner.pause(/*eager=*/true)) {
+    if (has_moved || spinner.pause(/*eager=*/true)) {
       if (turns % kTurnsPerCheck != 0 && !message.is_doomed) continue;
     } else {
       sleep(&message, std::min(left, kLaterSleep), exec::kDoorbellCheckInterval);

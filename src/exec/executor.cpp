@@ -177,8 +177,9 @@ inline bool Executor::try_finish(Run& run) const {
   if (run.program->lending) [[unlikely]] {
     // A rank that both fills slots and has the kernel copy pays for both ways, and holds up all.
     if (run.shm.has_borrowed) run.program->lending->choice.favour_other();
+    // Outside the cache, a direct read is so slow that a free core does not make up for it.
     resources_.shm.direct.end_lending(*run.program->lending, run.program->shm_receivers,
-                                      run.is_started_send);
+                                      run.is_started_send && !run.program->streams);
   }
   if (run.move_output_to != nullptr) move_output(run);
   return true;

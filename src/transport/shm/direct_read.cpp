@@ -78,10 +78,12 @@ void DirectReader::end_lending(LendingRecord& record, std::span<const int> recei
   Deadline start = *record.start;
   record.start.reset();
   const Deadline now = Clock::now();
+  // Slots take the time of two cores, and the sender may fill them before the receivers begin. A
+  // direct read takes only the time of the receiver.
+  if (has_other_work && !record.choice.is_other())
+    return record.choice.record(1, 2 * (now - start));
   for (const int receiver : receivers) start = std::max(start, links_.link(receiver).peer_began());
-  // Slots take the time of two cores, and a direct read takes only the receiver's.
-  const int cores = has_other_work && !record.choice.is_other() ? 2 : 1;
-  record.choice.record(1, cores * (now - start));
+  record.choice.record(1, now - start);
 }
 
 bool DirectReader::read(int sender, std::uintptr_t address, std::span<std::byte> to) const {
