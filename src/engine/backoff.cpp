@@ -12,6 +12,8 @@ namespace {
 
 /// A wait that ends within this many yields never reads the clock.
 constexpr std::size_t kUntimedYields = 64;
+/// A rank that waits for its turn has lost its caches, so each needless waking is expensive.
+constexpr Duration kSleepUntilTurn = std::chrono::milliseconds{100};
 
 }  // namespace
 
@@ -35,6 +37,12 @@ bool Spinner::pause(bool eager) {
 void Backoff::sleep(const exec::Run& stuck) {
   if (!stall_) stall_ = std::make_unique<control::Stall>();
   transport::Doorbell& doorbell = links_.shm().doorbell();
+  if (sleep_ == Duration::zero() && stuck.program->takes_turns) {
+    sleep_ = kSleepUntilTurn;
+    doorbell.arm();
+    // In place of a short first sleep, this gives time to a message whose ring was missed.
+    return std::this_thread::yield();
+  }
   if (sleep_ == Duration::zero()) {
     sleep_ = doorbell.is_armed() ? kLaterSleep : kFirstSleep;
     return doorbell.arm();

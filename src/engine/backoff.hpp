@@ -21,6 +21,7 @@ class Spinner {
   /// Returns false, at once, if it is time to sleep. `eager` means that a caller is blocked.
   /// Otherwise the thread spins less and never yields.
   bool pause(bool eager);
+  [[nodiscard]] std::size_t yields() const { return polls_ > spins_ ? polls_ - spins_ : 0; }
   /// Does only the spinning of an eager `pause`.
   bool spin() { return polls_ < spins_ && pause(/*eager=*/true); }
   void reset() { polls_ = 0; }
@@ -57,10 +58,14 @@ class Backoff {
   /// `stuck` is the run that could not advance. Throws if the watchdog finds a failure.
   void pause(const exec::Run& stuck, bool eager) {
     if (links_.progress() != seen_progress_) reset();
-    if (!spinner_.pause(eager)) sleep(stuck);
+    const bool awaits_turn = stuck.program->takes_turns && spinner_.yields() >= kYieldsInTurn;
+    if (awaits_turn || !spinner_.pause(eager)) sleep(stuck);
   }
 
  private:
+  /// If groups take turns, a rank of the group that has the turn seldom yields more often.
+  static constexpr std::size_t kYieldsInTurn = 3;
+
   void reset() {
     seen_progress_ = links_.progress();
     spinner_.reset();

@@ -58,6 +58,7 @@ class Compiler {
   Program run() && {
     program_.collective = schedule_.collective;
     program_.root = schedule_.root;
+    program_.takes_turns = schedule_.takes_turns;
     measure_buffers();
     cut_slices();
     find_piece_uses();

@@ -69,10 +69,13 @@ Load Load::of(std::span<const bootstrap::PeerInfo> peer_infos, int rank) {
   const auto is_oversubscribed = [](const auto& machine) {
     return os::are_oversubscribed(machine.second);
   };
+  std::set<int> cpus;
+  for (const os::CpuSet& set : here) std::ranges::copy(set.list(), std::inserter(cpus, cpus.end()));
   return {.oversubscribed_anywhere = std::ranges::any_of(machines, is_oversubscribed),
           .oversubscribed_here = os::are_oversubscribed(here),
           .throttled_here = is_throttled(peer_infos, peer_infos[rank]),
-          .ranks_here = here.size()};
+          .ranks_here = here.size(),
+          .cpus_here = std::max<std::size_t>(1, cpus.size())};
 }
 
 Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
@@ -85,6 +88,7 @@ Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,
                 .shared_memory = settings.shares_memory(),
                 .uses_ucx = settings.uses_ucx(),
                 .oversubscribed = load.oversubscribed_anywhere,
+                .cpus = static_cast<int>(load.cpus_here),
                 .forced = settings.algorithm,
                 .reproducible = settings.reproducible},
       context{.rank = rank,

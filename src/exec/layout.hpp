@@ -23,6 +23,7 @@ struct Load {
   /// This rank shares a CPU quota that would run out if all its ranks kept their cores busy.
   bool throttled_here = false;
   std::size_t ranks_here = 1;
+  std::size_t cpus_here = 1;  ///< Those ranks may run on this many CPUs in all.
 
   static Load of(std::span<const bootstrap::PeerInfo> peer_infos, int rank);
 };

@@ -120,6 +120,7 @@ struct Program {
   bool signs_each_pair = false;
   bool accepts_puts = false;  ///< Neighbours may write results straight into the output.
   bool streams = false;       ///< The output is not in the cache, and its stores bypass the cache.
+  bool takes_turns = false;   ///< See `Schedule::takes_turns`.
   bool may_borrow = false;    ///< The call only copies, and has several slices.
   /// This is set if some instruction may lend. It is the only part of a program that runs change.
   mutable std::optional<transport::LendingRecord> lending;

@@ -95,9 +95,10 @@ schedule::Method choose_two_level(Collective collective, std::size_t bytes,
   if (group == 0 || placement.hosts() > 1) {
     return {.pattern = choose_for_network(collective, bytes, placement.hosts()), .two_level = true};
   }
-  // Halving-doubling has few peers, so it keeps as few slots in the cache as the rings do.
+  // Halving-doubling has few peers, so it keeps as few slots in the cache as the rings do. One
+  // ring for each CPU is enough to keep them all busy.
   if (suits_ring_in_memory(collective, bytes, group, inputs)) {
-    return {.pattern = Algorithm::halving_doubling, .two_level = true, .rings_inside = true};
+    return {.pattern = Algorithm::halving_doubling, .two_level = true, .rings = inputs.cpus};
   }
   return {.pattern = choose_direct(bytes, group, memory_step_bytes(inputs)), .two_level = true};
 }

@@ -16,9 +16,10 @@ inline constexpr int kMinRanksForLevels = 9;
 
 struct SelectionInputs {
   const schedule::Placement* placement = nullptr;
-  bool shared_memory = true;        ///< The ranks of one host talk through shared memory.
-  bool uses_ucx = false;            ///< Ranks that share no memory talk through UCX, and not TCP.
-  bool oversubscribed = false;      ///< Some ranks share a core.
+  bool shared_memory = true;    ///< The ranks of one host talk through shared memory.
+  bool uses_ucx = false;        ///< Ranks that share no memory talk through UCX, and not TCP.
+  bool oversubscribed = false;  ///< Some ranks share a core.
+  int cpus = 1;  ///< The ranks on this rank's machine have this many CPUs among them.
   bool has_shared_buffers = false;  ///< `allocate` has been called.
   bool widens = false;              ///< Partial results have a wider type than the elements.
   Algorithm forced = Algorithm::automatic;

@@ -67,7 +67,7 @@ Schedule make_schedule(Collective collective, Method method,
                        const std::shared_ptr<const Placement>& placement, int root) {
   if (is_always_direct(collective)) return direct_schedule(collective, placement->ranks(), root);
   if (method.two_level)
-    return two_level_schedule(collective, method.pattern, method.rings_inside, placement, root);
+    return two_level_schedule(collective, method.pattern, method.rings, placement, root);
   return flat_schedule(collective, pattern_of(method.pattern), placement, root);
 }
 

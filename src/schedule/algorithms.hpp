@@ -16,7 +16,7 @@ namespace ringway::schedule {
 struct Method {
   Algorithm pattern = Algorithm::one_shot;
   bool two_level = false;
-  bool rings_inside = false;  ///< See `two_level_schedule`.
+  int rings = 0;  ///< See `two_level_schedule`.
 
   bool operator==(const Method&) const = default;
 };

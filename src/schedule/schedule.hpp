@@ -106,6 +106,8 @@ struct Schedule {
   /// each other: they receive each other's messages in the round that sends them, whatever the
   /// number of strands.
   std::shared_ptr<const Placement> hosts{};
+  /// Groups of ranks take turns, so a rank that waits should leave its core to the others.
+  bool takes_turns = false;
 
   [[nodiscard]] bool are_local(int rank, int other) const {
     return hosts && hosts->location(rank).host == hosts->location(other).host;

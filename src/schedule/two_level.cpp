@@ -8,35 +8,43 @@
 // way. The top groups are the hosts or, on a single host, its largest parts.
 //
 // Patterns that do not cut the data are meant for small sizes, and get a single column.
+//
+// If a host has more groups than cores, they may take turns, because many rings at once would push
+// each other's slots out of the caches. Adjacent groups then form a *chain*. Each group carries on
+// from the sums of the one before it, and only the last groups of the chains run the pattern.
 #include "schedule/two_level.hpp"
 
 #include <algorithm>
 
 #include "schedule/direct.hpp"
 #include "schedule/hierarchy.hpp"
+#include "schedule/ring.hpp"
 
 namespace ringway::schedule {
 namespace {
 
 class TwoLevel {
  public:
-  TwoLevel(Collective collective, const Pattern& between, bool rings_inside,
-           const Placement& placement, int root)
+  TwoLevel(Collective collective, const Pattern& between, int rings, const Placement& placement,
+           int root)
       : collective_(collective),
         between_(&between),
-        rings_inside_(rings_inside && placement.hosts() == 1),
+        rings_inside_(rings > 0 && placement.hosts() == 1),
         root_(root),
         crosses_network_(placement.hosts() > 1),
         tiers_(Hierarchy(placement).tiers()) {
     if (!crosses_network_ && tiers_.size() > 1) tiers_.pop_back();
     top_groups_ = static_cast<int>(tiers_.back().members.size());
-    top_shape_ = between.shape(collective, top_groups_);
 
     const bool cuts_data = between.shape(collective, 2).pieces > 1 && !has_root(collective);
     for (const Hierarchy::Tier& tier : tiers_) {
       blocks_.push_back(cuts_data ? tier.fewest_members : 1);
       columns_ *= blocks_.back();
     }
+    const bool may_take_turns =
+        rings_inside_ && collective == Collective::all_reduce && tiers_.size() == 1 && columns_ > 1;
+    chains_ = may_take_turns ? std::min(rings, top_groups_) : top_groups_;
+    top_shape_ = between.shape(collective, chains_);
     leaders_.resize(columns_);
     for (int column = 0; column < columns_; ++column) {
       for (int group = 0; group < top_groups_; ++group) {
@@ -47,6 +55,7 @@ class TwoLevel {
   }
 
   [[nodiscard]] const std::vector<int>& owners() const { return owners_; }
+  [[nodiscard]] bool takes_turns() const { return chains_ < top_groups_; }
 
   [[nodiscard]] Shape shape() const {
     const int pieces = columns_ * top_shape_.pieces * rows_;
@@ -69,11 +78,15 @@ class TwoLevel {
     ScheduleBuilder builder;
     if (reduces(collective_)) {
       for (std::size_t tier = 0; tier < role.stages.size(); ++tier)
-        reduce_inside(builder, role.stages[tier], tier);
+        reduce_inside(builder, role.stages[tier], tier, carried_to(role));
     }
     if (collective_ == Collective::all_gather) move_blocks(builder, rank, /*to_leader=*/true);
     const std::size_t inward_steps = builder.size();
-    if (role.leads) cross_top_groups(builder, role);
+    if (role.leads && !ends_chain(role.leaders.me)) {
+      hand_on(builder, role);
+    } else if (role.leads) {
+      cross_top_groups(builder, role);
+    }
     if (collective_ == Collective::reduce_scatter) {
       move_blocks(builder, rank, /*to_leader=*/false);
     } else if (collective_ != Collective::reduce) {
@@ -83,6 +96,8 @@ class TwoLevel {
       ScheduleBuilder distribution;
       for (std::size_t tier = role.stages.size(); tier-- > 0;)
         distribute_inside(distribution, role.stages[tier], tier);
+      if (role.leads && !begins_chain(role.leaders.me))
+        distribution.copy(role.column, kOutput, role.leaders.at(role.leaders.me - 1, Form::result));
       for (Step& step : std::move(distribution).finish()) {
         step.lag = lag;
         builder.add(std::move(step));
@@ -167,14 +182,34 @@ class TwoLevel {
            stage.me < std::ssize(stage.owners);
   }
 
-  void reduce_inside(ScheduleBuilder& builder, const Stage& stage, std::size_t tier) const {
+  [[nodiscard]] int chain_of(int group) const { return group * chains_ / top_groups_; }
+  [[nodiscard]] bool ends_chain(int group) const { return chain_of(group) != chain_of(group + 1); }
+  [[nodiscard]] bool begins_chain(int group) const { return group == 0 || ends_chain(group - 1); }
+
+  /// Returns the sums of the group before, for the column that this rank sends first in its ring.
+  [[nodiscard]] std::optional<Operand> carried_to(const Role& role) const {
+    if (!role.leads || begins_chain(role.leaders.me)) return std::nullopt;
+    const int column = (role.stages.front().me + columns_ - 1) % columns_;
+    return message(leaders_[column][role.leaders.me - 1], Form::partial);
+  }
+
+  /// Passes a column's sums to the next group of the chain, and gets the results from that group.
+  void hand_on(ScheduleBuilder& builder, const Role& role) const {
+    const int next = role.leaders.me + 1;
+    const int first_in_ring = leaders_[(role.stages.front().me + 1) % columns_][next];
+    builder.copy(role.column, kScratch, message(first_in_ring, Form::partial));
+    builder.copy(role.column, role.leaders.at(next, Form::result), kOutput);
+  }
+
+  void reduce_inside(ScheduleBuilder& builder, const Stage& stage, std::size_t tier,
+                     std::optional<Operand> carried) const {
     const Team team = stage.team();
     const int blocks = static_cast<int>(stage.owners.size());
     const Operand from = tier == 0 ? kInput : kScratch;
     if (!is_in_ring(stage, tier))
       return reduce_to_owners(builder, team, stage.pieces, stage.owners, from, kScratch);
-    ring_pattern().reduce_scatter(builder, {team.ranks.first(blocks), stage.me}, stage.pieces, from,
-                                  kScratch);
+    reduce_round_ring(builder, {team.ranks.first(blocks), stage.me}, stage.pieces, from, kScratch,
+                      carried);
     Step rest{stage.pieces.part(stage.me, blocks), {kScratch}, {kScratch}};
     for (int other = blocks; other < team.size(); ++other)
       rest.sources.push_back(team.at(other, from.form));
@@ -229,7 +264,11 @@ class TwoLevel {
       if (role.leaders.me == root_group) builder.copy(role.column, kInput, kOutput);
       between_->broadcast(builder, role.leaders, role.column, root_group);
     } else {
-      between_->all_reduce(builder, role.leaders, role.column, kScratch);
+      std::vector<int> last_ranks;
+      for (int group = 0; group < top_groups_; ++group) {
+        if (ends_chain(group)) last_ranks.push_back(role.leaders.ranks[group]);
+      }
+      between_->all_reduce(builder, {last_ranks, chain_of(role.leaders.me)}, role.column, kScratch);
     }
   }
 
@@ -264,6 +303,7 @@ class TwoLevel {
   bool crosses_network_;
   std::vector<Hierarchy::Tier> tiers_;  // The highest has the top groups.
   int top_groups_ = 1;
+  int chains_ = 1;  // Unless the top groups take turns, each is a chain by itself.
   Shape top_shape_;
   std::vector<int> blocks_;  // Each tier cuts its range of columns into this many.
   int columns_ = 1;
@@ -274,17 +314,18 @@ class TwoLevel {
 
 }  // namespace
 
-Schedule two_level_schedule(Collective collective, Algorithm between, bool rings_inside,
+Schedule two_level_schedule(Collective collective, Algorithm between, int rings,
                             const std::shared_ptr<const Placement>& placement, int root) {
-  const auto steps = std::make_shared<const TwoLevel>(collective, pattern_of(between), rings_inside,
-                                                      *placement, root);
+  const auto steps =
+      std::make_shared<const TwoLevel>(collective, pattern_of(between), rings, *placement, root);
   return {.collective = collective,
           .ranks = placement->ranks(),
           .root = root,
           .shape = steps->shape(),
           .owners = steps->owners(),
           .steps = [steps](int rank) { return (*steps)(rank); },
-          .hosts = placement->hosts() > 1 ? placement : nullptr};
+          .hosts = placement->hosts() > 1 ? placement : nullptr,
+          .takes_turns = steps->takes_turns()};
 }
 
 }  // namespace ringway::schedule

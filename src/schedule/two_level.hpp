@@ -12,9 +12,9 @@
 namespace ringway::schedule {
 
 /// The leaders run `between`, which must be a single pattern. Transfers inside the groups are
-/// direct, except that on a single host `rings_inside` makes the lowest groups pass their columns
-/// round a ring.
-Schedule two_level_schedule(Collective collective, Algorithm between, bool rings_inside,
+/// direct, unless `rings` is positive and there is a single host. The lowest groups then pass their
+/// columns round a ring. In an all-reduce on one tier, at most `rings` groups work at a time.
+Schedule two_level_schedule(Collective collective, Algorithm between, int rings,
                             const std::shared_ptr<const Placement>& placement, int root);
 
 }  // namespace ringway::schedule

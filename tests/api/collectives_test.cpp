@@ -1,6 +1,8 @@
 // Checks every collective against a serial reference, on every transport and with every algorithm.
 #include <sys/socket.h>
 
+#include <numeric>
+
 #include <rapidcheck.h>
 
 #include "base/elements.hpp"
@@ -331,6 +333,23 @@ TEST(SixteenBitFloats, AreRoundedOnce) {
       });
     }
   }
+}
+
+TEST(CrowdedHost, GivesExactSumsWhenItsGroupsTakeTurns) {
+  constexpr int kRanks = 50;
+  constexpr int kCount = 700'001;
+  Job job{.ranks = kRanks, .cpus = std::vector(kRanks, 0)};
+  std::fill_n(job.cpus.begin(), kRanks / 2, 1);
+  run(job, [](Communicator& world) {
+    std::vector<int> data(kCount);
+    std::iota(data.begin(), data.end(), world.rank());
+    world.all_reduce(data);
+    EXPECT_EQ(world.last_algorithm(), "two-level (halving-doubling)");
+    std::vector<int> greatest(kCount);
+    world.start_all_reduce(data, greatest, Op::max).wait();
+    for (int at = 0; at < kCount; ++at)
+      ASSERT_EQ(greatest[at], (kRanks * at) + (kRanks * (kRanks - 1) / 2));
+  });
 }
 
 }  // namespace

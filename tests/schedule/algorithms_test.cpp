@@ -72,6 +72,18 @@ TEST_P(Patterns, AreCorrectBetweenHosts) {
   }
 }
 
+TEST(GroupsInRings, AreCorrectHoweverManyWorkAtATime) {
+  for (const int ranks : {33, 47, 64, 100}) {
+    const auto placement = on_one_host(ranks);
+    const int groups = (ranks + 15) / 16;
+    for (int rings = 1; rings <= groups; ++rings) {
+      const schedule::Method method{Algorithm::halving_doubling, true, rings};
+      expect_correct(method, placement, {all_reduce});
+      EXPECT_EQ(schedule::make_schedule(all_reduce, method, placement).takes_turns, rings < groups);
+    }
+  }
+}
+
 /// Returns ranks in random order, in parts of about equal size on up to three levels.
 auto with_random_levels(std::mt19937& random, int ranks, int hosts) {
   std::vector<int> positions = schedule::first_numbers(ranks);
@@ -95,8 +107,9 @@ TEST_P(Patterns, AreCorrectAtAnyDepth) {
     const auto placement = with_random_levels(random, ranks, 1 + static_cast<int>(random() % 2));
     depths.insert(schedule::Hierarchy(*placement).tiers().size());
     expect_correct({GetParam(), true}, placement);
-    if (placement->hosts() == 1)
-      expect_correct({GetParam(), true, true}, placement, {all_reduce, reduce_scatter});
+    if (placement->hosts() > 1) continue;
+    for (const int rings : {1, ranks})
+      expect_correct({GetParam(), true, rings}, placement, {all_reduce, reduce_scatter});
   }
   EXPECT_GE(*depths.rbegin(), 3);
 }
@@ -107,7 +120,7 @@ TEST(Groups, AreCorrectOnCrowdedHostsOfUnequalSize) {
     std::fill_n(hosts.begin() + 3, elsewhere, 1);
     const auto placement =
         std::make_shared<schedule::Placement>(schedule::Placement::from_labels(hosts));
-    expect_correct({Algorithm::halving_doubling, true, elsewhere == 0}, placement);
+    expect_correct({Algorithm::halving_doubling, true, elsewhere == 0 ? 35 : 0}, placement);
   }
 }
 

@@ -48,6 +48,8 @@ class ShmLink {
     peers_doorbell_->ring();
   }
 
+  /// Takes back what the peer has finished with. The peer writes this line, so reading it is slow.
+  void read_credits() { acknowledge(out_.credits->consumed.load(std::memory_order_acquire)); }
   /// Returns whether a cell is free for sending.
   bool has_room() {
     if (unconsumed() > mask_) read_credits();
@@ -150,8 +152,6 @@ class ShmLink {
   }
   [[nodiscard]] std::uint32_t shared_slots() const { return shared_end_ - shared_begin_; }
   [[nodiscard]] std::uint32_t unconsumed() const { return sent_ - acknowledged_; }
-  /// The peer writes this line, so reading it is slow and is put off until it is needed.
-  void read_credits() { acknowledge(out_.credits->consumed.load(std::memory_order_acquire)); }
 
   /// Takes back the cells and slots of the first `consumed` messages. The count that a cell carries
   /// may be older than what is known already.

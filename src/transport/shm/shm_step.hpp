@@ -181,6 +181,9 @@ class ShmStep {
     }
     SlotPool& pool = pool_for(bytes_);
     for (const int receiver : receivers_) {
+      // Where many ranks share a cache, few slots matter more than the time to read the credits.
+      if (!kIsSmall && transport_.oversubscribed && !peers_.may_transfer)
+        link_with(receiver).read_credits();
       if (!link_with(receiver).may_share_slot(pool)) return refuse(receiver);
     }
     take_slot(pool);
