@@ -12,6 +12,28 @@
 #include "os/limits.hpp"
 
 namespace ringway::os {
+namespace {
+
+bool is_listed_as_private(std::span<const std::byte> pages) {
+  auto covered = reinterpret_cast<std::uintptr_t>(pages.data());
+  const std::uintptr_t wanted = covered + pages.size();
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; covered < wanted && std::getline(maps, line);) {
+    std::uintptr_t start = 0;
+    std::uintptr_t end = 0;
+    std::string rights;
+    std::string unused;
+    std::string inode;
+    std::istringstream fields(line);
+    (fields >> std::hex >> start).ignore() >> end >> rights >> unused >> unused >> inode;
+    if (end <= covered) continue;
+    if (start > covered || rights != "rw-p" || inode != "0") return false;
+    covered = end;
+  }
+  return covered >= wanted;
+}
+
+}  // namespace
 
 FileDescriptor create_shared_file() {
   return {"create shared memory", [] { return memfd_create("ringway", MFD_CLOEXEC); }};
@@ -35,23 +57,13 @@ void remap_private(const FileDescriptor& file, std::size_t offset, std::span<std
            MAP_PRIVATE | MAP_FIXED | MAP_POPULATE, file.get(), static_cast<off_t>(offset));
 }
 
+// QEMU's list of mappings may lack an entry while another thread changes the mapping next to it.
 bool is_private_memory(std::span<const std::byte> pages) {
-  auto covered = reinterpret_cast<std::uintptr_t>(pages.data());
-  const std::uintptr_t wanted = covered + pages.size();
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; covered < wanted && std::getline(maps, line);) {
-    std::uintptr_t start = 0;
-    std::uintptr_t end = 0;
-    std::string rights;
-    std::string unused;
-    std::string inode;
-    std::istringstream fields(line);
-    (fields >> std::hex >> start).ignore() >> end >> rights >> unused >> unused >> inode;
-    if (end <= covered) continue;
-    if (start > covered || rights != "rw-p" || inode != "0") return false;
-    covered = end;
+  constexpr int kAttempts = 8;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (is_listed_as_private(pages)) return true;
   }
-  return covered >= wanted;
+  return false;
 }
 
 void move_into_file(const FileDescriptor& file, std::size_t offset, std::span<std::byte> pages) {
