@@ -25,6 +25,11 @@ struct Resources {
   Workspace workspace;
   kernels::Kernel copy = kernels::copy_kernel();
   kernels::RefillKernel refill = kernels::refill_kernel();
+
+  /// Notes that `run` waits for the neighbour that its last step has named, and returns false.
+  bool await_neighbour(Run& run) const {
+    return run.await_shm(links.rank_of_neighbour(run.shm.awaited_neighbour));
+  }
 };
 
 template <Path kPath>
@@ -43,7 +48,8 @@ class InstructionRunner {
 
   /// Runs the whole instruction and returns true, if every message has arrived and every receiver
   /// has room. Otherwise it notes in the run which rank it waits for and returns false. It has then
-  /// changed nothing, except that it may have taken in the first portions of a message.
+  /// changed nothing, except that it may have read part of a message from the network, or used the
+  /// first portions of one in shared memory.
   bool try_run() {
     // The first slice's messages are sent even if they are empty, because they carry the signature.
     if (slice_.count() == 0 && slice_.index() > 0) return true;
@@ -149,11 +155,7 @@ class InstructionRunner {
       if (!resources_.links.network(rank).has_room()) return run_.await_network(rank);
     }
     if (kMayShareBuffer && run_.shm.lends && instruction_.may_lend) lend();
-    return shm_.reserve(zero_copy_offset()) || await_neighbour();
-  }
-
-  bool await_neighbour() {
-    return run_.await_shm(resources_.links.rank_of_neighbour(run_.shm.awaited_neighbour));
+    return shm_.reserve(zero_copy_offset()) || resources_.await_neighbour(run_);
   }
 
   /// The receiver of a started send is probably busy with a send of its own.
@@ -175,13 +177,13 @@ class InstructionRunner {
   bool try_receive_in_portions() {
     if (kGeneral || (!kIsOneCopy && !instruction_.shm.receivers.empty())) {
       std::ignore = shm_.await_elements(slice_.count());
-      return await_neighbour();
+      return resources_.await_neighbour(run_);
     }
     std::uint32_t& taken = run_.shm.elements_taken;
     advance_operands(taken);
     while (taken < slice_.count()) {
       const std::size_t ready = shm_.await_elements(taken + 1);
-      if (ready == taken) return await_neighbour();
+      if (ready == taken) return resources_.await_neighbour(run_);
       compute_portion(taken, ready);
       taken = static_cast<std::uint32_t>(ready);
       ++resources_.links.progress();

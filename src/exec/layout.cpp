@@ -43,19 +43,24 @@ schedule::Placement group_by_host(std::span<const bootstrap::PeerInfo> peer_info
       labels, find_levels(peer_infos, schedule::Placement::from_labels(labels)));
 }
 
+/// Returns how many CPUs are in at least one of the sets.
+std::size_t count_cpus(std::span<const os::CpuSet> sets) {
+  std::set<int> cpus;
+  for (const os::CpuSet& set : sets) std::ranges::copy(set.list(), std::inserter(cpus, cpus.end()));
+  return cpus.size();
+}
+
 bool is_throttled(std::span<const bootstrap::PeerInfo> peer_infos, const bootstrap::PeerInfo& own) {
   return std::ranges::any_of(own.cpu_quotas, [&](const os::CpuQuota& quota) {
-    std::size_t ranks = 0;
-    std::set<int> cpus;
+    std::vector<os::CpuSet> members;
     for (const bootstrap::PeerInfo& peer_info : peer_infos) {
       if (peer_info.kernel != own.kernel ||
           std::ranges::count(peer_info.cpu_quotas, quota.cgroup, &os::CpuQuota::cgroup) == 0) {
         continue;
       }
-      ++ranks;
-      std::ranges::copy(peer_info.cpus.list(), std::inserter(cpus, cpus.end()));
+      members.push_back(peer_info.cpus);
     }
-    return quota.cpus < static_cast<double>(std::min(ranks, cpus.size()));
+    return quota.cpus < static_cast<double>(std::min(members.size(), count_cpus(members)));
   });
 }
 
@@ -69,13 +74,11 @@ Load Load::of(std::span<const bootstrap::PeerInfo> peer_infos, int rank) {
   const auto is_oversubscribed = [](const auto& machine) {
     return os::are_oversubscribed(machine.second);
   };
-  std::set<int> cpus;
-  for (const os::CpuSet& set : here) std::ranges::copy(set.list(), std::inserter(cpus, cpus.end()));
   return {.oversubscribed_anywhere = std::ranges::any_of(machines, is_oversubscribed),
           .oversubscribed_here = os::are_oversubscribed(here),
           .throttled_here = is_throttled(peer_infos, peer_infos[rank]),
           .ranks_here = here.size(),
-          .cpus_here = std::max<std::size_t>(1, cpus.size())};
+          .cpus_here = std::max<std::size_t>(1, count_cpus(here))};
 }
 
 Layout::Layout(std::span<const bootstrap::PeerInfo> peer_infos, int rank,

@@ -28,7 +28,7 @@ class SmallStep {
     const std::byte* const data = own_source();
     if (!transport::send_small<kReceivers>(resources_.shm, run_.shm, instruction_.shm,
                                            run_.signature, {data, bytes()})) {
-      return run_.await_shm(resources_.links.rank_of_neighbour(run_.shm.awaited_neighbour));
+      return resources_.await_neighbour(run_);
     }
     if (instruction_.to_output) copy_to_output(data);
     return true;

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/units.hpp"
+#include "os/memory.hpp"
 #include "support/job.hpp"
 
 namespace ringway::test {
@@ -22,9 +23,8 @@ class TrappedInput {
         data_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)),
         earlier_handler_(std::signal(SIGSEGV, on_trap)) {
     std::iota(numbers().begin(), numbers().end(), 0);
-    page_bytes = sysconf(_SC_PAGESIZE);
-    trap = static_cast<char*>(data_) + round_up(48 * kKiB, page_bytes);
-    mprotect(trap, page_bytes, PROT_NONE);
+    trap = static_cast<char*>(data_) + round_up(48 * kKiB, os::page_size());
+    mprotect(trap, os::page_size(), PROT_NONE);
   }
   TrappedInput(const TrappedInput&) = delete;
   TrappedInput& operator=(const TrappedInput&) = delete;
@@ -39,13 +39,12 @@ class TrappedInput {
 
   static void stall(int /*signal*/) {
     std::this_thread::sleep_for(20ms);
-    mprotect(trap, page_bytes, PROT_READ | PROT_WRITE);
+    mprotect(trap, os::page_size(), PROT_READ | PROT_WRITE);
   }
   static void die(int /*signal*/) { _exit(0); }
 
  private:
   static inline char* trap = nullptr;
-  static inline std::size_t page_bytes = 0;
 
   std::size_t bytes_;
   void* data_;
