@@ -42,17 +42,18 @@ def mca(**settings: object) -> list[str]:
     return [word for name, value in settings.items() for word in ("--mca", name, str(value))]
 
 
-def ringway(programs: Path, ranks: int, *, tcp: bool, allocate: bool) -> Library:
+def ringway(programs: Path, ranks: int, *, tcp: bool, allocate: bool, bind: bool = True) -> Library:
+    """The launcher binds the ranks, so that the library knows which of them share a CPU."""
     return Library(
         "Ringway",
-        [*ringway_run(programs, ranks), f"{programs}/benchmark_ringway"],
-        ["pin", "allocate"] if allocate else ["pin"],
+        [*ringway_run(programs, ranks, bind=bind), f"{programs}/benchmark_ringway"],
+        ["allocate"] if allocate else [],
         {"RINGWAY_TRANSPORT": "tcp" if tcp else "auto"},
     )
 
 
-def ringway_run(programs: Path, ranks: int) -> list[str]:
-    return [f"{programs}/ringway", "run", "--no-bind", "-n", str(ranks), "--"]
+def ringway_run(programs: Path, ranks: int, *, bind: bool) -> list[str]:
+    return [f"{programs}/ringway", "run", *([] if bind else ["--no-bind"]), "-n", str(ranks), "--"]
 
 
 def shell_launcher(ranks: int) -> list[str]:
@@ -117,7 +118,7 @@ def baselines(programs: Path, installed: Path, ranks: int, *, tcp: bool) -> list
         # Gloo's ranks are not pinned, because each rank has a second thread for its sockets.
         Library(
             "Gloo",
-            [*ringway_run(programs, ranks), f"{programs}/benchmark_gloo"],
+            [*ringway_run(programs, ranks, bind=False), f"{programs}/benchmark_gloo"],
             [],
             MALLOC_TUNING,
             lacks=GLOO_LACKS,

@@ -50,11 +50,11 @@ def in_python(native: Library, name: str) -> Library:
 
 
 def libraries_of(case: PythonCase, programs: Path, installed: Path) -> list[Library]:
-    own = libraries.ringway(programs, case.ranks, tcp=case.tcp, allocate=False)
+    own = libraries.ringway(programs, case.ranks, tcp=case.tcp, allocate=False, bind=not case.torch)
     *mpis, gloo = libraries.baselines(programs, installed, case.ranks, tcp=case.tcp)
     if case.torch:
         # As under torchrun, neither backend is pinned. Both get the same allocator.
-        own = replace(own, flags=[], environment=own.environment | gloo.environment)
+        own = replace(own, environment=own.environment | gloo.environment)
         return [in_python(own, "torch-ringway"), in_python(gloo, "torch-gloo")]
     compared = [in_python(own, "ringway")]
     for mpi in mpis:

@@ -14,6 +14,8 @@ namespace {
 constexpr std::size_t kUntimedYields = 64;
 /// A rank that waits for its turn has lost its caches, so each needless waking is expensive.
 constexpr Duration kSleepUntilTurn = std::chrono::milliseconds{100};
+/// The leaders of two CPUs seldom get further apart than this, unless a caller is late.
+constexpr Duration kLeadersSpin = std::chrono::microseconds{50};
 
 }  // namespace
 
@@ -32,6 +34,14 @@ bool Spinner::pause(bool eager) {
   }
   std::this_thread::yield();
   return true;
+}
+
+/// A leader that yielded would get its CPU back only after all its idle members have had it.
+bool Backoff::keeps_cpu(const exec::Run& stuck) {
+  if (is_throttled_ || links_.has_same_cpus(stuck.awaited_rank)) return false;
+  const Deadline now = Clock::now();
+  if (keeps_cpu_until_ == Deadline{}) keeps_cpu_until_ = now + kLeadersSpin;
+  return now < keeps_cpu_until_;
 }
 
 void Backoff::sleep(const exec::Run& stuck) {

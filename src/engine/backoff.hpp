@@ -50,7 +50,11 @@ class Spinner {
 class Backoff {
  public:
   Backoff(exec::Links& links, control::Watchdog& watchdog, const exec::Load& load)
-      : links_(links), watchdog_(watchdog), spinner_(load), seen_progress_(links.progress()) {}
+      : links_(links),
+        watchdog_(watchdog),
+        spinner_(load),
+        is_throttled_(load.throttled_here),
+        seen_progress_(links.progress()) {}
   Backoff(const Backoff&) = delete;
   Backoff& operator=(const Backoff&) = delete;
   ~Backoff() { reset(); }
@@ -58,6 +62,7 @@ class Backoff {
   /// `stuck` is the run that could not advance. Throws if the watchdog finds a failure.
   void pause(const exec::Run& stuck, bool eager) {
     if (links_.progress() != seen_progress_) reset();
+    if (stuck.program->leads_by_cpu && eager && keeps_cpu(stuck)) return;
     const bool awaits_turn = stuck.program->takes_turns && spinner_.yields() >= kYieldsInTurn;
     if (awaits_turn || !spinner_.pause(eager)) sleep(stuck);
   }
@@ -69,16 +74,20 @@ class Backoff {
   void reset() {
     seen_progress_ = links_.progress();
     spinner_.reset();
+    keeps_cpu_until_ = {};
     if (!stall_) return;
     stall_.reset();
     sleep_ = {};
     links_.shm().doorbell().disarm();
   }
+  bool keeps_cpu(const exec::Run& stuck);
   void sleep(const exec::Run& stuck);
 
   exec::Links& links_;
   control::Watchdog& watchdog_;
   Spinner spinner_;
+  bool is_throttled_;
+  Deadline keeps_cpu_until_{};
   std::size_t seen_progress_;
   Duration sleep_{};  // The length of the next sleep, or zero until the doorbell is armed.
   std::unique_ptr<control::Stall> stall_;

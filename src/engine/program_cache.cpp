@@ -81,6 +81,7 @@ ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Si
   plan::SelectionInputs conditions = layout_.selection;
   conditions.has_shared_buffers = has_shared_buffers_;
   conditions.widens = partial_type(workload.type, call.op) != workload.type;
+  conditions.has_large_elements = custom_bytes > sizeof(double);
   std::shared_ptr<const schedule::Placement> order = layout_.order;
   if (tuner_ && !schedule::is_always_direct(call.collective)) {
     const auto& choice =

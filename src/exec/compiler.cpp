@@ -59,6 +59,7 @@ class Compiler {
     program_.collective = schedule_.collective;
     program_.root = schedule_.root;
     program_.takes_turns = schedule_.takes_turns;
+    program_.leads_by_cpu = schedule_.leads_by_cpu;
     measure_buffers();
     cut_slices();
     find_piece_uses();

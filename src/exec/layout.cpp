@@ -31,6 +31,20 @@ std::vector<schedule::Placement::Level> find_levels(std::span<const bootstrap::P
   return levels;
 }
 
+/// Returns `Placement::cpus`.
+schedule::Placement::Level find_shared_cpus(std::span<const bootstrap::PeerInfo> peer_infos,
+                                            const schedule::Placement& hosts) {
+  schedule::Placement::Level cpus;
+  std::set<std::pair<int, int>> distinct;
+  for (int rank = 0; rank < hosts.ranks(); ++rank) {
+    const std::vector<int> allowed = peer_infos[rank].cpus.list();
+    if (allowed.size() != 1) return {};
+    distinct.emplace(hosts.location(rank).host, cpus.emplace_back(allowed.front()));
+  }
+  if (distinct.size() == cpus.size()) return {};
+  return cpus;
+}
+
 /// Containers on one machine may have one name and still be unable to share memory.
 schedule::Placement group_by_host(std::span<const bootstrap::PeerInfo> peer_infos) {
   std::map<std::tuple<std::string, std::string, std::string>, int> known;
@@ -39,8 +53,9 @@ schedule::Placement group_by_host(std::span<const bootstrap::PeerInfo> peer_info
     const std::tuple identity{peer_info.host, peer_info.kernel, peer_info.memory};
     labels.push_back(known.emplace(identity, static_cast<int>(known.size())).first->second);
   }
-  return schedule::Placement::from_labels(
-      labels, find_levels(peer_infos, schedule::Placement::from_labels(labels)));
+  const auto hosts = schedule::Placement::from_labels(labels);
+  return schedule::Placement::from_labels(labels, find_levels(peer_infos, hosts),
+                                          find_shared_cpus(peer_infos, hosts));
 }
 
 /// Returns how many CPUs are in at least one of the sets.

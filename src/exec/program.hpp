@@ -121,6 +121,7 @@ struct Program {
   bool accepts_puts = false;  ///< Neighbours may write results straight into the output.
   bool streams = false;       ///< The output is not in the cache, and its stores bypass the cache.
   bool takes_turns = false;   ///< See `Schedule::takes_turns`.
+  bool leads_by_cpu = false;  ///< See `Schedule::leads_by_cpu`.
   bool may_borrow = false;    ///< The call only copies, and has several slices.
   /// This is set if some instruction may lend. It is the only part of a program that runs change.
   mutable std::optional<transport::LendingRecord> lending;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
+#include <set>
 
 #include "base/units.hpp"
 #include "schedule/hierarchy.hpp"
@@ -13,6 +15,12 @@ namespace {
 constexpr std::size_t kSharedMemoryStepBytes = 8 * kKiB;
 constexpr std::size_t kOversubscribedStepBytes = 32 * kKiB;
 constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
+
+// These bound where a leader for each CPU pays. The *sharers* are the ranks on one CPU. Above the
+// two sizes, the switches that a leader saves matter less than its members' slots in the cache.
+constexpr std::size_t kMaxSharersInOneShot = 4;
+constexpr std::size_t kLeadersBytesPerSharer = 128 * kKiB;
+constexpr std::size_t kMaxLeadersBytes = kMiB;
 
 constexpr std::size_t kMaxNetworkMessageBytes = 512 * kKiB;
 constexpr std::size_t kMinShmMessageBytes = 16 * kKiB;
@@ -103,6 +111,37 @@ schedule::Method choose_two_level(Collective collective, std::size_t bytes,
   return {.pattern = choose_direct(bytes, group, memory_step_bytes(inputs)), .two_level = true};
 }
 
+/// Reproducible sums must not depend on where the ranks run.
+bool may_follow_cpus(const SelectionInputs& inputs) {
+  return !inputs.placement->cpus().empty() && !inputs.reproducible;
+}
+
+/// If one rank works for all the ranks on its CPU, each of them needs the CPU only once in an
+/// all-reduce, and only the leaders' messages leave the CPUs' caches.
+std::optional<schedule::Method> choose_leaders(Collective collective, std::size_t bytes,
+                                               const SelectionInputs& inputs) {
+  const bool is_all_reduce =
+      collective == Collective::all_reduce || collective == Collective::barrier;
+  if (!is_all_reduce || !may_follow_cpus(inputs)) return std::nullopt;
+  const schedule::Placement::Level& labels = inputs.placement->cpus();
+  const std::size_t ranks = labels.size();
+  const std::size_t cpus = std::set(labels.begin(), labels.end()).size();
+  const std::size_t sharers = ranks / cpus;
+  // Two ranks on a CPU save too few switches to make up for the copies that shared buffers avoid.
+  if (sharers < (inputs.has_shared_buffers ? 3 : 2)) return std::nullopt;
+  // In one shot, the last rank on each CPU goes on without a switch.
+  const bool is_one_shot =
+      choose_direct(bytes, ranks, kOversubscribedStepBytes) == Algorithm::one_shot;
+  if (is_one_shot && sharers <= kMaxSharersInOneShot) return std::nullopt;
+  if (bytes >= sharers * kLeadersBytesPerSharer || bytes > kMaxLeadersBytes) return std::nullopt;
+  // Two leaders read as much in one shot as in two. In two shots a member's message has an element
+  // for each leader, and might be too short for them.
+  const Algorithm pattern = cpus <= 2 || inputs.has_large_elements
+                                ? Algorithm::one_shot
+                                : choose_direct(bytes, cpus, kSharedMemoryStepBytes);
+  return schedule::Method{.pattern = pattern, .two_level = true, .by_cpu = true};
+}
+
 std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
   const schedule::Placement& placement = *inputs.placement;
   if (!inputs.shared_memory) return kMaxNetworkMessageBytes;
@@ -136,6 +175,7 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
   Algorithm algorithm = inputs.forced;
   if (algorithm == Algorithm::automatic) {
     if (all_in_memory) {
+      if (const auto method = choose_leaders(collective, bytes, inputs)) return *method;
       algorithm = choose_for_memory(collective, bytes, inputs);
     } else if (inputs.shared_memory && placement.max_ranks_per_host() > 1 && !inputs.reproducible) {
       algorithm = Algorithm::two_level;
@@ -152,7 +192,8 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
     algorithm =
         choose_direct(bytes, ranks, all_in_memory ? memory_step_bytes(inputs) : kNetworkStepBytes);
   }
-  return {.pattern = algorithm};
+  return {.pattern = algorithm,
+          .by_cpu = algorithm == Algorithm::ring && all_in_memory && may_follow_cpus(inputs)};
 }
 
 schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs& given) {

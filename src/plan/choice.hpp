@@ -22,6 +22,7 @@ struct SelectionInputs {
   int cpus = 1;  ///< The ranks on this rank's machine have this many CPUs among them.
   bool has_shared_buffers = false;  ///< `allocate` has been called.
   bool widens = false;              ///< Partial results have a wider type than the elements.
+  bool has_large_elements = false;  ///< They are larger than any built-in type.
   Algorithm forced = Algorithm::automatic;
   bool reproducible = false;  ///< The schedule must then visit the ranks by number.
 };

@@ -1,6 +1,7 @@
 #include "schedule/algorithms.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/format.hpp"
 #include "base/names.hpp"
@@ -50,6 +51,21 @@ Schedule flat_schedule(Collective collective, const Pattern& pattern,
   return schedule;
 }
 
+/// A rank's neighbours in a ring then run while it runs, and take its messages out of its cache.
+std::shared_ptr<const Placement> alternate_cpus(const Placement& placement) {
+  std::vector<std::vector<int>> hosts;
+  std::vector<int> turn(placement.ranks());
+  for (int host = 0; host < placement.hosts(); ++host) {
+    std::map<int, int> ranks_on_cpu;
+    for (const int rank : placement.ranks_on(host))
+      turn[rank] = ranks_on_cpu[placement.cpus()[rank]]++;
+    auto& ranks =
+        hosts.emplace_back(placement.ranks_on(host).begin(), placement.ranks_on(host).end());
+    std::ranges::stable_sort(ranks, {}, [&](int rank) { return turn[rank]; });
+  }
+  return std::make_shared<const Placement>(std::move(hosts));
+}
+
 }  // namespace
 
 std::string describe(Collective collective, Method method) {
@@ -66,9 +82,9 @@ std::string describe(Collective collective, Method method) {
 Schedule make_schedule(Collective collective, Method method,
                        const std::shared_ptr<const Placement>& placement, int root) {
   if (is_always_direct(collective)) return direct_schedule(collective, placement->ranks(), root);
-  if (method.two_level)
-    return two_level_schedule(collective, method.pattern, method.rings, placement, root);
-  return flat_schedule(collective, pattern_of(method.pattern), placement, root);
+  if (method.two_level) return two_level_schedule(collective, method, placement, root);
+  return flat_schedule(collective, pattern_of(method.pattern),
+                       method.by_cpu ? alternate_cpus(*placement) : placement, root);
 }
 
 }  // namespace ringway::schedule

@@ -16,7 +16,14 @@ namespace ringway::schedule {
 struct Method {
   Algorithm pattern = Algorithm::one_shot;
   bool two_level = false;
-  int rings = 0;  ///< See `two_level_schedule`.
+  /// Transfers inside the groups are direct, unless this is positive and there is a single host.
+  /// The lowest groups then pass their columns round a ring. In an all-reduce on one tier, at most
+  /// this many groups work at a time.
+  int rings = 0;
+  /// The schedule follows `Placement::cpus`, which must exist. In a two-level schedule, the ranks
+  /// of a CPU form a group, and one of them works for all. Otherwise the pattern's members
+  /// alternate between the CPUs.
+  bool by_cpu = false;
 
   bool operator==(const Method&) const = default;
 };

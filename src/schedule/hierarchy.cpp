@@ -13,9 +13,6 @@ namespace {
 /// Each group is a list of its ranks, or of its members.
 using Groups = std::vector<std::vector<int>>;
 
-/// Cutting a group up makes groups of at most this many members.
-constexpr std::size_t kMaxMembersAfterCut = kMaxGroupMembers / 2;
-
 /// Splits each group into the ranks that have equal labels.
 Groups refine(const Groups& groups, std::span<const int> labels) {
   Groups parts;
@@ -37,7 +34,10 @@ std::pair<int, int> fewest_and_most(const Groups& groups) {
 
 }  // namespace
 
-Hierarchy::Hierarchy(const Placement& placement) {
+/// Small groups need fewer messages. But ranks that share CPUs lose more by each turn between
+/// groups.
+Hierarchy::Hierarchy(const Placement& placement, bool by_cpu)
+    : max_members_after_cut_(placement.cpus().empty() ? kMaxGroupMembers / 2 : kMaxGroupMembers) {
   std::vector<Groups> partitions(1);  // The coarsest comes first.
   for (int host = 0; host < placement.hosts(); ++host) {
     partitions[0].emplace_back(placement.ranks_on(host).begin(), placement.ranks_on(host).end());
@@ -49,11 +49,16 @@ Hierarchy::Hierarchy(const Placement& placement) {
       partitions.push_back(std::move(parts));
     }
   }
+  if (by_cpu) {
+    const Groups cpus = refine(partitions.back(), placement.cpus());
+    if (cpus.size() == partitions.back().size()) partitions.pop_back();
+    add_tier(cpus, /*may_cut=*/false);
+  }
   for (; !partitions.empty(); partitions.pop_back()) add_tier(partitions.back());
 }
 
 /// `groups` lists ranks. If a group would have too many members, another tier is put below it.
-void Hierarchy::add_tier(const Groups& groups) {
+void Hierarchy::add_tier(const Groups& groups, bool may_cut) {
   Tier tier;
   for (const std::vector<int>& ranks : groups)
     tier.group_of_rank.resize(tier.group_of_rank.size() + ranks.size());
@@ -73,12 +78,12 @@ void Hierarchy::add_tier(const Groups& groups) {
     ++group;
   }
   std::tie(tier.fewest_members, tier.most_members) = fewest_and_most(tier.members);
-  if (tier.most_members <= kMaxGroupMembers) return tiers_.push_back(std::move(tier));
+  if (!may_cut || tier.most_members <= kMaxGroupMembers) return tiers_.push_back(std::move(tier));
 
   std::vector<int> labels(position.size());
   for (std::size_t rank = 0; rank < labels.size(); ++rank) {
     const std::size_t members = tier.members[tier.group_of_rank[rank]].size();
-    const std::size_t parts = divide_up(members, kMaxMembersAfterCut);
+    const std::size_t parts = divide_up(members, max_members_after_cut_);
     labels[rank] = static_cast<int>(position[member_of(static_cast<int>(rank))] * parts / members);
   }
   add_tier(refine(groups, labels));

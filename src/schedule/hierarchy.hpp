@@ -11,8 +11,8 @@
 
 namespace ringway::schedule {
 
-/// No group has more members than this. The members of a group all exchange messages with each
-/// other, so this bounds the messages of a rank on each tier.
+/// No group has more members than this, unless they share a CPU. The members of a group all
+/// exchange messages with each other, so this bounds the messages of a rank on each tier.
 inline constexpr int kMaxGroupMembers = 32;
 
 class Hierarchy {
@@ -26,14 +26,16 @@ class Hierarchy {
 
   /// A level is left out if it groups nothing, or if one of its parts has fewer than half the ranks
   /// of another. The smallest part would then decide over how many ranks the work is spread.
-  explicit Hierarchy(const Placement& placement);
+  /// With `by_cpu`, the lowest groups are the ranks of each of the placement's CPUs, however many.
+  explicit Hierarchy(const Placement& placement, bool by_cpu = false);
 
   /// The lowest tier comes first. There is at least one.
   [[nodiscard]] const std::vector<Tier>& tiers() const { return tiers_; }
 
  private:
-  void add_tier(const std::vector<std::vector<int>>& groups);
+  void add_tier(const std::vector<std::vector<int>>& groups, bool may_cut = true);
 
+  std::size_t max_members_after_cut_;
   std::vector<Tier> tiers_;
 };
 

@@ -7,8 +7,8 @@
 
 namespace ringway::schedule {
 
-Placement::Placement(std::vector<std::vector<int>> hosts, std::vector<Level> levels)
-    : hosts_(std::move(hosts)), levels_(std::move(levels)) {
+Placement::Placement(std::vector<std::vector<int>> hosts, std::vector<Level> levels, Level cpus)
+    : hosts_(std::move(hosts)), levels_(std::move(levels)), cpus_(std::move(cpus)) {
   for (const auto& host : hosts_) order_.insert(order_.end(), host.begin(), host.end());
   locations_.resize(order_.size());
   min_ranks_per_host_ = ranks();
@@ -28,7 +28,8 @@ Placement::Placement(std::vector<std::vector<int>> hosts, std::vector<Level> lev
   if (min_ranks_per_host_ == 0) throw_invalid("a placement needs a rank on every host");
 }
 
-Placement Placement::from_labels(std::span<const int> label_of_rank, std::vector<Level> levels) {
+Placement Placement::from_labels(std::span<const int> label_of_rank, std::vector<Level> levels,
+                                 Level cpus) {
   std::map<int, std::size_t> host_of_label;
   std::vector<std::vector<int>> hosts;
   for (int rank = 0; const int label : label_of_rank) {
@@ -36,7 +37,7 @@ Placement Placement::from_labels(std::span<const int> label_of_rank, std::vector
     if (is_new) hosts.emplace_back();
     hosts[entry->second].push_back(rank++);
   }
-  return Placement(std::move(hosts), std::move(levels));
+  return Placement(std::move(hosts), std::move(levels), std::move(cpus));
 }
 
 Placement Placement::on_one_host(int ranks) { return from_labels(std::vector<int>(ranks)); }

@@ -16,9 +16,11 @@ class Placement {
 
   /// `hosts` lists each host's ranks. Throws unless every host has a rank, and every rank from 0 up
   /// appears exactly once. The level with the largest parts comes first.
-  explicit Placement(std::vector<std::vector<int>> hosts, std::vector<Level> levels = {});
+  explicit Placement(std::vector<std::vector<int>> hosts, std::vector<Level> levels = {},
+                     Level cpus = {});
   /// Groups the ranks that have equal labels. Hosts come in the order of their lowest ranks.
-  static Placement from_labels(std::span<const int> label_of_rank, std::vector<Level> levels = {});
+  static Placement from_labels(std::span<const int> label_of_rank, std::vector<Level> levels = {},
+                               Level cpus = {});
   static Placement on_one_host(int ranks);
 
   [[nodiscard]] int ranks() const { return static_cast<int>(order_.size()); }
@@ -28,6 +30,8 @@ class Placement {
   [[nodiscard]] int min_ranks_per_host() const { return min_ranks_per_host_; }
   [[nodiscard]] int max_ranks_per_host() const { return max_ranks_per_host_; }
   [[nodiscard]] const std::vector<Level>& levels() const { return levels_; }
+  /// Returns each rank's CPU, if ranks share CPUs and each is bound to one. It is empty otherwise.
+  [[nodiscard]] const Level& cpus() const { return cpus_; }
 
   struct Location {
     int host = -1;
@@ -39,6 +43,7 @@ class Placement {
  private:
   std::vector<std::vector<int>> hosts_;
   std::vector<Level> levels_;
+  Level cpus_;
   std::vector<int> order_;
   std::vector<Location> locations_;
   int min_ranks_per_host_ = 0;

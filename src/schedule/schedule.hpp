@@ -108,6 +108,8 @@ struct Schedule {
   std::shared_ptr<const Placement> hosts{};
   /// Groups of ranks take turns, so a rank that waits should leave its core to the others.
   bool takes_turns = false;
+  /// One rank works for all on its CPU. While it waits for another CPU, they have nothing to do.
+  bool leads_by_cpu = false;
 
   [[nodiscard]] bool are_local(int rank, int other) const {
     return hosts && hosts->location(rank).host == hosts->location(other).host;

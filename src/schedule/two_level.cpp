@@ -7,7 +7,9 @@
 // the owners go on. They run the pattern between the top groups, and the results go down the same
 // way. The top groups are the hosts or, on a single host, its largest parts.
 //
-// Patterns that do not cut the data are meant for small sizes, and get a single column.
+// Patterns that do not cut the data are meant for small sizes, and get a single column. Ranks
+// that share a CPU do not cut their range either: they would gain no parallel work, and each owner
+// would need the CPU twice.
 //
 // If a host has more groups than cores, they may take turns, because many rings at once would push
 // each other's slots out of the caches. Adjacent groups then form a *chain*. Each group carries on
@@ -25,26 +27,26 @@ namespace {
 
 class TwoLevel {
  public:
-  TwoLevel(Collective collective, const Pattern& between, int rings, const Placement& placement,
-           int root)
+  TwoLevel(Collective collective, Method method, const Placement& placement, int root)
       : collective_(collective),
-        between_(&between),
-        rings_inside_(rings > 0 && placement.hosts() == 1),
+        between_(&pattern_of(method.pattern)),
+        rings_inside_(method.rings > 0 && placement.hosts() == 1),
         root_(root),
         crosses_network_(placement.hosts() > 1),
-        tiers_(Hierarchy(placement).tiers()) {
+        tiers_(Hierarchy(placement, method.by_cpu).tiers()) {
     if (!crosses_network_ && tiers_.size() > 1) tiers_.pop_back();
     top_groups_ = static_cast<int>(tiers_.back().members.size());
 
-    const bool cuts_data = between.shape(collective, 2).pieces > 1 && !has_root(collective);
+    const bool cuts_data = between_->shape(collective, 2).pieces > 1 && !has_root(collective);
     for (const Hierarchy::Tier& tier : tiers_) {
-      blocks_.push_back(cuts_data ? tier.fewest_members : 1);
+      const bool shares_cpu = method.by_cpu && blocks_.empty();
+      blocks_.push_back(cuts_data && !shares_cpu ? tier.fewest_members : 1);
       columns_ *= blocks_.back();
     }
     const bool may_take_turns =
         rings_inside_ && collective == Collective::all_reduce && tiers_.size() == 1 && columns_ > 1;
-    chains_ = may_take_turns ? std::min(rings, top_groups_) : top_groups_;
-    top_shape_ = between.shape(collective, chains_);
+    chains_ = may_take_turns ? std::min(method.rings, top_groups_) : top_groups_;
+    top_shape_ = between_->shape(collective, chains_);
     leaders_.resize(columns_);
     for (int column = 0; column < columns_; ++column) {
       for (int group = 0; group < top_groups_; ++group) {
@@ -314,10 +316,9 @@ class TwoLevel {
 
 }  // namespace
 
-Schedule two_level_schedule(Collective collective, Algorithm between, int rings,
+Schedule two_level_schedule(Collective collective, Method method,
                             const std::shared_ptr<const Placement>& placement, int root) {
-  const auto steps =
-      std::make_shared<const TwoLevel>(collective, pattern_of(between), rings, *placement, root);
+  const auto steps = std::make_shared<const TwoLevel>(collective, method, *placement, root);
   return {.collective = collective,
           .ranks = placement->ranks(),
           .root = root,
@@ -325,7 +326,8 @@ Schedule two_level_schedule(Collective collective, Algorithm between, int rings,
           .owners = steps->owners(),
           .steps = [steps](int rank) { return (*steps)(rank); },
           .hosts = placement->hosts() > 1 ? placement : nullptr,
-          .takes_turns = steps->takes_turns()};
+          .takes_turns = steps->takes_turns(),
+          .leads_by_cpu = method.by_cpu};
 }
 
 }  // namespace ringway::schedule

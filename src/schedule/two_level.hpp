@@ -4,17 +4,14 @@
 
 #include <memory>
 
-#include <ringway/options.hpp>
-
+#include "schedule/algorithms.hpp"
 #include "schedule/placement.hpp"
 #include "schedule/schedule.hpp"
 
 namespace ringway::schedule {
 
-/// The leaders run `between`, which must be a single pattern. Transfers inside the groups are
-/// direct, unless `rings` is positive and there is a single host. The lowest groups then pass their
-/// columns round a ring. In an all-reduce on one tier, at most `rings` groups work at a time.
-Schedule two_level_schedule(Collective collective, Algorithm between, int rings,
+/// The leaders run the method's pattern.
+Schedule two_level_schedule(Collective collective, Method method,
                             const std::shared_ptr<const Placement>& placement, int root);
 
 }  // namespace ringway::schedule

@@ -352,5 +352,16 @@ TEST(CrowdedHost, GivesExactSumsWhenItsGroupsTakeTurns) {
   });
 }
 
+TEST(SharedCpus, EqualTheSerialReference) {
+  EXPECT_TRUE(rc::check([] {
+    Job job{.ranks = *rc::gen::element(4, 7, 12)};
+    const int cpus = *rc::gen::element(1, 2, 3);
+    for (int rank = 0; rank < job.ranks; ++rank) job.cpus.push_back(*below(cpus));
+    job.options.algorithm =
+        *rc::gen::element(Algorithm::automatic, Algorithm::automatic, Algorithm::ring);
+    check_random_calls(job);
+  }));
+}
+
 }  // namespace
 }  // namespace ringway::test

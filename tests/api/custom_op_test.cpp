@@ -94,6 +94,11 @@ TEST(CustomOp, WorksWithEveryAlgorithm) {
   }
 }
 
+TEST(CustomOp, FitsIntoTheMessagesOfRanksThatShareCpus) {
+  run({.ranks = 6, .options = {.chunk_bytes = 4096}, .cpus = {0, 0, 1, 1, 2, 2}},
+      [](Communicator& world) { check_custom_calls(world, 4096, 9); });
+}
+
 struct Best {
   double score;
   std::int64_t rank;

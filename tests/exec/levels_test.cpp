@@ -90,6 +90,25 @@ TEST(Levels, LetTheDataOfAnAllReduceCrossBetweenTwoSocketsOnceEachWay) {
   }
 }
 
+TEST(SharedCpus, SendAnAllReduceThroughOneLeaderEach) {
+  const auto traffic = [](int ranks, std::size_t bytes, std::size_t cpus_per_rank = 1) {
+    std::vector<std::vector<int>> cpus(ranks);
+    for (int rank = 0; rank < ranks; ++rank) {
+      cpus[rank] = {rank % 2, 2};
+      cpus[rank].resize(cpus_per_rank);
+    }
+    return count_crossings(ranks_on("package:1 core:3 pu:1", cpus), Collective::all_reduce, bytes,
+                           Algorithm::automatic);
+  };
+  for (const int ranks : {4, 8, 100})
+    EXPECT_EQ(traffic(ranks, 64 * kKiB).all.messages, (2 * (ranks - 2)) + 2);
+  EXPECT_EQ(traffic(10, 8).algorithm, "two-level (one-shot)");
+  EXPECT_EQ(traffic(8, 8).algorithm, "direct (one-shot)");
+  EXPECT_EQ(traffic(8, kMiB).algorithm, "ring");
+  EXPECT_EQ(traffic(3, 64 * kKiB).algorithm, "direct (two-shot)");
+  EXPECT_EQ(traffic(8, 64 * kKiB, /*cpus_per_rank=*/2).algorithm, "direct (two-shot)");
+}
+
 TEST(Levels, KeepTheMessagesOfABarrierLinearInTheRanks) {
   for (const int ranks : {33, 100, 256}) {
     const auto peer_infos = ranks_on("package:1 core:256 pu:1", one_cpu_each(ranks));

@@ -34,6 +34,18 @@ TEST(Choice, FollowsSizeRankCountAndHosts) {
   EXPECT_EQ(chosen(std::vector(33, 0), kMiB), "two-level (two-shot)");
 }
 
+TEST(Choice, IgnoresSharedCpusWhenReproducible) {
+  const auto placement =
+      schedule::Placement::from_labels(std::vector(4, 0), {}, /*cpus=*/{0, 0, 1, 1});
+  for (const std::size_t bytes : {64 * kKiB, 16 * kMiB}) {
+    for (const bool reproducible : {false, true}) {
+      const plan::SelectionInputs inputs{
+          .placement = &placement, .oversubscribed = true, .reproducible = reproducible};
+      EXPECT_EQ(plan::choose_method(Collective::all_reduce, bytes, inputs).by_cpu, !reproducible);
+    }
+  }
+}
+
 TEST(Choice, KeepsRankOrderWhenReproducible) {
   for (const std::vector<int>& hosts :
        {std::vector(6, 0), std::vector(33, 0), {0, 1, 2, 3, 4, 5}, {0, 1, 0, 1, 0, 2}}) {

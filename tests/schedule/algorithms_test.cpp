@@ -114,6 +114,34 @@ TEST_P(Patterns, AreCorrectAtAnyDepth) {
   EXPECT_GE(*depths.rbegin(), 3);
 }
 
+TEST(SharedCpus, GiveCorrectLeadersAndRings) {
+  std::mt19937 random(3);
+  for (const int ranks : {2, 4, 5, 9, 16, 17, 40, 70}) {
+    for (const int cpu_count : {1, 2, 3, (ranks / 2) + 1}) {
+      std::vector<int> cpus(ranks);
+      for (int& cpu : cpus) cpu = static_cast<int>(random() % cpu_count);
+      std::vector<int> caches = cpus;
+      for (int& cache : caches) cache /= 4;
+      const auto placement = std::make_shared<schedule::Placement>(
+          schedule::Placement::from_labels(std::vector<int>(ranks), {caches}, cpus));
+      for (const Algorithm between : {Algorithm::one_shot, Algorithm::two_shot})
+        expect_correct({between, true, 0, true}, placement, {all_reduce});
+      expect_correct({.pattern = Algorithm::ring, .by_cpu = true}, placement);
+      expect_correct({Algorithm::halving_doubling, true, cpu_count}, placement, {all_reduce});
+    }
+  }
+}
+
+TEST(SharedCpus, AlternateInARing) {
+  const std::vector cpus{5, 5, 5, 7, 7, 7};
+  const auto placement = std::make_shared<schedule::Placement>(
+      schedule::Placement::from_labels(std::vector<int>(6), {}, cpus));
+  const schedule::Schedule ring =
+      schedule::make_schedule(all_reduce, {.pattern = Algorithm::ring, .by_cpu = true}, placement);
+  for (int rank = 0; rank < 6; ++rank)
+    EXPECT_NE(cpus[ring.steps(rank).front().targets.front().peer], cpus[rank]);
+}
+
 TEST(Groups, AreCorrectOnCrowdedHostsOfUnequalSize) {
   for (const int elsewhere : {0, 1, 20}) {
     std::vector hosts(35 + elsewhere, 0);

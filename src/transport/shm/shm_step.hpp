@@ -279,6 +279,7 @@ class ShmStep {
  private:
   using Kind = PayloadDescriptor::Kind;
 
+  static constexpr std::size_t kMaxBytesForSpinning = 32 * kKiB;
   static constexpr bool kHasOnePeer =
       (kSenders == 1 && kReceivers == 0) || (kSenders == 0 && kReceivers == 1);
 
@@ -295,10 +296,11 @@ class ShmStep {
   }
 
   /// On an oversubscribed host, giving up the core helps only if a missing sender runs on this
-  /// core.
+  /// core. But a long message takes its sender more time than a context switch.
   [[nodiscard]] bool spinning_pays() const {
     const int cpu = os::current_cpu();
     links_.doorbell().set_cpu(cpu);
+    if (!kIsSmall && bytes_ > kMaxBytesForSpinning) return false;
     return std::ranges::all_of(senders_.subspan(acquired_), [&](const ShmPeers::Sender& sender) {
       const ShmLink& link = link_with(sender.local_rank);
       return link.peers_cpu() != cpu || link.has_message(0);
