@@ -7,6 +7,7 @@
 #include "base/elements.hpp"
 #include "base/errors.hpp"
 #include "base/units.hpp"
+#include "exec/partials.hpp"
 #include "transport/shm/cell.hpp"
 
 namespace ringway::exec {
@@ -36,10 +37,6 @@ struct Blocks {
   }
 };
 
-bool has_place(std::span<const schedule::Operand> operands, schedule::Place place) {
-  return std::ranges::count(operands, place, &schedule::Operand::place) > 0;
-}
-
 class Compiler {
  public:
   Compiler(const schedule::Schedule& schedule, const Workload& workload, const RankContext& context)
@@ -62,6 +59,8 @@ class Compiler {
     program_.leads_by_cpu = schedule_.leads_by_cpu;
     measure_buffers();
     cut_slices();
+    if (output_suits_partials())
+      keep_partials_in_output(steps_, schedule_.shape.pieces, workload_.in_place);
     find_piece_uses();
     for (const schedule::Step& step : steps_) program_.instructions.push_back(translate(step));
     simplify_if_small();
@@ -130,6 +129,13 @@ class Compiler {
         workload_.in_place && reduces_ &&
         2 * program_.stride * program_.element_bytes < context_.cache_bytes;
     program_.streams = exceeds_cache_ && !finds_output_in_cache;
+  }
+
+  /// An all-reduce needs no scratch if its partial results fit into an output that it must load
+  /// into the cache anyway.
+  [[nodiscard]] bool output_suits_partials() const {
+    const bool is_all_reduce = reduces_ && !has_blocks_ && !has_root(schedule_.collective);
+    return is_all_reduce && !program_.streams && program_.partial_bytes == program_.element_bytes;
   }
 
   /// Gives each piece its place in scratch, and finds out whether the input may be overwritten.
@@ -256,6 +262,7 @@ class Compiler {
     const schedule::Form first = step.sources.front().form;
     made.element_bytes = bytes_of(form);
     made.wide = is_wide(form);
+    made.is_partial = form == schedule::Form::partial;
     if (reduces_ && workload_.op == Op::average && form == schedule::Form::result &&
         first != schedule::Form::result) {
       made.divisor = schedule_.ranks;
@@ -271,11 +278,13 @@ class Compiler {
     return made;
   }
 
-  /// A result in the output is final. A result in the input stays too, unless the call is in place
-  /// and one of this rank's steps may overwrite the piece before a receiver has read it.
+  /// A result in the output is final, unless it is partial. A result in the input stays too, unless
+  /// the call is in place and one of this rank's steps may overwrite the piece before a receiver
+  /// has read it.
   [[nodiscard]] bool result_stays(const schedule::Step& step, const Instruction& made) const {
     const schedule::Place source = step.sources.front().place;
-    if (made.to_output || (made.copies && source == schedule::Place::output)) return true;
+    if (made.to_output || (made.copies && source == schedule::Place::output))
+      return !made.is_partial;
     if (!made.copies || source != schedule::Place::input) return false;
     if (!workload_.in_place || (results_follow_reads_ && step.targets.size() == 1)) return true;
     return std::ranges::none_of(std::span{uses_}.subspan(step.pieces.first, step.pieces.count),

@@ -68,8 +68,9 @@ struct Instruction {
   bool to_scratch = false;
 
   Path path = Path::general;
-  bool copies = false;  ///< The result is the only source, byte for byte.
-  bool wide = false;    ///< The result is float32 where the caller's type is a 16-bit float.
+  bool copies = false;      ///< The result is the only source, byte for byte.
+  bool wide = false;        ///< The result is float32 where the caller's type is a 16-bit float.
+  bool is_partial = false;  ///< The result lacks some ranks' data, even if it is in the output.
   std::uint16_t element_bytes = 0;  ///< This is the size of the result's elements.
   /// The result is in one of the caller's buffers, and stays there until its receivers have it.
   bool result_stays = false;

@@ -7,9 +7,11 @@
 // for each slice, in the order that pipeline.hpp describes.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/collective.hpp"
@@ -52,6 +54,10 @@ inline constexpr Operand kOutput{Place::output, Form::result};
 inline constexpr Operand kScratch{Place::scratch, Form::partial};
 
 constexpr Operand message(int peer, Form form) { return {Place::peer, form, peer}; }
+
+inline bool has_place(std::span<const Operand> operands, Place place) {
+  return std::ranges::count(operands, place, &Operand::place) > 0;
+}
 
 /// A step that repeats moves on by `shift` pieces each time, and wraps around inside `within`.
 struct Repeat {

@@ -117,7 +117,7 @@ TEST(Compiler, MakesBothEndsOfEveryLinkAgreeOnItsMessages) {
   }
 }
 
-TEST(Compiler, WritesEachOutputElementOnceAndStaysInsideTheBuffers) {
+TEST(Compiler, WritesEachFinalResultOnceAndStaysInsideTheBuffers) {
   for (const CompiledCall& call : random_calls()) {
     for (int rank = 0; rank < call.ranks; ++rank) {
       const Program program = call.program(rank);
@@ -133,7 +133,9 @@ TEST(Compiler, WritesEachOutputElementOnceAndStaysInsideTheBuffers) {
             EXPECT_LE((extent.scratch + count) * program.partial_bytes, program.scratch_bytes);
           }
           for (std::size_t at = 0; step.to_output && at < count; ++at) {
-            ++writes.at(extent.output + skipped + at);
+            int& finals = writes.at(extent.output + skipped + at);
+            if (step.is_partial) ASSERT_EQ(finals, 0) << "A partial result replaces a final one.";
+            if (!step.is_partial) ++finals;
           }
         }
       });
