@@ -40,8 +40,9 @@ class Links {
   transport::HostLinks& shm() { return shm_; }
   [[nodiscard]] int neighbours() const { return static_cast<int>(neighbours_.size()); }
   [[nodiscard]] int rank_of_neighbour(int local_rank) const { return neighbours_[local_rank]; }
-  [[nodiscard]] bool has_same_cpus(int neighbour) const {
-    return peer_infos_[neighbour].cpus.words == peer_infos_[rank_].cpus.words;
+  /// Returns whether a rank of this host is bound to the same CPUs as this rank.
+  [[nodiscard]] bool has_same_cpus(int rank) const {
+    return peer_infos_[rank].cpus.words == peer_infos_[rank_].cpus.words;
   }
 
   /// The link exists only after `connect`.

@@ -128,7 +128,7 @@ std::optional<schedule::Method> choose_leaders(Collective collective, std::size_
   const std::size_t cpus = std::set(labels.begin(), labels.end()).size();
   const std::size_t sharers = ranks / cpus;
   // Two ranks on a CPU save too few switches to make up for the copies that shared buffers avoid.
-  if (sharers < (inputs.has_shared_buffers ? 3 : 2)) return std::nullopt;
+  if (sharers < (inputs.has_shared_buffers ? 3U : 2U)) return std::nullopt;
   // In one shot, the last rank on each CPU goes on without a switch.
   const bool is_one_shot =
       choose_direct(bytes, ranks, kOversubscribedStepBytes) == Algorithm::one_shot;

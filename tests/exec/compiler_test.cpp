@@ -117,6 +117,14 @@ TEST(Compiler, MakesBothEndsOfEveryLinkAgreeOnItsMessages) {
   }
 }
 
+void count_finals(const Instruction& step, std::size_t first, std::size_t count,
+                  std::vector<int>& writes) {
+  for (std::size_t at = first; at < first + count; ++at) {
+    ASSERT_EQ(writes.at(at), 0) << "A final result is overwritten.";
+    if (!step.is_partial) ++writes[at];
+  }
+}
+
 TEST(Compiler, WritesEachFinalResultOnceAndStaysInsideTheBuffers) {
   for (const CompiledCall& call : random_calls()) {
     for (int rank = 0; rank < call.ranks; ++rank) {
@@ -132,11 +140,7 @@ TEST(Compiler, WritesEachFinalResultOnceAndStaysInsideTheBuffers) {
           if (step.to_scratch) {
             EXPECT_LE((extent.scratch + count) * program.partial_bytes, program.scratch_bytes);
           }
-          for (std::size_t at = 0; step.to_output && at < count; ++at) {
-            int& finals = writes.at(extent.output + skipped + at);
-            if (step.is_partial) ASSERT_EQ(finals, 0) << "A partial result replaces a final one.";
-            if (!step.is_partial) ++finals;
-          }
+          if (step.to_output) count_finals(step, extent.output + skipped, count, writes);
         }
       });
       ASSERT_THAT(writes, Each(1)) << describe(call.collective, call.method);
