@@ -192,8 +192,9 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
     algorithm =
         choose_direct(bytes, ranks, all_in_memory ? memory_step_bytes(inputs) : kNetworkStepBytes);
   }
-  return {.pattern = algorithm,
-          .by_cpu = algorithm == Algorithm::ring && all_in_memory && may_follow_cpus(inputs)};
+  // A ring that the user has asked for keeps the order of the ranks.
+  const bool is_own_ring = algorithm == Algorithm::ring && inputs.forced == Algorithm::automatic;
+  return {.pattern = algorithm, .by_cpu = is_own_ring && all_in_memory && may_follow_cpus(inputs)};
 }
 
 schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs& given) {
