@@ -376,6 +376,11 @@ Worker::~Worker() {
   thread_.join();
 
   const WarningFilter filter;
+  // A posted receive would answer a message of a failed call. If its sender has closed by then, and
+  // has just confirmed the flush, an assertion in UCX's TCP transport aborts the process.
+  for (const auto& peer : peers_) {
+    for (const UcxRequest& request : peer->receiving) request.cancel(handle());
+  }
   ucp_request_param_t parameters{};
   complete_all(kCloseTimeout,
                [&](ucp_ep_h endpoint) { return ucp_ep_flush_nbx(endpoint, &parameters); });
@@ -385,10 +390,7 @@ Worker::~Worker() {
                [&](ucp_ep_h endpoint) { return ucp_ep_close_nbx(endpoint, &parameters); });
   for (const auto& peer : peers_) {
     peer->delivery.reset();
-    for (UcxRequest& request : peer->receiving) {
-      request.cancel(handle());
-      request.forget();
-    }
+    for (UcxRequest& request : peer->receiving) request.forget();
     for (UcxRequest& request : peer->sending) {
       request.forget();
       // A peer that still reads this memory must not find a valid signature there.
