@@ -23,10 +23,13 @@ enum class Collective : std::uint8_t {
 inline constexpr int kCollectives = static_cast<int>(Collective::receive) + 1;
 
 /// A barrier is an all-reduce of no elements.
+constexpr bool is_all_reduce(Collective collective) {
+  return collective == Collective::all_reduce || collective == Collective::barrier;
+}
+
 constexpr bool reduces(Collective collective) {
   using enum Collective;
-  return collective == all_reduce || collective == reduce_scatter || collective == reduce ||
-         collective == barrier;
+  return is_all_reduce(collective) || collective == reduce_scatter || collective == reduce;
 }
 
 constexpr bool has_root(Collective collective) {

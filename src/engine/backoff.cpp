@@ -36,9 +36,8 @@ bool Spinner::pause(bool eager) {
   return true;
 }
 
-/// A leader that yielded would get its CPU back only after all its idle members have had it.
-bool Backoff::keeps_cpu(const exec::Run& stuck) {
-  if (is_throttled_ || links_.has_same_cpus(stuck.awaited_rank)) return false;
+bool Spinner::keeps_cpu() {
+  if (!yields_) return false;
   const Deadline now = Clock::now();
   if (keeps_cpu_until_ == Deadline{}) keeps_cpu_until_ = now + kLeadersSpin;
   return now < keeps_cpu_until_;

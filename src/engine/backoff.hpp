@@ -24,7 +24,13 @@ class Spinner {
   [[nodiscard]] std::size_t yields() const { return polls_ > spins_ ? polls_ - spins_ : 0; }
   /// Does only the spinning of an eager `pause`.
   bool spin() { return polls_ < spins_ && pause(/*eager=*/true); }
-  void reset() { polls_ = 0; }
+  /// Returns true during the start of a wait in which even an oversubscribed rank should keep its
+  /// CPU. A leader that yielded would get it back only after all its idle members have had it.
+  bool keeps_cpu();
+  void reset() {
+    polls_ = 0;
+    keeps_cpu_until_ = {};
+  }
 
  private:
   static constexpr std::size_t kSpins = 128;
@@ -42,6 +48,7 @@ class Spinner {
   bool yields_;
   std::size_t polls_ = 0;
   Deadline yields_since_{};
+  Deadline keeps_cpu_until_{};
 };
 
 /// Fills the time between two attempts to advance a collective. It first spins, then yields the
@@ -50,11 +57,7 @@ class Spinner {
 class Backoff {
  public:
   Backoff(exec::Links& links, control::Watchdog& watchdog, const exec::Load& load)
-      : links_(links),
-        watchdog_(watchdog),
-        spinner_(load),
-        is_throttled_(load.throttled_here),
-        seen_progress_(links.progress()) {}
+      : links_(links), watchdog_(watchdog), spinner_(load), seen_progress_(links.progress()) {}
   Backoff(const Backoff&) = delete;
   Backoff& operator=(const Backoff&) = delete;
   ~Backoff() { reset(); }
@@ -62,7 +65,8 @@ class Backoff {
   /// `stuck` is the run that could not advance. Throws if the watchdog finds a failure.
   void pause(const exec::Run& stuck, bool eager) {
     if (links_.progress() != seen_progress_) reset();
-    if (stuck.program->leads_by_cpu && eager && keeps_cpu(stuck)) return;
+    const bool leads = stuck.program->leads_by_cpu && !links_.has_same_cpus(stuck.awaited_rank);
+    if (leads && eager && spinner_.keeps_cpu()) return;
     const bool awaits_turn = stuck.program->takes_turns && spinner_.yields() >= kYieldsInTurn;
     if (awaits_turn || !spinner_.pause(eager)) sleep(stuck);
   }
@@ -74,20 +78,16 @@ class Backoff {
   void reset() {
     seen_progress_ = links_.progress();
     spinner_.reset();
-    keeps_cpu_until_ = {};
     if (!stall_) return;
     stall_.reset();
     sleep_ = {};
     links_.shm().doorbell().disarm();
   }
-  bool keeps_cpu(const exec::Run& stuck);
   void sleep(const exec::Run& stuck);
 
   exec::Links& links_;
   control::Watchdog& watchdog_;
   Spinner spinner_;
-  bool is_throttled_;
-  Deadline keeps_cpu_until_{};
   std::size_t seen_progress_;
   Duration sleep_{};  // The length of the next sleep, or zero until the doorbell is armed.
   std::unique_ptr<control::Stall> stall_;

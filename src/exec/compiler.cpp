@@ -134,8 +134,8 @@ class Compiler {
   /// An all-reduce needs no scratch if its partial results fit into an output that it must load
   /// into the cache anyway.
   [[nodiscard]] bool output_suits_partials() const {
-    const bool is_all_reduce = reduces_ && !has_blocks_ && !has_root(schedule_.collective);
-    return is_all_reduce && !program_.streams && program_.partial_bytes == program_.element_bytes;
+    return is_all_reduce(schedule_.collective) && !program_.streams &&
+           program_.partial_bytes == program_.element_bytes;
   }
 
   /// Gives each piece its place in scratch, and finds out whether the input may be overwritten.

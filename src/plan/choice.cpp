@@ -120,9 +120,7 @@ bool may_follow_cpus(const SelectionInputs& inputs) {
 /// all-reduce, and only the leaders' messages leave the CPUs' caches.
 std::optional<schedule::Method> choose_leaders(Collective collective, std::size_t bytes,
                                                const SelectionInputs& inputs) {
-  const bool is_all_reduce =
-      collective == Collective::all_reduce || collective == Collective::barrier;
-  if (!is_all_reduce || !may_follow_cpus(inputs)) return std::nullopt;
+  if (!is_all_reduce(collective) || !may_follow_cpus(inputs)) return std::nullopt;
   const schedule::Placement::Level& labels = inputs.placement->cpus();
   const std::size_t ranks = labels.size();
   const std::size_t cpus = std::set(labels.begin(), labels.end()).size();
@@ -139,7 +137,7 @@ std::optional<schedule::Method> choose_leaders(Collective collective, std::size_
   const Algorithm pattern = cpus <= 2 || inputs.has_large_elements
                                 ? Algorithm::one_shot
                                 : choose_direct(bytes, cpus, kSharedMemoryStepBytes);
-  return schedule::Method{.pattern = pattern, .two_level = true, .by_cpu = true};
+  return schedule::Method{.pattern = pattern, .two_level = true, .leads_by_cpu = true};
 }
 
 std::size_t choose_message_bytes(const SelectionInputs& inputs, std::size_t cache_bytes) {
@@ -194,7 +192,8 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
   }
   // A ring that the user has asked for keeps the order of the ranks.
   const bool is_own_ring = algorithm == Algorithm::ring && inputs.forced == Algorithm::automatic;
-  return {.pattern = algorithm, .by_cpu = is_own_ring && all_in_memory && may_follow_cpus(inputs)};
+  return {.pattern = algorithm,
+          .alternates_cpus = is_own_ring && all_in_memory && may_follow_cpus(inputs)};
 }
 
 schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs& given) {

@@ -53,17 +53,12 @@ Schedule flat_schedule(Collective collective, const Pattern& pattern,
 
 /// A rank's neighbours in a ring then run while it runs, and take its messages out of its cache.
 std::shared_ptr<const Placement> alternate_cpus(const Placement& placement) {
-  std::vector<std::vector<int>> hosts;
-  std::vector<int> turn(placement.ranks());
-  for (int host = 0; host < placement.hosts(); ++host) {
-    std::map<int, int> ranks_on_cpu;
-    for (const int rank : placement.ranks_on(host))
-      turn[rank] = ranks_on_cpu[placement.cpus()[rank]]++;
-    auto& ranks =
-        hosts.emplace_back(placement.ranks_on(host).begin(), placement.ranks_on(host).end());
-    std::ranges::stable_sort(ranks, {}, [&](int rank) { return turn[rank]; });
-  }
-  return std::make_shared<const Placement>(std::move(hosts));
+  std::vector<int> ranks(placement.ranks_on(0).begin(), placement.ranks_on(0).end());
+  std::vector<int> turn(ranks.size());
+  std::map<int, int> ranks_on_cpu;
+  for (const int rank : ranks) turn[rank] = ranks_on_cpu[placement.cpus()[rank]]++;
+  std::ranges::stable_sort(ranks, {}, [&](int rank) { return turn[rank]; });
+  return std::make_shared<const Placement>(std::vector<std::vector<int>>{std::move(ranks)});
 }
 
 }  // namespace
@@ -84,7 +79,7 @@ Schedule make_schedule(Collective collective, Method method,
   if (is_always_direct(collective)) return direct_schedule(collective, placement->ranks(), root);
   if (method.two_level) return two_level_schedule(collective, method, placement, root);
   return flat_schedule(collective, pattern_of(method.pattern),
-                       method.by_cpu ? alternate_cpus(*placement) : placement, root);
+                       method.alternates_cpus ? alternate_cpus(*placement) : placement, root);
 }
 
 }  // namespace ringway::schedule

@@ -20,10 +20,11 @@ struct Method {
   /// The lowest groups then pass their columns round a ring. In an all-reduce on one tier, at most
   /// this many groups work at a time.
   int rings = 0;
-  /// The schedule follows `Placement::cpus`, which must exist. In a two-level schedule, the ranks
-  /// of a CPU form a group, and one of them works for all. Otherwise the pattern's members
-  /// alternate between the CPUs.
-  bool by_cpu = false;
+  /// In a two-level schedule, the ranks of each of `Placement::cpus` form a group, and one of them
+  /// works for all.
+  bool leads_by_cpu = false;
+  /// In a flat schedule on a single host, the members alternate between `Placement::cpus`.
+  bool alternates_cpus = false;
 
   bool operator==(const Method&) const = default;
 };

@@ -33,13 +33,13 @@ class TwoLevel {
         rings_inside_(method.rings > 0 && placement.hosts() == 1),
         root_(root),
         crosses_network_(placement.hosts() > 1),
-        tiers_(Hierarchy(placement, method.by_cpu).tiers()) {
+        tiers_(Hierarchy(placement, method.leads_by_cpu).tiers()) {
     if (!crosses_network_ && tiers_.size() > 1) tiers_.pop_back();
     top_groups_ = static_cast<int>(tiers_.back().members.size());
 
     const bool cuts_data = between_->shape(collective, 2).pieces > 1 && !has_root(collective);
     for (const Hierarchy::Tier& tier : tiers_) {
-      const bool shares_cpu = method.by_cpu && blocks_.empty();
+      const bool shares_cpu = method.leads_by_cpu && blocks_.empty();
       blocks_.push_back(cuts_data && !shares_cpu ? tier.fewest_members : 1);
       columns_ *= blocks_.back();
     }
@@ -327,7 +327,7 @@ Schedule two_level_schedule(Collective collective, Method method,
           .steps = [steps](int rank) { return (*steps)(rank); },
           .hosts = placement->hosts() > 1 ? placement : nullptr,
           .takes_turns = steps->takes_turns(),
-          .leads_by_cpu = method.by_cpu};
+          .leads_by_cpu = method.leads_by_cpu};
 }
 
 }  // namespace ringway::schedule

@@ -352,13 +352,22 @@ TEST(CrowdedHost, GivesExactSumsWhenItsGroupsTakeTurns) {
   });
 }
 
+TEST(SharedCpus, GiveExactSumsInARingThatAlternatesBetweenThem) {
+  constexpr int kCount = 700'001;
+  run({.ranks = 5, .cpus = {0, 0, 0, 1, 1}}, [](Communicator& world) {
+    std::vector<int> data(kCount);
+    std::iota(data.begin(), data.end(), world.rank());
+    world.all_reduce(data);
+    EXPECT_EQ(world.last_algorithm(), "ring");
+    for (int at = 0; at < kCount; ++at) ASSERT_EQ(data[at], (5 * at) + 10);
+  });
+}
+
 TEST(SharedCpus, EqualTheSerialReference) {
   EXPECT_TRUE(rc::check([] {
     Job job{.ranks = *rc::gen::element(4, 7, 12)};
     const int cpus = *rc::gen::element(1, 2, 3);
     for (int rank = 0; rank < job.ranks; ++rank) job.cpus.push_back(*below(cpus));
-    job.options.algorithm =
-        *rc::gen::element(Algorithm::automatic, Algorithm::automatic, Algorithm::ring);
     check_random_calls(job);
   }));
 }

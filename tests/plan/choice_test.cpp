@@ -41,7 +41,10 @@ TEST(Choice, IgnoresSharedCpusWhenReproducible) {
     for (const bool reproducible : {false, true}) {
       const plan::SelectionInputs inputs{
           .placement = &placement, .oversubscribed = true, .reproducible = reproducible};
-      EXPECT_EQ(plan::choose_method(Collective::all_reduce, bytes, inputs).by_cpu, !reproducible);
+      {
+        const schedule::Method method = plan::choose_method(Collective::all_reduce, bytes, inputs);
+        EXPECT_EQ(method.leads_by_cpu || method.alternates_cpus, !reproducible);
+      }
     }
   }
 }

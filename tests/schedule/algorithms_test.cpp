@@ -126,7 +126,7 @@ TEST(SharedCpus, GiveCorrectLeadersAndRings) {
           schedule::Placement::from_labels(std::vector<int>(ranks), {caches}, cpus));
       for (const Algorithm between : {Algorithm::one_shot, Algorithm::two_shot})
         expect_correct({between, true, 0, true}, placement, {all_reduce});
-      expect_correct({.pattern = Algorithm::ring, .by_cpu = true}, placement);
+      expect_correct({.pattern = Algorithm::ring, .alternates_cpus = true}, placement);
       expect_correct({Algorithm::halving_doubling, true, cpu_count}, placement, {all_reduce});
     }
   }
@@ -136,8 +136,8 @@ TEST(SharedCpus, AlternateInARing) {
   const std::vector cpus{5, 5, 5, 7, 7, 7};
   const auto placement = std::make_shared<schedule::Placement>(
       schedule::Placement::from_labels(std::vector<int>(6), {}, cpus));
-  const schedule::Schedule ring =
-      schedule::make_schedule(all_reduce, {.pattern = Algorithm::ring, .by_cpu = true}, placement);
+  const schedule::Schedule ring = schedule::make_schedule(
+      all_reduce, {.pattern = Algorithm::ring, .alternates_cpus = true}, placement);
   for (int rank = 0; rank < 6; ++rank)
     EXPECT_NE(cpus[ring.steps(rank).front().targets.front().peer], cpus[rank]);
 }
