@@ -25,9 +25,13 @@ function(layer folder)
   set(layers ${layers} ringway_${folder} PARENT_SCOPE)
 endfunction()
 
+# Programs load these at run time. Ninja would ignore a dependency of an object library on them.
+add_custom_target(ringway_transport_modules)
+
 # Linking `name` links the code of all the layers that have been declared so far.
 function(bundle_layers name)
   add_library(${name} INTERFACE)
+  add_dependencies(${name} ringway_transport_modules)
   foreach(target ${layers})
     target_link_libraries(${name} INTERFACE ${target} $<TARGET_OBJECTS:${target}>)
   endforeach()
@@ -62,6 +66,7 @@ target_include_directories(ringway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ringway INTERFACE cxx_std_20)
 target_link_libraries(ringway PRIVATE ${layers})
+add_dependencies(ringway ringway_transport_modules)
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_link_options(ringway PRIVATE LINKER:--version-script=${exports}
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
@@ -84,7 +89,7 @@ function(transport_module name)
   add_library(ringway_${name} MODULE $<TARGET_OBJECTS:ringway_${name}_code>)
   target_link_libraries(ringway_${name} PRIVATE ${ARGN})
   set_target_properties(ringway_${name} PROPERTIES OUTPUT_NAME ${${name}_module})
-  add_dependencies(ringway_transport ringway_${name})
+  add_dependencies(ringway_transport_modules ringway_${name})
 endfunction()
 
 if(OpenSSL_FOUND)
