@@ -19,7 +19,7 @@ class CallLog {
  public:
   /// Writes the next sequence number into `signature`, whose number must be 0, and logs the call.
   void record(call::Signature& signature) {
-    const std::uint32_t sequence = latest_.load(std::memory_order_relaxed) + 1;
+    const std::uint32_t sequence = next_sequence();
     signature.assign(signature, sequence);
     const Words words = signature.words();
     auto& entry = entries_[sequence % kCapacity];
@@ -30,6 +30,10 @@ class CallLog {
     latest_.store(sequence, std::memory_order_release);
   }
 
+  /// Only the thread that records may call this.
+  [[nodiscard]] std::uint32_t next_sequence() const {
+    return latest_.load(std::memory_order_relaxed) + 1;
+  }
   [[nodiscard]] bool has_entered(std::uint32_t sequence) const {
     return !call::is_before(latest_.load(std::memory_order_acquire), sequence);
   }

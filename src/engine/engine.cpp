@@ -93,7 +93,7 @@ void Engine::run(const call::Call& call) {
 
 [[gnu::flatten, gnu::noinline]] void Engine::run_here(const call::Call& call) {
   if (const ProgramCache::Entry* const recent = programs_.recent(call.collective))
-    executor_.anticipate(recent->program);
+    executor_.anticipate(recent->program_at(log_.next_sequence()));
   exec::Run run;
   prepare(call, run);
   progress_.finish(run);
@@ -131,7 +131,7 @@ inline const std::shared_ptr<const ProgramCache::Entry>& Engine::prepare(const c
     throw;
   }
   const auto& entry = programs_.find(call, run.signature, run.in_place);
-  run.program = &entry->program;
+  run.program = &entry->program_at(log_.next_sequence());
   if (!messages_.is_idle()) [[unlikely]] {
     await_messages_in(run);
   }

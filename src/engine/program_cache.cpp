@@ -89,17 +89,22 @@ ProgramCache::Entry ProgramCache::compile(const call::Call& call, const call::Si
     conditions.forced = choice.algorithm;
     order = choice.order;
   }
+  const auto program_of = [&](schedule::Method method) {
+    exec::Program program =
+        exec::compile(schedule::make_schedule(call.collective, method, order, call.root), workload,
+                      layout_.context);
+    program.algorithm = describe(call.collective, method);
+    return program;
+  };
   const schedule::Method method = plan::choose_method(call.collective, bytes, conditions);
-  exec::Program program =
-      exec::compile(schedule::make_schedule(call.collective, method, order, call.root), workload,
-                    layout_.context);
-  program.algorithm = describe(call.collective, method);
+  const auto odd_method = plan::choose_for_odd_calls(method, *conditions.placement);
   return {.signature = signature,
           .root = call.root,
           .in_place = in_place,
           .in_counts = {call.in_counts.begin(), call.in_counts.end()},
           .out_counts = {call.out_counts.begin(), call.out_counts.end()},
-          .program = std::move(program)};
+          .program = program_of(method),
+          .odd_program = odd_method ? std::optional(program_of(*odd_method)) : std::nullopt};
 }
 
 }  // namespace ringway::engine

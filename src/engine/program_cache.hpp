@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -24,6 +25,12 @@ class ProgramCache {
     std::vector<std::size_t> in_counts;
     std::vector<std::size_t> out_counts;
     exec::Program program;
+    std::optional<exec::Program> odd_program;  ///< See `plan::choose_for_odd_calls`.
+
+    /// Returns the program for the call with this sequence number.
+    [[nodiscard]] const exec::Program& program_at(std::uint32_t sequence) const {
+      return odd_program && sequence % 2 == 1 ? *odd_program : program;
+    }
   };
 
   /// This cache suits calls that have only one algorithm.

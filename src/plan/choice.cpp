@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <optional>
-#include <set>
 
 #include "base/units.hpp"
 #include "schedule/hierarchy.hpp"
@@ -21,6 +21,9 @@ constexpr std::size_t kNetworkStepBytes = 64 * kKiB;
 constexpr std::size_t kMaxSharersInOneShot = 4;
 constexpr std::size_t kLeadersBytesPerSharer = 128 * kKiB;
 constexpr std::size_t kMaxLeadersBytes = kMiB;
+/// Above this size, two sharers save too few switches to make up for the copies that shared
+/// buffers avoid.
+constexpr std::size_t kMaxPairBytesInSharedBuffers = 64 * kKiB;
 
 constexpr std::size_t kMaxNetworkMessageBytes = 512 * kKiB;
 constexpr std::size_t kMinShmMessageBytes = 16 * kKiB;
@@ -116,22 +119,36 @@ bool may_follow_cpus(const SelectionInputs& inputs) {
   return !inputs.placement->cpus().empty() && !inputs.reproducible;
 }
 
+struct CpuCount {
+  std::size_t all = 0;
+  std::size_t with_pair = 0;  ///< These have exactly two ranks.
+};
+
+CpuCount count_cpus(const schedule::Placement& placement) {
+  std::map<int, int> sharers;
+  for (const int cpu : placement.cpus()) ++sharers[cpu];
+  CpuCount count{.all = sharers.size()};
+  for (const auto& [cpu, ranks] : sharers) count.with_pair += ranks == 2 ? 1 : 0;
+  return count;
+}
+
 /// If one rank works for all the ranks on its CPU, each of them needs the CPU only once in an
 /// all-reduce, and only the leaders' messages leave the CPUs' caches.
 std::optional<schedule::Method> choose_leaders(Collective collective, std::size_t bytes,
                                                const SelectionInputs& inputs) {
   if (!is_all_reduce(collective) || !may_follow_cpus(inputs)) return std::nullopt;
-  const schedule::Placement::Level& labels = inputs.placement->cpus();
-  const std::size_t ranks = labels.size();
-  const std::size_t cpus = std::set(labels.begin(), labels.end()).size();
+  const std::size_t ranks = inputs.placement->ranks();
+  const auto [cpus, cpus_with_pair] = count_cpus(*inputs.placement);
   const std::size_t sharers = ranks / cpus;
-  // Two ranks on a CPU save too few switches to make up for the copies that shared buffers avoid.
-  if (sharers < (inputs.has_shared_buffers ? 3U : 2U)) return std::nullopt;
-  // In one shot, the last rank on each CPU goes on without a switch.
+  if (sharers < 2 || ranks == 2) return std::nullopt;
+  if (bytes > std::min(sharers * kLeadersBytesPerSharer, kMaxLeadersBytes)) return std::nullopt;
+  if (sharers == 2 && inputs.has_shared_buffers && bytes > kMaxPairBytesInSharedBuffers)
+    return std::nullopt;
+  // In one shot, the last rank on each CPU goes on without a switch. With leaders, only a pair
+  // does as well, because its ranks lead in turn.
   const bool is_one_shot =
       choose_direct(bytes, ranks, kOversubscribedStepBytes) == Algorithm::one_shot;
-  if (is_one_shot && sharers <= kMaxSharersInOneShot) return std::nullopt;
-  if (bytes >= sharers * kLeadersBytesPerSharer || bytes > kMaxLeadersBytes) return std::nullopt;
+  if (is_one_shot && sharers <= kMaxSharersInOneShot && cpus_with_pair < cpus) return std::nullopt;
   // Two leaders read as much in one shot as in two. In two shots a member's message has an element
   // for each leader, and might be too short for them.
   const Algorithm pattern = cpus <= 2 || inputs.has_large_elements
@@ -194,6 +211,13 @@ schedule::Method choose_method(Collective collective, std::size_t bytes,
   const bool is_own_ring = algorithm == Algorithm::ring && inputs.forced == Algorithm::automatic;
   return {.pattern = algorithm,
           .alternates_cpus = is_own_ring && all_in_memory && may_follow_cpus(inputs)};
+}
+
+std::optional<schedule::Method> choose_for_odd_calls(schedule::Method method,
+                                                     const schedule::Placement& placement) {
+  if (!method.leads_by_cpu || count_cpus(placement).with_pair == 0) return std::nullopt;
+  method.second_leads = true;
+  return method;
 }
 
 schedule::Limits choose_limits(const SelectionInputs& inputs, const LimitInputs& given) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "base/units.hpp"
 #include "schedule/algorithms.hpp"
@@ -33,6 +34,12 @@ bool keeps_rank_order(Algorithm algorithm);
 /// `bytes` is the size of all the data: the vector, or all the blocks together.
 schedule::Method choose_method(Collective collective, std::size_t bytes,
                                const SelectionInputs& inputs);
+
+/// Returns the method for the calls with odd sequence numbers, if it differs from `method`. Both
+/// give the same bits. A rank that has led its CPU returns first, and so comes first to the next
+/// call. If the CPU's only other rank leads that call, the CPU switches once per call, not twice.
+std::optional<schedule::Method> choose_for_odd_calls(schedule::Method method,
+                                                     const schedule::Placement& placement);
 
 /// Two ranks on different hosts have this many TCP connections. Clouds limit a single flow to a
 /// fraction of the link, ECMP spreads several flows over more paths, and each connection adds a

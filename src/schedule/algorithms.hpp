@@ -23,6 +23,8 @@ struct Method {
   /// In a two-level schedule, the ranks of each of `Placement::cpus` form a group, and one of them
   /// works for all.
   bool leads_by_cpu = false;
+  /// With that, a CPU that has just two ranks is led by its second rank, and not by its first.
+  bool second_leads = false;
   /// In a flat schedule on a single host, the members alternate between `Placement::cpus`.
   bool alternates_cpus = false;
 

@@ -31,6 +31,7 @@ class TwoLevel {
       : collective_(collective),
         between_(&pattern_of(method.pattern)),
         rings_inside_(method.rings > 0 && placement.hosts() == 1),
+        second_leads_(method.second_leads),
         root_(root),
         crosses_network_(placement.hosts() > 1),
         tiers_(Hierarchy(placement, method.leads_by_cpu).tiers()) {
@@ -131,6 +132,7 @@ class TwoLevel {
 
   /// Returns which member of a group owns a block. The root leads in all its groups.
   [[nodiscard]] int owner_of(std::size_t tier, int group, int block) const {
+    if (second_leads_ && tier == 0 && tiers_[0].members[group].size() == 2) return 1;
     if (!has_root(collective_) || tiers_[tier].group_of_rank[root_] != group) return block;
     return member_with(tier, root_);
   }
@@ -301,6 +303,7 @@ class TwoLevel {
   Collective collective_;
   const Pattern* between_;
   bool rings_inside_;
+  bool second_leads_;
   int root_;
   bool crosses_network_;
   std::vector<Hierarchy::Tier> tiers_;  // The highest has the top groups.

@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include <numeric>
+#include <random>
 
 #include <rapidcheck.h>
 
@@ -360,6 +361,22 @@ TEST(SharedCpus, GiveExactSumsInARingThatAlternatesBetweenThem) {
     world.all_reduce(data);
     EXPECT_EQ(world.last_algorithm(), "ring");
     for (int at = 0; at < kCount; ++at) ASSERT_EQ(data[at], (5 * at) + 10);
+  });
+}
+
+TEST(SharedCpus, GiveTheSameBitsWhicheverRankLeads) {
+  run({.ranks = 6, .cpus = {0, 0, 1, 1, 2, 2}}, [](Communicator& world) {
+    std::mt19937 random(world.rank());
+    for (const int count : {1, 300, 30'001}) {
+      std::vector<float> data(count);
+      for (float& value : data) value = std::lognormal_distribution<float>(0, 5)(random);
+      std::vector<float> first(count);
+      std::vector<float> second(count);
+      world.all_reduce(data, first);
+      world.start_all_reduce(data, second).wait();
+      EXPECT_THAT(world.last_algorithm(), ::testing::StartsWith("two-level"));
+      EXPECT_EQ(first, second);
+    }
   });
 }
 

@@ -103,6 +103,8 @@ TEST(SharedCpus, SendAnAllReduceThroughOneLeaderEach) {
   for (const int ranks : {4, 8, 100})
     EXPECT_EQ(traffic(ranks, 64 * kKiB).all.messages, (2 * (ranks - 2)) + 2);
   EXPECT_EQ(traffic(10, 8).algorithm, "two-level (one-shot)");
+  EXPECT_EQ(traffic(4, 8).algorithm, "two-level (one-shot)");
+  EXPECT_EQ(traffic(5, 8).algorithm, "direct (one-shot)");
   EXPECT_EQ(traffic(8, 8).algorithm, "direct (one-shot)");
   EXPECT_EQ(traffic(8, kMiB).algorithm, "ring");
   EXPECT_EQ(traffic(3, 64 * kKiB).algorithm, "direct (two-shot)");

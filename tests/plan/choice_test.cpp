@@ -1,6 +1,8 @@
 // Tests the rules that choose a call's algorithm.
 #include "plan/choice.hpp"
 
+#include <set>
+
 #include <gtest/gtest.h>
 
 #include "base/units.hpp"
@@ -41,12 +43,39 @@ TEST(Choice, IgnoresSharedCpusWhenReproducible) {
     for (const bool reproducible : {false, true}) {
       const plan::SelectionInputs inputs{
           .placement = &placement, .oversubscribed = true, .reproducible = reproducible};
-      {
-        const schedule::Method method = plan::choose_method(Collective::all_reduce, bytes, inputs);
-        EXPECT_EQ(method.leads_by_cpu || method.alternates_cpus, !reproducible);
-      }
+      const schedule::Method method = plan::choose_method(Collective::all_reduce, bytes, inputs);
+      EXPECT_EQ(method.leads_by_cpu || method.alternates_cpus, !reproducible);
     }
   }
+}
+
+TEST(Choice, LetsTheTwoRanksOfACpuLeadInTurn) {
+  // A leader is a rank that sends to another CPU. The first list is for even calls.
+  const auto leaders = [](const std::vector<int>& cpus) {
+    const auto placement = std::make_shared<schedule::Placement>(
+        schedule::Placement::from_labels(std::vector<int>(cpus.size()), {}, cpus));
+    std::vector methods{plan::choose_method(
+        Collective::all_reduce, 64 * kKiB, {.placement = placement.get(), .oversubscribed = true})};
+    if (const auto odd = plan::choose_for_odd_calls(methods[0], *placement))
+      methods.push_back(*odd);
+    std::vector<std::set<int>> found;
+    for (const schedule::Method method : methods) {
+      const auto made = schedule::make_schedule(Collective::all_reduce, method, placement);
+      std::set<int>& ranks = found.emplace_back();
+      for (int rank = 0; rank < placement->ranks(); ++rank) {
+        for (const schedule::Step& step : made.steps(rank)) {
+          for (const schedule::Operand& target : step.targets) {
+            if (target.peer >= 0 && cpus[target.peer] != cpus[rank]) ranks.insert(rank);
+          }
+        }
+      }
+    }
+    return found;
+  };
+  using Turns = std::vector<std::set<int>>;
+  EXPECT_EQ(leaders({0, 0, 1, 1}), (Turns{{0, 2}, {1, 3}}));
+  EXPECT_EQ(leaders({0, 1, 0, 1, 0}), (Turns{{0, 1}, {0, 3}}));
+  EXPECT_EQ(leaders({0, 0, 0, 1, 1, 1}), (Turns{{0, 3}}));
 }
 
 TEST(Choice, KeepsRankOrderWhenReproducible) {

@@ -124,8 +124,10 @@ TEST(SharedCpus, GiveCorrectLeadersAndRings) {
       for (int& cache : caches) cache /= 4;
       const auto placement = std::make_shared<schedule::Placement>(
           schedule::Placement::from_labels(std::vector<int>(ranks), {caches}, cpus));
-      for (const Algorithm between : {Algorithm::one_shot, Algorithm::two_shot})
-        expect_correct({between, true, 0, true}, placement, {all_reduce});
+      for (const Algorithm between : {Algorithm::one_shot, Algorithm::two_shot}) {
+        for (const bool second_leads : {false, true})
+          expect_correct({between, true, 0, true, second_leads}, placement, {all_reduce});
+      }
       expect_correct({.pattern = Algorithm::ring, .alternates_cpus = true}, placement);
       expect_correct({Algorithm::halving_doubling, true, cpu_count}, placement, {all_reduce});
     }
