@@ -361,9 +361,14 @@ class Compiler {
   }
 
   /// Sets `Instruction::refills`. With one strand and no lags, the next slice's first instruction
-  /// follows the last.
+  /// follows the last. A slot that ranks have passed on unchanged is in all their caches, and the
+  /// vector stores of a refill would have to recall each line.
   void fuse_across_slices() {
     if (program_.strands > 1 || program_.passes != program_.slices) return;
+    const auto passes_on = [](const Instruction& made) {
+      return made.copies && !made.shm.senders.empty() && !made.shm.receivers.empty();
+    };
+    if (std::ranges::any_of(program_.instructions, passes_on)) return;
     const Instruction& first = program_.instructions.front();
     Instruction& last = program_.instructions.back();
     last.refills = last.path == Path::receive && first.path == Path::send &&

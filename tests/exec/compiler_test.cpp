@@ -87,6 +87,15 @@ std::vector<CompiledCall> random_calls() {
   return calls;
 }
 
+TEST(Compiler, RefillsNoSlotThatARingHasPassedOn) {
+  CompiledCall call;
+  call.workload.count = kMiB;
+  for (const int ranks : {2, 3, 4}) {
+    call.ranks = ranks;
+    EXPECT_EQ(call.program(0).instructions.back().refills, ranks == 2) << ranks;
+  }
+}
+
 TEST(Compiler, MakesBothEndsOfEveryLinkAgreeOnItsMessages) {
   for (const CompiledCall& call : random_calls()) {
     std::map<std::pair<int, int>, std::vector<std::size_t>> sent;

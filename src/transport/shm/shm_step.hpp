@@ -211,7 +211,10 @@ class ShmStep {
   /// mere copy of `original`, this may instead fill the slot itself.
   void add_targets(kernels::TargetList& targets, std::span<const std::byte> original,
                    std::size_t in_message, std::size_t in_output, bool streams_to_output) const {
-    if (!original.empty() && readers_hold_slot() && !streams_to_slot_) {
+    // A slot that was transferred earlier is in other caches too, if a ring has passed it on.
+    const bool may_be_held =
+        !kIsSmall && pool_ != nullptr && slot_came_from_ == nullptr && targets.size() == 0;
+    if (!original.empty() && (readers_hold_slot() || may_be_held) && !streams_to_slot_) {
       kernels::overwrite(slot_data_ + in_message, original.data(), original.size());
     } else if (pool_ != nullptr) {
       targets.add(slot_data_ + in_message, streams_to_slot_);
