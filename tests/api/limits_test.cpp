@@ -34,6 +34,7 @@ bool hide_proc() {
 class Cgroups : public testing::Test {
  protected:
   void SetUp() override {
+    if (tests_ucx()) GTEST_SKIP() << "UCX needs the real /proc";
     if (!Child([] { _exit(hide_proc() ? 0 : 1); }).succeeds())
       GTEST_SKIP() << "needs root, to make a mount namespace";
   }
