@@ -172,6 +172,7 @@ void set_limit(Resource resource, std::size_t bytes) {
 void in_child(const std::function<void()>& body) { EXPECT_TRUE(Child(body).succeeds()); }
 
 TEST(Limits, OnFileSizeAreNamedAtStartUp) {
+  if (tests_ucx()) GTEST_SKIP() << "UCX writes its own files without a check";
   in_child([] {
     set_limit(RLIMIT_FSIZE, kMiB);
     EXPECT_THAT(outcomes_of({.ranks = 1}, [](Communicator&) {}),
