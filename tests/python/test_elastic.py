@@ -9,9 +9,19 @@ import subprocess
 import sys
 import threading
 import time
+from datetime import timedelta
 
 import pytest
-from jobs import TIMEOUT_SECONDS, Flag, die, in_processes, on_ranks, require_package, require_torch
+from jobs import (
+    TIMEOUT_SECONDS,
+    Flag,
+    die,
+    in_processes,
+    needs_torch_216,
+    on_ranks,
+    require_package,
+    require_torch,
+)
 
 ringway = require_package()
 torch = require_torch()
@@ -114,7 +124,46 @@ def test_ddp_goes_on_through_a_kill_at_any_moment_and_a_join(lobby, seed):
     assert results[0][2] == results[1][2] == results[2][2]
 
 
-@pytest.mark.skipif(not hasattr(dist, "_reconfigure"), reason="this PyTorch has no reconfigure")
+def test_a_newcomer_whose_own_start_has_failed_can_be_in_a_subgroup(lobby):
+    def body(index, folder):
+        if index == 1:
+            with pytest.raises(ValueError, match="environment variable"):
+                dist.init_process_group("ringway")
+            elastic.join(lobby)
+        else:
+            dist.init_process_group("ringway", f"file://{folder}/store", rank=0, world_size=1)
+            any(elastic.grow(lobby) for _ in steps_until_timeout())
+        total = torch.ones(1)
+        dist.all_reduce(total, group=dist.new_group([0, 1], timeout=timedelta(seconds=10)))
+        return total.item()
+
+    assert in_processes(2, body) == [2, 2]
+
+
+def test_watch_names_a_newcomer_that_hangs(lobby, tmp_path):
+    (said := tmp_path / "stderr").touch()
+
+    def body(index, folder):
+        os.dup2(os.open(said, os.O_WRONLY | os.O_APPEND), 2)
+        elastic.watch(1, folder=tmp_path)
+        if index == 2:
+            elastic.join(lobby)
+        else:
+            dist.init_process_group("ringway", f"file://{folder}/store", rank=index, world_size=2)
+            any(elastic.grow(lobby) for _ in steps_until_timeout())
+        dist.all_reduce(torch.ones(1))
+        for _ in steps_until_timeout():
+            if index != 2 or "the evidence is in" in said.read_text():
+                break
+            time.sleep(0.05)
+        dist.all_reduce(torch.ones(1))
+        dist.destroy_process_group()
+
+    in_processes(3, body)
+    assert "HUNG: Rank 2 " in said.read_text()
+
+
+@needs_torch_216("reconfigure")
 def test_reconfigure_changes_the_ranks_of_one_group():
     def body(index, folder):
         store = dist.FileStore(f"{folder}/store")

@@ -12,7 +12,7 @@ import torch.distributed as dist
 from ringway import _core
 from ringway._communicator import Communicator
 from ringway._errors import PeerLost, SystemFailure, Timeout
-from ringway.torch import _joining
+from ringway.torch import _joining, _watch
 from ringway.torch._backend import NAME, backend_of, live_backends
 
 # The store is listening by the time a rank connects, so a longer wait means that rank 0 is lost.
@@ -75,6 +75,11 @@ def _start_default_group(
             break
         except (PeerLost, Timeout):  # The ranks that got their store will soon call `shrink` too.
             world = world.shrink()
+    # These two counters go into the keys of the store, and a newcomer has another past than the
+    # others. PyTorch counts even a call of `init_process_group` that has failed.
+    if not dist.is_initialized():
+        dist.distributed_c10d._world.group_count = 0
+        _watch.reset_generation()
     dist.init_process_group(
         backend,
         store=store,

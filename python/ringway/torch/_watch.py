@@ -178,10 +178,11 @@ class _Watcher:
 class _Watch:
     """Gives each default process group of this process a watcher, from now on."""
 
+    generation = 0  # It keeps the keys of the watchers apart, because they may share a store.
+
     def __init__(self) -> None:
         self.options: dict[str, Any] = {}
         self._watcher: _Watcher | None = None
-        self._generation = 0
         self._destroyed_at = 0  # This is in nanoseconds, on the clock of the flight recorder.
         # PyTorch calls this function whenever it creates or destroys the default group.
         update = distributed_c10d._update_default_pg
@@ -215,11 +216,16 @@ class _Watch:
                 "PyTorch's flight recorder is off; unset TORCH_FR_BUFFER_SIZE"
             )
         _recorder.progress()  # This fails here, and not later, if PyTorch has no flight recorder.
-        self._generation += 1
-        self._watcher = _Watcher(self.options, self._generation, self._destroyed_at)
+        _Watch.generation += 1
+        self._watcher = _Watcher(self.options, _Watch.generation, self._destroyed_at)
 
 
 _the_watch = functools.cache(_Watch)
+
+
+def reset_generation() -> None:
+    """The next default group must have a new store."""
+    _Watch.generation = 0
 
 
 def watch(
