@@ -79,8 +79,11 @@ def main() -> None:
         try:
             training.run(flags.steps, flags.address, flags.pause)
             continue
-        except ringway.PeerLost as error:
-            say(f"at step {training.step}, rank {error.ranks[0]} was lost")
+        except RuntimeError as error:
+            # Before PyTorch 2.16, DDP passes on only the name and the text of Ringway's error.
+            if not isinstance(error, ringway.PeerLost) and "PeerLost:" not in str(error):
+                raise
+            say(f"step {training.step} failed: {str(error).splitlines()[0]}")
         ringway.torch.shrink()
 
     points, arms = spirals(1000)

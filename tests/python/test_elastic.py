@@ -221,7 +221,7 @@ def test_the_example_trains_through_a_kill_and_a_rejoin(root, build, lobby):
         finally:
             job.terminate()
     assert "is rank 2 of 3" in joined
-    assert output.count("rank 0 was lost") == 2
+    assert len(re.findall(r"failed: .*rank 0 \S+ \S+ is lost", output)) == 2
     accuracies = re.findall(r"accuracy (\S+) after 400 steps", output + joined)
     assert len(accuracies) == 3
     assert min(map(float, accuracies)) > 0.95
