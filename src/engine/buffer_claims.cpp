@@ -19,7 +19,7 @@ std::shared_ptr<Completion> unfinished(const std::weak_ptr<Completion>& call) {
   if (bytes.empty()) return;
   if (size_ >= next_sweep_) sweep();
   const auto begin = reinterpret_cast<std::uintptr_t>(bytes.data());
-  groups_[{writes, std::bit_ceil(bytes.size())}].emplace(begin, Claim{begin + bytes.size(), call});
+  ungrouped_.push_back({begin, begin + bytes.size(), writes, call});
   ++size_;
   lowest_ = std::min(lowest_, begin);
   highest_ = std::max(highest_, begin + bytes.size());
@@ -27,6 +27,12 @@ std::shared_ptr<Completion> unfinished(const std::weak_ptr<Completion>& call) {
 
 std::shared_ptr<Completion> BufferClaims::search(std::uintptr_t begin, std::uintptr_t end,
                                                  bool writes) {
+  for (Claim& claim : ungrouped_) {
+    Claims& claims = groups_[{claim.writes, std::bit_ceil(claim.end - claim.begin)}];
+    const std::uintptr_t key = claim.begin;
+    claims.emplace(key, std::move(claim));
+  }
+  ungrouped_.clear();
   for (auto& [group, claims] : groups_) {
     if (!writes && !group.writes) continue;
     auto claim = claims.upper_bound(begin - std::min(begin, group.max_bytes));
@@ -48,13 +54,16 @@ std::shared_ptr<Completion> BufferClaims::search(std::uintptr_t begin, std::uint
 void BufferClaims::sweep() {
   lowest_ = UINTPTR_MAX;
   highest_ = 0;
+  const auto keep = [this](const Claim& claim) {
+    if (!unfinished(claim.call)) return false;
+    lowest_ = std::min(lowest_, claim.begin);
+    highest_ = std::max(highest_, claim.end);
+    return true;
+  };
+  size_ -= std::erase_if(ungrouped_, [&](const Claim& claim) { return !keep(claim); });
   for (auto group = groups_.begin(); group != groups_.end();) {
     Claims& claims = group->second;
-    size_ -= std::erase_if(claims, [](const auto& each) { return !unfinished(each.second.call); });
-    for (const auto& [begin, claim] : claims) {
-      lowest_ = std::min(lowest_, begin);
-      highest_ = std::max(highest_, claim.end);
-    }
+    size_ -= std::erase_if(claims, [&](const auto& each) { return !keep(each.second); });
     group = claims.empty() ? groups_.erase(group) : std::next(group);
   }
   next_sweep_ = (2 * size_) + 2;

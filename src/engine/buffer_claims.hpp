@@ -9,12 +9,13 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "engine/backend.hpp"
 
 namespace ringway::engine {
 
-/// Only the thread that issues calls may use it. A lookup takes logarithmic time.
+/// Only the thread that issues calls may use it. A lookup takes amortised logarithmic time.
 class BufferClaims {
  public:
   using Bytes = std::span<const std::byte>;
@@ -31,7 +32,9 @@ class BufferClaims {
 
  private:
   struct Claim {
+    std::uintptr_t begin;
     std::uintptr_t end;
+    bool writes;
     std::weak_ptr<Completion> call;
   };
   /// The claims of a group have the same access, and lengths with the same highest bit.
@@ -45,6 +48,8 @@ class BufferClaims {
   std::shared_ptr<Completion> search(std::uintptr_t begin, std::uintptr_t end, bool writes);
   void sweep();
 
+  /// Most claims end before any lookup comes near them, so only a search puts them into groups.
+  std::vector<Claim> ungrouped_;
   std::map<Group, Claims> groups_;
   std::size_t size_ = 0;
   std::size_t next_sweep_ = 0;
