@@ -199,9 +199,7 @@ bool ConnectionManager::advance_handshake(Connection& connection, transport::Han
   connection.handshake.reset();
   connection.socket.send(
       Greeting{directory_.rank(), connection.index, connection.circuit}.serialize());
-  for (const std::string& message : std::exchange(connection.queued, {})) {
-    connection.socket.send(message);
-  }
+  connection.send_all(std::exchange(connection.queued, {}));
   return true;
 }
 
@@ -229,8 +227,11 @@ void ConnectionManager::read_greeting(Connection& connection, const std::string&
   connection.peer = from;
   connection.index = index;
   connection.circuit = circuit;
-  if (connection.is_control() && peers_[from].control == nullptr)
-    peers_[from].control = &connection;
+  Connection*& control = peers_[from].control;
+  if (!connection.is_control() || (control != nullptr && !control->handshake)) return;
+  // A peer that is stopped now would never finish the handshake of this rank's own connection.
+  if (Connection* const own = std::exchange(control, &connection))
+    connection.send_all(std::exchange(own->queued, {}));
 }
 
 void ConnectionManager::report_disconnect(Connection& connection, Disconnect disconnect) {

@@ -88,6 +88,9 @@ class ConnectionManager {
     [[nodiscard]] os::PollEvent event() const {
       return handshake ? handshake->event() : socket.event();
     }
+    void send_all(const std::vector<std::string>& messages) {
+      for (const std::string& message : messages) socket.send(message);
+    }
   };
 
   struct Peer {
