@@ -20,9 +20,13 @@ std::shared_ptr<Completion> unfinished(const std::weak_ptr<Completion>& call) {
   if (size_ >= next_sweep_) sweep();
   const auto begin = reinterpret_cast<std::uintptr_t>(bytes.data());
   ungrouped_.push_back({begin, begin + bytes.size(), writes, call});
+  widen_to(ungrouped_.back());
   ++size_;
-  lowest_ = std::min(lowest_, begin);
-  highest_ = std::max(highest_, begin + bytes.size());
+}
+
+void BufferClaims::widen_to(const Claim& claim) {
+  lowest_ = std::min(lowest_, claim.begin);
+  highest_ = std::max(highest_, claim.end);
 }
 
 std::shared_ptr<Completion> BufferClaims::search(std::uintptr_t begin, std::uintptr_t end,
@@ -54,16 +58,13 @@ std::shared_ptr<Completion> BufferClaims::search(std::uintptr_t begin, std::uint
 void BufferClaims::sweep() {
   lowest_ = UINTPTR_MAX;
   highest_ = 0;
-  const auto keep = [this](const Claim& claim) {
-    if (!unfinished(claim.call)) return false;
-    lowest_ = std::min(lowest_, claim.begin);
-    highest_ = std::max(highest_, claim.end);
-    return true;
-  };
-  size_ -= std::erase_if(ungrouped_, [&](const Claim& claim) { return !keep(claim); });
+  const auto has_ended = [](const Claim& claim) { return !unfinished(claim.call); };
+  size_ -= std::erase_if(ungrouped_, has_ended);
+  for (const Claim& claim : ungrouped_) widen_to(claim);
   for (auto group = groups_.begin(); group != groups_.end();) {
     Claims& claims = group->second;
-    size_ -= std::erase_if(claims, [&](const auto& each) { return !keep(each.second); });
+    size_ -= std::erase_if(claims, [&](const auto& each) { return has_ended(each.second); });
+    for (const auto& [begin, claim] : claims) widen_to(claim);
     group = claims.empty() ? groups_.erase(group) : std::next(group);
   }
   next_sweep_ = (2 * size_) + 2;

@@ -47,6 +47,7 @@ class BufferClaims {
 
   std::shared_ptr<Completion> search(std::uintptr_t begin, std::uintptr_t end, bool writes);
   void sweep();
+  void widen_to(const Claim& claim);
 
   /// Most claims end before any lookup comes near them, so only a search puts them into groups.
   std::vector<Claim> ungrouped_;
