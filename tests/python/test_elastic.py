@@ -124,6 +124,11 @@ def test_ddp_goes_on_through_a_kill_at_any_moment_and_a_join(lobby, seed):
     assert results[0][2] == results[1][2] == results[2][2]
 
 
+def start_and_admit_a_newcomer(lobby, folder, rank, ranks):
+    dist.init_process_group("ringway", f"file://{folder}/store", rank=rank, world_size=ranks)
+    any(elastic.grow(lobby) for _ in steps_until_timeout())
+
+
 def test_a_newcomer_whose_own_start_has_failed_can_be_in_a_subgroup(lobby):
     def body(index, folder):
         if index == 1:
@@ -131,8 +136,7 @@ def test_a_newcomer_whose_own_start_has_failed_can_be_in_a_subgroup(lobby):
                 dist.init_process_group("ringway")
             elastic.join(lobby)
         else:
-            dist.init_process_group("ringway", f"file://{folder}/store", rank=0, world_size=1)
-            any(elastic.grow(lobby) for _ in steps_until_timeout())
+            start_and_admit_a_newcomer(lobby, folder, rank=0, ranks=1)
         total = torch.ones(1)
         dist.all_reduce(total, group=dist.new_group([0, 1], timeout=timedelta(seconds=10)))
         return total.item()
@@ -149,8 +153,7 @@ def test_watch_names_a_newcomer_that_hangs(lobby, tmp_path):
         if index == 2:
             elastic.join(lobby)
         else:
-            dist.init_process_group("ringway", f"file://{folder}/store", rank=index, world_size=2)
-            any(elastic.grow(lobby) for _ in steps_until_timeout())
+            start_and_admit_a_newcomer(lobby, folder, rank=index, ranks=2)
         dist.all_reduce(torch.ones(1))
         for _ in steps_until_timeout():
             if index != 2 or "the evidence is in" in said.read_text():
