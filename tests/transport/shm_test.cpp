@@ -14,6 +14,7 @@
 
 #include "schedule/pipeline.hpp"
 #include "transport/shm/shm_step.hpp"
+#include "transport/shm/small_messages.hpp"
 
 namespace ringway::transport {
 namespace {
@@ -129,6 +130,16 @@ TEST(ShmProtocol, StopsASenderThatIsFarAheadAndLosesNothing) {
     }
     EXPECT_EQ(host[0].send({1}, payload_of(bytes, 0)), std::nullopt);
   }
+}
+
+TEST(ShmProtocol, PreparesAnAnswerOnlyInAFreeCell) {
+  auto host = make_host(2);
+  ASSERT_EQ(host[1].send({0}, payload_of(8, 0)), std::nullopt);
+  for (int sent = 0; sent < 10'000 && !host[0].send({1}, payload_of(8, 0));) ++sent;
+  const ShmPeers peers{.senders = {{1, 1}}, .receivers = {}};
+  const auto accept = [](const call::Signature&) { return true; };
+  ASSERT_TRUE(receive_small(host[0].transport, peers, 8, accept, [](const std::byte*) {}));
+  EXPECT_EQ(host[1].links.link(0).message().consumed, 0);
 }
 
 TEST(ShmProtocol, TransfersASlotToASingleReaderWhoseReplyUsesIt) {

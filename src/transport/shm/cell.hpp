@@ -20,6 +20,8 @@ namespace ringway::transport {
 
 /// A payload of at most this many bytes travels inside its cell.
 inline constexpr std::size_t kInlineBytes = 96;
+/// A payload of at most this many bytes is in the same cache line as the cell's sequence number.
+inline constexpr std::size_t kOneLineBytes = kInlineBytes - kCacheLine;
 
 /// Says where the payload of a message is, when it is too long for its cell.
 struct PayloadDescriptor {
@@ -53,7 +55,7 @@ struct PayloadDescriptor {
   std::size_t senders_output;
 };
 
-/// One message. A payload of up to 32 bytes is in the same cache line as the sequence number.
+/// One message.
 struct alignas(kLinePair) Cell {
   /// The message's number in its queue, from 1. The sender stores it last.
   std::atomic<std::uint32_t> sequence;
@@ -83,7 +85,7 @@ struct alignas(kLinePair) Cell {
   }
 };
 static_assert(sizeof(Cell) == kLinePair);
-static_assert(sizeof(Cell) - kInlineBytes + sizeof(PayloadDescriptor) <= kCacheLine);
+static_assert(sizeof(PayloadDescriptor) <= kOneLineBytes);
 
 /// This is what the receiver of the callers' sends tells their sender (engine/exchange.hpp). Each
 /// number only grows, so a receipt replaces all earlier ones.

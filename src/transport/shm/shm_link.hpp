@@ -63,6 +63,11 @@ class ShmLink {
     const std::size_t in_cell = payload_bytes <= kInlineBytes ? payload_bytes : 0;
     prefetch<Access::write>(&next_cell(), sizeof(Cell) - kInlineBytes + in_cell);
   }
+  /// Stores to that cell's first line, if the cell is free, so that `post` may find the line in
+  /// this core's cache. On Zen 5, a line that was only prefetched still makes the store wait.
+  void dirty_next_cell() const {
+    if (unconsumed() <= mask_) next_cell().consumed = received_;
+  }
   void post(const call::Signature& signature) {
     Cell& cell = next_cell();
     cell.consumed = received_;

@@ -95,6 +95,16 @@ class ShmStep {
                     std::min(bytes, kSmallSlotBytes));
   }
 
+  /// A rank that gets a message of one cache line will probably soon send one back. Each time that
+  /// this is called, the rank takes the line for its answer away from the only sender. If the
+  /// answer is written before that rank polls for it, it costs one trip between the cores, and not
+  /// two. Longer messages gain nothing, because their other lines set the pace.
+  void prepare_answer() const {
+    const ShmPeers::Sender sender = *senders_.begin();
+    if (count_ * sender.element_bytes <= kOneLineBytes)
+      link_with(sender.local_rank).dirty_next_cell();
+  }
+
   /// Returns the signature of the next sender's message, or null if that has not arrived.
   [[nodiscard]] const call::Signature* poll() const {
     const ShmLink& link = link_with(senders_[acquired_].local_rank);

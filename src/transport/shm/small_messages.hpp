@@ -31,10 +31,12 @@ bool receive_small(ShmTransport& transport, const ShmPeers& peers, std::size_t c
   ShmCall call;
   ShmStep<true, 1, 0> step(transport, call, peers, count, 1);
   step.prefetch();
+  step.prepare_answer();
   const call::Signature* const arrived = step.poll();
   if (arrived == nullptr || !accepts(*arrived)) return false;
   use(step.acquire(nullptr, 0));
   step.commit(nullptr, {});
+  step.prepare_answer();  // The sender may have polled the line in the meantime.
   return true;
 }
 
