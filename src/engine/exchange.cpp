@@ -300,7 +300,8 @@ Exchange::Effort Exchange::effort_for(const Transfer& send, const exec::Program&
     const Transfer& transfer) {
   Peer& peer = peer_of(transfer.peer);
   const std::size_t cost = cost_of(transfer);
-  if (peer.rank != rank_ && !peer.has_sends() && can_afford(peer, cost)) {
+  const bool goes_first = peer.rank != rank_ && !peer.has_sends();
+  if (goes_first && can_afford(peer, cost)) {
     const auto& entry = program_for(Collective::send, peer.rank, transfer.signature);
     const Effort effort = effort_for(transfer, entry->program);
     if (effort != Effort::none && links_.can_send(peer.rank, entry->program.max_message_bytes)) {
@@ -321,12 +322,14 @@ Exchange::Effort Exchange::effort_for(const Transfer& send, const exec::Program&
   }
   std::shared_ptr<Message> send = add(transfer);
   submit(*send);
+  // If two ranks offer before they ask for each other's data, they begin to read at the same time.
+  if (goes_first && is_long(cost)) begin_next_send(peer);
   return send;
 }
 
 bool Exchange::can_afford(Peer& peer, std::size_t cost) {
   const auto fits = [&] { return peer.spent - peer.heard.freed + cost <= share_; };
-  if (cost > share_ / 4) return false;
+  if (is_long(cost)) return false;
   if (!fits()) links_.read_receipt(peer.rank, peer.heard);
   return fits();
 }
@@ -377,7 +380,7 @@ bool Exchange::begin_next_send(Peer& peer) {
   if (const std::size_t cost = cost_of(send); can_afford(peer, cost)) {
     if (!try_to_open(send, Purpose::plain)) return false;
     peer.spent += cost;
-  } else if (cost <= share_ / 4 && peer.spent - peer.heard.taken >= share_ / 4) {
+  } else if (!is_long(cost) && peer.spent - peer.heard.taken >= share_ / 4) {
     peer.is_short_of_share = true;
     return false;
   } else {
@@ -592,7 +595,7 @@ bool Exchange::take_next(Peer& peer) {
     open_flow(peer.incoming, Collective::receive, peer.rank, sent, data, receive);
   };
   if (sent.type >= kDataTypes.size() ||
-      (sent.purpose == Purpose::plain && (sent.count > share_ || cost_of(sent) > share_ / 4)) ||
+      (sent.purpose == Purpose::plain && (sent.count > share_ || is_long(cost_of(sent)))) ||
       (sent.purpose == Purpose::offered && peer.wanted.empty())) {
     throw std::runtime_error(watchdog_.name(peer.rank) + " sent a malformed message");
   }

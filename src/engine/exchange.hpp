@@ -184,6 +184,7 @@ class Exchange {
   [[nodiscard]] Effort effort_for(const Transfer& send, const exec::Program& program) const;
   bool try_send_small(const Transfer& transfer);
   std::shared_ptr<Message> begin_send(const Transfer& transfer);
+  [[nodiscard]] bool is_long(std::size_t cost) const { return cost > share_ / 4; }
   bool can_afford(Peer& peer, std::size_t cost);
   void send_to_self(Message& send);
   bool begin_next_send(Peer& peer);

@@ -13,10 +13,7 @@ namespace {
 constexpr std::size_t kTurnsPerCheck = 1024;
 /// The progress thread sleeps this long while nothing moves.
 constexpr Duration kIdleSleep = std::chrono::milliseconds{100};
-/// After a caller has waited for a message, the progress thread leaves the posted receives alone
-/// for this long. A caller that soon waits again then has to wake nobody.
-constexpr Duration kLingerTime = std::chrono::milliseconds{1};
-/// A receive of at most this size does not cut that time short, because its sender need not wait.
+/// A receive of at most this size is not urgent, because its sender need not wait.
 constexpr std::size_t kMaxLingeringBytes = 4 * kKiB;
 
 }  // namespace
@@ -117,6 +114,7 @@ std::shared_ptr<Message> MessageEngine::issue(const Transfer& transfer) {
 }
 
 [[gnu::noinline]] std::shared_ptr<Message> MessageEngine::issue_shared(const Transfer& transfer) {
+  if (transfer.will_wait) end_deferral();
   std::shared_ptr<Message> message;
   if (const Lock turn(turn_mutex_, std::try_to_lock); turn) {
     bool has_begun = false;
@@ -173,9 +171,20 @@ void MessageEngine::hand_over(bool at_once) {
     }
   }
   is_needed_ |= at_once || is_busy_;
-  if (!is_needed_ && !is_parked_) return;
+  if (is_lingering_) {
+    if (!is_needed_) return;
+    has_deferred_ = wake_budget_.try_defer(Clock::now());
+    if (has_deferred_) return;
+  }
   lock.unlock();
   has_work_.notify_one();
+}
+
+void MessageEngine::end_deferral() {
+  if (!has_deferred_) return;
+  const Lock lock(mutex_);
+  has_deferred_ = false;
+  wake_budget_.settle(Clock::now());
 }
 
 void MessageEngine::sleep(const Message* awaited, Duration longest, Duration if_mixed) {
@@ -215,6 +224,7 @@ void MessageEngine::wait(const Message& message, Deadline deadline) {
   const bool has_deadline = deadline != Deadline::max();
   Exchange::Wait wait{message, /*has_timeout=*/!has_deadline};
   Spinner spinner(context_.load);
+  end_deferral();
   ++waiting_callers_;
   visits_.fetch_add(1, std::memory_order_relaxed);
   for (std::size_t turns = 1; !message.done; ++turns) {
@@ -284,7 +294,10 @@ void MessageEngine::progress_loop() {
       serve(seen);
       lock.lock();
     } else if (seen != before) {
+      is_lingering_ = true;
       has_work_.wait_for(lock, kLingerTime);
+      is_lingering_ = false;
+      wake_budget_.settle(Clock::now());
       // Callers whose waits are all short never look for lost peers.
       if (++lingerings % (kIdleSleep / kLingerTime) != 0) continue;
       lock.unlock();
@@ -294,9 +307,7 @@ void MessageEngine::progress_loop() {
       });
       lock.lock();
     } else {
-      is_parked_ = true;
       has_work_.wait(lock);
-      is_parked_ = false;
     }
   }
 }

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "engine/exchange.hpp"
+#include "engine/wake_budget.hpp"
 
 namespace ringway::engine {
 
@@ -64,6 +65,7 @@ class MessageEngine {
   void wake_sleeper();
   void sleep(const Message* awaited, Duration longest, Duration if_mixed);
   void hand_over(bool at_once = false);
+  void end_deferral();
   void progress_loop();
   void serve(std::size_t visits);
 
@@ -79,14 +81,16 @@ class MessageEngine {
   std::atomic<std::size_t> visits_ = 0;  // This counts the callers' waits.
   std::atomic<bool> has_sleeper_ = false;
   std::atomic<bool> has_inbox_ = false;
+  std::atomic<bool> has_deferred_ = false;  // `wake_budget_` may need to be settled.
 
   std::mutex mutex_;  // A thread that needs both locks takes this one last.
   std::condition_variable sleeper_woke_;
   std::condition_variable has_work_;
   Message::List inbox_;  // These were issued during another thread's turn.
   bool sleeper_is_caller_ = false;
-  bool is_needed_ = false;  // The progress thread must not linger before it serves.
-  bool is_parked_ = false;  // The progress thread waits with no deadline.
+  bool is_needed_ = false;     // The progress thread must not linger before it serves.
+  bool is_lingering_ = false;  // The progress thread sleeps, but will wake by itself.
+  WakeBudget wake_budget_;
   bool stopping_ = false;
   std::thread thread_;
 };

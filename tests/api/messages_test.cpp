@@ -183,6 +183,24 @@ TEST_P(Messages, HoldUpNoCollectiveAndTimeOutOnlyInAWait) {
   });
 }
 
+/// A caller that has always waited at once no longer wakes the progress thread.
+TEST_P(Messages, EndThoughTheCallerHasStoppedWaiting) {
+  run(with_small_share(GetParam()), [](Communicator& world) {
+    const int left = (world.rank() + world.size() - 1) % world.size();
+    std::vector<int> theirs(4 * kKiB);
+    for (int round = 1; round <= 60; ++round) {
+      const std::vector mine(theirs.size(), round + world.rank());
+      Pending received = world.start_receive(theirs, left);
+      Pending sent = world.start_send(mine, (world.rank() + 1) % world.size());
+      if (round % 20 == 0) ASSERT_TRUE(becomes_done(received) && becomes_done(sent));
+      received.wait();
+      sent.wait();
+      ASSERT_EQ(std::ranges::count(theirs, round + left), theirs.size());
+    }
+    world.close();
+  });
+}
+
 TEST_P(Messages, ThatNobodyWaitsForUseLittleCpuTime) {
   run(GetParam(), [](Communicator& world) {
     for (int rank = 0; rank < world.size(); ++rank) world.send(std::span<int>{}, rank, 1);

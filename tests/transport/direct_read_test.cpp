@@ -143,5 +143,27 @@ TEST_F(DirectRead, OfAStartedSendEndsThoughNobodyWaits) {
   });
 }
 
+TEST_F(DirectRead, CarriesOfferedSendsRoundARing) {
+  set_variable("RINGWAY_DIRECT_READS", "always");
+  for (const std::size_t chunk_bytes : {std::size_t{0}, std::size_t{48'000}}) {
+    Job job{.ranks = 3};
+    job.options.chunk_bytes = chunk_bytes;
+    run(job, [](Communicator& world) {
+      std::vector<int> mine((9 * kMiB / sizeof(int)) + 1);
+      std::vector<int> theirs(mine.size());
+      const int left = (world.rank() + 2) % 3;
+      for (int round = 0; round < 3; ++round) {
+        std::iota(mine.begin(), mine.end(), (3 * round) + world.rank());
+        Pending sent = world.start_send(mine, (world.rank() + 1) % 3);
+        world.receive(theirs, left);
+        sent.wait();
+        std::iota(mine.begin(), mine.end(), (3 * round) + left);
+        EXPECT_TRUE(theirs == mine);
+      }
+      world.close();
+    });
+  }
+}
+
 }  // namespace
 }  // namespace ringway::test
