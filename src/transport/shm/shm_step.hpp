@@ -85,9 +85,10 @@ class ShmStep {
   }
 
   /// If the only sender's message is there already, its payload can travel to this core together
-  /// with its cell, and need not wait until the cell has said where it is.
+  /// with its cell, and need not wait until the cell has said where it is. For a long payload on an
+  /// oversubscribed host, that was slower.
   void prefetch() const {
-    if (senders_.size() != 1) return;
+    if (senders_.size() != 1 || (!kIsSmall && transport_.oversubscribed)) return;
     const ShmPeers::Sender sender = *senders_.begin();
     const std::size_t bytes = count_ * sender.element_bytes;
     if (is_inline(bytes)) return;
